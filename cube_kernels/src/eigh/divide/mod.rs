@@ -1,0 +1,53 @@
+//! Eigenpairs of a tridiagonal by divide and conquer.
+//!
+//! Tearing out the coupling `e` between two halves leaves them independent, plus a rank-one term.
+//! In the basis of their eigenvectors the matrix is `D + ρ z zᵀ`, whose eigenvalues are the roots of
+//! `1 + ρ Σ zᵢ²/(dᵢ − λ)`. Each launch does one phase of all merges of a level, across the batch.
+//!
+//! Cuppen, "A divide and conquer method for the symmetric tridiagonal eigenproblem", Numer. Math.
+//! 36 (1981). Gu and Eisenstat, "A divide-and-conquer algorithm for the symmetric tridiagonal
+//! eigenproblem", SIMAX 16 (1995).
+
+mod deflation;
+mod leaves;
+mod secular;
+mod tree;
+mod vectors;
+
+use self::tree::Level;
+use super::plan::LEAF;
+use super::tridiagonal::Tridiagonal;
+use crate::scalar::Real;
+use crate::{Batch, Buffer, Gpu};
+
+/// The eigenvalues, in no order, and the real eigenvectors as dense columns.
+///
+/// `scratch` is overwritten, and must hold a real matrix for each of the batch.
+pub(super) fn solve<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    tridiagonal: &Tridiagonal,
+    scratch: &Buffer,
+) -> (Buffer, Buffer) {
+    assert!(scratch.len::<F>() >= batch.entries());
+    let depth = batch.order.div_ceil(LEAF).next_power_of_two().ilog2();
+    let (values, mut vectors) = leaves::solve::<F>(gpu, Level { batch, depth }, tridiagonal);
+    if depth == 0 {
+        return (values, vectors);
+    }
+
+    let sorted = deflation::Sorted::alloc::<F>(gpu, batch);
+    let deflated = deflation::Deflated::alloc::<F>(gpu, batch);
+    let roots = secular::Roots::alloc::<F>(gpu, batch);
+    let mut merged = gpu.alloc::<F>(batch.entries());
+    for depth in (0..depth).rev() {
+        let level = Level { batch, depth };
+        deflation::sort::<F>(gpu, level, tridiagonal, &values, &vectors, &sorted);
+        deflation::deflate::<F>(gpu, level, tridiagonal, &sorted, &deflated);
+        secular::solve::<F>(gpu, level, tridiagonal, &deflated, &roots, &values);
+        vectors::rank_one::<F>(gpu, level, &sorted, &deflated, &roots, scratch);
+        vectors::multiply::<F>(gpu, level, &vectors, scratch, &merged);
+        std::mem::swap(&mut vectors, &mut merged);
+    }
+    (values, vectors)
+}

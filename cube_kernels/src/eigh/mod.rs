@@ -1,0 +1,84 @@
+//! `A = V diag(w) Vᴴ` for Hermitian `A`, with `w` ascending.
+//!
+//! [`Tier`] lists the methods, and `plan` holds every threshold between them.
+
+mod back_transform;
+mod bisection;
+mod divide;
+mod gradient;
+mod pivot;
+mod plan;
+mod plane;
+mod publish;
+mod ql;
+mod resident;
+mod streamed;
+mod thread;
+mod tridiagonal;
+
+pub use gradient::{divide_by_gaps, pin_phases};
+pub use plan::{Plan, Tier};
+
+use crate::matrices::with_precision;
+use crate::scalar::Real;
+use crate::{Batch, Buffer, Gpu, Matrices};
+
+/// What to decompose.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub batch: Batch,
+    /// Only the lower triangle is read. For the upper one, pass the [adjoint](Matrices::adjoint).
+    pub lower: Matrices,
+    pub with_vectors: bool,
+    /// An eigenvalue beyond this counts as overflow: the caller may round to a narrower type.
+    pub largest_value: f64,
+}
+
+/// Dense results. Those of a failed matrix are NaN.
+#[derive(Clone, Debug)]
+pub struct Decomposition {
+    pub values: Buffer,
+    /// Eigenvectors in columns, each with its largest entry real and positive. A placeholder when
+    /// they were not asked for.
+    pub vectors: Buffer,
+    /// A [status](crate::status) word per matrix.
+    pub status: Buffer,
+}
+
+/// Decomposes by the plan that suits the shape and the device.
+pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
+    eigh_with(gpu, Plan::choose(&gpu.limits, problem.batch), problem)
+}
+
+/// Decomposes by a plan made for the same batch and limits.
+pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
+    assert_eq!(Some(plan), Plan::forced(plan.tier(), &gpu.limits, problem.batch));
+    problem.lower.assert_covers_batch(problem.batch);
+    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem))
+}
+
+fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
+    let batch = problem.batch;
+    let output = Decomposition {
+        values: gpu.alloc::<F>(batch.lines()),
+        vectors: gpu.alloc::<F>(if problem.with_vectors {
+            batch.scalars()
+        } else {
+            batch.dtype.parts()
+        }),
+        status: gpu.alloc::<u32>(batch.count),
+    };
+    match plan {
+        Plan::Thread => thread::launch::<F>(gpu, problem, &output),
+        Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, &output),
+        Plan::Block(layout) => {
+            let reduced = resident::reduce::<F>(gpu, layout, problem);
+            tridiagonal::finish::<F>(gpu, reduced, problem, &output);
+        }
+        Plan::MultiBlock => {
+            let reduced = streamed::reduce::<F>(gpu, problem);
+            tridiagonal::finish::<F>(gpu, reduced, problem, &output);
+        }
+    }
+    output
+}

@@ -1,0 +1,132 @@
+//! Which method decomposes a batch. Every threshold is here.
+
+use super::ql::Seating;
+use super::resident::Residence;
+use super::{plane, thread};
+use crate::{Batch, Limits};
+
+/// How much of the device works on one matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// One unit: Jacobi sweeps in registers. One launch.
+    Thread,
+    /// Some lanes of a plane: Householder reduction and QL in shared memory. One launch.
+    Plane,
+    /// One cube reduces the matrix in shared memory, and divide and conquer follows.
+    Block,
+    /// Many cubes reduce the matrix, a launch per column, and divide and conquer follows.
+    MultiBlock,
+}
+
+impl Tier {
+    pub const ALL: [Self; 4] = [Self::Thread, Self::Plane, Self::Block, Self::MultiBlock];
+}
+
+/// A tier with its launch geometry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plan {
+    Thread,
+    Plane(Seating),
+    Block(Residence),
+    MultiBlock,
+}
+
+/// The largest order whose matrix and vectors fit a unit's registers, by bytes per entry.
+fn thread_limit(entry_bytes: usize) -> usize {
+    match entry_bytes {
+        4 => 8,
+        8 => 6,
+        _ => 4,
+    }
+}
+
+/// Above this order, QL's n² dependent rotations take longer than divide and conquer.
+const PLANE_LIMIT: usize = 64;
+
+/// Orders are rounded up to these, so that few kernels are compiled.
+const PLANE_BUCKETS: [usize; 6] = [8, 16, 24, 32, 48, PLANE_LIMIT];
+const BLOCK_BUCKETS: [usize; 7] = [64, 96, 128, 160, 192, 256, 320];
+
+/// The largest tridiagonal that divide and conquer hands to QL.
+pub(super) const LEAF: usize = 16;
+
+impl Plan {
+    /// The first tier that fits.
+    pub fn choose(limits: &Limits, batch: Batch) -> Self {
+        Tier::ALL
+            .into_iter()
+            .find_map(|tier| Self::forced(tier, limits, batch))
+            .expect("the last tier fits every batch")
+    }
+
+    /// The plan of `tier`, if the matrices and the device allow it.
+    pub fn forced(tier: Tier, limits: &Limits, batch: Batch) -> Option<Self> {
+        let Batch { order, dtype, .. } = batch;
+        match tier {
+            Tier::Thread => {
+                let fits = order <= thread_limit(dtype.entry_bytes())
+                    && thread::shared_bytes(order, dtype) <= limits.shared_bytes;
+                fits.then_some(Self::Thread)
+            }
+            Tier::Plane if limits.plane == 1 => None,
+            Tier::Plane => {
+                let capacity = bucket(&PLANE_BUCKETS, order)?;
+                seatings(limits, batch.count, capacity)
+                    .find(|&seating| plane::shared_bytes(seating, dtype) <= limits.shared_bytes)
+                    .map(Self::Plane)
+            }
+            Tier::Block => {
+                let residence = residence(limits, bucket(&BLOCK_BUCKETS, order)?)?;
+                (residence.shared_bytes(dtype) <= limits.shared_bytes)
+                    .then_some(Self::Block(residence))
+            }
+            Tier::MultiBlock => Some(Self::MultiBlock),
+        }
+    }
+
+    pub fn tier(self) -> Tier {
+        match self {
+            Self::Thread => Tier::Thread,
+            Self::Plane(_) => Tier::Plane,
+            Self::Block(_) => Tier::Block,
+            Self::MultiBlock => Tier::MultiBlock,
+        }
+    }
+}
+
+fn bucket(buckets: &[usize], order: usize) -> Option<usize> {
+    buckets.iter().copied().find(|&capacity| order <= capacity)
+}
+
+/// Ways to seat `count` matrices of up to `capacity` rows: the best first, then ones that need
+/// less shared memory.
+///
+/// Every lane of a team repeats QL's scalar recurrence, so small teams waste the least work. A
+/// batch too small to fill the device that way is better served by wide teams.
+pub(super) fn seatings(
+    limits: &Limits,
+    count: usize,
+    capacity: usize,
+) -> impl Iterator<Item = Seating> {
+    const ROWS_PER_LANE: usize = 4;
+    const BUSY_PLANES_PER_MULTIPROCESSOR: usize = 6;
+
+    let plane = limits.plane;
+    let widest = capacity.next_power_of_two().min(plane);
+    let narrowest = capacity.div_ceil(ROWS_PER_LANE).next_power_of_two().min(widest);
+    let busy = limits.multiprocessors * BUSY_PLANES_PER_MULTIPROCESSOR * plane;
+    let best = busy.div_ceil(count).next_power_of_two().clamp(narrowest, widest);
+    (best.ilog2()..=widest.ilog2()).map(move |level| {
+        let lanes = 1 << level;
+        Seating { plane, lanes, slots: capacity.div_ceil(lanes) }
+    })
+}
+
+fn residence(limits: &Limits, capacity: usize) -> Option<Residence> {
+    /// More slices per row shorten each pass, but lengthen the sums over them.
+    const SLICES: usize = 4;
+
+    let capacity = capacity.next_multiple_of(limits.plane);
+    let slices = SLICES.min(limits.units / capacity);
+    (slices > 0).then_some(Residence { plane: limits.plane, capacity, slices })
+}

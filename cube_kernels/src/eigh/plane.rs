@@ -1,0 +1,359 @@
+//! A team of lanes per matrix: Householder reduction and QL in one launch.
+//!
+//! The cube is a single plane, so its barriers are nearly free. The matrix stays in shared memory,
+//! where its reflectors and then its eigenvectors overwrite it.
+
+use cubecl::prelude::*;
+
+use super::pivot::{oriented, phase_or_nan, pivot_size};
+use super::publish::{precedes, verdict};
+use super::ql::{Band, Seat, Seating, diagonalize};
+use super::{Decomposition, Problem};
+use crate::gpu::cube_dim;
+use crate::householder::{reflected, reflector, shift_term};
+use crate::matrices::View;
+use crate::scalar::*;
+use crate::{Dtype, Gpu, status};
+
+pub(super) fn shared_bytes(seating: Seating, dtype: Dtype) -> usize {
+    (seating.matrices_len() + 3 * seating.vectors_len()) * dtype.entry_bytes()
+        + seating.band_len() * dtype.scalar_bytes()
+}
+
+pub(super) fn launch<F: Real>(
+    gpu: &Gpu,
+    seating: Seating,
+    problem: &Problem,
+    output: &Decomposition,
+) {
+    let batch = problem.batch;
+    // SAFETY: `eigh_with` checked the input, allocated the output for `batch`, and checked that
+    // `seating` holds its order.
+    unsafe {
+        eigh_plane::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.cubes(batch.count.div_ceil(seating.teams())),
+            cube_dim(seating.plane),
+            batch.dtype.parts(),
+            problem.lower.buffer.arg::<F>(),
+            problem.lower.view(),
+            output.values.arg::<F>(),
+            output.vectors.arg::<F>(),
+            output.status.arg::<u32>(),
+            batch.count,
+            batch.order,
+            F::from_f64(problem.largest_value),
+            seating,
+            problem.with_vectors,
+        );
+    }
+}
+
+/// What the teams keep in shared memory beside their [`Band`].
+#[derive(CubeType)]
+struct Workspace<F: Real, N: Size> {
+    a: Shared<[Entry<F, N>]>,
+    taus: Shared<[Entry<F, N>]>,
+    v: Shared<[Entry<F, N>]>,
+    p: Shared<[Entry<F, N>]>,
+}
+
+#[cube(launch_unchecked)]
+fn eigh_plane<F: Real, N: Size>(
+    input: &[Entry<F, N>],
+    view: View,
+    values: &mut [F],
+    vectors: &mut [Entry<F, N>],
+    codes: &mut [u32],
+    count: usize,
+    n: usize,
+    largest_value: F,
+    #[comptime] seating: Seating,
+    #[comptime] with_vectors: bool,
+) {
+    let seat = Seat::new(seating);
+    let mut band = Band::<F>::new(seating);
+    let mut work = Workspace::<F, N> {
+        a: Shared::<[Entry<F, N>]>::new_slice(seating.matrices_len()),
+        taus: Shared::<[Entry<F, N>]>::new_slice(seating.vectors_len()),
+        v: Shared::<[Entry<F, N>]>::new_slice(seating.vectors_len()),
+        p: Shared::<[Entry<F, N>]>::new_slice(seating.vectors_len()),
+    };
+
+    // Surplus teams repeat the last matrix, to keep pace with the barriers, and write nothing.
+    let matrix = seat.task();
+    let largest = load(&seat, input, &view.matrix(min(matrix, count - 1)), &mut work.a, n);
+    tridiagonalize(&seat, &mut work, &mut band, n);
+    if with_vectors {
+        accumulate_reflectors(&seat, &mut work, n);
+    }
+    let converged = diagonalize(&seat, &mut band, &mut work.a, n, with_vectors);
+
+    let mut ranks = Array::<usize>::new(seating.slots);
+    let widest = rank_own_values(&seat, &band, &mut ranks, n);
+    let progress = select(converged, status::OK, status::NO_CONVERGENCE);
+    let code = verdict::<F>(progress, largest, widest, largest_value);
+    if matrix < count {
+        if seat.team.leads() {
+            codes[matrix] = code;
+        }
+        #[unroll]
+        for slot in 0..seating.slots {
+            if seat.own(slot) < n {
+                let value = denormalize::<F>(band.diagonal[seat.at(seat.own(slot))], largest);
+                values[matrix * n + ranks[slot]] = select(code == status::OK, value, nan::<F>());
+            }
+        }
+        if with_vectors {
+            write_own_columns(
+                &seat,
+                &work.a,
+                &ranks,
+                vectors,
+                matrix * n * n,
+                n,
+                code == status::OK,
+            );
+        }
+    }
+}
+
+/// Fills both triangles of `a`, normalised and padded with zeros. Returns the largest magnitude.
+#[cube]
+fn load<F: Real, N: Size>(
+    seat: &Seat,
+    input: &[Entry<F, N>],
+    view: &View,
+    a: &mut [Entry<F, N>],
+    n: usize,
+) -> u32 {
+    let slots = comptime![seat.seating.slots];
+    let mut largest = 0u32;
+    for row in 0..comptime![slots * seat.seating.lanes] {
+        let mut fetched = Array::<Entry<F, N>>::new(slots);
+        #[unroll]
+        for slot in 0..slots {
+            let col = seat.own(slot);
+            let stored = view.read_lower(input, min(row, n - 1), min(col, min(row, n - 1)));
+            fetched[slot] = select(row < n, stored, zero::<F, N>());
+            largest = max(largest, entry_magnitude(stored));
+        }
+        #[unroll]
+        for slot in 0..slots {
+            let col = seat.own(slot);
+            if col <= row {
+                a[seat.cell(col, row)] = conj(fetched[slot]);
+                a[seat.cell(row, col)] = fetched[slot];
+            }
+        }
+    }
+    let largest = seat.team.greatest::<u32>(largest);
+    sync_cube();
+    for col in 0..n {
+        #[unroll]
+        for slot in 0..slots {
+            let cell = seat.cell(seat.own(slot), col);
+            a[cell] = normalize(a[cell], largest);
+        }
+    }
+    sync_cube();
+    largest
+}
+
+/// Reduces `a` to `band`, leaving reflector `k` below the subdiagonal of column `k`.
+#[cube]
+fn tridiagonalize<F: Real, N: Size>(
+    seat: &Seat,
+    work: &mut Workspace<F, N>,
+    band: &mut Band<F>,
+    n: usize,
+) {
+    let slots = comptime![seat.seating.slots];
+    let mut v = Array::<Entry<F, N>>::new(slots);
+    let mut p = Array::<Entry<F, N>>::new(slots);
+    let mut entries = Array::<Entry<F, N>>::new(slots);
+    for k in 0..n - 1 {
+        let mut tail = F::new(0.0);
+        #[unroll]
+        for slot in 0..slots {
+            let row = seat.own(slot);
+            v[slot] = select(row > k + 1, work.a[seat.cell(row, k)], zero::<F, N>());
+            tail += norm_sqr(v[slot]);
+        }
+        let h = reflector(work.a[seat.cell(k + 1, k)], seat.team.sum::<F>(tail));
+        #[unroll]
+        for slot in 0..slots {
+            let row = seat.own(slot);
+            v[slot] = mul_add(v[slot], h.scale, kronecker::<F, N>(row, k + 1));
+            work.v[seat.at(row)] = v[slot];
+            if row > k + 1 {
+                work.a[seat.cell(row, k)] = v[slot];
+            }
+            p[slot] = zero::<F, N>();
+        }
+        if seat.team.leads() {
+            band.diagonal[seat.at(k)] = re(work.a[seat.cell(k, k)]);
+            band.off[seat.at(k)] = h.beta;
+            work.taus[seat.at(k)] = h.tau;
+        }
+        sync_cube();
+
+        for col in k + 1..n {
+            let v_col = work.v[seat.at(col)];
+            #[unroll]
+            for slot in 0..slots {
+                p[slot] = mul_add(work.a[seat.cell(seat.own(slot), col)], v_col, p[slot]);
+            }
+        }
+        let mut shift = F::new(0.0);
+        #[unroll]
+        for slot in 0..slots {
+            p[slot] = select(seat.own(slot) > k, mul(p[slot], h.tau), zero::<F, N>());
+            work.p[seat.at(seat.own(slot))] = p[slot];
+            shift += shift_term(h.tau, p[slot], v[slot]);
+        }
+        let shift = seat.team.sum::<F>(shift);
+        sync_cube();
+
+        for col in k + 1..n {
+            let v_col = work.v[seat.at(col)];
+            let p_col = work.p[seat.at(col)];
+            #[unroll]
+            for slot in 0..slots {
+                entries[slot] = work.a[seat.cell(seat.own(slot), col)];
+            }
+            #[unroll]
+            for slot in 0..slots {
+                let q = scaled_add(v[slot], shift, p[slot]);
+                work.a[seat.cell(seat.own(slot), col)] =
+                    reflected(entries[slot], v[slot], q, v_col, p_col);
+            }
+        }
+        sync_cube();
+    }
+    if seat.team.leads() {
+        band.diagonal[seat.at(n - 1)] = re(work.a[seat.cell(n - 1, n - 1)]);
+    }
+    sync_cube();
+}
+
+/// Overwrites the reflectors with their product, last one first. Lanes own columns here, so no
+/// sum crosses lanes.
+#[cube]
+fn accumulate_reflectors<F: Real, N: Size>(seat: &Seat, work: &mut Workspace<F, N>, n: usize) {
+    let slots = comptime![seat.seating.slots];
+    let mut dots = Array::<Entry<F, N>>::new(slots);
+    let mut entries = Array::<Entry<F, N>>::new(slots);
+    for done in 1..n {
+        let top = n - done;
+        #[unroll]
+        for slot in 0..slots {
+            let row = seat.own(slot);
+            work.v[seat.at(row)] =
+                select(row > top, work.a[seat.cell(row, top - 1)], kronecker::<F, N>(row, top));
+            dots[slot] = zero::<F, N>();
+        }
+        border_with_identity(seat, &mut work.a, top);
+
+        for row in top..n {
+            let v_row = conj(work.v[seat.at(row)]);
+            #[unroll]
+            for slot in 0..slots {
+                dots[slot] = mul_add(work.a[seat.cell(row, seat.own(slot))], v_row, dots[slot]);
+            }
+        }
+        let tau = work.taus[seat.at(top - 1)];
+        #[unroll]
+        for slot in 0..slots {
+            // Columns to the left still hold reflectors.
+            dots[slot] = select(seat.own(slot) >= top, -mul(dots[slot], tau), zero::<F, N>());
+        }
+        for row in top..n {
+            let v_row = work.v[seat.at(row)];
+            #[unroll]
+            for slot in 0..slots {
+                entries[slot] = work.a[seat.cell(row, seat.own(slot))];
+            }
+            #[unroll]
+            for slot in 0..slots {
+                work.a[seat.cell(row, seat.own(slot))] = mul_add(v_row, dots[slot], entries[slot]);
+            }
+        }
+        sync_cube();
+    }
+    border_with_identity(seat, &mut work.a, 0usize);
+}
+
+/// Gives the trailing block at `corner` the first row and column of the identity, then waits.
+#[cube]
+fn border_with_identity<F: Real, N: Size>(seat: &Seat, a: &mut [Entry<F, N>], corner: usize) {
+    #[unroll]
+    for slot in 0..comptime![seat.seating.slots] {
+        let i = seat.own(slot);
+        if i >= corner {
+            a[seat.cell(i, corner)] = kronecker::<F, N>(i, corner);
+            a[seat.cell(corner, i)] = kronecker::<F, N>(i, corner);
+        }
+    }
+    sync_cube();
+}
+
+/// Finds where this lane's eigenvalues stand in ascending order. Returns the largest |value|.
+#[cube]
+fn rank_own_values<F: Real>(seat: &Seat, band: &Band<F>, ranks: &mut Array<usize>, n: usize) -> F {
+    let slots = comptime![seat.seating.slots];
+    let mut widest = F::new(0.0);
+    #[unroll]
+    for slot in 0..slots {
+        ranks[slot] = 0usize;
+    }
+    for i in 0..n {
+        let other = band.diagonal[seat.at(i)];
+        widest = max(widest, other.abs());
+        #[unroll]
+        for slot in 0..slots {
+            let own = seat.own(slot);
+            let value = band.diagonal[seat.at(min(own, n - 1))];
+            ranks[slot] += usize::cast_from(precedes::<F>(other, i, value, own));
+        }
+    }
+    widest
+}
+
+/// Writes this lane's columns of `z` at their ranks, with unit length and the conventional phase.
+#[cube]
+fn write_own_columns<F: Real, N: Size>(
+    seat: &Seat,
+    z: &[Entry<F, N>],
+    ranks: &Array<usize>,
+    vectors: &mut [Entry<F, N>],
+    offset: usize,
+    n: usize,
+    succeeded: bool,
+) {
+    #[unroll]
+    for slot in 0..comptime![seat.seating.slots] {
+        let col = seat.own(slot);
+        if col < n {
+            let mut length_sqr = F::new(0.0);
+            for row in 0..n {
+                length_sqr += norm_sqr(z[seat.cell(row, col)]);
+            }
+            let correction = inverse_sqrt::<F>(length_sqr);
+            let mut pivot = zero::<F, N>();
+            let mut pivot_row = 0usize;
+            for row in 0..n {
+                let entry = scaled(z[seat.cell(row, col)], correction);
+                let larger = pivot_size(entry) > pivot_size(pivot);
+                pivot = select(larger, entry, pivot);
+                pivot_row = select(larger, row, pivot_row);
+            }
+            let phase = phase_or_nan(pivot, succeeded);
+            for row in 0..n {
+                let entry = scaled(z[seat.cell(row, col)], correction);
+                vectors[offset + row * n + ranks[slot]] =
+                    oriented(entry, phase, succeeded && row == pivot_row);
+            }
+        }
+    }
+}

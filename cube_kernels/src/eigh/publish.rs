@@ -1,0 +1,205 @@
+//! From eigenpairs in any order to the output: sorted, scaled back, oriented, and with a status.
+
+use cubecl::prelude::*;
+
+use super::pivot::{oriented, phase_or_nan, pivot_size};
+use super::tridiagonal::Tridiagonal;
+use super::{Decomposition, Problem};
+use crate::elementwise::locate;
+use crate::gpu::flat_pos;
+use crate::scalar::*;
+use crate::team::Team;
+use crate::{Batch, Buffer, Gpu, status};
+
+/// Whether value `x` at index `i` sorts before `y` at `j`. Counting these gives distinct ranks.
+#[cube]
+pub(super) fn precedes<F: Real>(x: F, i: usize, y: F, j: usize) -> bool {
+    x < y || (x == y && i < j)
+}
+
+/// A matrix's final status, given the largest |eigenvalue| of its normalised form.
+#[cube]
+pub(super) fn verdict<F: Real>(
+    progress: u32,
+    largest_entry: u32,
+    widest: F,
+    largest_value: F,
+) -> u32 {
+    let finite = is_finite::<F>(largest_entry);
+    let representable = denormalize::<F>(widest, largest_entry) <= largest_value;
+    select(finite && representable, progress, status::NON_FINITE)
+}
+
+/// Writes the sorted values and the status. Returns each value's rank.
+pub(super) fn values<F: Real>(
+    gpu: &Gpu,
+    problem: &Problem,
+    tridiagonal: &Tridiagonal,
+    unsorted: &Buffer,
+    output: &Decomposition,
+) -> Buffer {
+    let batch = problem.batch;
+    let ranks = gpu.alloc::<u32>(batch.lines());
+    let lanes = gpu.limits.lanes_per_task(batch.lines());
+    // SAFETY: every buffer holds one item per matrix or per line of `batch`, as the kernel uses it.
+    unsafe {
+        publish_values::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.lines() * lanes),
+            gpu.flat_dim(),
+            unsorted.arg::<F>(),
+            tridiagonal.largest.arg::<u32>(),
+            tridiagonal.progress.arg::<u32>(),
+            output.values.arg::<F>(),
+            ranks.arg::<u32>(),
+            output.status.arg::<u32>(),
+            batch.lines(),
+            batch.order,
+            lanes,
+            F::from_f64(problem.largest_value),
+            gpu.limits.plane,
+        );
+    }
+    ranks
+}
+
+#[cube(launch_unchecked)]
+fn publish_values<F: Real>(
+    unsorted: &[F],
+    largest: &[u32],
+    progress: &[u32],
+    values: &mut [F],
+    ranks: &mut [u32],
+    codes: &mut [u32],
+    lines: usize,
+    n: usize,
+    lanes: usize,
+    largest_value: F,
+    #[comptime] plane: usize,
+) {
+    let team = Team::new(lanes, plane);
+    let line = min(team.flat_index(), lines - 1);
+    let matrix = line / n;
+    let first = matrix * n;
+    let value = unsorted[line];
+    let mut rank = 0u32;
+    let mut widest = F::new(0.0);
+    for other in range_stepped(first + team.lane, first + n, lanes) {
+        rank += u32::cast_from(precedes::<F>(unsorted[other], other, value, line));
+        widest = max(widest, unsorted[other].abs());
+    }
+    let rank = team.sum::<u32>(rank);
+    let code =
+        verdict::<F>(progress[matrix], largest[matrix], team.greatest::<F>(widest), largest_value);
+    if team.leads() && team.flat_index() < lines {
+        ranks[line] = rank;
+        if code == status::OK {
+            values[first + rank as usize] = denormalize::<F>(value, largest[matrix]);
+        } else {
+            values[line] = nan::<F>();
+        }
+        if line == first {
+            codes[matrix] = code;
+        }
+    }
+}
+
+/// Moves each column of the real `unsorted` to its rank in `vectors`, and frees `unsorted`.
+pub(super) fn sort_columns<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    unsorted: Buffer,
+    ranks: &Buffer,
+    vectors: &Buffer,
+) {
+    // SAFETY: both matrices cover `batch`. A rank counts other columns, so it is below the order.
+    unsafe {
+        scatter_columns::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.entries()),
+            gpu.flat_dim(),
+            batch.dtype.parts(),
+            unsorted.arg::<F>(),
+            ranks.arg::<u32>(),
+            vectors.arg::<F>(),
+            batch.count,
+            batch.order,
+        );
+    }
+}
+
+#[cube(launch_unchecked)]
+fn scatter_columns<F: Real, N: Size>(
+    unsorted: &[F],
+    ranks: &[u32],
+    vectors: &mut [Entry<F, N>],
+    count: usize,
+    n: usize,
+) {
+    let (matrix, _row, col) = locate(flat_pos(), n);
+    if matrix < count {
+        vectors[flat_pos() - col + ranks[matrix * n + col] as usize] =
+            from_real::<F, N>(unsorted[flat_pos()]);
+    }
+}
+
+/// Gives each column the conventional phase, or NaN if its matrix failed.
+pub(super) fn orient_columns<F: Real>(gpu: &Gpu, batch: Batch, output: &Decomposition) {
+    /// Wider teams would leave too few neighbouring columns in a plane to fill a memory sector.
+    const MAX_LANES: usize = 8;
+
+    let lanes = gpu.limits.lanes_per_task(batch.lines()).min(MAX_LANES);
+    // SAFETY: `eigh_with` allocated `output` for `batch`.
+    unsafe {
+        orient::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.lines() * lanes),
+            gpu.flat_dim(),
+            batch.dtype.parts(),
+            output.status.arg::<u32>(),
+            output.vectors.arg::<F>(),
+            batch.lines(),
+            batch.order,
+            lanes,
+            gpu.limits.plane,
+        );
+    }
+}
+
+/// A team per column. Each lane rewrites only the entries that it read.
+#[cube(launch_unchecked)]
+fn orient<F: Real, N: Size>(
+    codes: &[u32],
+    vectors: &mut [Entry<F, N>],
+    lines: usize,
+    n: usize,
+    lanes: usize,
+    #[comptime] plane: usize,
+) {
+    let team = Team::new(lanes, plane);
+    let line = min(team.flat_index(), lines - 1);
+    let rows = select(team.flat_index() < lines, n, 0usize);
+    let matrix = line / n;
+    let top = matrix * n * n + line % n;
+
+    let mut best = zero::<F, N>();
+    let mut best_row = n;
+    for row in range_stepped(team.lane, rows, lanes) {
+        let entry = vectors[top + row * n];
+        let larger = pivot_size(entry) > pivot_size(best);
+        best = select(larger, entry, best);
+        best_row = select(larger, row, best_row);
+    }
+    let size = pivot_size(best);
+    let contends = size == team.greatest::<F>(size);
+    let pivot_row = team.least::<u32>(select(contends, best_row, n) as u32) as usize;
+    let held = select(best_row == pivot_row, best, zero::<F, N>());
+    let pivot = entry::<F, N>(team.sum::<F>(re(held)), team.sum::<F>(im(held)));
+
+    let succeeded = codes[matrix] == status::OK;
+    let phase = phase_or_nan(pivot, succeeded);
+    for row in range_stepped(team.lane, rows, lanes) {
+        vectors[top + row * n] =
+            oriented(vectors[top + row * n], phase, succeeded && row == pivot_row);
+    }
+}

@@ -1,0 +1,113 @@
+//! A device, and the limits that plans are derived from.
+
+use std::sync::Arc;
+
+use cubecl::ir::features::Plane;
+use cubecl::prelude::*;
+
+use crate::buffer::{Buffer, Meter};
+
+/// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Units that can exchange values by shuffle: a power of two, and 1 without plane operations.
+    pub plane: usize,
+    /// Shared memory per cube.
+    pub shared_bytes: usize,
+    /// Units per cube.
+    pub units: usize,
+    pub multiprocessors: usize,
+    /// Cubes along one axis of a launch.
+    pub cubes_per_axis: usize,
+}
+
+impl Limits {
+    /// Stands in where a runtime does not say. It affects speed only.
+    const TYPICAL_MULTIPROCESSORS: u32 = 32;
+
+    pub fn of(client: &Client) -> Self {
+        let hardware = &client.properties().hardware;
+        let has_planes = client.features().plane.contains(Plane::Ops);
+        let (cubes_x, cubes_y, _) = hardware.max_cube_count;
+        Self {
+            // Where the driver picks the width per kernel, aligned groups of the least width
+            // always share a plane.
+            plane: if has_planes { hardware.plane_size_min as usize } else { 1 },
+            shared_bytes: hardware.max_shared_memory_size,
+            units: hardware.max_units_per_cube.min(hardware.max_cube_dim.0) as usize,
+            multiprocessors: hardware
+                .num_streaming_multiprocessors
+                .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize,
+            cubes_per_axis: cubes_x.min(cubes_y) as usize,
+        }
+    }
+
+    /// How many lanes to give each of `tasks` tasks: one when that fills the device, else more.
+    pub(crate) fn lanes_per_task(&self, tasks: usize) -> usize {
+        const BUSY_UNITS_PER_MULTIPROCESSOR: usize = 512;
+        let busy = self.multiprocessors * BUSY_UNITS_PER_MULTIPROCESSOR;
+        busy.div_ceil(tasks).next_power_of_two().min(self.plane)
+    }
+}
+
+/// Where kernels run.
+#[derive(Clone)]
+pub struct Gpu {
+    pub(crate) client: Client,
+    pub(crate) limits: Limits,
+    meter: Arc<Meter>,
+}
+
+impl Gpu {
+    /// Units per cube in kernels whose units do not cooperate beyond a plane.
+    pub(crate) const FLAT_UNITS: usize = 128;
+
+    pub fn new(client: Client) -> Self {
+        let limits = Limits::of(&client);
+        Self::with_limits(client, limits)
+    }
+
+    pub fn with_limits(client: Client, limits: Limits) -> Self {
+        Self { client, limits, meter: Arc::default() }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    /// The most bytes that buffers allocated here, outputs included, have held at once.
+    pub fn peak_bytes(&self) -> usize {
+        self.meter.peak()
+    }
+
+    /// Uninitialised memory for `len` scalars.
+    pub(crate) fn alloc<T>(&self, len: usize) -> Buffer {
+        // No runtime can bind an empty buffer.
+        Buffer::metered(self.client.empty(len.max(1) * size_of::<T>()), &self.meter)
+    }
+
+    /// At least `cubes` cubes, numbered by `CUBE_POS`. Kernels must ignore the surplus.
+    pub(crate) fn cubes(&self, cubes: usize) -> CubeCount {
+        let rows = cubes.div_ceil(self.limits.cubes_per_axis);
+        CubeCount::Static(cubes.div_ceil(rows) as u32, rows as u32, 1)
+    }
+
+    /// At least `units` units in cubes of [`flat_dim`](Self::flat_dim), numbered by [`flat_pos`].
+    pub(crate) fn flat_cubes(&self, units: usize) -> CubeCount {
+        self.cubes(units.div_ceil(Self::FLAT_UNITS))
+    }
+
+    pub(crate) fn flat_dim(&self) -> CubeDim {
+        cube_dim(Self::FLAT_UNITS)
+    }
+}
+
+pub(crate) fn cube_dim(units: usize) -> CubeDim {
+    CubeDim::new_1d(units as u32)
+}
+
+/// This unit's number in a launch of [`Gpu::flat_cubes`].
+#[cube]
+pub(crate) fn flat_pos() -> usize {
+    CUBE_POS * Gpu::FLAT_UNITS + UNIT_POS as usize
+}

@@ -1,0 +1,117 @@
+//! Matrix entries, real or complex.
+
+use cubecl::prelude::*;
+
+use super::Real;
+
+/// A real number when `N` is 1, and a (real, imaginary) pair when it is 2.
+///
+/// CubeCL's LLVM compilers have no complex type. A vector can be stored, selected, added and
+/// subtracted as it is; products need the functions here, since `*` works part by part.
+pub type Entry<F, N> = Vector<F, N>;
+
+#[cube]
+pub fn is_complex<N: Size>() -> comptime_type!(bool) {
+    let parts = N::value();
+    comptime![parts == 2]
+}
+
+#[cube]
+pub fn zero<F: Real, N: Size>() -> Entry<F, N> {
+    Vector::new(F::new(0.0))
+}
+
+/// `re + i·im`. A real entry ignores `im`.
+#[cube]
+pub fn entry<F: Real, N: Size>(re: F, im: F) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    let mut parts = Vector::<F, N>::new(re);
+    if comptime![complex] {
+        parts.insert(1usize, im);
+    }
+    parts
+}
+
+#[cube]
+pub fn from_real<F: Real, N: Size>(re: F) -> Entry<F, N> {
+    entry::<F, N>(re, F::new(0.0))
+}
+
+/// An entry of the identity matrix.
+#[cube]
+pub fn kronecker<F: Real, N: Size>(row: usize, col: usize) -> Entry<F, N> {
+    from_real::<F, N>(select(row == col, F::new(1.0), F::new(0.0)))
+}
+
+#[cube]
+pub fn re<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    x.extract(0usize)
+}
+
+#[cube]
+pub fn im<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { x.extract(1usize) } else { F::new(0.0) }
+}
+
+#[cube]
+pub fn real_part<F: Real, N: Size>(x: Entry<F, N>) -> Entry<F, N> {
+    from_real::<F, N>(re(x))
+}
+
+#[cube]
+pub fn conj<F: Real, N: Size>(x: Entry<F, N>) -> Entry<F, N> {
+    entry::<F, N>(re(x), -im(x))
+}
+
+#[cube]
+pub fn scaled<F: Real, N: Size>(x: Entry<F, N>, factor: F) -> Entry<F, N> {
+    x * Vector::new(factor)
+}
+
+/// `x·factor + addend`, for a real factor.
+#[cube]
+pub fn scaled_add<F: Real, N: Size>(x: Entry<F, N>, factor: F, addend: Entry<F, N>) -> Entry<F, N> {
+    fma(x, Vector::new(factor), addend)
+}
+
+#[cube]
+pub fn mul<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
+    add_imaginary_terms(x, y, scaled(x, re(y)))
+}
+
+/// `x·y + addend`.
+#[cube]
+pub fn mul_add<F: Real, N: Size>(
+    x: Entry<F, N>,
+    y: Entry<F, N>,
+    addend: Entry<F, N>,
+) -> Entry<F, N> {
+    add_imaginary_terms(x, y, scaled_add(x, re(y), addend))
+}
+
+#[cube]
+fn add_imaginary_terms<F: Real, N: Size>(
+    x: Entry<F, N>,
+    y: Entry<F, N>,
+    sum: Entry<F, N>,
+) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    if comptime![complex] {
+        entry::<F, N>(fma(-im(x), im(y), re(sum)), fma(re(x), im(y), im(sum)))
+    } else {
+        sum
+    }
+}
+
+/// The real part of `x̄·y`.
+#[cube]
+pub fn real_dot<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { fma(im(x), im(y), re(x) * re(y)) } else { re(x) * re(y) }
+}
+
+#[cube]
+pub fn norm_sqr<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    real_dot(x, x)
+}

@@ -1,0 +1,9 @@
+//! Arithmetic that lets one kernel source serve f32 and f64, real and complex.
+
+mod entries;
+mod real;
+mod scaling;
+
+pub(crate) use entries::*;
+pub(crate) use real::*;
+pub(crate) use scaling::*;

@@ -1,0 +1,110 @@
+//! The two precisions.
+
+use cubecl::prelude::*;
+
+/// `f32` or `f64`.
+///
+/// Under a plain `Float` bound, `#[cube(launch)]` substitutes a placeholder type whose constants
+/// are those of f16. A trait of our own keeps the type concrete.
+pub trait Real: Float + CubeElement + LaunchArg<RuntimeArg = Self, CompilationArg = ()> {
+    const DOUBLE: bool;
+    /// The distance from 1 to the next number.
+    const EPS: f64;
+    const EXPONENT_BITS: u32;
+
+    fn from_f64(value: f64) -> Self;
+}
+
+impl Real for f32 {
+    const DOUBLE: bool = false;
+    const EPS: f64 = f32::EPSILON as f64;
+    const EXPONENT_BITS: u32 = 8;
+
+    fn from_f64(value: f64) -> Self {
+        value as f32
+    }
+}
+
+impl Real for f64 {
+    const DOUBLE: bool = true;
+    const EPS: f64 = f64::EPSILON;
+    const EXPONENT_BITS: u32 = 11;
+
+    fn from_f64(value: f64) -> Self {
+        value
+    }
+}
+
+/// A constant with all its digits. `F::new` would round it to f32.
+#[cube]
+pub fn constant<F: Real>(#[comptime] value: f64) -> F {
+    F::cast_from(value)
+}
+
+#[cube]
+pub fn epsilon<F: Real>() -> F {
+    constant::<F>(F::EPS)
+}
+
+/// The square below which an entry of a [normalised](super::normalize) matrix is dropped.
+///
+/// Entries under ε² change no result, and squares above ε⁴ are far from underflow.
+#[cube]
+pub fn negligible_square<F: Real>() -> F {
+    constant::<F>(comptime![F::EPS.powi(4)])
+}
+
+/// The 32 bits that hold the sign, the exponent and the leading digits.
+#[cube]
+pub fn high_word<F: Real>(x: F) -> u32 {
+    if F::DOUBLE { u32::cast_from(u64::reinterpret(x) >> 32) } else { u32::reinterpret(x) }
+}
+
+#[cube]
+pub fn from_high_word<F: Real>(word: u32) -> F {
+    if F::DOUBLE { F::reinterpret(u64::cast_from(word) << 32) } else { F::reinterpret(word) }
+}
+
+#[cube]
+pub fn nan<F: Real>() -> F {
+    from_high_word::<F>(0x7fff_ffffu32.runtime())
+}
+
+/// 1/√x to within an ulp, for a positive normal `x`.
+///
+/// A square root and a division each branch to a slow path, which stalls the chains of rotations
+/// that call this. Here, halving the exponent gives a guess within 3.5% (Lomont, "Fast inverse
+/// square root", 2003), and each step triples its digits.
+#[cube]
+pub fn inverse_sqrt<F: Real>(x: F) -> F {
+    let seed = comptime![if F::DOUBLE { 0x5fe6_eb50u32 } else { 0x5f37_5a86u32 }];
+    let steps = comptime![if F::DOUBLE { 3usize } else { 2usize }];
+    let mut y = from_high_word::<F>(seed - (high_word::<F>(x) >> 1));
+    #[unroll]
+    for _ in 0..steps {
+        let error = fma(-x * y, y, F::new(1.0));
+        y = fma(y * error, fma(error, F::new(0.375), F::new(0.5)), y);
+    }
+    y
+}
+
+/// 1/x to within an ulp and without a branch, when `x` and 1/x are both normal.
+#[cube]
+pub fn reciprocal<F: Real>(x: F) -> F {
+    let seed = comptime![if F::DOUBLE { 0x7fde_6238u32 } else { 0x7ef3_11c7u32 }];
+    let steps = comptime![if F::DOUBLE { 3usize } else { 2usize }];
+    // Negating the exponent gives a guess within 5.1%. The subtraction wraps, and keeps the sign.
+    let mut y = from_high_word::<F>(seed - high_word::<F>(x));
+    #[unroll]
+    for _ in 0..steps {
+        let error = fma(-x, y, F::new(1.0));
+        y = fma(y, fma(error, error, error), y);
+    }
+    y
+}
+
+/// `x`, negated if `sign` is negative.
+#[cube]
+pub fn times_sign<F: Real>(x: F, sign: F) -> F {
+    select(sign < F::new(0.0), -x, x)
+}

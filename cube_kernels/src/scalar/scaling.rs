@@ -1,0 +1,64 @@
+//! Screening a matrix for NaN and infinity, and scaling it so that squares cannot overflow.
+//!
+//! A *magnitude* is a number's high word without its sign. Magnitudes order as absolute values do,
+//! and put NaN above infinity, so an integer maximum keeps the NaN that a float maximum would drop.
+
+use cubecl::prelude::*;
+
+use super::{Entry, Real, from_high_word, high_word, im, re, scaled, zero};
+
+#[cube]
+pub fn magnitude<F: Real>(x: F) -> u32 {
+    high_word::<F>(x) & 0x7fff_ffffu32
+}
+
+/// The magnitude of the larger part.
+#[cube]
+pub fn entry_magnitude<F: Real, N: Size>(x: Entry<F, N>) -> u32 {
+    max(magnitude::<F>(re(x)), magnitude::<F>(im(x)))
+}
+
+#[cube]
+pub fn is_finite<F: Real>(magnitude: u32) -> bool {
+    (magnitude >> comptime![31 - F::EXPONENT_BITS]) != comptime![(1u32 << F::EXPONENT_BITS) - 1]
+}
+
+/// An entry of a matrix whose `largest` magnitude is brought into [1, 2) by a power of two.
+///
+/// A matrix that is not finite becomes zero, which every algorithm finishes at once.
+#[cube]
+pub fn normalize<F: Real, N: Size>(x: Entry<F, N>, largest: u32) -> Entry<F, N> {
+    let (first, second) = power_of_two::<F>(-exponent::<F>(largest));
+    select(is_finite::<F>(largest), scaled(scaled(x, first), second), zero::<F, N>())
+}
+
+/// Undoes [`normalize`].
+#[cube]
+pub fn denormalize<F: Real>(x: F, largest: u32) -> F {
+    let (first, second) = power_of_two::<F>(exponent::<F>(largest));
+    x * first * second
+}
+
+/// ⌊log₂⌋ of a magnitude, subnormal ones included.
+#[cube]
+fn exponent<F: Real>(magnitude: u32) -> i32 {
+    let field = max(magnitude >> comptime![31 - F::EXPONENT_BITS], 1u32);
+    let subnormal_zeros = max(u32::leading_zeros(magnitude), F::EXPONENT_BITS) - F::EXPONENT_BITS;
+    field as i32 - subnormal_zeros as i32 - bias::<F>()
+}
+
+/// Two factors of 2^`exponent`, which itself may not be a normal number.
+#[cube]
+fn power_of_two<F: Real>(exponent: i32) -> (F, F) {
+    let shift = comptime![31 - F::EXPONENT_BITS];
+    let half = exponent / 2;
+    (
+        from_high_word::<F>(((half + bias::<F>()) as u32) << shift),
+        from_high_word::<F>(((exponent - half + bias::<F>()) as u32) << shift),
+    )
+}
+
+#[cube]
+fn bias<F: Real>() -> i32 {
+    comptime![(1i32 << (F::EXPONENT_BITS - 1)) - 1].runtime()
+}

@@ -1,0 +1,124 @@
+//! Lanes of one plane that work on one task.
+
+use cubecl::prelude::*;
+
+use crate::gpu::flat_pos;
+
+/// One of the equal teams that a plane is split into.
+///
+/// Teams interleave: consecutive units belong to consecutive teams. Every unit of the plane must
+/// reach a reduction together, so teams that finish early keep pace with the rest.
+#[derive(CubeType)]
+pub struct Team {
+    /// Which of the plane's teams this is.
+    pub index: usize,
+    /// This unit's place in the team.
+    pub lane: usize,
+    pub lanes: usize,
+    /// Teams per plane.
+    pub teams: usize,
+    #[cube(comptime)]
+    plane: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Fold {
+    Sum,
+    Product,
+    Min,
+    Max,
+}
+
+#[cube]
+impl Team {
+    /// `lanes` is a power of two, at most `plane`.
+    pub fn new(lanes: usize, #[comptime] plane: usize) -> Team {
+        let teams = plane / lanes;
+        let unit = UNIT_POS as usize % plane;
+        Team { index: unit % teams, lane: unit / teams, lanes, teams, plane }
+    }
+
+    pub fn whole_plane(#[comptime] plane: usize) -> Team {
+        Team::new(plane, plane)
+    }
+
+    /// This team's number in a flat launch.
+    pub fn flat_index(&self) -> usize {
+        flat_pos() / self.plane * self.teams + self.index
+    }
+
+    pub fn leads(&self) -> bool {
+        self.lane == 0
+    }
+
+    pub fn sum<T: Numeric>(&self, value: T) -> T {
+        // The compiler may fuse a product into the first addition, so that lanes round
+        // differently. They must agree to the bit before they branch on the sum.
+        self.leaders::<T>(self.fold::<T>(value, Fold::Sum))
+    }
+
+    /// The first half of a sum over a cube, for a whole-plane team: leaves the plane's sum in its
+    /// slot of `partial`. After a barrier, [`total`] finishes it.
+    pub fn post_sum<T: Numeric>(&self, value: T, partial: &mut [T]) {
+        let sum = self.fold::<T>(value, Fold::Sum);
+        if self.leads() {
+            partial[UNIT_POS as usize / self.plane] = sum;
+        }
+    }
+
+    pub fn product<T: Numeric>(&self, value: T) -> T {
+        self.fold::<T>(value, Fold::Product)
+    }
+
+    pub fn least<T: Numeric>(&self, value: T) -> T {
+        self.fold::<T>(value, Fold::Min)
+    }
+
+    pub fn greatest<T: Numeric>(&self, value: T) -> T {
+        self.fold::<T>(value, Fold::Max)
+    }
+
+    /// Whether any unit of the plane, in this team or another, holds `flag`.
+    pub fn any_in_plane(&self, flag: bool) -> bool {
+        if comptime![self.plane > 1] { plane_any(flag) } else { flag }
+    }
+
+    fn leaders<T: Numeric>(&self, value: T) -> T {
+        let mut shared = value;
+        if comptime![self.plane > 1] {
+            if self.lanes > 1 {
+                shared = plane_shuffle(value, UNIT_POS_PLANE - (self.lane * self.teams) as u32);
+            }
+        }
+        shared
+    }
+
+    fn fold<T: Numeric>(&self, value: T, #[comptime] fold: Fold) -> T {
+        let levels = comptime![self.plane.ilog2() as usize];
+        let mut folded = value;
+        #[unroll]
+        for level in 0..levels {
+            let distance = comptime![1usize << level];
+            if self.teams <= distance {
+                let other = plane_shuffle_xor(folded, distance as u32);
+                folded = match fold {
+                    Fold::Sum => folded + other,
+                    Fold::Product => folded * other,
+                    Fold::Min => min(folded, other),
+                    Fold::Max => max(folded, other),
+                };
+            }
+        }
+        folded
+    }
+}
+
+/// The second half of a sum over a cube of `planes` planes. Every unit gets the same bits.
+#[cube]
+pub fn total<T: Numeric>(partial: &[T], #[comptime] planes: usize) -> T {
+    let mut sum = partial[0];
+    for plane in 1..planes {
+        sum += partial[plane];
+    }
+    sum
+}

@@ -1,0 +1,135 @@
+//! The arithmetic that models need around the ops on complex tensors.
+
+use burn::backend::Dispatch;
+use burn::tensor::{Shape, Tensor};
+use num_complex::Complex;
+
+use super::extension::Forward;
+use super::operand::{Arithmetic, Operand};
+use super::or_panic;
+use crate::engine::{Form, Product};
+use crate::misuse::{self, same};
+use crate::sealed::Sealed;
+
+/// Differentiable arithmetic on a [`Complex`] of two Burn tensors. Shapes broadcast as in Burn.
+///
+/// ```
+/// use burn::tensor::{Device, Tensor};
+/// use eigencube::prelude::*;
+///
+/// let device = Device::flex();
+/// let re = Tensor::<2>::from_data([[1.0, 2.0], [2.0, -1.0]], &device);
+/// let im = Tensor::<2>::from_data([[0.0, -1.0], [1.0, 0.0]], &device);
+/// let v = Complex { re, im }.eigh().vectors;
+///
+/// let gram = v.clone().adjoint().matmul(v).abs();
+/// assert!((gram - Tensor::eye(2, &device)).abs().max().into_scalar::<f32>() < 1e-6);
+/// ```
+pub trait BurnComplex: Sealed + Sized {
+    /// The type of each part.
+    type Real;
+
+    /// The matrix product over the last two dimensions. It never rounds to TF32.
+    ///
+    /// # Panics
+    ///
+    /// If the shapes do not multiply, or the operands differ in dtype or device.
+    #[must_use]
+    #[track_caller]
+    fn matmul(self, other: Self) -> Self;
+
+    /// The conjugate transpose over the last two dimensions.
+    #[must_use]
+    fn adjoint(self) -> Self;
+
+    /// The conjugate of each entry.
+    #[must_use]
+    fn conj(self) -> Self;
+
+    /// The sum, entry by entry.
+    #[must_use]
+    fn add(self, other: Self) -> Self;
+
+    /// The difference, entry by entry.
+    #[must_use]
+    fn sub(self, other: Self) -> Self;
+
+    /// The product, entry by entry.
+    #[must_use]
+    fn mul(self, other: Self) -> Self;
+
+    /// The modulus of each entry, without overflow on the way. Its gradient at zero is zero.
+    #[must_use]
+    fn abs(self) -> Self::Real;
+}
+
+impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
+    type Real = Tensor<D>;
+
+    fn matmul(self, other: Self) -> Self {
+        let op = "matmul";
+        let (left, right) =
+            (or_panic(op, self.representative()), or_panic(op, other.representative()));
+        or_panic(op, same("operands", "dtype", left.dtype(), right.dtype()));
+        or_panic(op, same("operands", "device", left.device(), right.device()));
+        let (batch, [rows, depth, cols]) =
+            or_panic(op, misuse::product_dims(&left.dims(), &right.dims()));
+        let count: usize = batch.iter().product();
+        let entries = count * (rows * cols).max(depth * rows.max(cols));
+        let Arithmetic { dtype, working, original, .. } =
+            or_panic(op, Arithmetic::of(left, true, entries));
+        if count * rows * depth * cols == 0 {
+            // There is nothing to round, and Burn's product keeps the result in the graph.
+            return Complex::new(self.re.matmul(other.re), self.im.matmul(other.im));
+        }
+
+        let pack = |operand: Self, dims: [usize; 2]| {
+            let shape = Shape::from([&batch[..], &dims].concat());
+            operand.map(|part| part.cast(working).expand(shape.clone())).pack().into_dispatch()
+        };
+        let product =
+            Product { count, rows, cols, depth, dtype, left: Form::Plain, right: Form::Plain };
+        let packed =
+            Dispatch::product(pack(self, [rows, depth]), pack(other, [depth, cols]), product);
+        Self::unpack(Tensor::from_dispatch(packed)).map(|part| part.cast(original))
+    }
+
+    fn adjoint(self) -> Self {
+        self.conj().map(Tensor::transpose)
+    }
+
+    fn conj(self) -> Self {
+        Complex::new(self.re, -self.im)
+    }
+
+    fn add(self, other: Self) -> Self {
+        Complex::new(self.re + other.re, self.im + other.im)
+    }
+
+    fn sub(self, other: Self) -> Self {
+        Complex::new(self.re - other.re, self.im - other.im)
+    }
+
+    fn mul(self, other: Self) -> Self {
+        Complex::new(
+            self.re.clone() * other.re.clone() - self.im.clone() * other.im.clone(),
+            self.re * other.im + self.im * other.re,
+        )
+    }
+
+    fn abs(self) -> Tensor<D> {
+        // |z| = Re(z̄·u) for the unit u = z/|z|, and the gradient of |z| is u. So u can be a
+        // constant, which is free to be scaled, and to be zero at the origin.
+        let Complex { re, im } = self.clone().map(|part| part.detach().set_require_grad(false));
+        let larger = re.clone().abs().max_pair(im.clone().abs());
+        let origin = larger.clone().equal_elem(0.0);
+        let larger = larger.mask_fill(origin.clone(), 1.0);
+        // ∞/∞ counts as ±1, so that the modulus of an infinite entry is infinite.
+        let ratio = |part: Tensor<D>| {
+            (part.clone() / larger.clone()).mask_where(part.clone().is_inf(), part.sign())
+        };
+        let (cos, sin) = (ratio(re), ratio(im));
+        let length = (cos.clone().square() + sin.clone().square()).sqrt().mask_fill(origin, 1.0);
+        self.re * (cos / length.clone()) + self.im * (sin / length)
+    }
+}

@@ -1,0 +1,213 @@
+//! `eigh` and `eigvalsh`.
+
+use burn::backend::Dispatch;
+use burn::tensor::{DType, Tensor};
+use num_complex::Complex;
+
+use super::extension::{EighCall, Forward, codes_shape, values_shape};
+use super::operand::{Arithmetic, Operand};
+use super::{BurnMatrix, or_panic};
+use crate::engine::Batch;
+use crate::misuse::order;
+use crate::sealed::Sealed;
+use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
+
+/// The eigendecomposition of Hermitian, or real symmetric, matrices of rank 2 to 6.
+///
+/// Call these on a [`hermitian`](BurnMatrix::hermitian) view, or on the tensor itself to read its
+/// lower triangle. f16 and bf16 are computed in f32 and rounded back. An integer tensor is refused
+/// when the program is compiled:
+///
+/// ```compile_fail,E0599
+/// use burn::tensor::{Device, Int, Tensor};
+/// use eigencube::prelude::*;
+///
+/// Tensor::<2, Int>::from_data([[2, 1], [1, 2]], &Device::flex()).eigh();
+/// ```
+///
+/// # Failure
+///
+/// A matrix that is not finite, whose eigenvalues overflow its dtype, or that does not converge
+/// yields NaN and a gradient of zero. The rest of the batch is unaffected. See [`Status`].
+///
+/// # Panics
+///
+/// If the matrices are not square or are larger than [`MAX_ORDER`](crate::MAX_ORDER), if the parts
+/// of a [`Complex`] differ in shape, dtype or device, or if the dtype or the device is unsupported.
+pub trait BurnEigh: Sealed + Sized {
+    /// The real tensor of one rank less that holds eigenvalues.
+    type Values;
+    /// The matrices that are decomposed.
+    type Matrix: Matrix;
+
+    /// `A = V diag(w) Vᴴ`, for `A` of shape `[..., n, n]`.
+    ///
+    /// `values` is `[..., n]`, ascending. `vectors` is `[..., n, n]`, with orthonormal columns whose
+    /// largest entry is real and positive.
+    ///
+    /// # Gradient
+    ///
+    /// With `K = Vᴴ gV`, `gA = V (diag(gw) + F ∘ (K − Kᴴ)/2) Vᴴ`, where `F[i, j] = 1/(w[j] − w[i])`.
+    /// Between [tied](Hermitian::tie_tolerance) eigenvalues `F` is zero, so the gradient stays finite.
+    /// It is then exact for a loss that sees a cluster only through its projector and symmetric
+    /// functions of its eigenvalues. For `V f(w) Vᴴ` it lacks the terms inside the cluster.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let device = Device::flex();
+    /// let re = Tensor::<2>::from_data([[1.0, 0.0], [0.0, 1.0]], &device);
+    /// let im = Tensor::<2>::from_data([[0.0, -2.0], [2.0, 0.0]], &device);
+    /// let Eigh { values, vectors, .. } = Complex { re, im }.eigh();
+    ///
+    /// let expected = Tensor::<1>::from_data([-1.0, 3.0], &device);
+    /// assert!((values - expected).abs().max().into_scalar::<f32>() < 1e-6);
+    /// assert_eq!(vectors.im.dims(), [2, 2]);
+    /// ```
+    #[track_caller]
+    fn eigh(self) -> Eigh<Self::Values, Self::Matrix>;
+
+    /// The eigenvalues alone: `[..., n]`, ascending. Unless a gradient is needed, this skips the
+    /// work on the eigenvectors.
+    ///
+    /// # Gradient
+    ///
+    /// `gA = V diag(gw) Vᴴ`.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<2>::from_data([[5.0, 2.0], [2.0, 2.0]], &Device::flex());
+    /// let largest: f32 = a.eigvalsh().max().into_scalar();
+    /// assert!((largest - 6.0).abs() < 1e-5);
+    /// ```
+    #[track_caller]
+    fn eigvalsh(self) -> Self::Values {
+        self.eigvalsh_with_status().value
+    }
+
+    /// [`eigvalsh`](Self::eigvalsh), with the status of each matrix.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<3>::from_data([[[1.0]], [[f32::INFINITY]]], &Device::flex());
+    /// assert_eq!(a.eigvalsh_with_status().status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// ```
+    #[track_caller]
+    fn eigvalsh_with_status(self) -> Outcome<Self::Values, Self::Matrix>;
+}
+
+impl<M: BurnMatrix> BurnEigh for M
+where
+    Hermitian<M>: BurnEigh<Matrix = M>,
+{
+    type Values = <Hermitian<M> as BurnEigh>::Values;
+    type Matrix = M;
+
+    fn eigh(self) -> Eigh<Self::Values, M> {
+        self.hermitian(Uplo::Lower).eigh()
+    }
+
+    fn eigvalsh_with_status(self) -> Outcome<Self::Values, M> {
+        self.hermitian(Uplo::Lower).eigvalsh_with_status()
+    }
+}
+
+impl<M> Sealed for Hermitian<M> {}
+
+/// Stable Rust cannot write the rank `D − 1`, so each rank gets its own impl.
+macro_rules! impl_ranks {
+    ($($rank:literal => $lower:literal),*) => {$(
+        impl_ranks!(Tensor<$rank>, $rank, $lower);
+        impl_ranks!(Complex<Tensor<$rank>>, $rank, $lower);
+    )*};
+    ($matrix:ty, $rank:literal, $lower:literal) => {
+        impl BurnEigh for Hermitian<$matrix> {
+            type Values = Tensor<$lower>;
+            type Matrix = $matrix;
+
+            fn eigh(self) -> Eigh<Tensor<$lower>, $matrix> {
+                eigh::<$rank, $lower, _>(self)
+            }
+
+            fn eigvalsh_with_status(self) -> Outcome<Tensor<$lower>, $matrix> {
+                eigvalsh::<$rank, $lower, _>(self)
+            }
+        }
+    };
+}
+
+impl_ranks!(2 => 1, 3 => 2, 4 => 3, 5 => 4, 6 => 5);
+
+#[track_caller]
+fn eigh<const D: usize, const LOWER: usize, M: Operand<D>>(
+    view: Hermitian<M>,
+) -> Eigh<Tensor<LOWER>, M> {
+    let op = "eigh";
+    let (call, Arithmetic { working, original, .. }) = check(op, &view);
+    if let Some(Outcome { value, status }) = without_entries(op, &view.matrix) {
+        return Eigh { values: value, vectors: view.matrix, status };
+    }
+    let packed = view.matrix.map(|part| part.cast(working)).pack();
+    let (values, vectors, codes) = Dispatch::eigh(packed.into_dispatch(), call);
+    Eigh {
+        values: Tensor::<LOWER>::from_dispatch(values).cast(original),
+        vectors: M::unpack(Tensor::from_dispatch(vectors)).map(|part| part.cast(original)),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
+}
+
+#[track_caller]
+fn eigvalsh<const D: usize, const LOWER: usize, M: Operand<D>>(
+    view: Hermitian<M>,
+) -> Outcome<Tensor<LOWER>, M> {
+    let op = "eigvalsh";
+    let (call, Arithmetic { working, original, .. }) = check(op, &view);
+    without_entries(op, &view.matrix).unwrap_or_else(|| {
+        let packed = view.matrix.map(|part| part.cast(working)).pack();
+        let (values, codes) = Dispatch::eigvalsh(packed.into_dispatch(), call);
+        Outcome {
+            value: Tensor::<LOWER>::from_dispatch(values).cast(original),
+            status: Status { op, codes: Tensor::from_dispatch(codes) },
+        }
+    })
+}
+
+#[track_caller]
+fn check<const D: usize, M: Operand<D>>(op: &str, view: &Hermitian<M>) -> (EighCall, Arithmetic) {
+    let part = or_panic(op, view.matrix.representative());
+    let dims = part.dims();
+    let order = or_panic(op, order(&dims));
+    let arithmetic = or_panic(op, Arithmetic::of(part, M::COMPLEX, dims.iter().product()));
+    let batch = Batch { count: dims[..D - 2].iter().product(), order, dtype: arithmetic.dtype };
+    let call = EighCall {
+        batch,
+        uplo: view.uplo,
+        largest_value: arithmetic.largest,
+        tie_tolerance: view.tie_tolerance,
+    };
+    (call, arithmetic)
+}
+
+/// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input, so
+/// that they stay in its graph.
+fn without_entries<const D: usize, const LOWER: usize, M: Operand<D>>(
+    op: &'static str,
+    matrix: &M,
+) -> Option<Outcome<Tensor<LOWER>, M>> {
+    let part = matrix.representative().ok().filter(|part| part.dims().contains(&0))?;
+    let shape = part.shape();
+    let codes = Tensor::zeros(codes_shape(&shape), (&part.device(), DType::I32));
+    Some(Outcome {
+        value: part.clone().reshape(values_shape(&shape)),
+        status: Status { op, codes },
+    })
+}

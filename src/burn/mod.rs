@@ -1,0 +1,28 @@
+//! The Burn front end: check the call, pack the operand, dispatch, unpack.
+//!
+//! `extension` declares the calls that Burn routes to a backend. `placement` runs them on an engine,
+//! and `autodiff` records them for the backward pass.
+
+mod autodiff;
+mod complex;
+mod eigh;
+mod extension;
+mod operand;
+mod placement;
+mod status;
+
+pub use complex::BurnComplex;
+pub use eigh::BurnEigh;
+pub use operand::BurnMatrix;
+pub use status::BurnOutput;
+
+use crate::misuse::Misuse;
+
+/// Burn reports misuse by panicking, so we do too.
+#[track_caller]
+fn or_panic<T>(op: &str, checked: Result<T, Misuse>) -> T {
+    match checked {
+        Ok(value) => value,
+        Err(misuse) => panic!("{op}: {misuse}"),
+    }
+}

@@ -1,0 +1,157 @@
+//! Real and complex tensors as operands: what is checked, and how they are packed.
+
+use burn::backend::DispatchDevice;
+use burn::tensor::{DType, Int, Tensor, bf16, f16};
+use num_complex::Complex;
+
+use crate::engine::{Dtype, Precision};
+use crate::misuse::{MAX_GPU_ENTRIES, Misuse, same};
+use crate::sealed::Sealed;
+use crate::{Hermitian, Matrix, Uplo};
+
+/// Views of Burn matrices, real or [`Complex`], of any rank.
+#[diagnostic::on_unimplemented(
+    message = "eigencube needs float matrices, but `{Self}` is not a float tensor or a `Complex` of two",
+    note = "convert an integer tensor with `.float()`"
+)]
+pub trait BurnMatrix: Matrix + Sized {
+    /// Takes each matrix to be Hermitian, or symmetric if it is real, and reads only one triangle.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<2>::from_data([[2.0, 1.0], [f32::NAN, 2.0]], &Device::flex());
+    /// let largest: f32 = a.hermitian(Uplo::Upper).eigvalsh().max().into_scalar();
+    /// assert!((largest - 3.0).abs() < 1e-6);
+    /// ```
+    fn hermitian(self, uplo: Uplo) -> Hermitian<Self> {
+        Hermitian::new(self, uplo)
+    }
+}
+
+impl<const D: usize> Sealed for Tensor<D> {}
+impl<const D: usize> Sealed for Complex<Tensor<D>> {}
+
+impl<const D: usize> Matrix for Tensor<D> {
+    type Codes = Tensor<D, Int>;
+}
+
+impl<const D: usize> Matrix for Complex<Tensor<D>> {
+    type Codes = Tensor<D, Int>;
+}
+
+impl<const D: usize> BurnMatrix for Tensor<D> {}
+impl<const D: usize> BurnMatrix for Complex<Tensor<D>> {}
+
+/// Matrices on their way to and from the [extension](super::extension).
+pub(super) trait Operand<const D: usize>: Matrix<Codes = Tensor<D, Int>> + Sized {
+    const COMPLEX: bool;
+
+    /// A part that stands for all in shape, dtype and device.
+    fn representative(&self) -> Result<&Tensor<D>, Misuse>;
+
+    fn map(self, part: impl Fn(Tensor<D>) -> Tensor<D>) -> Self;
+
+    /// One tensor, with the parts of each entry side by side in the last dimension.
+    fn pack(self) -> Tensor<D>;
+
+    fn unpack(packed: Tensor<D>) -> Self;
+}
+
+impl<const D: usize> Operand<D> for Tensor<D> {
+    const COMPLEX: bool = false;
+
+    fn representative(&self) -> Result<&Self, Misuse> {
+        Ok(self)
+    }
+
+    fn map(self, part: impl Fn(Self) -> Self) -> Self {
+        part(self)
+    }
+
+    fn pack(self) -> Self {
+        self
+    }
+
+    fn unpack(packed: Self) -> Self {
+        packed
+    }
+}
+
+impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
+    const COMPLEX: bool = true;
+
+    fn representative(&self) -> Result<&Tensor<D>, Misuse> {
+        let (what, Complex { re, im }) = ("real and imaginary parts", self);
+        same(what, "shape", re.dims(), im.dims())?;
+        same(what, "dtype", re.dtype(), im.dtype())?;
+        same(what, "device", re.device(), im.device())?;
+        Ok(re)
+    }
+
+    fn map(self, part: impl Fn(Tensor<D>) -> Tensor<D>) -> Self {
+        Complex::new(part(self.re), part(self.im))
+    }
+
+    fn pack(self) -> Tensor<D> {
+        let mut dims = self.re.dims();
+        dims[D - 1] *= 2;
+        // Stacked along the first axis: a last axis of two would get padded rows on a GPU.
+        let rows = [self.re, self.im].map(|part| part.reshape([1, -1]));
+        Tensor::<2>::cat(rows.into(), 0).transpose().reshape(dims)
+    }
+
+    fn unpack(packed: Tensor<D>) -> Self {
+        let mut dims = packed.dims();
+        dims[D - 1] /= 2;
+        let rows = packed.reshape([-1, 2]).transpose();
+        Complex::new(rows.clone().narrow(0, 0, 1).reshape(dims), rows.narrow(0, 1, 1).reshape(dims))
+    }
+}
+
+/// How a tensor's dtype is computed with.
+#[derive(Clone, Copy)]
+pub(super) struct Arithmetic {
+    pub dtype: Dtype,
+    /// What the tensor is widened to.
+    pub working: DType,
+    /// What results are rounded back to.
+    pub original: DType,
+    /// The largest finite number of `original`.
+    pub largest: f64,
+}
+
+impl Arithmetic {
+    /// Checks that an engine can take `part`'s dtype on its device, with `entries` entries.
+    pub fn of<const D: usize>(
+        part: &Tensor<D>,
+        complex: bool,
+        entries: usize,
+    ) -> Result<Self, Misuse> {
+        let original = part.dtype();
+        let (precision, working, largest) = match original {
+            DType::F16 => (Precision::Single, DType::F32, f16::MAX.into()),
+            DType::BF16 => (Precision::Single, DType::F32, bf16::MAX.into()),
+            DType::F32 | DType::Flex32 => (Precision::Single, DType::F32, f32::MAX.into()),
+            DType::F64 => (Precision::Double, DType::F64, f64::MAX),
+            other => return Err(Misuse::Dtype(format!("{other:?}"))),
+        };
+
+        let device = part.device().without_autodiff();
+        match device.as_dispatch() {
+            DispatchDevice::Flex(_) => {}
+            _ if entries > MAX_GPU_ENTRIES => return Err(Misuse::BatchTooLarge(entries)),
+            #[cfg(feature = "burn-gpu")]
+            DispatchDevice::Cube(_) => {}
+            _ => return Err(Misuse::Device(format!("{device:?}"))),
+        }
+        if !device.supports_dtype(working) {
+            return Err(Misuse::DtypeOnDevice {
+                dtype: working.name().into(),
+                device: format!("{device:?}"),
+            });
+        }
+        Ok(Self { dtype: Dtype { precision, complex }, working, original, largest })
+    }
+}

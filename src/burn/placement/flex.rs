@@ -1,0 +1,42 @@
+//! Flex tensors on the CPU engine.
+
+use burn::backend::Flex;
+use burn::backend::flex::FlexTensor;
+use burn::tensor::{DType, Shape, TensorData};
+
+use super::Placement;
+use crate::engine::host::{Buffer, Host};
+
+impl Placement for Flex {
+    type Engine = Host;
+
+    fn engine(_: &FlexTensor) -> Host {
+        Host
+    }
+
+    fn dense(tensor: &mut FlexTensor) -> Buffer<'_> {
+        if !tensor.is_contiguous() {
+            *tensor = tensor.to_contiguous();
+        }
+        let contiguous = "the tensor was just made contiguous";
+        match tensor.dtype() {
+            DType::F32 => Buffer::Single(tensor.as_slice().expect(contiguous).into()),
+            DType::F64 => Buffer::Double(tensor.as_slice().expect(contiguous).into()),
+            DType::I32 => Buffer::Codes(tensor.as_slice().expect(contiguous).into()),
+            other => unreachable!("the front end converts or refuses {other:?}"),
+        }
+    }
+
+    fn floats(buffer: Buffer<'static>, shape: Shape, _: &FlexTensor) -> FlexTensor {
+        FlexTensor::from_data(match buffer {
+            Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), shape),
+            Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), shape),
+            Buffer::Codes(codes) => TensorData::new(codes.into_owned(), shape),
+        })
+    }
+
+    fn codes(buffer: Buffer<'static>, shape: Shape, like: &FlexTensor) -> FlexTensor {
+        // A host buffer knows its own dtype.
+        Self::floats(buffer, shape, like)
+    }
+}

@@ -1,0 +1,93 @@
+//! Reading a [`Status`], and steering around the failures in it.
+
+use burn::tensor::{Bool, Int, Shape, Tensor};
+use num_complex::Complex;
+
+use super::or_panic;
+use crate::misuse::Misuse;
+use crate::sealed::Sealed;
+use crate::{Error, Failure, Status, status};
+
+impl<const D: usize> Status<Tensor<D, Int>> {
+    /// Waits for the device, and succeeds if every matrix did.
+    ///
+    /// # Errors
+    ///
+    /// Names the first matrix that failed, the cause, and what to try.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<3>::from_data([[[1.0]], [[f32::NAN]]], &Device::flex());
+    /// let error = a.eigh().status.check().unwrap_err();
+    /// assert!(error.to_string().starts_with("eigh: matrix 1 failed"));
+    /// ```
+    pub fn check(&self) -> Result<(), Error> {
+        status::check(self.op, &self.to_vec())
+    }
+
+    /// Waits for the device, and lists every matrix in row-major order: `None` where it succeeded.
+    pub fn to_vec(&self) -> Vec<Option<Failure>> {
+        self.codes.to_data().iter().map(Failure::from_code).collect()
+    }
+
+    /// A mask of shape `[..., 1, 1]` that is true where the matrix succeeded. It does not wait.
+    pub fn ok(&self) -> Tensor<D, Bool> {
+        self.codes.clone().equal_elem(status::OK)
+    }
+
+    /// `output`, with `fallback` in place of the part of each failed matrix. It does not wait.
+    ///
+    /// `output` is any tensor whose leading dimensions are the batch's, and `fallback` broadcasts to
+    /// it. Select straight after the op: a later step that multiplies by NaN has a NaN gradient for
+    /// its other operand, even if its result is dropped.
+    ///
+    /// # Panics
+    ///
+    /// If `output` does not start with the batch dimensions, or `fallback` does not broadcast to it.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<3>::from_data([[[3.0]], [[f32::NAN]]], &Device::flex());
+    /// let Eigh { values, status, .. } = a.eigh();
+    /// let values = status.select(values.clone(), values.zeros_like());
+    /// assert_eq!(values.sum().into_scalar::<f32>(), 3.0);
+    /// ```
+    #[track_caller]
+    pub fn select<T: BurnOutput>(&self, output: T, fallback: T) -> T {
+        output.select_by(self, fallback)
+    }
+}
+
+/// What [`Status::select`] chooses between: a float tensor of any rank, or a [`Complex`] of two.
+pub trait BurnOutput: Sealed + Sized {
+    #[doc(hidden)]
+    #[track_caller]
+    fn select_by<const D: usize>(self, status: &Status<Tensor<D, Int>>, fallback: Self) -> Self;
+}
+
+impl<const R: usize> BurnOutput for Tensor<R> {
+    fn select_by<const D: usize>(self, status: &Status<Tensor<D, Int>>, fallback: Self) -> Self {
+        let (dims, batch) = (self.dims(), &status.codes.dims()[..D - 2]);
+        if !dims.starts_with(batch) {
+            or_panic("select", Err(Misuse::OtherBatch { output: dims.into(), batch: batch.into() }))
+        }
+        if dims.contains(&0) {
+            return self;
+        }
+        let mask_dims: [usize; R] =
+            std::array::from_fn(|axis| batch.get(axis).copied().unwrap_or(1));
+        let failed = status.codes.clone().not_equal_elem(status::OK).reshape(mask_dims);
+        let (shape, dtype) = (Shape::new(dims), self.dtype());
+        self.mask_where(failed.expand(shape.clone()), fallback.cast(dtype).expand(shape))
+    }
+}
+
+impl<const R: usize> BurnOutput for Complex<Tensor<R>> {
+    fn select_by<const D: usize>(self, status: &Status<Tensor<D, Int>>, fallback: Self) -> Self {
+        Complex::new(self.re.select_by(status, fallback.re), self.im.select_by(status, fallback.im))
+    }
+}

@@ -1,0 +1,125 @@
+//! The GPU engine: a thin layer over the kernel crate.
+
+use eigencube_kernels as kernels;
+use kernels::{Gpu, Matrices, Strides};
+
+use super::{Batch, Decomposition, Dtype, EighProblem, Engine, Form, Precision, Product};
+use crate::{Failure, Uplo};
+
+// The kernel crate cannot see these definitions, so it repeats them.
+const _: () = {
+    assert!(kernels::status::OK as i32 == crate::status::OK);
+    assert!(kernels::status::NO_CONVERGENCE == Failure::NoConvergence as u32);
+    assert!(kernels::status::NON_FINITE == Failure::NonFinite as u32);
+    assert!(kernels::MAX_ENTRIES == crate::misuse::MAX_GPU_ENTRIES);
+};
+
+/// Device memory. Matrices that are not dense carry their strides.
+pub(crate) struct Buffer {
+    pub memory: kernels::Buffer,
+    pub strides: Option<Strides>,
+}
+
+impl Buffer {
+    fn matrices(&self, rows: usize, cols: usize) -> Matrices {
+        match self.strides {
+            Some(strides) => Matrices::strided(self.memory.clone(), strides),
+            None => Matrices::dense(self.memory.clone(), rows, cols),
+        }
+    }
+
+    fn square(&self, batch: Batch) -> Matrices {
+        self.matrices(batch.order, batch.order)
+    }
+
+    fn operand(&self, form: Form, rows: usize, cols: usize) -> Matrices {
+        let (stored_rows, stored_cols) = form.stored(rows, cols);
+        let stored = self.matrices(stored_rows, stored_cols);
+        match form {
+            Form::Plain => stored,
+            Form::Adjoint => stored.adjoint(),
+        }
+    }
+}
+
+impl From<kernels::Buffer> for Buffer {
+    fn from(memory: kernels::Buffer) -> Self {
+        Self { memory, strides: None }
+    }
+}
+
+impl From<Dtype> for kernels::Dtype {
+    fn from(Dtype { precision, complex }: Dtype) -> Self {
+        let precision = match precision {
+            Precision::Single => kernels::Precision::Single,
+            Precision::Double => kernels::Precision::Double,
+        };
+        Self { precision, complex }
+    }
+}
+
+impl From<Batch> for kernels::Batch {
+    fn from(Batch { count, order, dtype }: Batch) -> Self {
+        Self { count, order, dtype: dtype.into() }
+    }
+}
+
+impl Engine for Gpu {
+    type Buffer<'a> = Buffer;
+
+    fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
+        let EighProblem { batch, uplo, with_vectors, largest_value } = problem;
+        let lower = match uplo {
+            Uplo::Lower => a.square(batch),
+            Uplo::Upper => a.square(batch).adjoint(),
+        };
+        let problem =
+            kernels::eigh::Problem { batch: batch.into(), lower, with_vectors, largest_value };
+        let output = kernels::eigh::eigh(self, &problem);
+        Decomposition {
+            values: output.values.into(),
+            vectors: with_vectors.then(|| output.vectors.into()),
+            codes: output.status.into(),
+        }
+    }
+
+    fn matmul(&self, product: Product, left: &Buffer, right: &Buffer) -> Buffer {
+        let Product { count, rows, cols, depth, dtype, .. } = product;
+        let shape = kernels::gemm::Shape { count, rows, cols, depth, dtype: dtype.into() };
+        let (left, right) =
+            (left.operand(product.left, rows, depth), right.operand(product.right, depth, cols));
+        kernels::gemm::product(self, shape, &left, &right).into()
+    }
+
+    fn scale_columns(&self, batch: Batch, a: &Buffer, factors: &Buffer) -> Buffer {
+        kernels::scale_columns(self, batch.into(), &a.square(batch), &factors.memory).into()
+    }
+
+    fn hermitian_part(&self, batch: Batch, a: &Buffer, codes: &Buffer) -> Buffer {
+        kernels::hermitian_part(self, batch.into(), &a.square(batch), &codes.memory).into()
+    }
+
+    fn pin_phases(&self, batch: Batch, k: Buffer, vectors: &Buffer) -> Buffer {
+        kernels::eigh::pin_phases(self, batch.into(), &k.memory, &vectors.square(batch));
+        k
+    }
+
+    fn divide_by_gaps(
+        &self,
+        batch: Batch,
+        k: Buffer,
+        values: &Buffer,
+        value_grads: &Buffer,
+        tie_tolerance: f64,
+    ) -> Buffer {
+        kernels::eigh::divide_by_gaps(
+            self,
+            batch.into(),
+            &k.memory,
+            &values.memory,
+            &value_grads.memory,
+            tie_tolerance,
+        )
+        .into()
+    }
+}

@@ -1,0 +1,94 @@
+//! The entrywise steps of backward passes. [`Engine`](crate::engine::Engine) defines each.
+
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+use super::{Scalar, least_share};
+use crate::engine::Batch;
+use crate::status;
+
+/// A dense batch, from a function that is given a matrix's index and returns its entries by row and column.
+fn tabulate<T: Scalar, Entry>(batch: Batch, matrix: impl Fn(usize) -> Entry + Sync) -> Vec<T>
+where
+    Entry: Fn(usize, usize) -> Complex64,
+{
+    let n = batch.order;
+    let mut output = vec![T::zeroed(); batch.count * n * n];
+    output.par_chunks_mut(n * n).with_min_len(least_share(n * n)).enumerate().for_each(
+        |(index, entries)| {
+            let entry = matrix(index);
+            for (row, entries) in entries.chunks_mut(n).enumerate() {
+                for (col, slot) in entries.iter_mut().enumerate() {
+                    *slot = T::narrow(entry(row, col));
+                }
+            }
+        },
+    );
+    output
+}
+
+fn matrix_at<T: Scalar>(
+    entries: &[T],
+    index: usize,
+    n: usize,
+) -> impl Fn(usize, usize) -> Complex64 + Copy {
+    move |row, col| entries[(index * n + row) * n + col].widen()
+}
+
+fn vector_at<T: Scalar>(entries: &[T], index: usize, n: usize) -> impl Fn(usize) -> f64 + Copy {
+    move |i| entries[index * n + i].widen().re
+}
+
+pub(super) fn scale_columns<T: Scalar>(batch: Batch, a: &[T], factors: &[T::Part]) -> Vec<T> {
+    tabulate(batch, |index| {
+        let (a, factor) =
+            (matrix_at(a, index, batch.order), vector_at(factors, index, batch.order));
+        move |row, col| a(row, col) * factor(col)
+    })
+}
+
+pub(super) fn hermitian_part<T: Scalar>(batch: Batch, a: &[T], codes: &[i32]) -> Vec<T> {
+    tabulate(batch, |index| {
+        let a = matrix_at(a, index, batch.order);
+        move |row, col| match codes[index] {
+            status::OK => (a(row, col) + a(col, row).conj()) / 2.0,
+            _ => Complex64::ZERO,
+        }
+    })
+}
+
+pub(super) fn pin_phases<T: Scalar>(batch: Batch, k: &[T], vectors: &[T]) -> Vec<T> {
+    let n = batch.order;
+    tabulate(batch, |index| {
+        let (k, v) = (matrix_at(k, index, n), matrix_at(vectors, index, n));
+        // A column's pivot is real and the largest in modulus, so it has the largest real part.
+        let pivot_row = |col| {
+            (0..n).fold(0, |best, row| if v(row, col).re > v(best, col).re { row } else { best })
+        };
+        let pivot_rows: Vec<_> = (0..n).map(pivot_row).collect();
+        move |row, col| {
+            let m = pivot_rows[col];
+            k(row, col) - v(m, row).conj() * Complex64::new(0.0, k(col, col).im / v(m, col).re)
+        }
+    })
+}
+
+pub(super) fn divide_by_gaps<T: Scalar>(
+    batch: Batch,
+    k: &[T],
+    values: &[T::Part],
+    value_grads: &[T::Part],
+    tie_tolerance: f64,
+) -> Vec<T> {
+    let n = batch.order;
+    tabulate(batch, |index| {
+        let (k, w, gw) =
+            (matrix_at(k, index, n), vector_at(values, index, n), vector_at(value_grads, index, n));
+        let tied = tie_tolerance * w(0).abs().max(w(n - 1).abs());
+        move |row, col| match w(col) - w(row) {
+            _ if row == col => gw(row).into(),
+            gap if gap.abs() > tied => (k(row, col) - k(col, row).conj()) / 2.0 / gap,
+            _ => Complex64::ZERO,
+        }
+    })
+}

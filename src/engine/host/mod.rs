@@ -1,0 +1,89 @@
+//! The CPU engine: faer on each matrix, in parallel over the batch.
+
+mod eigh;
+mod entrywise;
+mod matmul;
+mod scalar;
+
+use std::borrow::Cow;
+
+use faer::Par;
+
+use self::scalar::{Scalar, with_scalar};
+use super::{Batch, Decomposition, EighProblem, Engine, Product};
+
+pub(crate) struct Host;
+
+/// Dense row-major data. Complex entries are pairs of scalars.
+pub(crate) enum Buffer<'a> {
+    Single(Cow<'a, [f32]>),
+    Double(Cow<'a, [f64]>),
+    Codes(Cow<'a, [i32]>),
+}
+
+impl Buffer<'_> {
+    fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
+        match self {
+            Self::Single(scalars) => bytemuck::cast_slice(scalars),
+            Self::Double(scalars) => bytemuck::cast_slice(scalars),
+            Self::Codes(codes) => bytemuck::cast_slice(codes),
+        }
+    }
+}
+
+/// Threads for one matrix. They pay only for a large one, in a batch too small to occupy them.
+fn parallelism(count: usize, order: usize) -> Par {
+    const SMALLEST_PARALLEL_ORDER: usize = 256;
+    if count < rayon::current_num_threads() && order >= SMALLEST_PARALLEL_ORDER {
+        Par::rayon(0)
+    } else {
+        Par::Seq
+    }
+}
+
+/// The fewest matrices of `entries` entries that are worth handing to another thread.
+fn least_share(entries: usize) -> usize {
+    const ENTRIES_PER_SHARE: usize = 1024;
+    ENTRIES_PER_SHARE.div_ceil(entries)
+}
+
+impl Engine for Host {
+    type Buffer<'a> = Buffer<'a>;
+
+    fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {
+        with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice()))
+    }
+
+    fn matmul(&self, product: Product, left: &Buffer, right: &Buffer) -> Buffer<'static> {
+        with_scalar!(product.dtype, T => T::buffer(matmul::multiply(product, left.as_slice(), right.as_slice())))
+    }
+
+    fn scale_columns(&self, batch: Batch, a: &Buffer, factors: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => T::buffer(entrywise::scale_columns(batch, a.as_slice(), factors.as_slice())))
+    }
+
+    fn hermitian_part(&self, batch: Batch, a: &Buffer, codes: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => T::buffer(entrywise::hermitian_part(batch, a.as_slice(), codes.as_slice())))
+    }
+
+    fn pin_phases(&self, batch: Batch, k: Buffer<'static>, vectors: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => T::buffer(entrywise::pin_phases(batch, k.as_slice(), vectors.as_slice())))
+    }
+
+    fn divide_by_gaps(
+        &self,
+        batch: Batch,
+        k: Buffer<'static>,
+        values: &Buffer,
+        value_grads: &Buffer,
+        tie_tolerance: f64,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => T::buffer(entrywise::divide_by_gaps(
+            batch,
+            k.as_slice(),
+            values.as_slice(),
+            value_grads.as_slice(),
+            tie_tolerance,
+        )))
+    }
+}

@@ -1,0 +1,151 @@
+//! The primitives that ops are written over. They run below fusion and autodiff, on buffers.
+
+#[cfg(feature = "burn-gpu")]
+pub(crate) mod cube;
+pub(crate) mod host;
+
+use crate::Uplo;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Precision {
+    Single,
+    Double,
+}
+
+impl Precision {
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Self::Single => f32::EPSILON.into(),
+            Self::Double => f64::EPSILON,
+        }
+    }
+}
+
+/// The type of an entry. A complex one is its real part followed by its imaginary part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Dtype {
+    pub precision: Precision,
+    pub complex: bool,
+}
+
+impl Dtype {
+    /// Scalars per entry.
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.complex)
+    }
+}
+
+/// `count` square matrices of one `order`, both at least 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Batch {
+    pub count: usize,
+    pub order: usize,
+    pub dtype: Dtype,
+}
+
+impl Batch {
+    pub fn product(self, left: Form, right: Form) -> Product {
+        let Self { count, order, dtype } = self;
+        Product { count, rows: order, cols: order, depth: order, dtype, left, right }
+    }
+}
+
+/// How an operand enters a product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain,
+    Adjoint,
+}
+
+impl Form {
+    /// The rows and columns in memory of an operand that enters as `rows` by `cols`.
+    pub fn stored(self, rows: usize, cols: usize) -> (usize, usize) {
+        match self {
+            Self::Plain => (rows, cols),
+            Self::Adjoint => (cols, rows),
+        }
+    }
+}
+
+/// `count` products of a `rows` by `depth` operand and a `depth` by `cols` one, all at least 1.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Product {
+    pub count: usize,
+    pub rows: usize,
+    pub cols: usize,
+    pub depth: usize,
+    pub dtype: Dtype,
+    pub left: Form,
+    pub right: Form,
+}
+
+/// Hermitian matrices to decompose.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EighProblem {
+    pub batch: Batch,
+    pub uplo: Uplo,
+    pub with_vectors: bool,
+    /// The largest finite number of the dtype that the caller will round the eigenvalues to.
+    pub largest_value: f64,
+}
+
+/// Ascending eigenvalues, eigenvectors in columns, and a status code per matrix.
+pub(crate) struct Decomposition<B> {
+    pub values: B,
+    pub vectors: Option<B>,
+    pub codes: B,
+}
+
+/// A place to compute. Results are dense and row-major, and operands are never overwritten.
+pub(crate) trait Engine {
+    /// Matrices, real vectors or status codes, which may be borrowed from a tensor for `'a`.
+    type Buffer<'a>;
+
+    fn eigh(
+        &self,
+        problem: EighProblem,
+        a: &Self::Buffer<'_>,
+    ) -> Decomposition<Self::Buffer<'static>>;
+
+    fn matmul(
+        &self,
+        product: Product,
+        left: &Self::Buffer<'_>,
+        right: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `A·diag(factors)`, for real factors.
+    fn scale_columns(
+        &self,
+        batch: Batch,
+        a: &Self::Buffer<'_>,
+        factors: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `(A + Aᴴ)/2`, and exactly zero for each matrix whose code is a failure.
+    fn hermitian_part(
+        &self,
+        batch: Batch,
+        a: &Self::Buffer<'_>,
+        codes: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `Kᵢⱼ − i·Im(Kⱼⱼ)·conj(Vₘᵢ)/Vₘⱼ`, where `Vₘⱼ` is the largest entry of column `j`.
+    fn pin_phases(
+        &self,
+        batch: Batch,
+        k: Self::Buffer<'static>,
+        vectors: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `value_grads` on the diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero where the gap is
+    /// at most `tie_tolerance·max|w|`.
+    fn divide_by_gaps(
+        &self,
+        batch: Batch,
+        k: Self::Buffer<'static>,
+        values: &Self::Buffer<'_>,
+        value_grads: &Self::Buffer<'_>,
+        tie_tolerance: f64,
+    ) -> Self::Buffer<'static>;
+}

@@ -1,0 +1,65 @@
+//! Batched, differentiable eigendecompositions for [Burn](https://burn.dev) tensors.
+//!
+//! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
+//! [faer](https://docs.rs/faer) for the CPU. A call enqueues its work and returns.
+//!
+//! ```
+//! use burn::tensor::{Device, Tensor};
+//! use eigencube::prelude::*;
+//!
+//! let device = Device::flex().autodiff();
+//! let a = Tensor::<2>::from_data([[2.0, 1.0], [1.0, 2.0]], &device).require_grad();
+//!
+//! let Eigh { values, vectors, status, .. } = a.clone().eigh();
+//! status.check()?;
+//! assert_eq!(vectors.dims(), [2, 2]);
+//!
+//! // The gradient of the largest eigenvalue is the projector on its eigenvector.
+//! let grad = a.grad(&values.narrow(0, 1, 1).sum().backward()).unwrap();
+//! assert!((grad - 0.5).abs().max().into_scalar::<f32>() < 1e-6);
+//! # Ok::<(), eigencube::Error>(())
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `burn` (default) | The methods on Burn tensors, and the CPU engine for `Device::flex()` |
+//! | `cuda`, `rocm`, `vulkan` | The kernels, and Burn's backend of that name with fusion |
+
+// Only a front end calls the ops and the engines.
+#![cfg_attr(not(feature = "burn"), allow(dead_code))]
+
+#[cfg(feature = "burn")]
+mod burn;
+mod engine;
+mod misuse;
+mod ops;
+mod results;
+mod status;
+mod view;
+
+pub use num_complex::Complex;
+
+#[cfg(feature = "burn")]
+pub use self::burn::{BurnComplex, BurnEigh, BurnMatrix, BurnOutput};
+pub use misuse::MAX_ORDER;
+pub use results::{Eigh, Matrix, Outcome};
+pub use status::{Error, Failure, Status};
+pub use view::{Hermitian, Uplo};
+
+/// The extension traits, and the types that calls to them name.
+pub mod prelude {
+    #[cfg(feature = "burn")]
+    pub use crate::{BurnComplex, BurnEigh, BurnMatrix};
+    pub use crate::{Complex, Eigh, Failure, Outcome, Uplo};
+}
+
+mod sealed {
+    /// Keeps the public traits free to grow.
+    pub trait Sealed {}
+}
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

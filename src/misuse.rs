@@ -1,0 +1,89 @@
+//! Calls that no values could make valid. Front ends check for them before they dispatch.
+
+/// The largest order `n` that the ops accept.
+pub const MAX_ORDER: usize = 16384;
+
+/// The most entries in one batch on a GPU, whose kernels index with 32 bits.
+pub(crate) const MAX_GPU_ENTRIES: usize = 1 << 31;
+
+/// Reads after the op's name: "eigh: got …, but needs …".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Misuse {
+    #[error("got a tensor of shape {0:?}, but needs matrices, of shape [..., n, n]")]
+    NotMatrices(Vec<usize>),
+    #[error("got a tensor of shape {0:?}, but needs square matrices, of shape [..., n, n]")]
+    NotSquare(Vec<usize>),
+    #[error("got matrices of order {0}, which is too large: the order can be at most {MAX_ORDER}")]
+    OrderTooLarge(usize),
+    #[error(
+        "got a batch of {0} entries, which is too large: a GPU takes at most {MAX_GPU_ENTRIES} in one \
+         call, so split the batch"
+    )]
+    BatchTooLarge(usize),
+    #[error("got dtype {0}, but needs f16, bf16, f32 or f64; convert the tensor first")]
+    Dtype(String),
+    #[error(
+        "got {dtype} on {device}, but needs a device that can compute in {dtype}; cast to f32 or move the tensor"
+    )]
+    DtypeOnDevice { dtype: String, device: String },
+    #[error(
+        "got a tensor on {0}, but needs the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or \
+         `vulkan` feature; enable the feature or move the tensor"
+    )]
+    Device(String),
+    #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
+    Mismatch { what: &'static str, property: &'static str, first: String, second: String },
+    #[error(
+        "got shapes {0:?} and {1:?}, but needs [..., m, k] and [..., k, n] with batch dimensions that broadcast"
+    )]
+    NotMultipliable(Vec<usize>, Vec<usize>),
+    #[error(
+        "got an output of shape {output:?}, but needs one that starts with the batch dimensions {batch:?}"
+    )]
+    OtherBatch { output: Vec<usize>, batch: Vec<usize> },
+}
+
+/// The order of the square matrices in a tensor of shape `dims`.
+pub(crate) fn order(dims: &[usize]) -> Result<usize, Misuse> {
+    match *dims {
+        [] | [_] => Err(Misuse::NotMatrices(dims.to_vec())),
+        [.., rows, cols] if rows != cols => Err(Misuse::NotSquare(dims.to_vec())),
+        [.., order] if order > MAX_ORDER => Err(Misuse::OrderTooLarge(order)),
+        [.., order] => Ok(order),
+    }
+}
+
+/// Requires two things, `what`, to agree in a `property`.
+pub(crate) fn same<T: PartialEq + std::fmt::Debug>(
+    what: &'static str,
+    property: &'static str,
+    first: T,
+    second: T,
+) -> Result<(), Misuse> {
+    if first == second {
+        return Ok(());
+    }
+    Err(Misuse::Mismatch {
+        what,
+        property,
+        first: format!("{first:?}"),
+        second: format!("{second:?}"),
+    })
+}
+
+/// The broadcast batch dimensions of a matrix product of equal ranks, and its rows, depth and columns.
+pub(crate) fn product_dims(
+    left: &[usize],
+    right: &[usize],
+) -> Result<(Vec<usize>, [usize; 3]), Misuse> {
+    let dims = || {
+        let (left_batch, &[rows, depth]) = left.split_last_chunk()?;
+        let (right_batch, &[right_depth, cols]) = right.split_last_chunk()?;
+        let broadcast = left_batch.iter().zip(right_batch).map(|pair| match pair {
+            (&len, 1) | (1, &len) => Some(len),
+            (&len, &other) => (len == other).then_some(len),
+        });
+        (depth == right_depth).then_some((broadcast.collect::<Option<_>>()?, [rows, depth, cols]))
+    };
+    dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
+}

@@ -1,0 +1,255 @@
+//! What every way of computing `eigh` must do, written once and run on each.
+
+use burn::tensor::Device;
+use eigencube::{Failure, Uplo};
+use faer::{Mat, Side, c64};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use crate::support::cases;
+use crate::support::dense::{Dense, Dtype, map};
+use crate::support::judge::{assert_decomposes, assert_failed, assert_values, completed};
+use crate::support::samples::Kind;
+use crate::support::subject::{Call, Subject};
+
+macro_rules! conform {
+    ($module:ident: $subject:expr) => {
+        conform!($module: $subject;
+            hard_cases,
+            accurate_on_both_sides_of_each_threshold,
+            values_alone_match_the_reference,
+            accurate_on_arbitrary_batches,
+            accurate_in_a_batch_above_65535,
+            reads_one_triangle,
+            non_finite_matrices_fail_alone,
+            extreme_scales_work_until_the_values_overflow,
+        );
+    };
+    ($module:ident: $subject:expr; $($test:ident,)*) => {
+        mod $module {
+            use super::*;
+
+            $(#[test]
+            fn $test() {
+                crate::conformance::$test(&$subject);
+            })*
+        }
+    };
+}
+
+conform!(flex: Device::flex());
+
+#[cfg(feature = "burn-gpu")]
+mod gpu {
+    use eigencube_kernels::eigh::Tier;
+
+    use crate::support::gpu::{Forced, device};
+
+    conform!(through_burn: device());
+    conform!(thread_tier: Forced::new(Tier::Thread));
+    conform!(plane_tier: Forced::new(Tier::Plane));
+    conform!(block_tier: Forced::new(Tier::Block));
+    conform!(multi_block_tier: Forced::new(Tier::MultiBlock));
+    conform!(saturated_plane_tier: Forced::saturated(Tier::Plane);
+        hard_cases,
+        accurate_on_both_sides_of_each_threshold,
+        non_finite_matrices_fail_alone,
+    );
+    conform!(saturated_block_tier: Forced::saturated(Tier::Block);
+        hard_cases,
+        non_finite_matrices_fail_alone,
+    );
+}
+
+/// For each dtype a tiny order, and the largest of a few that the subject takes.
+fn shapes(subject: &dyn Subject) -> impl Iterator<Item = (Dtype, usize)> {
+    Dtype::ALL.into_iter().flat_map(|dtype| {
+        let larger = [37, 21, 13, 4].into_iter().find(|&n| subject.fits(dtype, n)).unwrap();
+        [(dtype, 3), (dtype, larger)]
+    })
+}
+
+fn assert_decomposes_all(subject: &dyn Subject, dtype: Dtype, batch: &[Dense], context: &str) {
+    let solved = subject.solve(Call::eigh(dtype), batch);
+    assert_eq!(solved.len(), batch.len());
+    for (index, (a, solved)) in batch.iter().zip(&solved).enumerate() {
+        assert_decomposes(
+            a,
+            solved,
+            dtype,
+            &format!("{dtype:?}, order {}, {context}, matrix {index}", a.nrows()),
+        );
+    }
+}
+
+fn hard_cases(subject: &dyn Subject) {
+    let mut cases = cases::of_op("eigh");
+    cases.retain(|case| subject.fits(case.dtype, case.matrix().nrows()));
+    assert!(cases.len() >= 5, "too few cases fit {subject:?}");
+    for case in cases {
+        let a = case.matrix();
+        let batch = [map(&a, |_| f64::NAN.into()), a];
+        for with_vectors in [true, false] {
+            let call = Call { dtype: case.dtype, uplo: case.uplo(), with_vectors };
+            let [neighbour, solved] = &subject.solve(call, &batch)[..] else {
+                panic!("two results are due")
+            };
+            assert_failed(neighbour, Failure::NonFinite, case.dtype, &case.name);
+            if let Some(failure) = case.failure() {
+                assert_failed(solved, failure, case.dtype, &case.name);
+                continue;
+            }
+            assert_values(
+                solved,
+                case.expect.values.as_ref().unwrap(),
+                case.expect.tol.unwrap(),
+                &case.name,
+            );
+            if with_vectors {
+                assert_decomposes(
+                    &completed(&batch[1], case.uplo()),
+                    solved,
+                    case.dtype,
+                    &case.name,
+                );
+            }
+        }
+    }
+}
+
+fn accurate_on_both_sides_of_each_threshold(subject: &dyn Subject) {
+    for dtype in Dtype::ALL {
+        for n in subject.orders(dtype) {
+            assert_decomposes_all(subject, dtype, &[Kind::Random.sample(dtype, n, 0)], "alone");
+            for kinds in Kind::ALL.chunks(3) {
+                let batch: Vec<_> =
+                    kinds.iter().map(|kind| kind.sample(dtype, n, n as u64)).collect();
+                assert_decomposes_all(subject, dtype, &batch, &format!("{kinds:?}"));
+            }
+        }
+    }
+}
+
+fn values_alone_match_the_reference(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 1));
+        for ((kind, a), solved) in
+            Kind::ALL.iter().zip(&batch).zip(subject.solve(Call::eigvalsh(dtype), &batch))
+        {
+            let expected = a.self_adjoint_eigenvalues(Side::Lower).unwrap();
+            assert_values(
+                &solved,
+                &expected,
+                dtype.tolerance(n),
+                &format!("{dtype:?}, order {n}, {kind:?}"),
+            );
+        }
+    }
+}
+
+fn accurate_on_arbitrary_batches(subject: &dyn Subject) {
+    let config = Config {
+        cases: 24,
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..Config::default()
+    };
+    let shape = prop::sample::select(&Dtype::ALL).prop_flat_map(|dtype| {
+        let largest = (1..=48).take_while(|&n| subject.fits(dtype, n)).last().unwrap();
+        (Just(dtype), 1..=largest)
+    });
+    let matrix = (prop::sample::select(&Kind::ALL), any::<u64>(), -40..40i32);
+    let verdict = TestRunner::new(config).run(
+        &(shape, prop::collection::vec(matrix, 1..6)),
+        |((dtype, n), batch)| {
+            let sample = |&(kind, seed, exponent): &(Kind, u64, i32)| {
+                dtype.round(&map(&kind.sample(dtype, n, seed), |x| x * 2f64.powi(exponent)))
+            };
+            assert_decomposes_all(
+                subject,
+                dtype,
+                &batch.iter().map(sample).collect::<Vec<_>>(),
+                "arbitrary",
+            );
+            Ok(())
+        },
+    );
+    verdict.unwrap();
+}
+
+/// Vulkan and CUDA's second and third axes launch at most 65535 cubes.
+fn accurate_in_a_batch_above_65535(subject: &dyn Subject) {
+    // A period that divides no cube size, so that a misplaced result cannot match.
+    const PERIOD: usize = 37;
+    let (dtype, n) = (Dtype::F32, 3);
+    let distinct: Vec<_> =
+        (0..PERIOD).map(|i| Kind::ALL[i % 5].sample(dtype, n, i as u64)).collect();
+    let batch: Vec<_> = distinct.iter().cycle().take(65_601).cloned().collect();
+    let solved = subject.solve(Call::eigh(dtype), &batch);
+    assert_eq!(solved.len(), batch.len());
+    for (a, solved) in distinct.iter().zip(&solved) {
+        assert_decomposes(a, solved, dtype, "first period");
+    }
+    for (index, result) in solved.iter().enumerate() {
+        assert_eq!(*result, solved[index % PERIOD], "matrix {index}");
+    }
+}
+
+fn reads_one_triangle(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let a = Kind::Random.sample(dtype, n, 2);
+        for uplo in [Uplo::Lower, Uplo::Upper] {
+            let stored = Mat::from_fn(n, n, |i, j| match (i > j, uplo) {
+                _ if i == j => c64::new(a[(i, i)].re, f64::NAN),
+                (true, Uplo::Lower) | (false, Uplo::Upper) => a[(i, j)],
+                _ => c64::new(f64::NAN, f64::INFINITY),
+            });
+            let solved = subject.solve(Call { uplo, ..Call::eigh(dtype) }, &[stored]);
+            assert_decomposes(&a, &solved[0], dtype, &format!("{dtype:?}, order {n}, {uplo:?}"));
+        }
+    }
+}
+
+/// Comparing bits across two calls also shows that results are deterministic.
+fn non_finite_matrices_fail_alone(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let clean: Vec<_> = (0..7).map(|seed| Kind::Random.sample(dtype, n, seed)).collect();
+        let mut spoiled = clean.clone();
+        spoiled[1][(n - 1, 0)] = f64::NAN.into();
+        spoiled[3][(n - 1, n - 1)] = f64::NEG_INFINITY.into();
+        spoiled[5][(2, 1)] =
+            if dtype.is_complex() { c64::new(0.0, f64::INFINITY) } else { f64::INFINITY.into() };
+        for call in [Call::eigh(dtype), Call::eigvalsh(dtype)] {
+            let expected = subject.solve(call, &clean);
+            for (index, solved) in subject.solve(call, &spoiled).iter().enumerate() {
+                let context = format!("{call:?}, order {n}, matrix {index}");
+                if index % 2 == 1 {
+                    assert_failed(solved, Failure::NonFinite, dtype, &context);
+                } else {
+                    assert_eq!(*solved, expected[index], "{context}");
+                }
+            }
+        }
+    }
+}
+
+fn extreme_scales_work_until_the_values_overflow(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let a = Kind::Random.sample(dtype, n, 3);
+        // Any smaller, and devices that flush subnormals would lose digits of the input.
+        let tiny = 4.0 / dtype.largest() / dtype.epsilon();
+        let huge = dtype.largest() / (4 * n) as f64;
+        let batch = [tiny, huge].map(|scale| dtype.round(&map(&a, |x| x * scale)));
+        assert_decomposes_all(subject, dtype, &batch, "extreme scale");
+
+        let overflowing = [Mat::full(n, n, c64::from(dtype.largest() / 2.0))];
+        for call in [Call::eigh(dtype), Call::eigvalsh(dtype)] {
+            assert_failed(
+                &subject.solve(call, &overflowing)[0],
+                Failure::NonFinite,
+                dtype,
+                "overflow",
+            );
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! The GPU, and the kernel crate as a subject.
+
+use burn::backend::DispatchDevice;
+use burn::tensor::Device;
+use cubecl::prelude::Client;
+use eigencube::{Failure, Uplo};
+use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
+use eigencube_kernels::{self as kernels, Batch, Buffer, Gpu, Limits, Matrices, Precision, status};
+use faer::c64;
+
+use super::dense::{Dense, Dtype, entries, matrices};
+use super::subject::{Call, Solved, Subject};
+
+/// Past the largest order that any device keeps in shared memory.
+const LARGEST_THRESHOLD: usize = 330;
+
+pub fn device() -> Device {
+    let device = Device::default();
+    assert_ne!(device, Device::flex(), "a GPU feature is on, but Burn's default device is the CPU");
+    device
+}
+
+pub fn client() -> Client {
+    match device().as_dispatch() {
+        DispatchDevice::Cube(device) => device.client(),
+        other => panic!("{other:?} is not a CubeCL device"),
+    }
+}
+
+/// The device's limits, with its planes in use. Software Vulkan runs them without advertising them.
+pub fn limits() -> Limits {
+    let client = client();
+    Limits { plane: client.properties().hardware.plane_size_min as usize, ..Limits::of(&client) }
+}
+
+pub fn kernel_dtype(dtype: Dtype) -> kernels::Dtype {
+    let precision = if dtype.is_double() { Precision::Double } else { Precision::Single };
+    kernels::Dtype { precision, complex: dtype.is_complex() }
+}
+
+pub fn batch(dtype: Dtype, count: usize, order: usize) -> Batch {
+    Batch { count, order, dtype: kernel_dtype(dtype) }
+}
+
+pub fn upload(batch: &[Dense], dtype: Dtype) -> Matrices {
+    let parts = |x: c64| [x.re, x.im].into_iter().take(kernel_dtype(dtype).parts());
+    let scalars = batch.iter().flat_map(entries).flat_map(parts);
+    let bytes: Vec<u8> = match dtype.is_double() {
+        true => scalars.flat_map(f64::to_ne_bytes).collect(),
+        false => scalars.flat_map(|x| (x as f32).to_ne_bytes()).collect(),
+    };
+    Matrices::dense(client().create_from_slice(&bytes).into(), batch[0].nrows(), batch[0].ncols())
+}
+
+fn read<T: bytemuck::Pod>(buffer: Buffer) -> Vec<T> {
+    bytemuck::pod_collect_to_vec(&client().read_one(buffer.into_handle()).unwrap())
+}
+
+fn scalars(buffer: Buffer, dtype: Dtype) -> Vec<f64> {
+    if dtype.is_double() {
+        read(buffer)
+    } else {
+        read::<f32>(buffer).into_iter().map(f64::from).collect()
+    }
+}
+
+pub fn download(buffer: Buffer, dtype: Dtype, rows: usize, cols: usize) -> Vec<Dense> {
+    let entry = |parts: &[f64]| c64::new(parts[0], parts.get(1).copied().unwrap_or(0.0));
+    let entries: Vec<_> =
+        scalars(buffer, dtype).chunks(kernel_dtype(dtype).parts()).map(entry).collect();
+    matrices(&entries, rows, cols)
+}
+
+/// The orders on both sides of each change in `method`, where it has one.
+fn orders_around_changes<T: PartialEq>(method: impl Fn(usize) -> Option<T>) -> Vec<usize> {
+    let changes = (1..LARGEST_THRESHOLD).filter(|&n| method(n) != method(n + 1));
+    let mut orders: Vec<_> =
+        [1, 2, 3].into_iter().chain(changes.flat_map(|n| [n, n + 1])).collect();
+    orders.retain(|&n| method(n).is_some());
+    orders.sort_unstable();
+    orders.dedup();
+    orders
+}
+
+pub fn orders_around_tier_changes(dtype: Dtype) -> Vec<usize> {
+    let limits = Limits::of(&client());
+    orders_around_changes(|n| Some(Plan::choose(&limits, batch(dtype, 3, n)).tier()))
+}
+
+/// One tier, forced, under the given limits.
+#[derive(Debug)]
+pub struct Forced {
+    pub tier: Tier,
+    pub limits: Limits,
+}
+
+impl Forced {
+    pub fn new(tier: Tier) -> Self {
+        Self { tier, limits: limits() }
+    }
+
+    /// With no multiprocessors to fill, even a small batch gets the plans of a large one.
+    pub fn saturated(tier: Tier) -> Self {
+        Self { tier, limits: Limits { multiprocessors: 0, ..limits() } }
+    }
+
+    fn plan(&self, batch: Batch) -> Option<Plan> {
+        Plan::forced(self.tier, &self.limits, batch)
+    }
+
+    /// The results, and the most device memory that the call held, outputs included.
+    pub fn measure(&self, call: Call, matrices: &[Dense]) -> (Vec<Solved>, usize) {
+        let Call { dtype, uplo, with_vectors } = call;
+        let n = matrices[0].nrows();
+        let batch = batch(dtype, matrices.len(), n);
+        let stored = upload(matrices, dtype);
+        let lower = if uplo == Uplo::Lower { stored } else { stored.adjoint() };
+        let gpu = Gpu::with_limits(client(), self.limits);
+        let plan = self.plan(batch).unwrap_or_else(|| panic!("{self:?} does not fit {batch:?}"));
+        let output = eigh::eigh_with(
+            &gpu,
+            plan,
+            &Problem { batch, lower, with_vectors, largest_value: dtype.largest() },
+        );
+
+        let failures = read::<u32>(output.status).into_iter().map(|code| match code {
+            status::OK => None,
+            status::NO_CONVERGENCE => Some(Failure::NoConvergence),
+            status::NON_FINITE => Some(Failure::NonFinite),
+            other => panic!("unknown status {other}"),
+        });
+        let vectors = with_vectors.then(|| download(output.vectors, dtype, n, n));
+        (
+            Solved::batch(&scalars(output.values, dtype), vectors, failures.collect()),
+            gpu.peak_bytes(),
+        )
+    }
+}
+
+impl Subject for Forced {
+    fn fits(&self, dtype: Dtype, n: usize) -> bool {
+        self.plan(batch(dtype, 3, n)).is_some()
+    }
+
+    fn orders(&self, dtype: Dtype) -> Vec<usize> {
+        match self.tier {
+            // Each order is a kernel of its own.
+            Tier::Thread => (1..LARGEST_THRESHOLD).take_while(|&n| self.fits(dtype, n)).collect(),
+            // One plan serves all orders. These change the strips, the levels and the panels.
+            Tier::MultiBlock => vec![1, 2, 3, 9, 10, 16, 17, 33, 34, 64, 65, 131],
+            _ => orders_around_changes(|n| self.plan(batch(dtype, 3, n))),
+        }
+    }
+
+    fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved> {
+        self.measure(call, batch).0
+    }
+}

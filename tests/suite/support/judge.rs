@@ -1,0 +1,72 @@
+//! Judges results by the equations that define them, since valid factors differ between solvers.
+
+use eigencube::{Failure, Uplo};
+use faer::Mat;
+
+use super::dense::{Dense, Dtype, entries, map, scale_columns};
+use super::subject::Solved;
+
+/// The Hermitian matrix that one triangle of `a` defines.
+pub fn completed(a: &Dense, uplo: Uplo) -> Dense {
+    Mat::from_fn(a.nrows(), a.ncols(), |i, j| match uplo {
+        _ if i == j => a[(i, i)].re.into(),
+        Uplo::Lower if i > j => a[(i, j)],
+        Uplo::Upper if i < j => a[(i, j)],
+        _ => a[(j, i)].conj(),
+    })
+}
+
+/// `solved` is the eigendecomposition of the Hermitian `a`, to the documented bounds and conventions.
+#[track_caller]
+pub fn assert_decomposes(a: &Dense, solved: &Solved, dtype: Dtype, context: &str) {
+    let n = a.nrows();
+    let tolerance = dtype.tolerance(n);
+    assert_eq!(solved.failure, None, "{context}");
+    assert!(solved.values.is_sorted(), "{context}: {:?} is not ascending", solved.values);
+    let v = solved.vectors.as_ref().expect("vectors were asked for");
+
+    // Scaled first, since entries reach 1e300.
+    let scale =
+        entries(a).fold(f64::MIN_POSITIVE, |scale, x| scale.max(x.re.abs()).max(x.im.abs()));
+    let a = map(a, |x| x / scale);
+    let w: Vec<_> = solved.values.iter().map(|value| value / scale).collect();
+    let residual = (&a - scale_columns(v, &w) * v.adjoint()).norm_l2();
+    assert!(
+        residual <= tolerance * a.norm_l2(),
+        "{context}: residual {:e}",
+        residual / a.norm_l2()
+    );
+    let drift = (v.adjoint() * v - Dense::identity(n, n)).norm_l2() / (n as f64).sqrt();
+    assert!(drift <= tolerance, "{context}: orthogonality {drift:e}");
+
+    for j in 0..n {
+        let column = v.col_as_slice(j);
+        let largest = column.iter().map(|x| x.norm()).fold(0.0, f64::max);
+        // Turning a complex column rounds its moduli, which can reorder near ties.
+        let slack = if dtype.is_complex() { 4.0 * dtype.epsilon() } else { 0.0 };
+        let has_pivot = column.iter().any(|x| x.im == 0.0 && x.re >= largest * (1.0 - slack));
+        assert!(has_pivot, "{context}: the largest entry of column {j} is not real and positive");
+    }
+}
+
+/// The values differ from `expected` by at most `tolerance` times the largest magnitude.
+#[track_caller]
+pub fn assert_values(solved: &Solved, expected: &[f64], tolerance: f64, context: &str) {
+    assert_eq!((solved.failure, solved.values.len()), (None, expected.len()), "{context}");
+    assert!(solved.values.is_sorted(), "{context}: {:?} is not ascending", solved.values);
+    let largest = expected.iter().fold(0.0, |largest, value| value.abs().max(largest));
+    for (value, expected) in solved.values.iter().zip(expected) {
+        assert!(
+            (value - expected).abs() <= tolerance * largest,
+            "{context}: {value:e} should be {expected:e}"
+        );
+    }
+}
+
+#[track_caller]
+pub fn assert_failed(solved: &Solved, failure: Failure, dtype: Dtype, context: &str) {
+    assert_eq!(solved.failure, Some(failure), "{context}");
+    assert!(solved.values.iter().all(|value| value.is_nan()), "{context}: {:?}", solved.values);
+    let is_nan = |x: faer::c64| x.re.is_nan() && (x.im.is_nan() || !dtype.is_complex());
+    assert!(solved.vectors.iter().flat_map(entries).all(is_nan), "{context}: vectors are not NaN");
+}
