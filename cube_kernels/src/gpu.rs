@@ -44,7 +44,7 @@ impl Limits {
 
     /// How many lanes to give each of `tasks` tasks: one when that fills the device, else more.
     pub(crate) fn lanes_per_task(&self, tasks: usize) -> usize {
-        const BUSY_UNITS_PER_MULTIPROCESSOR: usize = 512;
+        const BUSY_UNITS_PER_MULTIPROCESSOR: usize = 384;
         let busy = self.multiprocessors * BUSY_UNITS_PER_MULTIPROCESSOR;
         busy.div_ceil(tasks).next_power_of_two().min(self.plane)
     }
@@ -110,4 +110,14 @@ pub(crate) fn cube_dim(units: usize) -> CubeDim {
 #[cube]
 pub(crate) fn flat_pos() -> usize {
     CUBE_POS * Gpu::FLAT_UNITS + UNIT_POS as usize
+}
+
+/// `index`, in a form that small constants can be added to for free.
+///
+/// Indices are 32 bits wide and addresses 64. Unless the compiler can prove that a sum does not
+/// wrap, it spends two instructions per access in place of an immediate offset. No index reaches
+/// this bound, which is there to give the proof.
+#[cube]
+pub(crate) fn anchor(index: usize) -> usize {
+    min(index, 0xf000_0000usize)
 }

@@ -10,8 +10,8 @@
 #![allow(missing_docs, clippy::manual_div_ceil, clippy::needless_range_loop)]
 
 mod buffer;
+mod congruence;
 pub mod eigh;
-mod elementwise;
 pub mod gemm;
 mod gpu;
 mod householder;
@@ -21,6 +21,6 @@ pub mod status;
 mod team;
 
 pub use buffer::Buffer;
-pub use elementwise::{hermitian_part, scale_columns};
+pub use congruence::{Core, congruence};
 pub use gpu::{Gpu, Limits};
 pub use matrices::{Batch, Dtype, MAX_ENTRIES, Matrices, Precision, Strides};

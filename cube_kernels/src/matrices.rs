@@ -211,3 +211,11 @@ impl View {
         select(row == col, real_part(entry), entry)
     }
 }
+
+/// The matrix, row and column of the entry at `position` in a dense batch of order `n`.
+#[cube]
+pub(crate) fn locate(position: usize, n: usize) -> (usize, usize, usize) {
+    let line = position / n;
+    let matrix = line / n;
+    (matrix, line - matrix * n, position - line * n)
+}

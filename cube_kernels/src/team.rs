@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use crate::gpu::flat_pos;
+use crate::scalar::{Entry, Real, entry, im, is_complex, re};
 
 /// One of the equal teams that a plane is split into.
 ///
@@ -47,6 +48,11 @@ impl Team {
         flat_pos() / self.plane * self.teams + self.index
     }
 
+    /// This team's number in its cube.
+    pub fn cube_index(&self) -> usize {
+        UNIT_POS as usize / self.plane * self.teams + self.index
+    }
+
     pub fn leads(&self) -> bool {
         self.lane == 0
     }
@@ -64,6 +70,14 @@ impl Team {
         if self.leads() {
             partial[UNIT_POS as usize / self.plane] = sum;
         }
+    }
+
+    /// A [`sum`](Self::sum) that saves a shuffle, for when lanes may differ in the last bit.
+    pub fn loose_sum<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        let complex = is_complex::<N>();
+        let imaginary =
+            if comptime![complex] { self.fold::<F>(im(value), Fold::Sum) } else { im(value) };
+        entry::<F, N>(self.fold::<F>(re(value), Fold::Sum), imaginary)
     }
 
     pub fn product<T: Numeric>(&self, value: T) -> T {

@@ -3,7 +3,7 @@
 use eigencube_kernels as kernels;
 use kernels::{Gpu, Matrices, Strides};
 
-use super::{Batch, Decomposition, Dtype, EighProblem, Engine, Form, Precision, Product};
+use super::{Batch, Core, Decomposition, Dtype, EighProblem, Engine, Form, Precision, Product};
 use crate::{Failure, Uplo};
 
 // The kernel crate cannot see these definitions, so it repeats them.
@@ -91,12 +91,12 @@ impl Engine for Gpu {
         kernels::gemm::product(self, shape, &left, &right).into()
     }
 
-    fn scale_columns(&self, batch: Batch, a: &Buffer, factors: &Buffer) -> Buffer {
-        kernels::scale_columns(self, batch.into(), &a.square(batch), &factors.memory).into()
-    }
-
-    fn hermitian_part(&self, batch: Batch, a: &Buffer, codes: &Buffer) -> Buffer {
-        kernels::hermitian_part(self, batch.into(), &a.square(batch), &codes.memory).into()
+    fn congruence(&self, batch: Batch, v: &Buffer, core: Core<Buffer>, codes: &Buffer) -> Buffer {
+        let core = match core {
+            Core::Diagonal(diagonal) => kernels::Core::Diagonal(diagonal.memory),
+            Core::Full(full) => kernels::Core::Full(full.memory),
+        };
+        kernels::congruence(self, batch.into(), &v.square(batch), core, &codes.memory).into()
     }
 
     fn pin_phases(&self, batch: Batch, k: Buffer, vectors: &Buffer) -> Buffer {

@@ -96,6 +96,14 @@ pub(crate) struct Decomposition<B> {
     pub codes: B,
 }
 
+/// The middle factor of a [congruence](Engine::congruence).
+pub(crate) enum Core<B> {
+    /// Real diagonals.
+    Diagonal(B),
+    /// Dense Hermitian matrices.
+    Full(B),
+}
+
 /// A place to compute. Results are dense and row-major, and operands are never overwritten.
 pub(crate) trait Engine {
     /// Matrices, real vectors or status codes, which may be borrowed from a tensor for `'a`.
@@ -114,19 +122,12 @@ pub(crate) trait Engine {
         right: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
-    /// `A·diag(factors)`, for real factors.
-    fn scale_columns(
+    /// `V·C·Vᴴ`, exactly Hermitian, and exactly zero for each matrix whose code is a failure.
+    fn congruence(
         &self,
         batch: Batch,
-        a: &Self::Buffer<'_>,
-        factors: &Self::Buffer<'_>,
-    ) -> Self::Buffer<'static>;
-
-    /// `(A + Aᴴ)/2`, and exactly zero for each matrix whose code is a failure.
-    fn hermitian_part(
-        &self,
-        batch: Batch,
-        a: &Self::Buffer<'_>,
+        v: &Self::Buffer<'_>,
+        core: Core<Self::Buffer<'_>>,
         codes: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 

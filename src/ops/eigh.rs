@@ -11,7 +11,7 @@
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::{Batch, Engine};
+use crate::engine::{Batch, Core, Engine};
 
 /// Eigenvalues within this many ε of each other, relative to the largest, count as tied by default.
 const TIE_EPSILONS: f64 = 16.0;
@@ -22,10 +22,9 @@ pub(crate) fn values_backward<E: Engine>(
     batch: Batch,
     vectors: &E::Buffer<'_>,
     codes: &E::Buffer<'_>,
-    value_grads: &E::Buffer<'_>,
+    value_grads: E::Buffer<'_>,
 ) -> E::Buffer<'static> {
-    let left = engine.scale_columns(batch, vectors, value_grads);
-    times_adjoint(engine, batch, left, vectors, codes)
+    engine.congruence(batch, vectors, Core::Diagonal(value_grads), codes)
 }
 
 /// One buffer for each float output: the outputs themselves, or their gradients.
@@ -53,20 +52,5 @@ pub(crate) fn backward<E: Engine>(
     }
     let tie_tolerance = tie_tolerance.unwrap_or(TIE_EPSILONS * batch.dtype.precision.epsilon());
     let core = engine.divide_by_gaps(batch, k, &outputs.values, &grads.values, tie_tolerance);
-    let left = engine.matmul(batch.product(Plain, Plain), &outputs.vectors, &core);
-    drop(core);
-    times_adjoint(engine, batch, left, &outputs.vectors, codes)
-}
-
-/// `left·Vᴴ`, made exactly Hermitian, and zero where the matrix failed and `V` is NaN.
-fn times_adjoint<E: Engine>(
-    engine: &E,
-    batch: Batch,
-    left: E::Buffer<'static>,
-    vectors: &E::Buffer<'_>,
-    codes: &E::Buffer<'_>,
-) -> E::Buffer<'static> {
-    let gradient = engine.matmul(batch.product(Plain, Adjoint), &left, vectors);
-    drop(left);
-    engine.hermitian_part(batch, &gradient, codes)
+    engine.congruence(batch, &outputs.vectors, Core::Full(core), codes)
 }

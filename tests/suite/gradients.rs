@@ -169,7 +169,8 @@ fn checkpointing_changes_nothing(device: Device) {
         let batch = separated(dtype, 4);
         // Steps that checkpointing recomputes, before the decomposition and after it.
         let model = |a: Pair| {
-            loss(Complex::new(a.re.tanh() * 2.0, a.im.sin()), dtype, Uplo::Lower, sees).tanh()
+            let input = Complex::new(a.re.square() * 2.0, a.im.clone() * a.im.abs());
+            (loss(input, dtype, Uplo::Lower, sees) + 1.0).square()
         };
         let plain = gradient(&batch, dtype, &device.clone().autodiff(), model);
         let checkpointed =
@@ -263,7 +264,7 @@ fn shared_weights_train_past_a_failed_matrix(device: Device) {
                 (upload(data, Dtype::F64, &device).re + shared).eigh();
             let values = status.select(values, Tensor::ones([1, 1], (&device, DType::F64)));
             let vectors = status.select(vectors.clone(), vectors.zeros_like());
-            (vectors.powi_scalar(3) * values.square().unsqueeze_dim(1)).sum()
+            (vectors.clone() * vectors.square() * values.square().unsqueeze_dim(1)).sum()
         })
     };
     let good = separated(Dtype::F64, n);

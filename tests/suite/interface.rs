@@ -143,7 +143,8 @@ fn half_precision_is_widened_and_rounded_back(device: Device) {
             eprintln!("{device:?} has no bf16, so only f16 is checked on it");
             continue;
         }
-        let a = random(2, 5, Dtype::F32, &device).re.cast(half).detach().require_grad();
+        let data = random(2, 5, Dtype::F32, &Device::flex()).re.into_data();
+        let a = Tensor::<3>::from_data(data, (&device, half)).require_grad();
         let Eigh { values, vectors, .. } = a.clone().eigh();
         assert_eq!([values.dtype(), vectors.dtype(), a.clone().eigvalsh().dtype()], [half; 3]);
         let wide = a.clone().cast(DType::F32).eigh();

@@ -2,9 +2,8 @@
 
 use cubecl::prelude::*;
 
-use crate::elementwise::locate;
 use crate::gpu::flat_pos;
-use crate::matrices::{View, with_precision};
+use crate::matrices::{View, locate, with_precision};
 use crate::scalar::*;
 use crate::{Batch, Buffer, Gpu, Matrices};
 

@@ -11,8 +11,8 @@ mod plan;
 mod plane;
 mod publish;
 mod ql;
-mod resident;
-mod streamed;
+mod reduce;
+mod seating;
 mod thread;
 mod tridiagonal;
 
@@ -71,13 +71,21 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     match plan {
         Plan::Thread => thread::launch::<F>(gpu, problem, &output),
         Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, &output),
-        Plan::Block(layout) => {
-            let reduced = resident::reduce::<F>(gpu, layout, problem);
-            tridiagonal::finish::<F>(gpu, reduced, problem, &output);
+        Plan::Block(residence) => {
+            tridiagonal::finish::<F>(
+                gpu,
+                reduce::in_one_cube::<F>(gpu, residence, problem),
+                problem,
+                &output,
+            );
         }
         Plan::MultiBlock => {
-            let reduced = streamed::reduce::<F>(gpu, problem);
-            tridiagonal::finish::<F>(gpu, reduced, problem, &output);
+            tridiagonal::finish::<F>(
+                gpu,
+                reduce::streamed::reduce::<F>(gpu, problem),
+                problem,
+                &output,
+            );
         }
     }
     output

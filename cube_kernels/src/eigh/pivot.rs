@@ -3,12 +3,26 @@
 use cubecl::prelude::*;
 
 use crate::scalar::*;
+use crate::team::Team;
 
 /// Ranks the entries of a column. Real ones are not squared, which could round two into a tie.
 #[cube]
 pub fn pivot_size<F: Real, N: Size>(x: Entry<F, N>) -> F {
     let complex = is_complex::<N>();
     if comptime![complex] { norm_sqr(x) } else { re(x).abs() }
+}
+
+/// The largest of the lanes' candidates, and its row. The lowest row wins a tie.
+#[cube]
+pub fn team_pivot<F: Real, N: Size>(
+    team: &Team,
+    candidate: Entry<F, N>,
+    row: usize,
+) -> (Entry<F, N>, usize) {
+    let size = pivot_size(candidate);
+    let contends = size == team.greatest::<F>(size);
+    let pivot_row = team.least::<u32>(select(contends, row as u32, u32::MAX)) as usize;
+    (team.loose_sum(select(row == pivot_row, candidate, zero::<F, N>())), pivot_row)
 }
 
 /// The factor of modulus 1 that makes `pivot`, the largest entry of a unit column, positive.

@@ -1,9 +1,9 @@
 //! Which method decomposes a batch. Every threshold is here.
 
-use super::ql::Seating;
-use super::resident::Residence;
+use super::reduce::{Grid, Packing, Residence, Storage};
+use super::seating::Seating;
 use super::{plane, thread};
-use crate::{Batch, Limits};
+use crate::{Batch, Dtype, Limits};
 
 /// How much of the device works on one matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub enum Tier {
     Thread,
     /// Some lanes of a plane: Householder reduction and QL in shared memory. One launch.
     Plane,
-    /// One cube reduces the matrix in shared memory, and divide and conquer follows.
+    /// One cube reduces the matrix on chip, and divide and conquer follows.
     Block,
     /// Many cubes reduce the matrix, a launch per column, and divide and conquer follows.
     MultiBlock,
@@ -45,7 +45,11 @@ const PLANE_LIMIT: usize = 64;
 
 /// Orders are rounded up to these, so that few kernels are compiled.
 const PLANE_BUCKETS: [usize; 6] = [8, 16, 24, 32, 48, PLANE_LIMIT];
-const BLOCK_BUCKETS: [usize; 7] = [64, 96, 128, 160, 192, 256, 320];
+const BLOCK_BUCKETS: [usize; 8] = [32, 64, 96, 128, 160, 192, 256, 320];
+
+/// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
+/// slow for the secular equation of a lone matrix.
+pub(super) const ON_CHIP_MERGE: usize = 256;
 
 /// The largest tridiagonal that divide and conquer hands to QL.
 pub(super) const LEAF: usize = 16;
@@ -76,9 +80,10 @@ impl Plan {
                     .map(Self::Plane)
             }
             Tier::Block => {
-                let residence = residence(limits, bucket(&BLOCK_BUCKETS, order)?)?;
-                (residence.shared_bytes(dtype) <= limits.shared_bytes)
-                    .then_some(Self::Block(residence))
+                let capacity = bucket(&BLOCK_BUCKETS, order)?;
+                let storage = in_registers(limits, capacity, dtype)
+                    .or_else(|| packed(limits, capacity, dtype))?;
+                Some(Self::Block(Residence { capacity, storage }))
             }
             Tier::MultiBlock => Some(Self::MultiBlock),
         }
@@ -122,11 +127,25 @@ pub(super) fn seatings(
     })
 }
 
-fn residence(limits: &Limits, capacity: usize) -> Option<Residence> {
+fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
+    const SIDE: usize = 16;
+    /// Of the 1020 bytes of registers that a unit can have.
+    const REGISTER_BYTES: usize = 800;
+
+    let side = SIDE.min(limits.plane);
+    let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
+    let fits = grid.units() <= limits.units
+        && grid.entries_per_unit() * dtype.entry_bytes() <= REGISTER_BYTES;
+    fits.then_some(Storage::Registers(grid))
+}
+
+fn packed(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
     /// More slices per row shorten each pass, but lengthen the sums over them.
     const SLICES: usize = 4;
 
     let capacity = capacity.next_multiple_of(limits.plane);
-    let slices = SLICES.min(limits.units / capacity);
-    (slices > 0).then_some(Residence { plane: limits.plane, capacity, slices })
+    let packing =
+        Packing { plane: limits.plane, capacity, slices: SLICES.min(limits.units / capacity) };
+    (packing.slices > 0 && packing.shared_bytes(dtype) <= limits.shared_bytes)
+        .then_some(Storage::Packed(packing))
 }

@@ -7,7 +7,8 @@ use cubecl::prelude::*;
 
 use super::pivot::{oriented, phase_or_nan, pivot_size};
 use super::publish::{precedes, verdict};
-use super::ql::{Band, Seat, Seating, diagonalize};
+use super::ql::{Band, band_len, diagonalize};
+use super::seating::{Seat, Seating};
 use super::{Decomposition, Problem};
 use crate::gpu::cube_dim;
 use crate::householder::{reflected, reflector, shift_term};
@@ -17,7 +18,7 @@ use crate::{Dtype, Gpu, status};
 
 pub(super) fn shared_bytes(seating: Seating, dtype: Dtype) -> usize {
     (seating.matrices_len() + 3 * seating.vectors_len()) * dtype.entry_bytes()
-        + seating.band_len() * dtype.scalar_bytes()
+        + band_len(seating) * dtype.scalar_bytes()
 }
 
 pub(super) fn launch<F: Real>(
@@ -100,7 +101,7 @@ fn eigh_plane<F: Real, N: Size>(
         #[unroll]
         for slot in 0..seating.slots {
             if seat.own(slot) < n {
-                let value = denormalize::<F>(band.diagonal[seat.at(seat.own(slot))], largest);
+                let value = denormalize::<F>(band.diagonal[seat.own_at(slot)], largest);
                 values[matrix * n + ranks[slot]] = select(code == status::OK, value, nan::<F>());
             }
         }
@@ -142,8 +143,8 @@ fn load<F: Real, N: Size>(
         for slot in 0..slots {
             let col = seat.own(slot);
             if col <= row {
-                a[seat.cell(col, row)] = conj(fetched[slot]);
-                a[seat.cell(row, col)] = fetched[slot];
+                a[seat.in_own_row(slot, row)] = conj(fetched[slot]);
+                a[seat.in_own_col(slot, row)] = fetched[slot];
             }
         }
     }
@@ -152,7 +153,7 @@ fn load<F: Real, N: Size>(
     for col in 0..n {
         #[unroll]
         for slot in 0..slots {
-            let cell = seat.cell(seat.own(slot), col);
+            let cell = seat.in_own_row(slot, col);
             a[cell] = normalize(a[cell], largest);
         }
     }
@@ -177,7 +178,7 @@ fn tridiagonalize<F: Real, N: Size>(
         #[unroll]
         for slot in 0..slots {
             let row = seat.own(slot);
-            v[slot] = select(row > k + 1, work.a[seat.cell(row, k)], zero::<F, N>());
+            v[slot] = select(row > k + 1, work.a[seat.in_own_row(slot, k)], zero::<F, N>());
             tail += norm_sqr(v[slot]);
         }
         let h = reflector(work.a[seat.cell(k + 1, k)], seat.team.sum::<F>(tail));
@@ -185,9 +186,9 @@ fn tridiagonalize<F: Real, N: Size>(
         for slot in 0..slots {
             let row = seat.own(slot);
             v[slot] = mul_add(v[slot], h.scale, kronecker::<F, N>(row, k + 1));
-            work.v[seat.at(row)] = v[slot];
+            work.v[seat.own_at(slot)] = v[slot];
             if row > k + 1 {
-                work.a[seat.cell(row, k)] = v[slot];
+                work.a[seat.in_own_row(slot, k)] = v[slot];
             }
             p[slot] = zero::<F, N>();
         }
@@ -202,14 +203,14 @@ fn tridiagonalize<F: Real, N: Size>(
             let v_col = work.v[seat.at(col)];
             #[unroll]
             for slot in 0..slots {
-                p[slot] = mul_add(work.a[seat.cell(seat.own(slot), col)], v_col, p[slot]);
+                p[slot] = mul_add(work.a[seat.in_own_row(slot, col)], v_col, p[slot]);
             }
         }
         let mut shift = F::new(0.0);
         #[unroll]
         for slot in 0..slots {
             p[slot] = select(seat.own(slot) > k, mul(p[slot], h.tau), zero::<F, N>());
-            work.p[seat.at(seat.own(slot))] = p[slot];
+            work.p[seat.own_at(slot)] = p[slot];
             shift += shift_term(h.tau, p[slot], v[slot]);
         }
         let shift = seat.team.sum::<F>(shift);
@@ -220,12 +221,12 @@ fn tridiagonalize<F: Real, N: Size>(
             let p_col = work.p[seat.at(col)];
             #[unroll]
             for slot in 0..slots {
-                entries[slot] = work.a[seat.cell(seat.own(slot), col)];
+                entries[slot] = work.a[seat.in_own_row(slot, col)];
             }
             #[unroll]
             for slot in 0..slots {
                 let q = scaled_add(v[slot], shift, p[slot]);
-                work.a[seat.cell(seat.own(slot), col)] =
+                work.a[seat.in_own_row(slot, col)] =
                     reflected(entries[slot], v[slot], q, v_col, p_col);
             }
         }
@@ -249,8 +250,11 @@ fn accumulate_reflectors<F: Real, N: Size>(seat: &Seat, work: &mut Workspace<F, 
         #[unroll]
         for slot in 0..slots {
             let row = seat.own(slot);
-            work.v[seat.at(row)] =
-                select(row > top, work.a[seat.cell(row, top - 1)], kronecker::<F, N>(row, top));
+            work.v[seat.own_at(slot)] = select(
+                row > top,
+                work.a[seat.in_own_row(slot, top - 1)],
+                kronecker::<F, N>(row, top),
+            );
             dots[slot] = zero::<F, N>();
         }
         border_with_identity(seat, &mut work.a, top);
@@ -259,7 +263,7 @@ fn accumulate_reflectors<F: Real, N: Size>(seat: &Seat, work: &mut Workspace<F, 
             let v_row = conj(work.v[seat.at(row)]);
             #[unroll]
             for slot in 0..slots {
-                dots[slot] = mul_add(work.a[seat.cell(row, seat.own(slot))], v_row, dots[slot]);
+                dots[slot] = mul_add(work.a[seat.in_own_col(slot, row)], v_row, dots[slot]);
             }
         }
         let tau = work.taus[seat.at(top - 1)];
@@ -272,11 +276,11 @@ fn accumulate_reflectors<F: Real, N: Size>(seat: &Seat, work: &mut Workspace<F, 
             let v_row = work.v[seat.at(row)];
             #[unroll]
             for slot in 0..slots {
-                entries[slot] = work.a[seat.cell(row, seat.own(slot))];
+                entries[slot] = work.a[seat.in_own_col(slot, row)];
             }
             #[unroll]
             for slot in 0..slots {
-                work.a[seat.cell(row, seat.own(slot))] = mul_add(v_row, dots[slot], entries[slot]);
+                work.a[seat.in_own_col(slot, row)] = mul_add(v_row, dots[slot], entries[slot]);
             }
         }
         sync_cube();
@@ -291,8 +295,8 @@ fn border_with_identity<F: Real, N: Size>(seat: &Seat, a: &mut [Entry<F, N>], co
     for slot in 0..comptime![seat.seating.slots] {
         let i = seat.own(slot);
         if i >= corner {
-            a[seat.cell(i, corner)] = kronecker::<F, N>(i, corner);
-            a[seat.cell(corner, i)] = kronecker::<F, N>(i, corner);
+            a[seat.in_own_row(slot, corner)] = kronecker::<F, N>(i, corner);
+            a[seat.in_own_col(slot, corner)] = kronecker::<F, N>(i, corner);
         }
     }
     sync_cube();
@@ -337,20 +341,20 @@ fn write_own_columns<F: Real, N: Size>(
         if col < n {
             let mut length_sqr = F::new(0.0);
             for row in 0..n {
-                length_sqr += norm_sqr(z[seat.cell(row, col)]);
+                length_sqr += norm_sqr(z[seat.in_own_col(slot, row)]);
             }
             let correction = inverse_sqrt::<F>(length_sqr);
             let mut pivot = zero::<F, N>();
             let mut pivot_row = 0usize;
             for row in 0..n {
-                let entry = scaled(z[seat.cell(row, col)], correction);
+                let entry = scaled(z[seat.in_own_col(slot, row)], correction);
                 let larger = pivot_size(entry) > pivot_size(pivot);
                 pivot = select(larger, entry, pivot);
                 pivot_row = select(larger, row, pivot_row);
             }
             let phase = phase_or_nan(pivot, succeeded);
             for row in 0..n {
-                let entry = scaled(z[seat.cell(row, col)], correction);
+                let entry = scaled(z[seat.in_own_col(slot, row)], correction);
                 vectors[offset + row * n + ranks[slot]] =
                     oriented(entry, phase, succeeded && row == pivot_row);
             }

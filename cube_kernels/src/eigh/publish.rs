@@ -2,11 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::pivot::{oriented, phase_or_nan, pivot_size};
+use super::pivot::{oriented, phase_or_nan, pivot_size, team_pivot};
 use super::tridiagonal::Tridiagonal;
 use super::{Decomposition, Problem};
-use crate::elementwise::locate;
 use crate::gpu::flat_pos;
+use crate::matrices::locate;
 use crate::scalar::*;
 use crate::team::Team;
 use crate::{Batch, Buffer, Gpu, status};
@@ -190,11 +190,7 @@ fn orient<F: Real, N: Size>(
         best = select(larger, entry, best);
         best_row = select(larger, row, best_row);
     }
-    let size = pivot_size(best);
-    let contends = size == team.greatest::<F>(size);
-    let pivot_row = team.least::<u32>(select(contends, best_row, n) as u32) as usize;
-    let held = select(best_row == pivot_row, best, zero::<F, N>());
-    let pivot = entry::<F, N>(team.sum::<F>(re(held)), team.sum::<F>(im(held)));
+    let (pivot, pivot_row) = team_pivot(&team, best, best_row);
 
     let succeeded = codes[matrix] == status::OK;
     let phase = phase_or_nan(pivot, succeeded);

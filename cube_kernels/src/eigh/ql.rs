@@ -5,96 +5,15 @@
 
 use cubecl::prelude::*;
 
+use super::seating::{Seat, Seating};
+use crate::gpu::anchor;
 use crate::scalar::*;
-use crate::team::Team;
 
 const MAX_SWEEPS_PER_VALUE: usize = 30;
 
-/// How a cube of one plane is split among matrices: `lanes` lanes each, with `slots` rows per lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Seating {
-    pub(super) plane: usize,
-    pub(super) lanes: usize,
-    pub(super) slots: usize,
-}
-
-impl Seating {
-    pub(super) fn teams(self) -> usize {
-        self.plane / self.lanes
-    }
-
-    /// Rows per matrix, padding included.
-    fn capacity(self) -> usize {
-        self.lanes * self.slots
-    }
-
-    /// Odd, so that lanes fall in different banks whether they walk rows or columns.
-    fn pitch(self) -> usize {
-        self.capacity() | 1
-    }
-
-    /// The length of a shared array with one vector per team.
-    pub(super) fn vectors_len(self) -> usize {
-        self.teams() * self.capacity()
-    }
-
-    /// The length of a shared array with one matrix per team.
-    pub(super) fn matrices_len(self) -> usize {
-        self.vectors_len() * self.pitch()
-    }
-
-    /// Scalars that a [`Band`] takes, with the copy that [`diagonalize`] makes.
-    pub(super) fn band_len(self) -> usize {
-        4 * self.vectors_len()
-    }
-}
-
-/// A unit's place in a [`Seating`].
-///
-/// The teams' arrays interleave entry by entry. Each team thus has banks of its own, and no two
-/// conflict, wherever their iterations have got to.
-#[derive(CubeType)]
-pub struct Seat {
-    pub team: Team,
-    #[cube(comptime)]
-    pub seating: Seating,
-}
-
-#[cube]
-impl Seat {
-    pub fn new(#[comptime] seating: Seating) -> Seat {
-        Seat { team: Team::new(seating.lanes, seating.plane), seating }
-    }
-
-    /// Which matrix of the launch this team works on.
-    pub fn task(&self) -> usize {
-        CUBE_POS * self.team.teams + self.team.index
-    }
-
-    /// The row, or column, in one of this lane's slots.
-    pub fn own(&self, #[comptime] slot: usize) -> usize {
-        self.team.lane + comptime![slot * self.seating.lanes]
-    }
-
-    /// Where entry `i` of the team's vector lies.
-    pub fn at(&self, i: usize) -> usize {
-        i * self.team.teams + self.team.index
-    }
-
-    /// Where an entry of the team's matrix lies.
-    pub fn cell(&self, row: usize, col: usize) -> usize {
-        self.at(row * comptime![self.seating.pitch()] + col)
-    }
-
-    /// Sets this lane's rows to those of the identity.
-    pub fn fill_identity<F: Real, N: Size>(&self, z: &mut [Entry<F, N>], cols: usize) {
-        for col in 0..cols {
-            #[unroll]
-            for slot in 0..comptime![self.seating.slots] {
-                z[self.cell(self.own(slot), col)] = kronecker::<F, N>(self.own(slot), col);
-            }
-        }
-    }
+/// Scalars that a [`Band`] takes, with the copy that [`diagonalize`] makes.
+pub(super) fn band_len(seating: Seating) -> usize {
+    4 * seating.vectors_len()
 }
 
 /// The teams' tridiagonals. `off[i]` couples `i` and `i + 1`.
@@ -128,6 +47,7 @@ pub fn diagonalize<F: Real, N: Size>(
 ) -> bool {
     // Every lane repeats the recurrence from `before` while the leader writes `band`, so that a
     // sweep needs no barrier and each team can take its own number of steps.
+    // Its couplings lie one place further on, where the upward sweep finds them a step ahead.
     let mut before = Band::<F>::new(seat.seating);
     put_small_end_first(seat, band, &mut before, z, n, with_vectors);
 
@@ -191,8 +111,8 @@ fn put_small_end_first<F: Real, N: Size>(
             for col in 0..n / 2 {
                 #[unroll]
                 for slot in 0..slots {
-                    let left = seat.cell(seat.own(slot), col);
-                    let right = seat.cell(seat.own(slot), n - 1 - col);
+                    let left = seat.in_own_row(slot, col);
+                    let right = seat.in_own_row(slot, n - 1 - col);
                     let (x, y) = (z[left], z[right]);
                     z[left] = y;
                     z[right] = x;
@@ -219,15 +139,15 @@ fn deflate<F: Real>(
         let i = seat.own(slot);
         let here = band.diagonal[seat.at(min(i, n - 1))];
         let below = band.diagonal[seat.at(min(i + 1, n - 1))];
-        let off = band.off[seat.at(i)];
+        let off = band.off[seat.own_at(slot)];
         let allowed = constant::<F>(comptime![(F::EPS / 2.0).powi(2)]) * (here * below).abs();
         let inside = i + 1 < n;
         let significant = off * off > max(allowed, negligible_square::<F>());
         let coupled = inside && significant;
         couplings[slot] = select(coupled, off, F::new(0.0));
-        band.off[seat.at(i)] = couplings[slot];
-        before.off[seat.at(i)] = couplings[slot];
-        before.diagonal[seat.at(i)] = here;
+        band.off[seat.own_at(slot)] = couplings[slot];
+        before.off[seat.at((i + 1) % comptime![seat.seating.capacity()])] = couplings[slot];
+        before.diagonal[seat.own_at(slot)] = here;
         first = min(first, select(coupled, i, n));
     }
     let first = seat.team.least::<u32>(first as u32) as usize;
@@ -259,7 +179,7 @@ fn sweep<F: Real, N: Size>(
     let mut column = Array::<Entry<F, N>>::new(comptime![seat.seating.slots]);
     #[unroll]
     for slot in 0..slots {
-        carried[slot] = z[seat.cell(seat.own(slot), last)];
+        carried[slot] = z[seat.in_own_row(slot, last)];
     }
 
     let mut below = before.diagonal[seat.at(last)];
@@ -267,39 +187,39 @@ fn sweep<F: Real, N: Size>(
     let mut sin = F::new(1.0);
     let mut cos = F::new(1.0);
     let mut moved = F::new(0.0);
-    let mut off = before.off[seat.at(last - 1)];
+    let mut off = before.off[seat.at(last)];
     let mut i = last;
     while i > first {
         i -= 1;
         // Loads come first, since the compiler cannot move them across the stores below.
-        let here = before.diagonal[seat.at(i)];
-        let next_off = before.off[seat.at(max(i, 1usize) - 1)];
+        let at = anchor(seat.at(i));
+        let here = before.diagonal[at];
+        let next_off = before.off[at];
         #[unroll]
         for slot in 0..slots {
-            column[slot] = z[seat.cell(seat.own(slot), i)];
+            column[slot] = z[seat.in_own_row(slot, i)];
         }
 
         let bulge = sin * off;
         let kept = cos * off;
-        let radius_sqr = fma(bulge, bulge, pivot * pivot);
-        // Where both squares are near underflow the bulge is dropped, and the matrix splits.
-        let vanished = radius_sqr < negligible_square::<F>() * epsilon::<F>();
+        // Raising a negligible pivot keeps the squares clear of underflow.
+        let lead = select(pivot.abs() < below_negligible::<F>(), below_negligible::<F>(), pivot);
+        let radius_sqr = fma(bulge, bulge, lead * lead);
         let inverse_radius = inverse_sqrt::<F>(radius_sqr);
-        let radius = select(vanished, pivot, radius_sqr * inverse_radius);
-        sin = select(vanished, F::new(0.0), bulge * inverse_radius);
-        cos = select(vanished, F::new(1.0), pivot * inverse_radius);
+        sin = bulge * inverse_radius;
+        cos = lead * inverse_radius;
         let settled = below - moved;
         let spread = fma(here - settled, sin, (kept + kept) * cos);
         moved = sin * spread;
         pivot = fma(cos, spread, -kept);
 
         if seat.team.leads() {
-            after.diagonal[seat.at(i + 1)] = settled + moved;
-            after.off[seat.at(i + 1)] = radius;
+            after.diagonal[at + seat.step()] = settled + moved;
+            after.off[at + seat.step()] = radius_sqr * inverse_radius;
         }
         #[unroll]
         for slot in 0..slots {
-            z[seat.cell(seat.own(slot), i + 1)] =
+            z[seat.in_own_row(slot, i) + seat.step()] =
                 scaled_add(column[slot], sin, scaled(carried[slot], cos));
             carried[slot] = scaled_add(column[slot], cos, scaled(carried[slot], -sin));
         }
@@ -314,16 +234,16 @@ fn sweep<F: Real, N: Size>(
     }
     #[unroll]
     for slot in 0..slots {
-        z[seat.cell(seat.own(slot), first)] = carried[slot];
+        z[seat.in_own_row(slot, first)] = carried[slot];
     }
 }
 
 /// The eigenvalue of the 2×2 block at `first` that is nearer to its top entry.
 #[cube]
-fn wilkinson_shift<F: Real>(seat: &Seat, band: &Band<F>, first: usize) -> F {
-    let top = band.diagonal[seat.at(first)];
-    let off = band.off[seat.at(first)];
-    let half_gap = (band.diagonal[seat.at(first + 1)] - top) * F::new(0.5);
+fn wilkinson_shift<F: Real>(seat: &Seat, before: &Band<F>, first: usize) -> F {
+    let top = before.diagonal[seat.at(first)];
+    let off = before.off[seat.at(first + 1)];
+    let half_gap = (before.diagonal[seat.at(first + 1)] - top) * F::new(0.5);
     let radius_sqr = fma(half_gap, half_gap, off * off);
     let radius = radius_sqr * inverse_sqrt::<F>(radius_sqr);
     top - off * off * reciprocal::<F>(half_gap + times_sign::<F>(radius, half_gap))

@@ -214,9 +214,8 @@ fn rotate<F: Real, N: Size>(
     let coupling = conj(a[q * n + p]);
     let coupling_sqr = norm_sqr(coupling);
     let half_gap = (re(a[q * n + q]) - re(a[p * n + p])) * F::new(0.5);
-    // Raising the gap to ε^2.5 changes nothing that matters, keeps the radius from underflowing, and
-    // turns a zero block into the identity rotation.
-    let gap_size = max(half_gap.abs(), constant::<F>(comptime![F::EPS.powf(2.5)]));
+    // The floor keeps the radius from underflowing, and turns a zero block into the identity.
+    let gap_size = max(half_gap.abs(), below_negligible::<F>());
     let inverse_radius = inverse_sqrt::<F>(fma(gap_size, gap_size, coupling_sqr));
     // From cos 2θ = gap / radius. Every sum has terms of one sign, so nothing cancels.
     let cos_sqr = fma(gap_size * F::new(0.5), inverse_radius, F::new(0.5));

@@ -1,6 +1,6 @@
 //! The state between reduction and solution in the tiers that take several launches.
 
-use super::back_transform::{self, Panels};
+use super::back_transform::{self, BackTransform};
 use super::{Decomposition, Problem, bisection, divide, publish};
 use crate::scalar::Real;
 use crate::{Batch, Buffer, Gpu};
@@ -16,12 +16,14 @@ pub(super) struct Tridiagonal {
     pub progress: Buffer,
 }
 
-/// `Q = H₀ H₁ ⋯`, with [`Panels::reflectors`] of them per matrix. The surplus ones are zero.
+/// `Q = H₀ H₁ ⋯`, padded with zeros to the extents that its back-transform asks for.
 pub(super) struct Reflectors {
     /// Reflector `k` is row `k`: zeros, a one at `k + 1`, then the rest.
     pub rows: Buffer,
     pub taus: Buffer,
-    pub panels: Panels,
+    /// Rows, and taus, per matrix.
+    pub count: usize,
+    pub back_transform: BackTransform,
 }
 
 pub(super) struct Reduced {
@@ -30,9 +32,9 @@ pub(super) struct Reduced {
 }
 
 impl Reduced {
-    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
-        let panels = Panels::of(batch.order);
-        let taus = batch.count * panels.reflectors() * batch.dtype.parts();
+    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch, back_transform: BackTransform) -> Self {
+        let (count, len) = back_transform.reflector_extents(batch.order);
+        let taus = batch.count * count * batch.dtype.parts();
         Self {
             tridiagonal: Tridiagonal {
                 diagonal: gpu.alloc::<F>(batch.lines()),
@@ -41,9 +43,10 @@ impl Reduced {
                 progress: gpu.alloc::<u32>(batch.count),
             },
             reflectors: Reflectors {
-                rows: gpu.alloc::<F>(taus * batch.order),
+                rows: gpu.alloc::<F>(taus * len),
                 taus: gpu.alloc::<F>(taus),
-                panels,
+                count,
+                back_transform,
             },
         }
     }
@@ -66,7 +69,5 @@ pub(super) fn finish<F: Real>(
     // The output is not needed yet, so it serves as one of the three matrices that merges take.
     let (values, vectors) = divide::solve::<F>(gpu, batch, &tridiagonal, &output.vectors);
     let ranks = publish::values::<F>(gpu, problem, &tridiagonal, &values, output);
-    publish::sort_columns::<F>(gpu, batch, vectors, &ranks, &output.vectors);
-    back_transform::apply::<F>(gpu, batch, &reflectors, &output.vectors);
-    publish::orient_columns::<F>(gpu, batch, output);
+    back_transform::apply::<F>(gpu, batch, &reflectors, vectors, &ranks, output);
 }

@@ -54,6 +54,12 @@ pub fn negligible_square<F: Real>() -> F {
     constant::<F>(comptime![F::EPS.powi(4)])
 }
 
+/// A number far under the negligible ones whose square is still normal: a floor for divisors.
+#[cube]
+pub fn below_negligible<F: Real>() -> F {
+    constant::<F>(comptime![F::EPS.powf(2.5)])
+}
+
 /// The 32 bits that hold the sign, the exponent and the leading digits.
 #[cube]
 pub fn high_word<F: Real>(x: F) -> u32 {

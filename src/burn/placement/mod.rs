@@ -121,7 +121,7 @@ impl<B: Placement> Reverse for B {
             call.batch,
             &B::matrices(&mut vectors, call.batch.dtype),
             &B::dense(&mut codes),
-            &B::dense(&mut value_grads),
+            B::dense(&mut value_grads),
         );
         B::floats(gradient, vectors.shape(), &vectors)
     }

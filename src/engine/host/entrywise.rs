@@ -1,4 +1,4 @@
-//! The entrywise steps of backward passes. [`Engine`](crate::engine::Engine) defines each.
+//! The entrywise steps of backward passes.
 
 use num_complex::Complex64;
 use rayon::prelude::*;
@@ -47,6 +47,7 @@ pub(super) fn scale_columns<T: Scalar>(batch: Batch, a: &[T], factors: &[T::Part
     })
 }
 
+/// `(A + Aᴴ)/2`, or zero for a failed matrix.
 pub(super) fn hermitian_part<T: Scalar>(batch: Batch, a: &[T], codes: &[i32]) -> Vec<T> {
     tabulate(batch, |index| {
         let a = matrix_at(a, index, batch.order);

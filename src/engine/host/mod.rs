@@ -10,7 +10,8 @@ use std::borrow::Cow;
 use faer::Par;
 
 use self::scalar::{Scalar, with_scalar};
-use super::{Batch, Decomposition, EighProblem, Engine, Product};
+use super::Form::{Adjoint, Plain};
+use super::{Batch, Core, Decomposition, EighProblem, Engine, Product};
 
 pub(crate) struct Host;
 
@@ -58,12 +59,22 @@ impl Engine for Host {
         with_scalar!(product.dtype, T => T::buffer(matmul::multiply(product, left.as_slice(), right.as_slice())))
     }
 
-    fn scale_columns(&self, batch: Batch, a: &Buffer, factors: &Buffer) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => T::buffer(entrywise::scale_columns(batch, a.as_slice(), factors.as_slice())))
-    }
-
-    fn hermitian_part(&self, batch: Batch, a: &Buffer, codes: &Buffer) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => T::buffer(entrywise::hermitian_part(batch, a.as_slice(), codes.as_slice())))
+    fn congruence(
+        &self,
+        batch: Batch,
+        v: &Buffer,
+        core: Core<Buffer>,
+        codes: &Buffer,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => {
+            let v: &[T] = v.as_slice();
+            let left = match core {
+                Core::Diagonal(diagonal) => entrywise::scale_columns(batch, v, diagonal.as_slice()),
+                Core::Full(full) => matmul::multiply(batch.product(Plain, Plain), v, full.as_slice()),
+            };
+            let product = matmul::multiply(batch.product(Plain, Adjoint), &left, v);
+            T::buffer(entrywise::hermitian_part(batch, &product, codes.as_slice()))
+        })
     }
 
     fn pin_phases(&self, batch: Batch, k: Buffer<'static>, vectors: &Buffer) -> Buffer<'static> {

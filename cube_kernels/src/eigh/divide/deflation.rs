@@ -20,7 +20,7 @@ pub(super) struct Sorted {
 }
 
 impl Sorted {
-    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
+    fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
         let lines = batch.lines();
         Self {
             poles: gpu.alloc::<F>(lines),
@@ -50,7 +50,7 @@ pub(super) struct Deflated {
 }
 
 impl Deflated {
-    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
+    fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
         let scalars = || gpu.alloc::<F>(batch.lines());
         let indices = || gpu.alloc::<u32>(batch.lines());
         Self {
@@ -71,8 +71,8 @@ pub(super) fn sort<F: Real>(
     tridiagonal: &Tridiagonal,
     values: &Buffer,
     vectors: &Buffer,
-    sorted: &Sorted,
-) {
+) -> Sorted {
+    let sorted = Sorted::alloc::<F>(gpu, level.batch);
     let lanes = level.lanes_per_line(&gpu.limits);
     // SAFETY: every buffer was allocated for the level's batch. A rank counts other lines of the
     // node, so it stays inside it.
@@ -92,6 +92,7 @@ pub(super) fn sort<F: Real>(
             gpu.limits.plane,
         );
     }
+    sorted
 }
 
 #[cube(launch_unchecked)]
@@ -109,24 +110,36 @@ fn sort_poles<F: Real>(
     let team = Team::new(lanes, plane);
     let line = min(team.flat_index(), tree.lines() - 1);
     let node = tree.node_of(line);
-    let pole = values[line];
-
-    // `z` is the last row of the first child's vectors, then the first row of the second's.
-    let coupling = off[node.middle - 1];
-    let in_first = line < node.middle;
-    let edge = vectors[tree.cell(&node, select(in_first, node.middle - 1, node.middle), line)];
-    let weight = select(in_first, edge, times_sign::<F>(edge, coupling)) * coupling.abs().sqrt();
-
-    let mut rank = 0u32;
-    for other in range_stepped(node.start + team.lane, node.end, lanes) {
-        rank += u32::cast_from(precedes::<F>(values[other], other, pole, line));
-    }
-    let place = node.start + team.sum::<u32>(rank) as usize;
+    let place = node.start + rank_in_node::<F>(&team, values, &node, line);
     if team.leads() && team.flat_index() < tree.lines() {
-        poles[place] = pole;
-        weights[place] = weight;
+        poles[place] = values[line];
+        weights[place] = weight_of::<F>(off, vectors, &tree, &node, line);
         sources[place] = line as u32;
     }
+}
+
+#[cube]
+pub(super) fn rank_in_node<F: Real>(team: &Team, values: &[F], node: &Node, line: usize) -> usize {
+    let mut rank = 0u32;
+    for other in range_stepped(node.start + team.lane, node.end, team.lanes) {
+        rank += u32::cast_from(precedes::<F>(values[other], other, values[line], line));
+    }
+    team.sum::<u32>(rank) as usize
+}
+
+/// An entry of `√ρ·z`: the last row of the first child's vectors, then the first row of the second's.
+#[cube]
+pub(super) fn weight_of<F: Real>(
+    off: &[F],
+    vectors: &[F],
+    tree: &Tree,
+    node: &Node,
+    line: usize,
+) -> F {
+    let coupling = off[node.middle - 1];
+    let in_first = line < node.middle;
+    let edge = vectors[tree.cell(node, select(in_first, node.middle - 1, node.middle), line)];
+    select(in_first, edge, times_sign::<F>(edge, coupling)) * coupling.abs().sqrt()
 }
 
 pub(super) fn deflate<F: Real>(
@@ -134,8 +147,8 @@ pub(super) fn deflate<F: Real>(
     level: Level,
     tridiagonal: &Tridiagonal,
     sorted: &Sorted,
-    deflated: &Deflated,
-) {
+) -> Deflated {
+    let deflated = Deflated::alloc::<F>(gpu, level.batch);
     // SAFETY: every buffer was allocated for the level's batch, and the walk finishes exactly one
     // vector per line of its node.
     unsafe {
@@ -155,6 +168,7 @@ pub(super) fn deflate<F: Real>(
             level.arg(),
         );
     }
+    deflated
 }
 
 /// Walks touch unrelated memory and branch apart, so few share a plane.
@@ -179,18 +193,49 @@ fn deflate_poles<F: Real>(
         terminate!();
     }
     let node = tree.node(index);
-    let rho = F::new(2.0) * off[node.middle - 1].abs();
-    let tolerance = tolerance::<F>(sorted_poles, &node, rho);
+    let coupling = off[node.middle - 1];
+    weighted_ends[node.start] = walk::<F>(
+        sorted_poles,
+        sorted_weights,
+        poles,
+        weights,
+        cosines,
+        sines,
+        places,
+        &node,
+        coupling,
+    ) as u32;
+}
+
+/// The walk that [`Deflated`] describes, by one unit. Returns where the weighted poles end.
+#[cube]
+pub(super) fn walk<F: Real>(
+    sorted_poles: &[F],
+    sorted_weights: &[F],
+    poles: &mut [F],
+    weights: &mut [F],
+    cosines: &mut [F],
+    sines: &mut [F],
+    places: &mut [u32],
+    node: &Node,
+    coupling: F,
+) -> usize {
+    let rho = F::new(2.0) * coupling.abs();
+    let tolerance = tolerance::<F>(sorted_poles, node, rho);
 
     let mut weighted_end = node.start;
     let mut deflated_start = node.end;
     let mut held_pole = sorted_poles[node.start];
     let mut held_weight = sorted_weights[node.start];
+    let mut fetched_pole = sorted_poles[node.start + 1];
+    let mut fetched_weight = sorted_weights[node.start + 1];
     for line in node.start..node.end {
         let is_last = line + 1 == node.end;
-        let next = min(line + 1, node.end - 1);
-        let next_pole = sorted_poles[next];
-        let next_weight = sorted_weights[next];
+        let next_pole = fetched_pole;
+        let next_weight = fetched_weight;
+        // Fetched a step ahead, since nothing else hides the wait of a lone unit.
+        fetched_pole = sorted_poles[min(line + 2, node.end - 1)];
+        fetched_weight = sorted_weights[min(line + 2, node.end - 1)];
         // Dropping a weight changes the matrix by √ρ times it.
         let held_counts = held_weight * held_weight * rho > tolerance * tolerance;
         let next_counts = next_weight * next_weight * rho > tolerance * tolerance;
@@ -231,7 +276,7 @@ fn deflate_poles<F: Real>(
         sines[line] = sin;
         places[line] = place as u32;
     }
-    weighted_ends[node.start] = weighted_end as u32;
+    weighted_end
 }
 
 /// How much deflation may change a node. The normalised matrix has a norm of at least 1, and that

@@ -4,7 +4,8 @@ use cubecl::prelude::*;
 
 use super::tree::{Level, Tree};
 use crate::eigh::plan::{LEAF, seatings};
-use crate::eigh::ql::{Band, Seat, Seating, diagonalize};
+use crate::eigh::ql::{Band, band_len, diagonalize};
+use crate::eigh::seating::{Seat, Seating};
 use crate::eigh::tridiagonal::Tridiagonal;
 use crate::gpu::cube_dim;
 use crate::scalar::*;
@@ -19,7 +20,7 @@ pub(super) fn solve<F: Real>(
     assert!(level.largest_node() <= LEAF);
     let seating = seatings(&gpu.limits, level.nodes(), LEAF)
         .find(|seating| {
-            (seating.matrices_len() + seating.band_len()) * size_of::<F>()
+            (seating.matrices_len() + band_len(*seating)) * size_of::<F>()
                 <= gpu.limits.shared_bytes
         })
         .expect("every device has the shared memory for one plane of leaves");

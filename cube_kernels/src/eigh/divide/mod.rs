@@ -2,7 +2,7 @@
 //!
 //! Tearing out the coupling `e` between two halves leaves them independent, plus a rank-one term.
 //! In the basis of their eigenvectors the matrix is `D + ρ z zᵀ`, whose eigenvalues are the roots of
-//! `1 + ρ Σ zᵢ²/(dᵢ − λ)`. Each launch does one phase of all merges of a level, across the batch.
+//! `1 + ρ Σ zᵢ²/(dᵢ − λ)`. A launch works on all merges of a level, across the batch.
 //!
 //! Cuppen, "A divide and conquer method for the symmetric tridiagonal eigenproblem", Numer. Math.
 //! 36 (1981). Gu and Eisenstat, "A divide-and-conquer algorithm for the symmetric tridiagonal
@@ -10,12 +10,13 @@
 
 mod deflation;
 mod leaves;
+mod on_chip;
 mod secular;
 mod tree;
 mod vectors;
 
 use self::tree::Level;
-use super::plan::LEAF;
+use super::plan::{LEAF, ON_CHIP_MERGE};
 use super::tridiagonal::Tridiagonal;
 use crate::scalar::Real;
 use crate::{Batch, Buffer, Gpu};
@@ -36,16 +37,17 @@ pub(super) fn solve<F: Real>(
         return (values, vectors);
     }
 
-    let sorted = deflation::Sorted::alloc::<F>(gpu, batch);
-    let deflated = deflation::Deflated::alloc::<F>(gpu, batch);
-    let roots = secular::Roots::alloc::<F>(gpu, batch);
     let mut merged = gpu.alloc::<F>(batch.entries());
     for depth in (0..depth).rev() {
         let level = Level { batch, depth };
-        deflation::sort::<F>(gpu, level, tridiagonal, &values, &vectors, &sorted);
-        deflation::deflate::<F>(gpu, level, tridiagonal, &sorted, &deflated);
-        secular::solve::<F>(gpu, level, tridiagonal, &deflated, &roots, &values);
-        vectors::rank_one::<F>(gpu, level, &sorted, &deflated, &roots, scratch);
+        if level.largest_node() <= ON_CHIP_MERGE.min(gpu.limits.units) {
+            on_chip::merge::<F>(gpu, level, tridiagonal, &values, &vectors, scratch);
+        } else {
+            let sorted = deflation::sort::<F>(gpu, level, tridiagonal, &values, &vectors);
+            let deflated = deflation::deflate::<F>(gpu, level, tridiagonal, &sorted);
+            let roots = secular::solve::<F>(gpu, level, tridiagonal, &deflated, &values);
+            vectors::rank_one::<F>(gpu, level, &sorted, &deflated, &roots, scratch);
+        }
         vectors::multiply::<F>(gpu, level, &vectors, scratch, &merged);
         std::mem::swap(&mut vectors, &mut merged);
     }

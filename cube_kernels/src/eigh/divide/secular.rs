@@ -28,21 +28,21 @@ pub(super) struct Roots {
 }
 
 impl Roots {
-    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
+    fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
         let scalars = || gpu.alloc::<F>(batch.lines());
         Self { origins: scalars(), offsets: scalars(), weights: scalars() }
     }
 }
 
-/// Fills `roots`, and `values` with each node's eigenvalues in the order of its deflated poles.
+/// Also fills `values` with each node's eigenvalues in the order of its deflated poles.
 pub(super) fn solve<F: Real>(
     gpu: &Gpu,
     level: Level,
     tridiagonal: &Tridiagonal,
     deflated: &Deflated,
-    roots: &Roots,
     values: &Buffer,
-) {
+) -> Roots {
+    let roots = Roots::alloc::<F>(gpu, level.batch);
     let lanes = level.lanes_per_line(&gpu.limits);
     let cubes = || gpu.flat_cubes(level.batch.lines() * lanes);
     // SAFETY: every buffer was allocated for the level's batch, and `deflate` ends each node's
@@ -78,6 +78,7 @@ pub(super) fn solve<F: Real>(
             gpu.limits.plane,
         );
     }
+    roots
 }
 
 #[cube(launch_unchecked)]
@@ -102,7 +103,7 @@ fn find_roots<F: Real>(
     if team.leads() && team.flat_index() < tree.lines() {
         origins[line] = root.origin;
         offsets[line] = root.offset;
-        values[line] = select(line < end, root.origin + root.offset, poles[line]);
+        values[line] = root.value;
         if !root.converged {
             progress[node.matrix] = status::NO_CONVERGENCE;
         }
@@ -110,15 +111,17 @@ fn find_roots<F: Real>(
 }
 
 #[derive(CubeType)]
-struct Root<F: Real> {
-    origin: F,
-    offset: F,
-    converged: bool,
+pub(super) struct Root<F: Real> {
+    pub origin: F,
+    pub offset: F,
+    /// The root, or the pole itself if it is deflated.
+    pub value: F,
+    pub converged: bool,
 }
 
 /// The root just above pole `line`, among poles `start..end`. A `line` past the end only keeps pace.
 #[cube]
-fn find_root<F: Real>(
+pub(super) fn find_root<F: Real>(
     team: &Team,
     poles: &[F],
     weights: &[F],
@@ -168,8 +171,8 @@ fn find_root<F: Real>(
         );
         let to_lower = select(from_upper, -gap, F::new(0.0)) - offset;
         let to_upper = select(from_upper, F::new(0.0), gap) - offset;
-        let lower_term = lower_weight / to_lower;
-        let upper_term = upper_weight / to_upper;
+        let lower_term = lower_weight * reciprocal::<F>(to_lower);
+        let upper_term = upper_weight * reciprocal::<F>(to_upper);
         let rest = F::new(1.0) + below.value + above.value;
         let residual = rest + lower_term + upper_term;
         let rounding =
@@ -225,9 +228,12 @@ fn find_root<F: Real>(
         }
         step += 1;
     }
+    let origin = poles[select(from_upper, upper, lower)];
+    let offset = direction * distance;
     Root::<F> {
-        origin: poles[select(from_upper, upper, lower)],
-        offset: direction * distance,
+        origin,
+        offset,
+        value: select(line < end, origin + offset, poles[line]),
         converged: done,
     }
 }
@@ -273,7 +279,6 @@ fn pole_sums<F: Real>(
     Sums::<F> { value: team.sum::<F>(value), slope: team.sum::<F>(slope) }
 }
 
-/// Löwner's formula, `zᵢ² = (λᵢ − dᵢ) Π (λⱼ − dᵢ)/(dⱼ − dᵢ)` over `j ≠ i`, a team per weight.
 #[cube(launch_unchecked)]
 fn fit_weights<F: Real>(
     poles: &[F],
@@ -290,18 +295,31 @@ fn fit_weights<F: Real>(
     let line = min(team.flat_index(), tree.lines() - 1);
     let node = tree.node_of(line);
     let end = weighted_ends[node.start] as usize;
-    let pole = poles[line];
+    let weight = fit_weight::<F>(&team, poles, weights, origins, offsets, node.start, end, line);
+    if team.leads() && team.flat_index() < tree.lines() {
+        fitted[line] = weight;
+    }
+}
 
+/// Löwner's formula, `zᵢ² = (λᵢ − dᵢ) Π (λⱼ − dᵢ)/(dⱼ − dᵢ)` over the other poles in `start..end`.
+#[cube]
+pub(super) fn fit_weight<F: Real>(
+    team: &Team,
+    poles: &[F],
+    weights: &[F],
+    origins: &[F],
+    offsets: &[F],
+    start: usize,
+    end: usize,
+    line: usize,
+) -> F {
+    let pole = poles[line];
     let mut product = F::new(1.0);
-    for other in range_stepped(node.start + team.lane, select(line < end, end, node.start), lanes) {
-        let ratio = (origins[other] - pole + offsets[other])
-            / select(other == line, F::new(1.0), poles[other] - pole);
-        product *= select(other == line, F::new(1.0), ratio);
+    for other in range_stepped(start + team.lane, select(line < end, end, start), team.lanes) {
+        let to_root = select(other == line, F::new(1.0), origins[other] - pole + offsets[other]);
+        product *= to_root / select(other == line, F::new(1.0), poles[other] - pole);
     }
-    let product = team.product::<F>(product);
-    if team.leads() && team.flat_index() < tree.lines() && line < end {
-        // The ratios come first: with this factor among them, a partial product could underflow.
-        let size = (product * (origins[line] - pole + offsets[line])).sqrt();
-        fitted[line] = times_sign::<F>(size, weights[line]);
-    }
+    // The ratios come first: with this factor among them, a partial product could underflow.
+    let own = select(line < end, origins[line] - pole + offsets[line], F::new(0.0));
+    times_sign::<F>((team.product::<F>(product) * own).sqrt(), weights[line])
 }

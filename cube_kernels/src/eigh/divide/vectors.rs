@@ -12,6 +12,9 @@ use crate::matrices::View;
 use crate::scalar::*;
 use crate::{Buffer, Gpu};
 
+/// Steps of a column whose loads are in flight together.
+const BURST: usize = 4;
+
 /// Writes each node's eigenvectors, in the basis of its children's, to its diagonal block of `mixing`.
 ///
 /// The sort and the rotations of deflation are undone here, so the children's vectors never move.
@@ -45,7 +48,7 @@ pub(super) fn rank_one<F: Real>(
     }
 }
 
-/// A unit per column, which retraces the walk of deflation backwards.
+/// A unit per column.
 #[cube(launch_unchecked)]
 fn rank_one_vectors<F: Real>(
     sources: &[u32],
@@ -65,41 +68,94 @@ fn rank_one_vectors<F: Real>(
         terminate!();
     }
     let node = tree.node_of(col);
-    // A root's vector has entries zᵢ/(dᵢ − λ) at the weighted poles. A deflated pole keeps its own.
+    let column = Column::<F> {
+        line: col,
+        origin: origins[col],
+        offset: offsets[col],
+        top: tree.cell(&node, node.start, col),
+        pitch: tree.n,
+    };
     let weighted_end = weighted_ends[node.start] as usize;
-    let is_root = col < weighted_end;
-    let support_end = select(is_root, weighted_end, node.start);
-    let origin = origins[col];
-    let offset = offsets[col];
+    write_column::<F>(
+        sources,
+        poles,
+        weights,
+        cosines,
+        sines,
+        places,
+        mixing,
+        &node,
+        weighted_end,
+        &column,
+    );
+}
 
+/// An eigenvalue of a node, and where its vector goes in `mixing`.
+#[derive(CubeType)]
+pub(super) struct Column<F: Real> {
+    pub line: usize,
+    pub origin: F,
+    pub offset: F,
+    pub top: usize,
+    pub pitch: usize,
+}
+
+/// Retraces the walk of deflation backwards, carrying one eigenvector into the children's basis.
+#[cube]
+pub(super) fn write_column<F: Real>(
+    sources: &[u32],
+    poles: &[F],
+    weights: &[F],
+    cosines: &[F],
+    sines: &[F],
+    places: &[u32],
+    mixing: &mut [F],
+    node: &Node,
+    weighted_end: usize,
+    column: &Column<F>,
+) {
+    // A root's vector has entries zᵢ/(dᵢ − λ) at the weighted poles. A deflated pole keeps its own.
+    let support_end = select(column.line < weighted_end, weighted_end, node.start);
     let mut length_sqr = F::new(0.0);
     for i in node.start..support_end {
-        let entry = weights[i] * reciprocal::<F>(poles[i] - origin - offset);
+        let entry = weights[i] * reciprocal::<F>(poles[i] - column.origin - column.offset);
         length_sqr = fma(entry, entry, length_sqr);
     }
     let inverse_length = inverse_sqrt::<F>(length_sqr);
 
+    let size = node.end - node.start;
     let mut held = F::new(0.0);
-    for back in 0..node.end - node.start {
-        let line = node.end - 1 - back;
-        let place = places[line] as usize;
-        let on_support =
-            weights[place] * reciprocal::<F>(poles[place] - origin - offset) * inverse_length;
-        let finished =
-            select(place < support_end, on_support, select(place == col, F::new(1.0), F::new(0.0)));
-        let met = fma(cosines[line], held, -sines[line] * finished);
-        held = fma(cosines[line], finished, sines[line] * held);
-        if back > 0 {
-            mixing[tree.cell(&node, source_of(sources, &node, line + 1), col)] = met;
+    for first in range_stepped(0usize, size, BURST) {
+        // The entries come first, side by side. Only the rotations have to wait for each other.
+        let mut finished = Array::<F>::new(BURST);
+        #[unroll]
+        for step in 0..BURST {
+            let place = places[node.end - 1 - min(first + step, size - 1)] as usize;
+            let on_support =
+                weights[place] * reciprocal::<F>(poles[place] - column.origin - column.offset);
+            let elsewhere = select(place == column.line, F::new(1.0), F::new(0.0));
+            finished[step] = select(place < support_end, on_support * inverse_length, elsewhere);
+        }
+        #[unroll]
+        for step in 0..BURST {
+            let back = first + step;
+            let line = node.end - 1 - min(back, size - 1);
+            let row = source_row(sources, node, min(line + 1, node.end - 1));
+            let met = fma(cosines[line], held, -sines[line] * finished[step]);
+            held =
+                select(back < size, fma(cosines[line], finished[step], sines[line] * held), held);
+            if back > 0 && back < size {
+                mixing[column.top + row * column.pitch] = met;
+            }
         }
     }
-    mixing[tree.cell(&node, source_of(sources, &node, node.start), col)] = held;
+    mixing[column.top + source_row(sources, node, node.start) * column.pitch] = held;
 }
 
 /// After a failed iteration the poles may not sort, and sources are then arbitrary.
 #[cube]
-fn source_of(sources: &[u32], node: &Node, line: usize) -> usize {
-    clamp(sources[line] as usize, node.start, node.end - 1)
+fn source_row(sources: &[u32], node: &Node, line: usize) -> usize {
+    min(sources[line] as usize - node.start, node.end - node.start - 1)
 }
 
 /// Each child's `vectors` times its rows of `mixing`, into its rows of the node's block of `merged`.

@@ -6,8 +6,9 @@
 
 use cubecl::prelude::*;
 
-use super::Problem;
-use super::tridiagonal::Reduced;
+use crate::eigh::Problem;
+use crate::eigh::back_transform::{BackTransform, Panels};
+use crate::eigh::tridiagonal::Reduced;
 use crate::gpu::cube_dim;
 use crate::householder::{reflected, reflector, shift_term};
 use crate::matrices::View;
@@ -19,10 +20,10 @@ const UNITS: usize = 128;
 /// Rows per cube. They share the loads of the three vectors.
 const ROWS: usize = 8;
 
-pub(super) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced {
+pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced {
     let batch = problem.batch;
     let n = batch.order;
-    let reduced = Reduced::alloc::<F>(gpu, batch);
+    let reduced = Reduced::alloc::<F>(gpu, batch, BackTransform::Panels(Panels::of(n)));
     let Reduced { tridiagonal, reflectors } = &reduced;
     let a = gpu.alloc::<F>(batch.scalars());
     let alloc_pending = || gpu.alloc::<F>(batch.count * pending_len(n) * batch.dtype.parts());
@@ -47,7 +48,7 @@ pub(super) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced {
                 reflectors.taus.arg::<F>(),
                 batch.count,
                 n,
-                reflectors.panels.reflectors(),
+                reflectors.count,
                 k,
                 strips,
                 gpu.limits.plane,
@@ -69,8 +70,7 @@ fn load<F: Real>(gpu: &Gpu, problem: &Problem, reduced: &Reduced, a: &Buffer, pe
     let Reduced { tridiagonal, reflectors } = reduced;
     let plane = gpu.limits.plane;
     let row_largest = gpu.alloc::<u32>(batch.lines());
-    let reflector_count = reflectors.panels.reflectors();
-    let rows = reflector_count.max(batch.order);
+    let rows = reflectors.count.max(batch.order);
     // SAFETY: `eigh_with` checked the input, and `reduce` allocated the rest for `batch`.
     unsafe {
         screen_rows::launch_unchecked::<F>(
@@ -101,7 +101,7 @@ fn load<F: Real>(gpu: &Gpu, problem: &Problem, reduced: &Reduced, a: &Buffer, pe
             reflectors.taus.arg::<F>(),
             batch.count,
             batch.order,
-            reflector_count,
+            reflectors.count,
             plane,
         );
     }

@@ -1,11 +1,11 @@
-//! From the eigenvectors of `T` to those of `A`, a panel of reflectors at a time.
+//! The back-transform as matrix products, a panel of reflectors at a time.
 //!
 //! A panel's product is `I − V T Vᴴ` with `T` upper triangular: Schreiber and Van Loan, "A
 //! storage-efficient WY representation for products of Householder transformations", SISC 10 (1989).
 
 use cubecl::prelude::*;
 
-use super::tridiagonal::Reflectors;
+use crate::eigh::tridiagonal::Reflectors;
 use crate::gemm::{self, Shape};
 use crate::gpu::flat_pos;
 use crate::scalar::*;
@@ -13,7 +13,7 @@ use crate::{Batch, Buffer, Gpu, Matrices, Strides};
 
 /// The `n − 1` reflectors of a matrix, padded to `count` panels of equal `width`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Panels {
+pub(in crate::eigh) struct Panels {
     count: usize,
     width: usize,
 }
@@ -33,15 +33,20 @@ impl Panels {
 }
 
 /// Multiplies the dense `vectors` by `Q` from the left.
-pub(super) fn apply<F: Real>(gpu: &Gpu, batch: Batch, reflectors: &Reflectors, vectors: &Buffer) {
+pub(super) fn apply<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    panels: Panels,
+    reflectors: &Reflectors,
+    vectors: &Buffer,
+) {
     let Batch { count, order: n, dtype } = batch;
-    let panels = reflectors.panels;
     // Columns of these are the panels' `V` and `V·T`, side by side.
     let columns = |buffer| {
         Matrices::strided(buffer, Strides { matrix: panels.reflectors() * n, row: 1, col: n })
     };
     let v = columns(reflectors.rows.clone());
-    let vt = columns(times_triangular_factors::<F>(gpu, batch, reflectors));
+    let vt = columns(times_triangular_factors::<F>(gpu, batch, panels, reflectors));
     let z = Matrices::dense(vectors.clone(), n, n);
 
     for panel in (0..panels.count).rev() {
@@ -66,10 +71,15 @@ pub(super) fn apply<F: Real>(gpu: &Gpu, batch: Batch, reflectors: &Reflectors, v
 }
 
 /// `V·T` of every panel, stored as the reflectors are.
-fn times_triangular_factors<F: Real>(gpu: &Gpu, batch: Batch, reflectors: &Reflectors) -> Buffer {
+fn times_triangular_factors<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    panels: Panels,
+    reflectors: &Reflectors,
+) -> Buffer {
     let Batch { order: n, dtype, .. } = batch;
-    let width = reflectors.panels.width;
-    let count = batch.count * reflectors.panels.count;
+    let width = panels.width;
+    let count = batch.count * panels.count;
     let v_transposed = Matrices::dense(reflectors.rows.clone(), width, n);
 
     let shape = Shape { count, rows: width, cols: width, depth: n, dtype };

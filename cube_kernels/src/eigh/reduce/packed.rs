@@ -5,28 +5,27 @@
 
 use cubecl::prelude::*;
 
-use super::Problem;
-use super::tridiagonal::Reduced;
-use crate::gpu::cube_dim;
+use super::{Output, cube_largest};
+use crate::Dtype;
+use crate::gpu::anchor;
 use crate::householder::{reflected, reflector, shift_term};
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::team::{Team, total};
-use crate::{Dtype, Gpu, status};
 
 /// Entries that a unit loads before it stores any, since the compiler cannot reorder the two.
 const BURST: usize = 4;
 
 /// A cube with `slices` units for each of up to `capacity` rows. They take the row's columns in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Residence {
-    pub(super) plane: usize,
-    pub(super) capacity: usize,
-    pub(super) slices: usize,
+pub struct Packing {
+    pub plane: usize,
+    pub capacity: usize,
+    pub slices: usize,
 }
 
-impl Residence {
-    fn units(self) -> usize {
+impl Packing {
+    pub fn units(self) -> usize {
         self.capacity * self.slices
     }
 
@@ -38,40 +37,11 @@ impl Residence {
         self.capacity / self.plane
     }
 
-    pub(super) fn shared_bytes(self, dtype: Dtype) -> usize {
+    pub fn shared_bytes(self, dtype: Dtype) -> usize {
         (self.triangle_len() + self.units() + 2 * self.capacity) * dtype.entry_bytes()
             + 2 * self.planes_per_slice() * dtype.scalar_bytes()
             + self.units() / self.plane * size_of::<u32>()
     }
-}
-
-pub(super) fn reduce<F: Real>(gpu: &Gpu, residence: Residence, problem: &Problem) -> Reduced {
-    let batch = problem.batch;
-    let reduced = Reduced::alloc::<F>(gpu, batch);
-    let Reduced { tridiagonal, reflectors } = &reduced;
-    // SAFETY: `eigh_with` checked the input, and that `residence` holds its order. The rest was
-    // just allocated for `batch`.
-    unsafe {
-        reduce_resident::launch_unchecked::<F>(
-            &gpu.client,
-            gpu.cubes(batch.count),
-            cube_dim(residence.units()),
-            batch.dtype.parts(),
-            problem.lower.buffer.arg::<F>(),
-            problem.lower.view(),
-            tridiagonal.diagonal.arg::<F>(),
-            tridiagonal.off.arg::<F>(),
-            tridiagonal.largest.arg::<u32>(),
-            tridiagonal.progress.arg::<u32>(),
-            reflectors.rows.arg::<F>(),
-            reflectors.taus.arg::<F>(),
-            batch.count,
-            batch.order,
-            reflectors.panels.reflectors(),
-            residence,
-        );
-    }
-    reduced
 }
 
 #[cube]
@@ -80,39 +50,29 @@ fn row_start(row: usize) -> usize {
 }
 
 /// Three barriers per column: the product runs on the unscaled column, alongside its norm.
-#[cube(launch_unchecked)]
-fn reduce_resident<F: Real, N: Size>(
+#[cube]
+pub(super) fn reduce<F: Real, N: Size>(
     input: &[Entry<F, N>],
-    view: View,
-    diagonal: &mut [F],
-    off: &mut [F],
-    largest: &mut [u32],
-    progress: &mut [u32],
-    reflectors: &mut [Entry<F, N>],
-    taus: &mut [Entry<F, N>],
-    count: usize,
+    view: &View,
+    output: &mut Output<F, N>,
     n: usize,
-    reflector_count: usize,
-    #[comptime] residence: Residence,
+    #[comptime] packing: Packing,
 ) {
-    let matrix = CUBE_POS;
-    if matrix >= count {
-        terminate!();
-    }
-    let capacity = residence.capacity;
-    let planes = residence.planes_per_slice();
-    let mut a = Shared::<[Entry<F, N>]>::new_slice(residence.triangle_len());
-    let mut partial_products = Shared::<[Entry<F, N>]>::new_slice(residence.units());
+    let capacity = packing.capacity;
+    let planes = packing.planes_per_slice();
+    let mut a = Shared::<[Entry<F, N>]>::new_slice(packing.triangle_len());
+    let mut partial_products = Shared::<[Entry<F, N>]>::new_slice(packing.units());
     let mut v = Shared::<[Entry<F, N>]>::new_slice(capacity);
     let mut p = Shared::<[Entry<F, N>]>::new_slice(capacity);
     let mut partial_tails = Shared::<[F]>::new_slice(planes);
     let mut partial_shifts = Shared::<[F]>::new_slice(planes);
 
-    let team = Team::whole_plane(residence.plane);
+    let team = Team::whole_plane(packing.plane);
     let unit = UNIT_POS as usize;
     let row = unit % capacity;
     let slice = unit / capacity;
-    let magnitude = load(input, &view.matrix(matrix), &mut a, n, residence);
+    let magnitude = load(input, view, &mut a, n, packing);
+    output.begin(magnitude, n);
 
     for k in 0..n - 1 {
         let active = row > k && row < n;
@@ -120,7 +80,7 @@ fn reduce_resident<F: Real, N: Size>(
         let mut product = zero::<F, N>();
         if active {
             x = select(row > k + 1, a[row_start(row) + k], zero::<F, N>());
-            product = times_tail(&a, row, k, slice, n, residence.slices);
+            product = times_tail(&a, row, k, slice, n, packing.slices);
         }
         partial_products[unit] = product;
         if slice == 0 {
@@ -131,7 +91,7 @@ fn reduce_resident<F: Real, N: Size>(
         if slice == 0 {
             let h = reflector(a[row_start(k + 1) + k], total::<F>(&partial_tails, planes));
             #[unroll]
-            for other in 1..residence.slices {
+            for other in 1..packing.slices {
                 product += partial_products[other * capacity + row];
             }
             let v_row = mul_add(x, h.scale, kronecker::<F, N>(row, k + 1));
@@ -142,36 +102,22 @@ fn reduce_resident<F: Real, N: Size>(
             v[row] = v_row;
             p[row] = p_row;
             team.post_sum::<F>(shift_term(h.tau, p_row, v_row), &mut partial_shifts);
-            if row < n {
-                reflectors[(matrix * reflector_count + k) * n + row] = v_row;
-            }
+            output.put_reflector_entry(k, row, v_row, n);
             if row == k {
-                off[matrix * n + k] = h.beta;
-                taus[matrix * reflector_count + k] = h.tau;
+                output.put_scalars(k, &h, n);
             }
         }
         sync_cube();
 
         if active {
             let shift = total::<F>(&partial_shifts, planes);
-            update_row(&mut a, &v, &p, shift, row, k + 1 + slice, residence.slices);
+            update_row(&mut a, &v, &p, shift, row, k + 1 + slice, packing.slices);
         }
         sync_cube();
     }
 
     if slice == 0 && row < n {
-        diagonal[matrix * n + row] = re(a[row_start(row) + row]);
-        for k in n - 1..reflector_count {
-            reflectors[(matrix * reflector_count + k) * n + row] = zero::<F, N>();
-        }
-    }
-    if unit == 0 {
-        off[matrix * n + n - 1] = F::new(0.0);
-        largest[matrix] = magnitude;
-        progress[matrix] = status::OK;
-        for k in n - 1..reflector_count {
-            taus[matrix * reflector_count + k] = zero::<F, N>();
-        }
+        output.put_diagonal(row, a[row_start(row) + row], n);
     }
 }
 
@@ -182,32 +128,22 @@ fn load<F: Real, N: Size>(
     view: &View,
     a: &mut [Entry<F, N>],
     n: usize,
-    #[comptime] residence: Residence,
+    #[comptime] packing: Packing,
 ) -> u32 {
-    let planes = residence.units() / residence.plane;
-    let mut partial = Shared::<[u32]>::new_slice(planes);
     let unit = UNIT_POS as usize;
-    let col = unit % residence.capacity;
-    let first_row = unit / residence.capacity;
+    let col = unit % packing.capacity;
+    let first_row = unit / packing.capacity;
 
     let mut largest = 0u32;
-    for row in range_stepped(first_row, n, residence.slices) {
+    for row in range_stepped(first_row, n, packing.slices) {
         let entry = view.read_lower(input, row, min(col, row));
         largest = max(largest, entry_magnitude(entry));
         if col <= row {
             a[row_start(row) + col] = entry;
         }
     }
-    let team = Team::whole_plane(residence.plane);
-    let in_plane = team.greatest::<u32>(largest);
-    if team.leads() {
-        partial[unit / residence.plane] = in_plane;
-    }
-    sync_cube();
-    for plane in 0..planes {
-        largest = max(largest, partial[plane]);
-    }
-    for row in range_stepped(first_row, n, residence.slices) {
+    let largest = cube_largest(largest, packing.units(), packing.plane);
+    for row in range_stepped(first_row, n, packing.slices) {
         if col <= row {
             a[row_start(row) + col] = normalize(a[row_start(row) + col], largest);
         }
@@ -252,19 +188,19 @@ fn update_row<F: Real, N: Size>(
     let q_row = scaled_add(v_row, shift, p[row]);
     let mut updated = Array::<Entry<F, N>>::new(BURST);
     for start in range_stepped(first, row + 1, BURST * slices) {
+        let (start, cell) = (anchor(start), anchor(own + start));
         #[unroll]
         for step in 0..BURST {
             let col = start + step * slices;
             if col <= row {
-                let entry = reflected(a[own + col], v_row, q_row, v[col], p[col]);
+                let entry = reflected(a[cell + step * slices], v_row, q_row, v[col], p[col]);
                 updated[step] = select(col == row, real_part(entry), entry);
             }
         }
         #[unroll]
         for step in 0..BURST {
-            let col = start + step * slices;
-            if col <= row {
-                a[own + col] = updated[step];
+            if start + step * slices <= row {
+                a[cell + step * slices] = updated[step];
             }
         }
     }
