@@ -125,15 +125,8 @@ fn run(cell: &Cell, device: &Device) {
 fn gradient(a: Tensor<3>) -> Tensor<3> {
     let a = a.autodiff().require_grad();
     let Eigh { values, vectors, .. } = a.clone().eigh();
-    let loss = sum_of_magnitudes(values) + sum_of_magnitudes(vectors);
+    let loss = values.abs().sum() + vectors.abs().sum();
     a.grad(&loss.backward()).expect("the loss depends on the input")
-}
-
-/// In two steps, because without its `autotune` feature Burn gives a whole `sum` to four planes, and
-/// that would take longer than the op being timed.
-fn sum_of_magnitudes<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
-    let rows = 1 << tensor.shape().num_elements().trailing_zeros().min(10);
-    tensor.reshape([rows, -1]).abs().sum_dim(1).sum()
 }
 
 struct Timing {

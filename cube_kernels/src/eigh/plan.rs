@@ -41,10 +41,10 @@ fn thread_limit(entry_bytes: usize) -> usize {
 }
 
 /// Above this order, QL's n² dependent rotations take longer than divide and conquer.
-const PLANE_LIMIT: usize = 64;
+const PLANE_LIMIT: usize = 48;
 
 /// Orders are rounded up to these, so that few kernels are compiled.
-const PLANE_BUCKETS: [usize; 6] = [8, 16, 24, 32, 48, PLANE_LIMIT];
+const PLANE_BUCKETS: [usize; 5] = [8, 16, 24, 32, PLANE_LIMIT];
 const BLOCK_BUCKETS: [usize; 8] = [32, 64, 96, 128, 160, 192, 256, 320];
 
 /// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too

@@ -16,6 +16,9 @@ use crate::matrices::View;
 use crate::scalar::*;
 use crate::{Dtype, Gpu, status};
 
+/// Rows whose loads are in flight together. It divides every capacity.
+const BURST: usize = 4;
+
 pub(super) fn shared_bytes(seating: Seating, dtype: Dtype) -> usize {
     (seating.matrices_len() + 3 * seating.vectors_len()) * dtype.entry_bytes()
         + band_len(seating) * dtype.scalar_bytes()
@@ -130,21 +133,21 @@ fn load<F: Real, N: Size>(
 ) -> u32 {
     let slots = comptime![seat.seating.slots];
     let mut largest = 0u32;
-    for row in 0..comptime![slots * seat.seating.lanes] {
-        let mut fetched = Array::<Entry<F, N>>::new(slots);
+    for first in range_stepped(0usize, comptime![seat.seating.capacity()], BURST) {
+        let mut fetched = Array::<Entry<F, N>>::new(BURST * slots);
         #[unroll]
-        for slot in 0..slots {
-            let col = seat.own(slot);
-            let stored = view.read_lower(input, min(row, n - 1), min(col, min(row, n - 1)));
-            fetched[slot] = select(row < n, stored, zero::<F, N>());
-            largest = max(largest, entry_magnitude(stored));
+        for i in 0..BURST * slots {
+            let row = min(first + i / slots, n - 1);
+            fetched[i] = view.read_lower(input, row, min(seat.own(i % slots), row));
         }
         #[unroll]
-        for slot in 0..slots {
-            let col = seat.own(slot);
-            if col <= row {
-                a[seat.in_own_row(slot, row)] = conj(fetched[slot]);
-                a[seat.in_own_col(slot, row)] = fetched[slot];
+        for i in 0..BURST * slots {
+            let row = first + i / slots;
+            let entry = select(row < n, fetched[i], zero::<F, N>());
+            largest = max(largest, entry_magnitude(entry));
+            if seat.own(i % slots) <= row {
+                a[seat.in_own_row(i % slots, row)] = conj(entry);
+                a[seat.in_own_col(i % slots, row)] = entry;
             }
         }
     }
@@ -169,71 +172,87 @@ fn tridiagonalize<F: Real, N: Size>(
     band: &mut Band<F>,
     n: usize,
 ) {
+    // Each stage has its own copy of the loop, without the slots whose rows are done.
+    let lanes = comptime![seat.seating.lanes];
+    #[unroll]
+    for stage in 0..comptime![seat.seating.slots] {
+        for top in comptime![(stage * lanes).max(1)]..min(n, (stage + 1) * lanes) {
+            reduce_column(seat, work, band, top - 1, n, stage);
+        }
+    }
+    if seat.team.leads() {
+        band.diagonal[seat.at(n - 1)] = re(work.a[seat.cell(n - 1, n - 1)]);
+    }
+    sync_cube();
+}
+
+#[cube]
+fn reduce_column<F: Real, N: Size>(
+    seat: &Seat,
+    work: &mut Workspace<F, N>,
+    band: &mut Band<F>,
+    k: usize,
+    n: usize,
+    #[comptime] stage: usize,
+) {
     let slots = comptime![seat.seating.slots];
     let mut v = Array::<Entry<F, N>>::new(slots);
     let mut p = Array::<Entry<F, N>>::new(slots);
     let mut entries = Array::<Entry<F, N>>::new(slots);
-    for k in 0..n - 1 {
-        let mut tail = F::new(0.0);
-        #[unroll]
-        for slot in 0..slots {
-            let row = seat.own(slot);
-            v[slot] = select(row > k + 1, work.a[seat.in_own_row(slot, k)], zero::<F, N>());
-            tail += norm_sqr(v[slot]);
+    let mut tail = F::new(0.0);
+    #[unroll]
+    for slot in stage..slots {
+        let row = seat.own(slot);
+        v[slot] = select(row > k + 1, work.a[seat.in_own_row(slot, k)], zero::<F, N>());
+        tail += norm_sqr(v[slot]);
+    }
+    let h = reflector(work.a[seat.cell(k + 1, k)], seat.team.sum::<F>(tail));
+    #[unroll]
+    for slot in stage..slots {
+        let row = seat.own(slot);
+        v[slot] = mul_add(v[slot], h.scale, kronecker::<F, N>(row, k + 1));
+        work.v[seat.own_at(slot)] = v[slot];
+        if row > k + 1 {
+            work.a[seat.in_own_row(slot, k)] = v[slot];
         }
-        let h = reflector(work.a[seat.cell(k + 1, k)], seat.team.sum::<F>(tail));
-        #[unroll]
-        for slot in 0..slots {
-            let row = seat.own(slot);
-            v[slot] = mul_add(v[slot], h.scale, kronecker::<F, N>(row, k + 1));
-            work.v[seat.own_at(slot)] = v[slot];
-            if row > k + 1 {
-                work.a[seat.in_own_row(slot, k)] = v[slot];
-            }
-            p[slot] = zero::<F, N>();
-        }
-        if seat.team.leads() {
-            band.diagonal[seat.at(k)] = re(work.a[seat.cell(k, k)]);
-            band.off[seat.at(k)] = h.beta;
-            work.taus[seat.at(k)] = h.tau;
-        }
-        sync_cube();
-
-        for col in k + 1..n {
-            let v_col = work.v[seat.at(col)];
-            #[unroll]
-            for slot in 0..slots {
-                p[slot] = mul_add(work.a[seat.in_own_row(slot, col)], v_col, p[slot]);
-            }
-        }
-        let mut shift = F::new(0.0);
-        #[unroll]
-        for slot in 0..slots {
-            p[slot] = select(seat.own(slot) > k, mul(p[slot], h.tau), zero::<F, N>());
-            work.p[seat.own_at(slot)] = p[slot];
-            shift += shift_term(h.tau, p[slot], v[slot]);
-        }
-        let shift = seat.team.sum::<F>(shift);
-        sync_cube();
-
-        for col in k + 1..n {
-            let v_col = work.v[seat.at(col)];
-            let p_col = work.p[seat.at(col)];
-            #[unroll]
-            for slot in 0..slots {
-                entries[slot] = work.a[seat.in_own_row(slot, col)];
-            }
-            #[unroll]
-            for slot in 0..slots {
-                let q = scaled_add(v[slot], shift, p[slot]);
-                work.a[seat.in_own_row(slot, col)] =
-                    reflected(entries[slot], v[slot], q, v_col, p_col);
-            }
-        }
-        sync_cube();
+        p[slot] = zero::<F, N>();
     }
     if seat.team.leads() {
-        band.diagonal[seat.at(n - 1)] = re(work.a[seat.cell(n - 1, n - 1)]);
+        band.diagonal[seat.at(k)] = re(work.a[seat.cell(k, k)]);
+        band.off[seat.at(k)] = h.beta;
+        work.taus[seat.at(k)] = h.tau;
+    }
+    sync_cube();
+
+    for col in k + 1..n {
+        let v_col = work.v[seat.at(col)];
+        #[unroll]
+        for slot in stage..slots {
+            p[slot] = mul_add(work.a[seat.in_own_row(slot, col)], v_col, p[slot]);
+        }
+    }
+    let mut shift = F::new(0.0);
+    #[unroll]
+    for slot in stage..slots {
+        p[slot] = select(seat.own(slot) > k, mul(p[slot], h.tau), zero::<F, N>());
+        work.p[seat.own_at(slot)] = p[slot];
+        shift += shift_term(h.tau, p[slot], v[slot]);
+    }
+    let shift = seat.team.sum::<F>(shift);
+    sync_cube();
+
+    for col in k + 1..n {
+        let v_col = work.v[seat.at(col)];
+        let p_col = work.p[seat.at(col)];
+        #[unroll]
+        for slot in stage..slots {
+            entries[slot] = work.a[seat.in_own_row(slot, col)];
+        }
+        #[unroll]
+        for slot in stage..slots {
+            let q = scaled_add(v[slot], shift, p[slot]);
+            work.a[seat.in_own_row(slot, col)] = reflected(entries[slot], v[slot], q, v_col, p_col);
+        }
     }
     sync_cube();
 }
@@ -242,50 +261,66 @@ fn tridiagonalize<F: Real, N: Size>(
 /// sum crosses lanes.
 #[cube]
 fn accumulate_reflectors<F: Real, N: Size>(seat: &Seat, work: &mut Workspace<F, N>, n: usize) {
+    let lanes = comptime![seat.seating.lanes];
+    let slots = comptime![seat.seating.slots];
+    #[unroll]
+    for done in 0..slots {
+        let stage = slots - 1 - done;
+        let mut top = min(n, (stage + 1) * lanes);
+        while top > comptime![(stage * lanes).max(1)] {
+            top -= 1;
+            accumulate_reflector(seat, work, top, n, stage);
+        }
+    }
+    border_with_identity(seat, &mut work.a, 0usize);
+}
+
+/// Applies the reflector that starts at row `top` to the trailing block there.
+#[cube]
+fn accumulate_reflector<F: Real, N: Size>(
+    seat: &Seat,
+    work: &mut Workspace<F, N>,
+    top: usize,
+    n: usize,
+    #[comptime] stage: usize,
+) {
     let slots = comptime![seat.seating.slots];
     let mut dots = Array::<Entry<F, N>>::new(slots);
     let mut entries = Array::<Entry<F, N>>::new(slots);
-    for done in 1..n {
-        let top = n - done;
-        #[unroll]
-        for slot in 0..slots {
-            let row = seat.own(slot);
-            work.v[seat.own_at(slot)] = select(
-                row > top,
-                work.a[seat.in_own_row(slot, top - 1)],
-                kronecker::<F, N>(row, top),
-            );
-            dots[slot] = zero::<F, N>();
-        }
-        border_with_identity(seat, &mut work.a, top);
-
-        for row in top..n {
-            let v_row = conj(work.v[seat.at(row)]);
-            #[unroll]
-            for slot in 0..slots {
-                dots[slot] = mul_add(work.a[seat.in_own_col(slot, row)], v_row, dots[slot]);
-            }
-        }
-        let tau = work.taus[seat.at(top - 1)];
-        #[unroll]
-        for slot in 0..slots {
-            // Columns to the left still hold reflectors.
-            dots[slot] = select(seat.own(slot) >= top, -mul(dots[slot], tau), zero::<F, N>());
-        }
-        for row in top..n {
-            let v_row = work.v[seat.at(row)];
-            #[unroll]
-            for slot in 0..slots {
-                entries[slot] = work.a[seat.in_own_col(slot, row)];
-            }
-            #[unroll]
-            for slot in 0..slots {
-                work.a[seat.in_own_col(slot, row)] = mul_add(v_row, dots[slot], entries[slot]);
-            }
-        }
-        sync_cube();
+    #[unroll]
+    for slot in stage..slots {
+        let row = seat.own(slot);
+        work.v[seat.own_at(slot)] =
+            select(row > top, work.a[seat.in_own_row(slot, top - 1)], kronecker::<F, N>(row, top));
+        dots[slot] = zero::<F, N>();
     }
-    border_with_identity(seat, &mut work.a, 0usize);
+    border_with_identity(seat, &mut work.a, top);
+
+    for row in top..n {
+        let v_row = conj(work.v[seat.at(row)]);
+        #[unroll]
+        for slot in stage..slots {
+            dots[slot] = mul_add(work.a[seat.in_own_col(slot, row)], v_row, dots[slot]);
+        }
+    }
+    let tau = work.taus[seat.at(top - 1)];
+    #[unroll]
+    for slot in stage..slots {
+        // Columns to the left still hold reflectors.
+        dots[slot] = select(seat.own(slot) >= top, -mul(dots[slot], tau), zero::<F, N>());
+    }
+    for row in top..n {
+        let v_row = work.v[seat.at(row)];
+        #[unroll]
+        for slot in stage..slots {
+            entries[slot] = work.a[seat.in_own_col(slot, row)];
+        }
+        #[unroll]
+        for slot in stage..slots {
+            work.a[seat.in_own_col(slot, row)] = mul_add(v_row, dots[slot], entries[slot]);
+        }
+    }
+    sync_cube();
 }
 
 /// Gives the trailing block at `corner` the first row and column of the identity, then waits.

@@ -128,11 +128,35 @@ fn back_transform_strips<F: Real, N: Size>(
         let first_slot = comptime![strip.first_slot(STAGES - 1 - done)];
         let lowest = comptime![(first_slot * lanes).max(1)];
         let mut top = min(n, comptime![strip.first_slot(STAGES - done) * lanes]);
+        // Fetched a step ahead: the planes of a cube move together, so they would all wait at once.
+        let mut v = Array::<Entry<F, N>>::new(slots);
+        let mut next_v = Array::<Entry<F, N>>::new(slots);
+        let mut next_tau = fetch(
+            &team,
+            reflectors,
+            taus,
+            matrix * n + max(top, 2usize) - 2,
+            &mut next_v,
+            first_slot,
+            strip,
+        );
         while top > lowest {
             top -= 1;
-            let reflector = matrix * n + top - 1;
-            let start = anchor(reflector * (lanes * slots) + team.lane);
-            reflect(&team, reflectors, start, taus[reflector], &mut z, first_slot, strip);
+            let tau = next_tau;
+            #[unroll]
+            for slot in first_slot..slots {
+                v[slot] = next_v[slot];
+            }
+            next_tau = fetch(
+                &team,
+                reflectors,
+                taus,
+                matrix * n + max(top, 2usize) - 2,
+                &mut next_v,
+                first_slot,
+                strip,
+            );
+            reflect(&team, &v, tau, &mut z, first_slot, strip);
         }
     }
 
@@ -162,23 +186,36 @@ fn back_transform_strips<F: Real, N: Size>(
     }
 }
 
-/// `z −= τ v (vᴴ z)`, where this lane's first entry of `v` is at `start`.
+/// Fills `v` with this lane's entries of a reflector, and returns its `τ`.
+#[cube]
+fn fetch<F: Real, N: Size>(
+    team: &Team,
+    reflectors: &[Entry<F, N>],
+    taus: &[Entry<F, N>],
+    reflector: usize,
+    v: &mut Array<Entry<F, N>>,
+    #[comptime] first_slot: usize,
+    #[comptime] strip: Strip,
+) -> Entry<F, N> {
+    let start = anchor(reflector * (strip.lanes * strip.slots) + team.lane);
+    #[unroll]
+    for slot in first_slot..strip.slots {
+        v[slot] = reflectors[start + slot * strip.lanes];
+    }
+    taus[reflector]
+}
+
+/// `z −= τ v (vᴴ z)`.
 #[cube]
 fn reflect<F: Real, N: Size>(
     team: &Team,
-    reflectors: &[Entry<F, N>],
-    start: usize,
+    v: &Array<Entry<F, N>>,
     tau: Entry<F, N>,
     z: &mut Array<Entry<F, N>>,
     #[comptime] first_slot: usize,
     #[comptime] strip: Strip,
 ) {
     let slots = strip.slots;
-    let mut v = Array::<Entry<F, N>>::new(slots);
-    #[unroll]
-    for slot in first_slot..slots {
-        v[slot] = reflectors[start + slot * strip.lanes];
-    }
     let mut factors = Array::<Entry<F, N>>::new(strip.width);
     #[unroll]
     for c in 0..strip.width {
