@@ -197,8 +197,8 @@ fn check<const D: usize, M: Operand<D>>(op: &str, view: &Hermitian<M>) -> (EighC
     (call, arithmetic)
 }
 
-/// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input, so
-/// that they stay in its graph.
+/// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
+/// real part, so that a loss on them can still be differentiated.
 fn without_entries<const D: usize, const LOWER: usize, M: Operand<D>>(
     op: &'static str,
     matrix: &M,

@@ -20,6 +20,7 @@ macro_rules! conform {
             values_alone_match_the_reference,
             accurate_on_arbitrary_batches,
             accurate_in_a_batch_above_65535,
+            accurate_where_squares_underflow,
             reads_one_triangle,
             non_finite_matrices_fail_alone,
             extreme_scales_work_until_the_values_overflow,
@@ -192,6 +193,36 @@ fn accurate_in_a_batch_above_65535(subject: &dyn Subject) {
     }
     for (index, result) in solved.iter().enumerate() {
         assert_eq!(*result, solved[index % PERIOD], "matrix {index}");
+    }
+}
+
+fn accurate_where_squares_underflow(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let root_of_underflow = dtype.largest().sqrt().recip();
+        let band = |diagonal: &dyn Fn(usize) -> f64, off: &dyn Fn(usize) -> f64| {
+            Mat::from_fn(n, n, |i, j| match i.abs_diff(j) {
+                0 => diagonal(i).into(),
+                1 => off(i.min(j)).into(),
+                _ => c64::ZERO,
+            })
+        };
+        let mut batch = Vec::new();
+        for power in [0.5, 0.7, 0.95, 1.0, 1.3, 1.9] {
+            let tiny = root_of_underflow.powf(power);
+            let rising = |i: usize| tiny.powf((n - 1 - i) as f64 / (n - 1) as f64);
+            batch.push(band(&rising, &rising));
+            batch.push(band(&|i| rising(n - 1 - i), &|i| rising(n - 1 - i)));
+            batch.push(band(&|_| 0.0, &rising));
+            batch.push(band(&|i| f64::from(i + 1 == n), &|i| if i + 2 == n { 1.0 } else { tiny }));
+            // Equal diagonal entries that only a tiny coupling tells apart.
+            batch.push(Mat::from_fn(n, n, |i, j| match i.min(j) {
+                _ if i == j => c64::ONE,
+                0 => (0.5 / i.max(j) as f64).into(),
+                _ => (1.9 * tiny).into(),
+            }));
+        }
+        let batch: Vec<_> = batch.iter().map(|a| dtype.round(a)).collect();
+        assert_decomposes_all(subject, dtype, &batch, "underflow");
     }
 }
 

@@ -91,6 +91,20 @@ fn surplus_cubes_of_a_folded_launch_do_nothing() {
 }
 
 #[test]
+fn the_least_limits_of_vulkan_suffice() {
+    let limits = Limits { shared_bytes: 16 << 10, units: 128, ..gpu::limits() };
+    // Order 131 is then too large to merge on chip, as larger ones are everywhere.
+    for (dtype, n) in [(Dtype::F32, 8), (Dtype::F32, 131), (Dtype::C128, 131)] {
+        let subject =
+            Forced { tier: Plan::choose(&limits, gpu::batch(dtype, 9, n)).tier(), limits };
+        let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 0));
+        for (a, solved) in batch.iter().zip(subject.solve(Call::eigh(dtype), &batch)) {
+            assert_decomposes(a, &solved, dtype, &format!("{dtype:?}, order {n}"));
+        }
+    }
+}
+
+#[test]
 fn tiers_follow_the_limits() {
     let hopper = Limits {
         plane: 32,

@@ -1,4 +1,4 @@
-//! Which method decomposes a batch. Every threshold is here.
+//! Which method decomposes a batch. The thresholds between methods are all here.
 
 use super::reduce::{Grid, Packing, Residence, Storage};
 use super::seating::Seating;

@@ -84,13 +84,17 @@ fn publish_values<F: Real>(
     let value = unsorted[line];
     let mut rank = 0u32;
     let mut widest = F::new(0.0);
+    let mut largest_magnitude = 0u32;
     for other in range_stepped(first + team.lane, first + n, lanes) {
         rank += u32::cast_from(precedes::<F>(unsorted[other], other, value, line));
         widest = max(widest, unsorted[other].abs());
+        largest_magnitude = max(largest_magnitude, magnitude::<F>(unsorted[other]));
     }
     let rank = team.sum::<u32>(rank);
-    let code =
-        verdict::<F>(progress[matrix], largest[matrix], team.greatest::<F>(widest), largest_value);
+    // A NaN has no rank, and must not pass for a result.
+    let finite = is_finite::<F>(team.greatest::<u32>(largest_magnitude));
+    let reached = select(finite, progress[matrix], status::NO_CONVERGENCE);
+    let code = verdict::<F>(reached, largest[matrix], team.greatest::<F>(widest), largest_value);
     if team.leads() && team.flat_index() < lines {
         ranks[line] = rank;
         if code == status::OK {

@@ -54,10 +54,11 @@ pub fn negligible_square<F: Real>() -> F {
     constant::<F>(comptime![F::EPS.powi(4)])
 }
 
-/// A number far under the negligible ones whose square is still normal: a floor for divisors.
+/// A floor for one leg of a rotation. It is under the negligible entries, yet so large that a leg
+/// whose square underflows is below rounding beside it, even where subnormals are flushed.
 #[cube]
 pub fn below_negligible<F: Real>() -> F {
-    constant::<F>(comptime![F::EPS.powf(2.5)])
+    constant::<F>(comptime![F::EPS.powf(2.125)])
 }
 
 /// The 32 bits that hold the sign, the exponent and the leading digits.

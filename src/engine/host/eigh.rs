@@ -123,8 +123,13 @@ impl<T: Scalar> Solver<T> {
         }
         // The bits of infinity are those of the exponent.
         let scale = f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits());
+        // faer deflates only relative to neighbouring entries, so a bulge can underflow between tiny
+        // couplings and stall it. Those under ε² change no result.
+        let negligible = self.problem.batch.dtype.precision.epsilon().powi(2);
         for (row, col) in triangle() {
-            self.lower[(row, col)] = T::narrow(entry(row, col) / scale);
+            let x = entry(row, col) / scale;
+            let kept = row == col || x.l1_norm() > negligible;
+            self.lower[(row, col)] = T::narrow(if kept { x } else { Complex64::ZERO });
         }
         Ok(scale)
     }

@@ -16,7 +16,7 @@ mod tree;
 mod vectors;
 
 use self::tree::Level;
-use super::plan::{LEAF, ON_CHIP_MERGE};
+use super::plan::LEAF;
 use super::tridiagonal::Tridiagonal;
 use crate::scalar::Real;
 use crate::{Batch, Buffer, Gpu};
@@ -40,7 +40,7 @@ pub(super) fn solve<F: Real>(
     let mut merged = gpu.alloc::<F>(batch.entries());
     for depth in (0..depth).rev() {
         let level = Level { batch, depth };
-        if level.largest_node() <= ON_CHIP_MERGE.min(gpu.limits.units) {
+        if on_chip::fits::<F>(&gpu.limits, level) {
             on_chip::merge::<F>(gpu, level, tridiagonal, &values, &vectors, scratch);
         } else {
             let sorted = deflation::sort::<F>(gpu, level, tridiagonal, &values, &vectors);

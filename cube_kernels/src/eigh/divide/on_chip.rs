@@ -6,14 +6,25 @@ use super::deflation::{rank_in_node, walk, weight_of};
 use super::secular::{find_root, fit_weight};
 use super::tree::{Level, Node, Tree};
 use super::vectors::{Column, write_column};
+use crate::eigh::plan::ON_CHIP_MERGE;
 use crate::eigh::tridiagonal::Tridiagonal;
 use crate::gpu::cube_dim;
 use crate::scalar::*;
 use crate::team::Team;
-use crate::{Buffer, Gpu, status};
+use crate::{Buffer, Gpu, Limits, status};
 
 /// More units than this would cost registers, and gain little on one multiprocessor.
 const MAX_UNITS: usize = 512;
+
+fn capacity(limits: &Limits, level: Level) -> usize {
+    level.largest_node().next_power_of_two().max(limits.plane)
+}
+
+pub(super) fn fits<F: Real>(limits: &Limits, level: Level) -> bool {
+    let capacity = capacity(limits, level);
+    let shared_bytes = 10 * capacity * size_of::<F>() + (2 * capacity + 2) * size_of::<u32>();
+    capacity <= ON_CHIP_MERGE.min(limits.units) && shared_bytes <= limits.shared_bytes
+}
 
 /// Replaces the children's `values` by their parents', and writes the vectors to `mixing`.
 pub(super) fn merge<F: Real>(
@@ -25,7 +36,7 @@ pub(super) fn merge<F: Real>(
     mixing: &Buffer,
 ) {
     let limits = &gpu.limits;
-    let capacity = level.largest_node().next_power_of_two().max(limits.plane);
+    let capacity = capacity(limits, level);
     let lanes =
         level.lanes_per_line(limits).min(1 << (MAX_UNITS.min(limits.units) / capacity).ilog2());
     // SAFETY: every buffer covers the level's batch, and `capacity` covers a node.

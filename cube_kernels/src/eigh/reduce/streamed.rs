@@ -16,9 +16,13 @@ use crate::scalar::*;
 use crate::team::{Team, total};
 use crate::{Buffer, Gpu, status};
 
-const UNITS: usize = 128;
 /// Rows per cube. They share the loads of the three vectors.
 const ROWS: usize = 8;
+
+/// Each plane leaves its sums in shared memory, so narrow planes come in smaller cubes.
+fn cube_units(plane: usize) -> usize {
+    (32 * plane).min(128)
+}
 
 pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced {
     let batch = problem.batch;
@@ -37,7 +41,7 @@ pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced 
             reduce_column::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.cubes(batch.count * strips),
-                cube_dim(UNITS),
+                cube_dim(cube_units(gpu.limits.plane)),
                 batch.dtype.parts(),
                 a.arg::<F>(),
                 pending.arg::<F>(),
@@ -212,7 +216,8 @@ fn reduce_column<F: Real, N: Size>(
     if matrix >= count {
         terminate!();
     }
-    let planes = UNITS / plane;
+    let units = comptime![cube_units(plane)];
+    let planes = units / plane;
     let complex = is_complex::<N>();
     let parts = comptime![1 + usize::from(complex)];
     let mut partial_shifts = Shared::<[F]>::new_slice(planes);
@@ -229,7 +234,7 @@ fn reduce_column<F: Real, N: Size>(
     let tau = p + n;
 
     let mut shift = F::new(0.0);
-    for col in range_stepped(k + unit, n, UNITS) {
+    for col in range_stepped(k + unit, n, units) {
         shift += shift_term(pending[tau], pending[p + col], pending[v + col]);
     }
     team.post_sum::<F>(shift, &mut partial_shifts);
@@ -256,7 +261,7 @@ fn reduce_column<F: Real, N: Size>(
     };
 
     let mut tail = F::new(0.0);
-    for col in range_stepped(k + 1 + unit, n, UNITS) {
+    for col in range_stepped(k + 1 + unit, n, units) {
         let x = select(col > k + 1, pivot_row.column_entry(&*a, pending, col), zero::<F, N>());
         tail += norm_sqr(x);
         #[unroll]
