@@ -80,6 +80,13 @@ impl Gpu {
         self.meter.peak()
     }
 
+    /// Has the launches so far issued to the device, where CubeCL would first gather 32 tasks. This
+    /// waits for its server thread, not for the device.
+    pub(crate) fn submit(&self) {
+        // A server that is gone is reported by whoever reads the results.
+        self.client.exclusive(|| ()).ok();
+    }
+
     /// Uninitialised memory for `len` scalars.
     pub(crate) fn alloc<T>(&self, len: usize) -> Buffer {
         // No runtime can bind an empty buffer.

@@ -7,6 +7,7 @@ mod autodiff;
 mod complex;
 mod eigh;
 mod extension;
+mod node;
 mod operand;
 mod placement;
 mod status;

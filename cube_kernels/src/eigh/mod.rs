@@ -88,5 +88,6 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
             );
         }
     }
+    gpu.submit();
     output
 }

@@ -59,6 +59,8 @@ pub(super) fn finish<F: Real>(
     problem: &Problem,
     output: &Decomposition,
 ) {
+    // The reduction can run while the remaining launches are prepared.
+    gpu.submit();
     let batch = problem.batch;
     let Reduced { tridiagonal, reflectors } = reduced;
     if !problem.with_vectors {

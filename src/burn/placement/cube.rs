@@ -1,14 +1,22 @@
 //! Tensors of Burn's CubeCL backend on the GPU engine.
 
+use burn::backend::Cube;
+use burn::backend::tensor::FloatTensor;
 use burn::tensor::{DType, Shape};
 use burn_cubecl::CubeBackend;
 use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 use eigencube_kernels::{Gpu, Strides};
 
-use super::Placement;
+use super::{Placement, Submit};
 use crate::engine::Dtype;
 use crate::engine::cube::Buffer;
+
+impl Submit for Cube {
+    fn submit(output: &FloatTensor<Self>) {
+        output.client.flush_queue();
+    }
+}
 
 impl Placement for CubeBackend {
     type Engine = Gpu;

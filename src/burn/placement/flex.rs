@@ -4,8 +4,10 @@ use burn::backend::Flex;
 use burn::backend::flex::FlexTensor;
 use burn::tensor::{DType, Shape, TensorData};
 
-use super::Placement;
+use super::{Placement, Submit};
 use crate::engine::host::{Buffer, Host};
+
+impl Submit for Flex {}
 
 impl Placement for Flex {
     type Engine = Host;

@@ -12,6 +12,15 @@ use super::extension::{EighCall, Forward, Reverse, codes_shape, product_shape, v
 use crate::engine::{Dtype, Engine, Product};
 use crate::ops::eigh::{self, Outputs};
 
+/// A backend that can be told to start on its queue.
+///
+/// Burn passes work to its fusion thread in batches of 32 tasks. In a training step the GPU would
+/// stand idle until the loss and most of the backward pass were queued behind our op.
+pub(super) trait Submit: Backend {
+    /// Starts the op that makes `output`, without waiting for anything.
+    fn submit(_output: &FloatTensor<Self>) {}
+}
+
 type Buffer<'a, B> = <<B as Placement>::Engine as Engine>::Buffer<'a>;
 
 /// A backend whose tensors an engine can read, and whose buffers can become tensors, without a copy.

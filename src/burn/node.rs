@@ -1,0 +1,94 @@
+//! Nodes of Burn's graph, for ops with one output or several.
+//!
+//! A node has one output. Packing several into it would cost a copy of each, both ways. Instead each
+//! output is a child of one hidden node. Their steps run first and only leave their gradients for
+//! its step, which thus also learns which outputs the loss ignores.
+
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex};
+
+use burn::backend::autodiff::checkpoint::base::Checkpointer;
+use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
+use burn::backend::autodiff::grads::Gradients;
+use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind, unary};
+use burn::backend::tensor::FloatTensor;
+use burn::backend::{Autodiff, Backend};
+
+pub(super) fn record<B: Backend, C: CheckpointStrategy, Step: Backward<B, N>, const N: usize>(
+    step: Step,
+    parents: [NodeGuard; N],
+    state: Step::State,
+    output: FloatTensor<B>,
+) -> FloatTensor<Autodiff<B, C>> {
+    match step.prepare::<C>(parents).compute_bound().stateful() {
+        OpsKind::Tracked(prepared) => prepared.finish(state, output),
+        OpsKind::UnTracked(prepared) => prepared.finish(output),
+    }
+}
+
+/// The backward pass of an op with one input and `N` outputs, with what it saved.
+pub(super) trait MultiStep<B: Backend, const N: usize>:
+    Clone + Send + Debug + 'static
+{
+    /// The gradient of the input. At least one output has a gradient.
+    fn backward(self, grads: [Option<FloatTensor<B>>; N]) -> FloatTensor<B>;
+}
+
+pub(super) fn record_outputs<
+    B: Backend,
+    C: CheckpointStrategy,
+    Step: MultiStep<B, N>,
+    const N: usize,
+>(
+    input: NodeGuard,
+    step: Step,
+    outputs: [FloatTensor<B>; N],
+) -> [FloatTensor<Autodiff<B, C>>; N] {
+    let mailbox: Mailbox<B, N> = Arc::new(Mutex::new([const { None }; N]));
+    let hidden = record::<B, C, _, 1>(Collect(step), [input], mailbox.clone(), outputs[0].clone());
+    std::array::from_fn(|slot| {
+        record::<B, C, _, 1>(
+            Deliver::<N> { slot },
+            [hidden.node()],
+            mailbox.clone(),
+            outputs[slot].clone(),
+        )
+    })
+}
+
+type Mailbox<B, const N: usize> = Arc<Mutex<[Option<FloatTensor<B>>; N]>>;
+
+const NEVER_POISONED: &str = "nothing panics while it holds a mailbox";
+
+#[derive(Debug)]
+struct Deliver<const N: usize> {
+    slot: usize,
+}
+
+impl<B: Backend, const N: usize> Backward<B, 1> for Deliver<N> {
+    type State = Mailbox<B, N>;
+
+    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let grad = grads.consume::<B>(&ops.node);
+        let mut mailbox = ops.state.lock().expect(NEVER_POISONED);
+        // The hidden node must have a gradient, though it ignores it. A second would be added to it.
+        if let [Some(hidden)] = ops.parents
+            && mailbox.iter().all(Option::is_none)
+        {
+            grads.register::<B>(hidden.id, grad.clone());
+        }
+        mailbox[self.slot] = Some(grad);
+    }
+}
+
+#[derive(Debug)]
+struct Collect<Step, const N: usize>(Step);
+
+impl<B: Backend, Step: MultiStep<B, N>, const N: usize> Backward<B, 1> for Collect<Step, N> {
+    type State = Mailbox<B, N>;
+
+    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let delivered = ops.state.lock().expect(NEVER_POISONED).each_mut().map(Option::take);
+        unary::<B, _>(ops.parents, ops.node, grads, |_| self.0.backward(delivered));
+    }
+}
