@@ -1,8 +1,11 @@
-//! Times the cells of `scoreboard.csv` through the public Burn API, on Burn's default device.
+//! Times the cells of `scoreboard.csv` through the public API.
 //!
 //! ```text
 //! cargo bench --bench scoreboard --features cuda -- [SELECTOR ...]
+//! cargo bench --bench scoreboard --no-default-features --features candle-cuda -- [SELECTOR ...]
 //! ```
+//!
+//! It runs on Candle if a Candle feature is on, and otherwise on Burn's default device.
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
 //! which need not be on the scoreboard. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
@@ -11,20 +14,20 @@
 
 use std::time::{Duration, Instant};
 
-use burn::tensor::{Device, Tensor};
 use eigencube::prelude::*;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
 
 use self::dense::{Dense, Dtype, gaussian, hermitian_part, map, scale_columns};
-use self::tensors::{download, scalars, upload};
+use self::frontend::{Frontend, Operand, Outputs, Request};
 
 #[allow(dead_code)]
 #[path = "../tests/suite/support/dense.rs"]
 mod dense;
-#[path = "../tests/suite/support/tensors.rs"]
-mod tensors;
+#[allow(dead_code)]
+#[path = "../tests/suite/support/frontend/mod.rs"]
+mod frontend;
 
 const OPS: [&str; 3] = ["eigh", "eigh+grad", "eigvalsh"];
 const TIME_PER_CELL: Duration = Duration::from_millis(300);
@@ -60,20 +63,20 @@ fn main() {
     if selectors.is_empty() {
         selectors.push(String::new());
     }
-    let device = Device::default();
-    eprintln!("device: {device:?}");
+    let frontend = framework::frontend();
+    eprintln!("{frontend:?}");
     for selector in selectors {
         let rows = include_str!("scoreboard.csv").lines().filter(|row| row.starts_with(&selector));
         let cells = Cell::parse(&selector)
             .map_or_else(|| rows.filter_map(Cell::parse).collect(), |cell| vec![cell]);
         assert!(!cells.is_empty(), "{selector:?} selects no cell of {OPS:?}");
         for cell in cells {
-            run(&cell, &device);
+            run(&cell, &frontend, framework::gradient);
         }
     }
 }
 
-fn run(cell: &Cell, device: &Device) {
+fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(&F::Tensor) -> F::Tensor) {
     let &Cell { dtype, batch, n, .. } = cell;
     // As in `peers.py`: Gaussian over √n, symmetrised.
     let sample = |index: usize| {
@@ -81,32 +84,25 @@ fn run(cell: &Cell, device: &Device) {
         dtype.round(&map(&hermitian_part(&noise), |x| x / (n as f64).sqrt()))
     };
     let matrices: Vec<_> = (0..batch).into_par_iter().map(sample).collect();
-    let a = upload(&matrices, dtype, device);
+    let a = frontend.upload(&matrices, dtype);
 
-    let (timing, residual) = match (cell.op.as_str(), dtype.is_complex()) {
-        ("eigh", false) => {
-            let (timing, Eigh { values, vectors, .. }) = time(device, || a.re.clone().eigh());
-            (timing, eigh_residual(&matrices, &values, &download(&vectors, None)))
+    let values_of = |outputs: &Outputs<F>| F::scalars(&F::as_rows(&outputs.values));
+    let vectors_of =
+        |outputs: &Outputs<F>| F::download(outputs.vectors.as_ref().expect("eigh gives vectors"));
+    let (timing, residual) = match cell.op.as_str() {
+        "eigh" => {
+            let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGH));
+            (timing, eigh_residual(&matrices, &values_of(&outputs), &vectors_of(&outputs)))
         }
-        ("eigh", true) => {
-            let (timing, Eigh { values, vectors, .. }) = time(device, || a.clone().eigh());
-            (timing, eigh_residual(&matrices, &values, &download(&vectors.re, Some(&vectors.im))))
+        "eigvalsh" => {
+            let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGVALSH));
+            (timing, values_residual(&matrices, &values_of(&outputs)))
         }
-        ("eigvalsh", complex) => {
-            let (timing, values) =
-                time(
-                    device,
-                    || if complex { a.clone().eigvalsh() } else { a.re.clone().eigvalsh() },
-                );
-            (timing, values_residual(&matrices, &values))
-        }
-        ("eigh+grad", false) => {
-            let (timing, gradient) = time(device, || gradient(a.re.clone()));
-            let vectors = a.re.clone().eigh().vectors;
-            (
-                timing,
-                gradient_residual(&matrices, &download(&vectors, None), &download(&gradient, None)),
-            )
+        "eigh+grad" if !dtype.is_complex() => {
+            let leaf = F::variable(&a.re);
+            let (timing, gradient) = time(frontend, || gradient(&leaf));
+            let vectors = vectors_of(&F::eigh(&a, Request::EIGH));
+            (timing, gradient_residual(&matrices, &vectors, &F::download(&Operand::real(gradient))))
         }
         _ => panic!("{} is not a cell that can be timed", cell.name),
     };
@@ -121,12 +117,49 @@ fn run(cell: &Cell, device: &Device) {
     println!("eigencube,{},{:.4}", cell.name, 1e3 * timing.median.as_secs_f64());
 }
 
-/// The gradient of the loss of `peers.py`: the sum of every output's magnitudes.
-fn gradient(a: Tensor<3>) -> Tensor<3> {
-    let a = a.autodiff().require_grad();
-    let Eigh { values, vectors, .. } = a.clone().eigh();
-    let loss = values.abs().sum() + vectors.abs().sum();
-    a.grad(&loss.backward()).expect("the loss depends on the input")
+/// Where to run, and the gradient there of the loss of `peers.py`: the sum of every output's magnitudes.
+#[cfg(not(feature = "candle"))]
+mod framework {
+    use burn::tensor::{Device, Tensor};
+
+    use super::frontend::burn::Burn;
+    use super::*;
+
+    pub fn frontend() -> Burn {
+        Burn(Device::default())
+    }
+
+    pub fn gradient(a: &Tensor<3>) -> Tensor<3> {
+        let Eigh { values, vectors, .. } = a.clone().eigh();
+        let loss = values.abs().sum() + vectors.abs().sum();
+        a.grad(&loss.backward()).expect("the loss depends on the input")
+    }
+}
+
+#[cfg(feature = "candle")]
+mod framework {
+    use candle_core::{Device, Result, Tensor};
+
+    use super::frontend::candle::Candle;
+    use super::*;
+
+    pub fn frontend() -> Candle {
+        Candle(Device::cuda_if_available(0).expect("the device should open"))
+    }
+
+    pub fn gradient(a: &Tensor) -> Tensor {
+        let grads = || -> Result<_> {
+            let Eigh { values, vectors, .. } = a.eigh()?;
+            (sum_of_magnitudes(&values)? + sum_of_magnitudes(&vectors))?.backward()
+        };
+        grads().expect("the step should run").remove(a).expect("the loss depends on the input")
+    }
+
+    /// In two steps, because Candle gives each sum to a single block.
+    fn sum_of_magnitudes(tensor: &Tensor) -> Result<Tensor> {
+        let rows = 1usize << tensor.elem_count().trailing_zeros().min(8);
+        tensor.abs()?.reshape((rows, ()))?.sum(1)?.sum_all()
+    }
 }
 
 struct Timing {
@@ -135,13 +168,12 @@ struct Timing {
 }
 
 /// Also returns the last result.
-fn time<T>(device: &Device, call: impl Fn() -> T) -> (Timing, T) {
-    let wait = || device.sync().expect("the device should finish its work");
+fn time<T>(frontend: &impl Frontend, call: impl Fn() -> T) -> (Timing, T) {
     let once = || {
-        wait();
+        frontend.wait();
         let start = Instant::now();
         let result = call();
-        wait();
+        frontend.wait();
         (start.elapsed(), result)
     };
     let (first, _) = once();
@@ -173,9 +205,9 @@ fn probes(n: usize) -> Dense {
 }
 
 /// The larger of `‖A − V W Vᴴ‖/‖A‖` and `‖V Vᴴ − I‖/√n`.
-fn eigh_residual(matrices: &[Dense], values: &Tensor<2>, vectors: &[Dense]) -> f64 {
+fn eigh_residual(matrices: &[Dense], values: &[f64], vectors: &[Dense]) -> f64 {
     let n = matrices[0].nrows();
-    let (values, x) = (scalars(values), probes(n));
+    let x = probes(n);
     worst((matrices, values.par_chunks(n), vectors).into_par_iter().flat_map_iter(|(a, w, v)| {
         let projected = v.adjoint() * &x;
         [
@@ -186,9 +218,9 @@ fn eigh_residual(matrices: &[Dense], values: &Tensor<2>, vectors: &[Dense]) -> f
 }
 
 /// The eigenvalues have the norm and the trace of `A`.
-fn values_residual(matrices: &[Dense], values: &Tensor<2>) -> f64 {
+fn values_residual(matrices: &[Dense], values: &[f64]) -> f64 {
     let n = matrices[0].nrows();
-    worst((matrices, scalars(values).par_chunks(n)).into_par_iter().flat_map_iter(|(a, w)| {
+    worst((matrices, values.par_chunks(n)).into_par_iter().flat_map_iter(|(a, w)| {
         let norm = w.iter().map(|value| value * value).sum::<f64>().sqrt();
         let trace_error: f64 = (0..n).map(|i| a[(i, i)].re - w[i]).sum();
         [norm / a.norm_l2() - 1.0, trace_error / a.norm_l2() / (n as f64).sqrt()]

@@ -1,9 +1,11 @@
-//! Batched, differentiable eigendecompositions for [Burn](https://burn.dev) tensors.
+//! Batched, differentiable eigendecompositions for [Burn](https://burn.dev) and
+//! [Candle](https://github.com/huggingface/candle) tensors.
 //!
 //! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
 //! [faer](https://docs.rs/faer) for the CPU. A call enqueues its work and returns.
 //!
 //! ```
+//! # #[cfg(feature = "burn")] {
 //! use burn::tensor::{Device, Tensor};
 //! use eigencube::prelude::*;
 //!
@@ -17,6 +19,7 @@
 //! // The gradient of the largest eigenvalue is the projector on its eigenvector.
 //! let grad = a.grad(&values.narrow(0, 1, 1).sum().backward()).unwrap();
 //! assert!((grad - 0.5).abs().max().into_scalar::<f32>() < 1e-6);
+//! # }
 //! # Ok::<(), eigencube::Error>(())
 //! ```
 //!
@@ -26,12 +29,16 @@
 //! |---|---|
 //! | `burn` (default) | The methods on Burn tensors, and the CPU engine for `Device::flex()` |
 //! | `cuda`, `rocm`, `vulkan` | The kernels, and Burn's backend of that name with fusion |
+//! | `candle` | The same methods on Candle tensors, on the CPU. They take `&self` and return a `Result`. |
+//! | `candle-cuda` | The kernels on Candle's CUDA memory. It cannot be combined with `cuda`. |
 
 // Only a front end calls the ops and the engines.
-#![cfg_attr(not(feature = "burn"), allow(dead_code))]
+#![cfg_attr(not(any(feature = "burn", feature = "candle")), allow(dead_code))]
 
 #[cfg(feature = "burn")]
 mod burn;
+#[cfg(feature = "candle")]
+mod candle;
 mod engine;
 mod misuse;
 mod ops;
@@ -43,6 +50,8 @@ pub use num_complex::Complex;
 
 #[cfg(feature = "burn")]
 pub use self::burn::{BurnComplex, BurnEigh, BurnMatrix, BurnOutput};
+#[cfg(feature = "candle")]
+pub use self::candle::{CandleComplex, CandleEigh, CandleMatrix, CandleOutput};
 pub use misuse::MAX_ORDER;
 pub use results::{Eigh, Matrix, Outcome};
 pub use status::{Error, Failure, Status};
@@ -52,6 +61,8 @@ pub use view::{Hermitian, Uplo};
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::{BurnComplex, BurnEigh, BurnMatrix};
+    #[cfg(feature = "candle")]
+    pub use crate::{CandleComplex, CandleEigh, CandleMatrix};
     pub use crate::{Complex, Eigh, Failure, Outcome, Uplo};
 }
 

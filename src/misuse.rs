@@ -25,16 +25,16 @@ pub(crate) enum Misuse {
     #[error(
         "got {dtype} on {device}, but needs a device that can compute in {dtype}; cast to f32 or move the tensor"
     )]
+    #[cfg(feature = "burn")]
     DtypeOnDevice { dtype: String, device: String },
-    #[error(
-        "got a tensor on {0}, but needs the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or \
-         `vulkan` feature; enable the feature or move the tensor"
-    )]
-    Device(String),
+    #[error("got a tensor on {device}, but needs {needs}")]
+    Device { device: String, needs: &'static str },
+    #[error("got a tie tolerance of {0}, but needs one that is at least 0")]
+    TieTolerance(f64),
     #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
     Mismatch { what: &'static str, property: &'static str, first: String, second: String },
     #[error(
-        "got shapes {0:?} and {1:?}, but needs [..., m, k] and [..., k, n] with batch dimensions that broadcast"
+        "got shapes {0:?} and {1:?}, but needs [..., m, k] and [..., k, n] of one rank, with batch dimensions that broadcast"
     )]
     NotMultipliable(Vec<usize>, Vec<usize>),
     #[error(
@@ -71,7 +71,7 @@ pub(crate) fn same<T: PartialEq + std::fmt::Debug>(
     })
 }
 
-/// The broadcast batch dimensions of a matrix product of equal ranks, and its rows, depth and columns.
+/// The broadcast batch dimensions of a matrix product, and its rows, depth and columns.
 pub(crate) fn product_dims(
     left: &[usize],
     right: &[usize],
@@ -83,7 +83,22 @@ pub(crate) fn product_dims(
             (&len, 1) | (1, &len) => Some(len),
             (&len, &other) => (len == other).then_some(len),
         });
-        (depth == right_depth).then_some((broadcast.collect::<Option<_>>()?, [rows, depth, cols]))
+        (depth == right_depth && left.len() == right.len())
+            .then_some((broadcast.collect::<Option<_>>()?, [rows, depth, cols]))
     };
     dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
+}
+
+/// The shape in which status codes, `[..., 1, 1]`, broadcast over an `output` of the same batch.
+pub(crate) fn mask_dims(codes: &[usize], output: &[usize]) -> Result<Vec<usize>, Misuse> {
+    let batch = &codes[..codes.len() - 2];
+    if !output.starts_with(batch) {
+        return Err(Misuse::OtherBatch { output: output.into(), batch: batch.into() });
+    }
+    Ok((0..output.len()).map(|axis| batch.get(axis).copied().unwrap_or(1)).collect())
+}
+
+/// Requires the tensors of an op to be small enough for a GPU.
+pub(crate) fn fits_gpu(entries: usize) -> Result<(), Misuse> {
+    if entries > MAX_GPU_ENTRIES { Err(Misuse::BatchTooLarge(entries)) } else { Ok(()) }
 }

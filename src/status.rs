@@ -70,6 +70,15 @@ pub enum Error {
         /// How many matrices the batch has.
         total: usize,
     },
+    /// The status could not be read, because the device has failed.
+    #[error("{op}: the device failed: {reason}")]
+    #[non_exhaustive]
+    Device {
+        /// The method that was called.
+        op: &'static str,
+        /// What the framework reported.
+        reason: String,
+    },
 }
 
 /// The error for the first failure, if there is one.

@@ -1,5 +1,7 @@
 //! Views that read one triangle of a matrix.
 
+use crate::sealed::Sealed;
+
 /// Which triangle of a matrix is read. The diagonal belongs to both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Uplo {
@@ -36,17 +38,11 @@ impl<M> Hermitian<M> {
     ///
     /// The default is 16 ε of the precision that is computed in. Raise it if rounding splits a
     /// true tie further than that, as it can in large matrices.
-    ///
-    /// # Panics
-    ///
-    /// If `relative` is negative or NaN.
+    /// The op refuses a value that is negative or NaN.
     #[must_use]
-    #[track_caller]
     pub fn tie_tolerance(self, relative: f64) -> Self {
-        assert!(
-            relative >= 0.0,
-            "tie_tolerance: got {relative}, but needs a number that is at least 0"
-        );
         Self { tie_tolerance: Some(relative), ..self }
     }
 }
+
+impl<M> Sealed for Hermitian<M> {}

@@ -9,11 +9,11 @@ use burn::backend::autodiff::ops::{Backward, Ops, binary};
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Autodiff, Backend, TensorMetadata};
 
-use super::extension::{EighCall, Forward, Reverse};
+use super::extension::{Forward, Reverse};
 use super::node::{MultiStep, record, record_outputs};
 use super::placement::Submit;
 use crate::engine::Product;
-use crate::ops::matmul;
+use crate::ops::eigh::EighCall;
 
 impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<B, C> {
     fn eigh(
@@ -89,8 +89,8 @@ impl<B: Forward> Backward<B, 2> for ProductStep {
             ops.parents,
             ops.node,
             grads,
-            |grad| B::product(grad, right, matmul::left_gradient(product)),
-            |grad| B::product(left, grad, matmul::right_gradient(product)),
+            |grad| B::product(grad, right, product.left_gradient()),
+            |grad| B::product(left, grad, product.right_gradient()),
         );
     }
 }

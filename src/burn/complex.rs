@@ -5,9 +5,9 @@ use burn::tensor::{Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::Forward;
-use super::operand::{Arithmetic, Operand};
+use super::operand::{Arithmetic, Operand, check_size};
 use super::or_panic;
-use crate::engine::{Form, Product};
+use crate::engine::Product;
 use crate::misuse::{self, same};
 use crate::sealed::Sealed;
 
@@ -72,13 +72,12 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
             (or_panic(op, self.representative()), or_panic(op, other.representative()));
         or_panic(op, same("operands", "dtype", left.dtype(), right.dtype()));
         or_panic(op, same("operands", "device", left.device(), right.device()));
-        let (batch, [rows, depth, cols]) =
+        let (batch, dims @ [rows, depth, cols]) =
             or_panic(op, misuse::product_dims(&left.dims(), &right.dims()));
-        let count: usize = batch.iter().product();
-        let entries = count * (rows * cols).max(depth * rows.max(cols));
-        let Arithmetic { dtype, working, original, .. } =
-            or_panic(op, Arithmetic::of(left, true, entries));
-        if count * rows * depth * cols == 0 {
+        let Arithmetic { dtype, working, original, .. } = or_panic(op, Arithmetic::of(left, true));
+        let product = Product::plain(&batch, dims, dtype);
+        or_panic(op, check_size(left, product.entries()));
+        if product.is_empty() {
             // There is nothing to round, and Burn's product keeps the result in the graph.
             return Complex::new(self.re.matmul(other.re), self.im.matmul(other.im));
         }
@@ -87,8 +86,6 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
             let shape = Shape::from([&batch[..], &dims].concat());
             operand.map(|part| part.cast(working).expand(shape.clone())).pack().into_dispatch()
         };
-        let product =
-            Product { count, rows, cols, depth, dtype, left: Form::Plain, right: Form::Plain };
         let packed =
             Dispatch::product(pack(self, [rows, depth]), pack(other, [depth, cols]), product);
         Self::unpack(Tensor::from_dispatch(packed)).map(|part| part.cast(original))

@@ -1,14 +1,14 @@
 //! `eigh` and `eigvalsh`.
 
 use burn::backend::Dispatch;
-use burn::tensor::{DType, Tensor};
+use burn::tensor::{DType, Shape, Tensor};
 use num_complex::Complex;
 
-use super::extension::{EighCall, Forward, codes_shape, values_shape};
-use super::operand::{Arithmetic, Operand};
+use super::extension::Forward;
+use super::operand::{Arithmetic, Operand, check_size};
 use super::{BurnMatrix, or_panic};
-use crate::engine::Batch;
-use crate::misuse::order;
+use crate::ops::Role;
+use crate::ops::eigh::EighCall;
 use crate::sealed::Sealed;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 
@@ -121,8 +121,6 @@ where
     }
 }
 
-impl<M> Sealed for Hermitian<M> {}
-
 /// Stable Rust cannot write the rank `D − 1`, so each rank gets its own impl.
 macro_rules! impl_ranks {
     ($($rank:literal => $lower:literal),*) => {$(
@@ -185,15 +183,9 @@ fn eigvalsh<const D: usize, const LOWER: usize, M: Operand<D>>(
 fn check<const D: usize, M: Operand<D>>(op: &str, view: &Hermitian<M>) -> (EighCall, Arithmetic) {
     let part = or_panic(op, view.matrix.representative());
     let dims = part.dims();
-    let order = or_panic(op, order(&dims));
-    let arithmetic = or_panic(op, Arithmetic::of(part, M::COMPLEX, dims.iter().product()));
-    let batch = Batch { count: dims[..D - 2].iter().product(), order, dtype: arithmetic.dtype };
-    let call = EighCall {
-        batch,
-        uplo: view.uplo,
-        largest_value: arithmetic.largest,
-        tie_tolerance: view.tie_tolerance,
-    };
+    let arithmetic = or_panic(op, Arithmetic::of(part, M::COMPLEX));
+    let call = or_panic(op, EighCall::new(view, &dims, arithmetic.dtype, arithmetic.largest));
+    or_panic(op, check_size(part, dims.iter().product()));
     (call, arithmetic)
 }
 
@@ -205,9 +197,9 @@ fn without_entries<const D: usize, const LOWER: usize, M: Operand<D>>(
 ) -> Option<Outcome<Tensor<LOWER>, M>> {
     let part = matrix.representative().ok().filter(|part| part.dims().contains(&0))?;
     let shape = part.shape();
-    let codes = Tensor::zeros(codes_shape(&shape), (&part.device(), DType::I32));
+    let codes = Tensor::zeros(Role::Codes.dims(&shape), (&part.device(), DType::I32));
     Some(Outcome {
-        value: part.clone().reshape(values_shape(&shape)),
+        value: part.clone().reshape(Shape::from(&shape[..LOWER])),
         status: Status { op, codes },
     })
 }

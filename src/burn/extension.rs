@@ -7,42 +7,29 @@
 use burn::backend::fusion::custom::TensorSpec;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, backend_extension};
-use burn::tensor::Shape;
+use burn::tensor::DType;
 
-use crate::Uplo;
-use crate::engine::{Batch, EighProblem, Product};
-
-/// Everything about a call of `eigh` or `eigvalsh` but its tensor.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct EighCall {
-    pub batch: Batch,
-    pub uplo: Uplo,
-    pub largest_value: f64,
-    pub tie_tolerance: Option<f64>,
-}
-
-impl EighCall {
-    pub fn problem(self, with_vectors: bool) -> EighProblem {
-        let Self { batch, uplo, largest_value, .. } = self;
-        EighProblem { batch, uplo, with_vectors, largest_value }
-    }
-}
+use crate::engine::Product;
+use crate::ops::Role;
+use crate::ops::eigh::EighCall;
+#[cfg(feature = "burn-gpu")]
+use crate::ops::{Op, eigh};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(super) trait Forward: Backend {
     /// Values, vectors and status codes.
-    #[fusion(meta = |a, _| (values_spec(a), a.clone(), codes_spec(a)))]
+    #[fusion(meta = |a, call| <(_, _, _)>::from(specs(a, eigh::Decompose(*call))))]
     fn eigh(
         a: FloatTensor<Self>,
         call: EighCall,
     ) -> (FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>);
 
     /// Values and status codes.
-    #[fusion(meta = |a, _| (values_spec(a), codes_spec(a)))]
+    #[fusion(meta = |a, call| <(_, _)>::from(specs(a, eigh::ValuesOnly(*call))))]
     fn eigvalsh(a: FloatTensor<Self>, call: EighCall) -> (FloatTensor<Self>, IntTensor<Self>);
 
     /// The operands have the same batch dimensions.
-    #[fusion(dtype = left, shape = product_shape(left, product))]
+    #[fusion(meta = |left, _, product| specs(left, *product)[0].clone())]
     fn product(
         left: FloatTensor<Self>,
         right: FloatTensor<Self>,
@@ -72,30 +59,21 @@ pub(super) trait Reverse: Backend {
     ) -> FloatTensor<Self>;
 }
 
-/// `[..., n]` for matrices `[..., n, n]`.
-pub(super) fn values_shape(matrices: &Shape) -> Shape {
-    Shape::from(&matrices[..matrices.num_dims() - 1])
+/// The dtype of an output, in an op that computes in `float`.
+pub(super) fn output_dtype(role: Role, float: DType) -> DType {
+    match role {
+        Role::Codes => DType::I32,
+        Role::Matrices { .. } | Role::Values(_) => float,
+    }
 }
 
-/// `[..., 1, 1]` for matrices `[..., n, n]`.
-pub(super) fn codes_shape(matrices: &Shape) -> Shape {
-    with_matrix_dims(matrices, [1, 1])
-}
-
-pub(super) fn product_shape(left: &Shape, product: &Product) -> Shape {
-    with_matrix_dims(left, [product.rows, product.cols * product.dtype.parts()])
-}
-
-fn with_matrix_dims(matrices: &Shape, dims: [usize; 2]) -> Shape {
-    Shape::from([&matrices[..matrices.num_dims() - 2], &dims].concat())
-}
-
+/// What fusion must know of an op's outputs before it runs, given the op's `first` input.
 #[cfg(feature = "burn-gpu")]
-fn values_spec(matrices: &TensorSpec) -> TensorSpec {
-    TensorSpec::new(values_shape(&matrices.shape), matrices.dtype)
-}
-
-#[cfg(feature = "burn-gpu")]
-fn codes_spec(matrices: &TensorSpec) -> TensorSpec {
-    TensorSpec::new(codes_shape(&matrices.shape), burn::tensor::DType::I32)
+fn specs<const IN: usize, const OUT: usize>(
+    first: &TensorSpec,
+    op: impl Op<IN, OUT>,
+) -> [TensorSpec; OUT] {
+    op.outputs().map(|role| {
+        TensorSpec::new(role.dims(&first.shape).into(), output_dtype(role, first.dtype))
+    })
 }

@@ -1,11 +1,11 @@
 //! Real and complex tensors as operands: what is checked, and how they are packed.
 
 use burn::backend::DispatchDevice;
-use burn::tensor::{DType, Int, Tensor, bf16, f16};
+use burn::tensor::{DType, Device, Int, Tensor, bf16, f16};
 use num_complex::Complex;
 
 use crate::engine::{Dtype, Precision};
-use crate::misuse::{MAX_GPU_ENTRIES, Misuse, same};
+use crate::misuse::{Misuse, fits_gpu, same};
 use crate::sealed::Sealed;
 use crate::{Hermitian, Matrix, Uplo};
 
@@ -123,12 +123,8 @@ pub(super) struct Arithmetic {
 }
 
 impl Arithmetic {
-    /// Checks that an engine can take `part`'s dtype on its device, with `entries` entries.
-    pub fn of<const D: usize>(
-        part: &Tensor<D>,
-        complex: bool,
-        entries: usize,
-    ) -> Result<Self, Misuse> {
+    /// Checks that an engine can take `part`'s dtype on its device.
+    pub fn of<const D: usize>(part: &Tensor<D>, complex: bool) -> Result<Self, Misuse> {
         let original = part.dtype();
         let (precision, working, largest) = match original {
             DType::F16 => (Precision::Single, DType::F32, f16::MAX.into()),
@@ -141,10 +137,13 @@ impl Arithmetic {
         let device = part.device().without_autodiff();
         match device.as_dispatch() {
             DispatchDevice::Flex(_) => {}
-            _ if entries > MAX_GPU_ENTRIES => return Err(Misuse::BatchTooLarge(entries)),
             #[cfg(feature = "burn-gpu")]
             DispatchDevice::Cube(_) => {}
-            _ => return Err(Misuse::Device(format!("{device:?}"))),
+            _ => {
+                let needs = "the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or `vulkan` \
+                             feature; enable the feature or move the tensor";
+                return Err(Misuse::Device { device: format!("{device:?}"), needs });
+            }
         }
         if !device.supports_dtype(working) {
             return Err(Misuse::DtypeOnDevice {
@@ -154,4 +153,10 @@ impl Arithmetic {
         }
         Ok(Self { dtype: Dtype { precision, complex }, working, original, largest })
     }
+}
+
+/// Checks that `part`'s device can take tensors of `entries` entries.
+pub(super) fn check_size<const D: usize>(part: &Tensor<D>, entries: usize) -> Result<(), Misuse> {
+    fits_gpu(entries)
+        .or_else(|too_large| if part.device() == Device::flex() { Ok(()) } else { Err(too_large) })
 }

@@ -4,9 +4,8 @@ use burn::tensor::{Bool, Int, Shape, Tensor};
 use num_complex::Complex;
 
 use super::or_panic;
-use crate::misuse::Misuse;
 use crate::sealed::Sealed;
-use crate::{Error, Failure, Status, status};
+use crate::{Error, Failure, Status, misuse, status};
 
 impl<const D: usize> Status<Tensor<D, Int>> {
     /// Waits for the device, and succeeds if every matrix did.
@@ -24,12 +23,24 @@ impl<const D: usize> Status<Tensor<D, Int>> {
     /// assert!(error.to_string().starts_with("eigh: matrix 1 failed"));
     /// ```
     pub fn check(&self) -> Result<(), Error> {
-        status::check(self.op, &self.to_vec())
+        status::check(self.op, &self.read()?)
     }
 
     /// Waits for the device, and lists every matrix in row-major order: `None` where it succeeded.
+    ///
+    /// # Panics
+    ///
+    /// If the device has failed.
     pub fn to_vec(&self) -> Vec<Option<Failure>> {
-        self.codes.to_data().iter().map(Failure::from_code).collect()
+        self.read().unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn read(&self) -> Result<Vec<Option<Failure>>, Error> {
+        let codes = self
+            .codes
+            .try_to_data()
+            .map_err(|error| Error::Device { op: self.op, reason: error.to_string() })?;
+        Ok(codes.iter().map(Failure::from_code).collect())
     }
 
     /// A mask of shape `[..., 1, 1]` that is true where the matrix succeeded. It does not wait.
@@ -71,16 +82,13 @@ pub trait BurnOutput: Sealed + Sized {
 
 impl<const R: usize> BurnOutput for Tensor<R> {
     fn select_by<const D: usize>(self, status: &Status<Tensor<D, Int>>, fallback: Self) -> Self {
-        let (dims, batch) = (self.dims(), &status.codes.dims()[..D - 2]);
-        if !dims.starts_with(batch) {
-            or_panic("select", Err(Misuse::OtherBatch { output: dims.into(), batch: batch.into() }))
-        }
+        let dims = self.dims();
+        let mask_dims = or_panic("select", misuse::mask_dims(&status.codes.dims(), &dims));
         if dims.contains(&0) {
             return self;
         }
-        let mask_dims: [usize; R] =
-            std::array::from_fn(|axis| batch.get(axis).copied().unwrap_or(1));
-        let failed = status.codes.clone().not_equal_elem(status::OK).reshape(mask_dims);
+        let failed =
+            status.codes.clone().not_equal_elem(status::OK).reshape::<R, _>(Shape::from(mask_dims));
         let (shape, dtype) = (Shape::new(dims), self.dtype());
         self.mask_where(failed.expand(shape.clone()), fallback.cast(dtype).expand(shape))
     }

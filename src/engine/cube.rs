@@ -123,3 +123,30 @@ impl Engine for Gpu {
         .into()
     }
 }
+
+/// The strides in entries of a tensor whose buffer has `scalars` scalars, if three strides describe
+/// it and kernels can index it so.
+pub(crate) fn entry_strides(
+    dims: &[usize],
+    strides: &[usize],
+    scalars: usize,
+    dtype: Dtype,
+) -> Option<Strides> {
+    if scalars > u32::MAX as usize {
+        return None;
+    }
+    let (batch_strides, &[row, col]) = strides.split_last_chunk()?;
+
+    // Each batch dimension must continue where the one inside it ends.
+    let mut axes = dims.iter().zip(batch_strides).rev().filter(|&(&len, _)| len > 1).peekable();
+    let matrix = axes.peek().map_or(0, |&(_, &stride)| stride);
+    axes.try_fold(matrix, |expected, (&len, &stride)| {
+        (stride == expected).then_some(stride * len)
+    })?;
+
+    if !dtype.complex {
+        return Some(Strides { matrix, row, col });
+    }
+    let pairs_align = col == 1 && matrix % 2 == 0 && row % 2 == 0;
+    pairs_align.then_some(Strides { matrix: matrix / 2, row: row / 2, col })
+}

@@ -1,6 +1,6 @@
 //! The primitives that ops are written over. They run below fusion and autodiff, on buffers.
 
-#[cfg(feature = "burn-gpu")]
+#[cfg(feature = "kernels")]
 pub(crate) mod cube;
 pub(crate) mod host;
 

@@ -1,4 +1,4 @@
-//! The backward pass of `A = V diag(w) Vᴴ`. The forward pass is [`Engine::eigh`].
+//! `A = V diag(w) Vᴴ`, and its backward pass.
 //!
 //! With `P = Vᴴ dA V`, first-order perturbation gives `dwᵢ = Pᵢᵢ` and `dV = V (F ∘ P)`, where
 //! `Fᵢⱼ = 1/(wⱼ − wᵢ)` off the diagonal and zero on it. So, with `K = Vᴴ gV`,
@@ -10,47 +10,133 @@
 //! Giles, "An extended collection of matrix derivative results for forward and reverse mode
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
+use super::{Op, Role};
+use crate::Hermitian;
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::{Batch, Core, Engine};
+use crate::engine::{Batch, Core, Dtype, EighProblem, Engine};
+use crate::misuse::{self, Misuse};
 
 /// Eigenvalues within this many ε of each other, relative to the largest, count as tied by default.
 const TIE_EPSILONS: f64 = 16.0;
 
-/// `gA` when the loss sees only the eigenvalues.
-pub(crate) fn values_backward<E: Engine>(
-    engine: &E,
-    batch: Batch,
-    vectors: &E::Buffer<'_>,
-    codes: &E::Buffer<'_>,
-    value_grads: E::Buffer<'_>,
-) -> E::Buffer<'static> {
-    engine.congruence(batch, vectors, Core::Diagonal(value_grads), codes)
+/// Everything about a call of `eigh` or `eigvalsh` but its tensor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EighCall {
+    problem: EighProblem,
+    tie_tolerance: f64,
 }
 
-/// One buffer for each float output: the outputs themselves, or their gradients.
-pub(crate) struct Outputs<B> {
-    pub values: B,
-    pub vectors: B,
+impl EighCall {
+    /// `largest_value` is the largest finite number of the dtype that results are rounded to.
+    pub fn new<M>(
+        view: &Hermitian<M>,
+        dims: &[usize],
+        dtype: Dtype,
+        largest_value: f64,
+    ) -> Result<Self, Misuse> {
+        let order = misuse::order(dims)?;
+        let tie_tolerance = view.tie_tolerance.unwrap_or(TIE_EPSILONS * dtype.precision.epsilon());
+        if tie_tolerance.is_nan() || tie_tolerance < 0.0 {
+            return Err(Misuse::TieTolerance(tie_tolerance));
+        }
+        let batch = Batch { count: dims[..dims.len() - 2].iter().product(), order, dtype };
+        Ok(Self {
+            problem: EighProblem { batch, uplo: view.uplo, with_vectors: true, largest_value },
+            tie_tolerance,
+        })
+    }
+
+    fn matrices(&self) -> Role {
+        let Batch { order, dtype, .. } = self.problem.batch;
+        Role::Matrices { rows: order, cols: order, dtype }
+    }
+
+    fn values(&self) -> Role {
+        Role::Values(self.problem.batch.order)
+    }
 }
 
-/// `gA` when the loss sees the eigenvectors too.
+/// From `A` to `w`, `V` and the codes.
+pub(crate) struct Decompose(pub EighCall);
+
+impl Op<1, 3> for Decompose {
+    fn inputs(&self) -> [Role; 1] {
+        [self.0.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 3] {
+        [self.0.values(), self.0.matrices(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 3] {
+        let output = engine.eigh(self.0.problem, &a);
+        [output.values, output.vectors.expect("vectors were asked for"), output.codes]
+    }
+}
+
+/// From `A` to `w` and the codes.
+pub(crate) struct ValuesOnly(pub EighCall);
+
+impl Op<1, 2> for ValuesOnly {
+    fn inputs(&self) -> [Role; 1] {
+        [self.0.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        [self.0.values(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
+        let output = engine.eigh(EighProblem { with_vectors: false, ..self.0.problem }, &a);
+        [output.values, output.codes]
+    }
+}
+
+/// From `V`, the codes and `gw` to `gA`, when the loss sees only the eigenvalues.
+pub(crate) struct ValuesBackward(pub EighCall);
+
+impl Op<3, 1> for ValuesBackward {
+    fn inputs(&self) -> [Role; 3] {
+        [self.0.matrices(), Role::Codes, self.0.values()]
+    }
+
+    fn outputs(&self) -> [Role; 1] {
+        [self.0.matrices()]
+    }
+
+    fn run<E: Engine>(
+        &self,
+        engine: &E,
+        [vectors, codes, value_grads]: [E::Buffer<'_>; 3],
+    ) -> [E::Buffer<'static>; 1] {
+        [engine.congruence(self.0.problem.batch, &vectors, Core::Diagonal(value_grads), &codes)]
+    }
+}
+
+/// From `V`, `w`, the codes, `gV` and `gw` to `gA`.
 ///
 /// Between tied eigenvalues `F` is set to zero. That is exact for a loss that sees a cluster only
 /// through its projector and symmetric functions of its eigenvalues, and finite for any other.
-pub(crate) fn backward<E: Engine>(
-    engine: &E,
-    batch: Batch,
-    outputs: &Outputs<E::Buffer<'_>>,
-    codes: &E::Buffer<'_>,
-    grads: &Outputs<E::Buffer<'_>>,
-    tie_tolerance: Option<f64>,
-) -> E::Buffer<'static> {
-    let mut k = engine.matmul(batch.product(Adjoint, Plain), &outputs.vectors, &grads.vectors);
-    if batch.dtype.complex {
-        // `dV` above leaves each column's phase free. Keeping its largest entry real turns it.
-        k = engine.pin_phases(batch, k, &outputs.vectors);
+pub(crate) struct FullBackward(pub EighCall);
+
+impl Op<5, 1> for FullBackward {
+    fn inputs(&self) -> [Role; 5] {
+        [self.0.matrices(), self.0.values(), Role::Codes, self.0.matrices(), self.0.values()]
     }
-    let tie_tolerance = tie_tolerance.unwrap_or(TIE_EPSILONS * batch.dtype.precision.epsilon());
-    let core = engine.divide_by_gaps(batch, k, &outputs.values, &grads.values, tie_tolerance);
-    engine.congruence(batch, &outputs.vectors, Core::Full(core), codes)
+
+    fn outputs(&self) -> [Role; 1] {
+        [self.0.matrices()]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 1] {
+        let [vectors, values, codes, vector_grads, value_grads] = inputs;
+        let batch = self.0.problem.batch;
+        let mut k = engine.matmul(batch.product(Adjoint, Plain), &vectors, &vector_grads);
+        if batch.dtype.complex {
+            // `dV` above leaves each column's phase free. Keeping its largest entry real turns it.
+            k = engine.pin_phases(batch, k, &vectors);
+        }
+        let core = engine.divide_by_gaps(batch, k, &values, &value_grads, self.0.tie_tolerance);
+        [engine.congruence(batch, &vectors, Core::Full(core), &codes)]
+    }
 }

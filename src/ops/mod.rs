@@ -5,3 +5,50 @@
 
 pub(crate) mod eigh;
 pub(crate) mod matmul;
+
+use crate::engine::{Dtype, Engine};
+
+/// One forward or backward pass, from `IN` buffers to `OUT`.
+///
+/// It says enough about them for a front end to run it without knowing which pass it is. The first
+/// input holds matrices, and gives every output its batch dimensions, device and precision.
+pub(crate) trait Op<const IN: usize, const OUT: usize> {
+    fn inputs(&self) -> [Role; IN];
+
+    fn outputs(&self) -> [Role; OUT];
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; IN]) -> [E::Buffer<'static>; OUT];
+}
+
+/// What a buffer holds for each item of the batch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Role {
+    /// A matrix. As an input it may have any strides.
+    Matrices { rows: usize, cols: usize, dtype: Dtype },
+    /// This many real numbers.
+    Values(usize),
+    /// A status code.
+    Codes,
+}
+
+impl Role {
+    /// The shape of its tensor, in an op whose first input has the shape `first`.
+    pub fn dims(self, first: &[usize]) -> Vec<usize> {
+        let own: &[usize] = match self {
+            Self::Matrices { rows, cols, dtype } => &[rows, cols * dtype.parts()],
+            Self::Values(len) => &[len],
+            Self::Codes => &[1, 1],
+        };
+        [&first[..first.len() - 2], own].concat()
+    }
+}
+
+/// Pairs an op's buffers with their roles.
+pub(crate) fn zip<T, U, const N: usize>(
+    items: [T; N],
+    roles: [Role; N],
+    mut pair: impl FnMut(T, Role) -> U,
+) -> [U; N] {
+    let mut roles = roles.into_iter();
+    items.map(|item| pair(item, roles.next().expect("both arrays have one length")))
+}

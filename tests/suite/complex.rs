@@ -1,16 +1,20 @@
 //! Arithmetic on complex tensors, against the same arithmetic on the host.
 
-use burn::tensor::{Device, Tensor};
-use eigencube::prelude::*;
+use eigencube::Complex;
 use faer::{Mat, c64};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use crate::gradients::assert_close;
 use crate::support::dense::{Dense, Dtype, gaussian};
-use crate::support::on_each_device;
-use crate::support::tensors::{download, scalars, upload};
+use crate::support::frontend::{ComplexOp, Float, Frontend, Operand};
+use crate::support::on_each_frontend;
 
-on_each_device!(entrywise_arithmetic, matmul_broadcasts_and_differentiates, abs_survives_extremes);
+on_each_frontend!(
+    entrywise_arithmetic,
+    matmul_broadcasts_and_differentiates,
+    abs_survives_extremes
+);
 
 const DTYPE: Dtype = Dtype::C64;
 
@@ -18,72 +22,68 @@ fn sample(seed: u64, rows: usize, cols: usize) -> Dense {
     DTYPE.round(&gaussian(&mut StdRng::seed_from_u64(seed), DTYPE, rows, cols))
 }
 
+fn pair<T>(Operand { re, im }: Operand<T>) -> Complex<T> {
+    Complex::new(re, im.unwrap())
+}
+
 #[track_caller]
-fn assert_equals(actual: &Complex<Tensor<3>>, expected: &[Dense]) {
-    let actual = download(&actual.re, Some(&actual.im));
-    assert_eq!(actual.len(), expected.len());
-    for (actual, expected) in actual.iter().zip(expected) {
-        let error = (actual - expected).norm_l2() / expected.norm_l2();
-        assert!(error <= 4.0 * DTYPE.epsilon(), "error {error:e}");
+fn assert_equals<F: Frontend>(actual: Complex<F::Tensor>, expected: &[Dense], context: &str) {
+    assert_close(&F::download(&actual.into()), expected, 4.0 * DTYPE.epsilon(), context);
+}
+
+fn entrywise_arithmetic<F: Frontend>(frontend: &F) {
+    let (a, b) = (sample(0, 2, 3), sample(1, 1, 3));
+    let [x, y] = [&a, &b].map(|matrix| pair(frontend.upload(std::slice::from_ref(matrix), DTYPE)));
+    let zip = |f: fn(c64, c64) -> c64| Mat::from_fn(2, 3, |i, j| f(a[(i, j)], b[(0, j)]));
+    for (op, expected) in [
+        (ComplexOp::Add, zip(|a, b| a + b)),
+        (ComplexOp::Sub, zip(|a, b| a - b)),
+        (ComplexOp::Mul, zip(|a, b| a * b)),
+        (ComplexOp::Conj, zip(|a, _| a.conj())),
+        (ComplexOp::Adjoint, a.adjoint().to_owned()),
+        (ComplexOp::Abs, zip(|a, _| c64::new(a.norm(), a.im))),
+    ] {
+        assert_equals::<F>(F::complex(op, &x, &y).unwrap(), &[expected], &format!("{op:?}"));
     }
 }
 
-fn entrywise_arithmetic(device: Device) {
-    let (a, b) = (sample(0, 2, 3), sample(1, 2, 3));
-    let [x, y] = [&a, &b].map(|matrix| || upload(std::slice::from_ref(matrix), DTYPE, &device));
-    let zip = |f: fn(c64, c64) -> c64| [Mat::from_fn(2, 3, |i, j| f(a[(i, j)], b[(i, j)]))];
-    assert_equals(&x().add(y()), &zip(|a, b| a + b));
-    assert_equals(&x().sub(y()), &zip(|a, b| a - b));
-    assert_equals(&x().mul(y()), &zip(|a, b| a * b));
-    assert_equals(&x().conj(), &zip(|a, _| a.conj()));
-    assert_equals(&x().adjoint(), &[a.adjoint().to_owned()]);
-    assert_equals(&Complex::new(x().abs(), x().im.zeros_like()), &zip(|a, _| a.norm().into()));
-}
-
-fn matmul_broadcasts_and_differentiates(device: Device) {
-    let device = device.autodiff();
+fn matmul_broadcasts_and_differentiates<F: Frontend>(frontend: &F) {
     let (a, b, g) = (
         [sample(0, 33, 20), sample(1, 33, 20)],
         [sample(2, 20, 7)],
         [sample(3, 33, 7), sample(4, 33, 7)],
     );
-    let [x, y] = [&a[..], &b].map(|batch| {
-        let Complex { re, im } = upload(batch, DTYPE, &device);
-        Complex::new(re.require_grad(), im.require_grad())
-    });
-    let product = x.clone().matmul(y.clone());
-    assert_equals(&product, &[&a[0] * &b[0], &a[1] * &b[0]]);
+    let [x, y] = [&a[..], &b].map(|batch| pair(frontend.upload(batch, DTYPE).map(F::variable)));
+    let product = F::complex(ComplexOp::Matmul, &x, &y).unwrap();
+    assert_equals::<F>(product.clone(), &[&a[0] * &b[0], &a[1] * &b[0]], "product");
 
-    let grads = product.mul(upload(&g, DTYPE, &device).conj()).re.sum().backward();
-    let grad = |z: Complex<Tensor<3>>| {
-        Complex::new(z.re.grad(&grads).unwrap(), z.im.grad(&grads).unwrap())
-    };
-    assert_equals(&grad(x), &[&g[0] * b[0].adjoint(), &g[1] * b[0].adjoint()]);
-    assert_equals(&grad(y), &[a[0].adjoint() * &g[0] + a[1].adjoint() * &g[1]]);
+    let weights = pair(frontend.upload(&g, DTYPE));
+    let terms = [F::mul(&product.re, &weights.re), F::mul(&product.im, &weights.im)];
+    let grads = F::gradients(&terms, &[&x.re, &x.im, &y.re, &y.im]);
+    let grad = |first: usize| Complex::new(grads[first].clone(), grads[first + 1].clone());
+    assert_equals::<F>(grad(0), &[&g[0] * b[0].adjoint(), &g[1] * b[0].adjoint()], "left gradient");
+    assert_equals::<F>(
+        grad(2),
+        &[a[0].adjoint() * &g[0] + a[1].adjoint() * &g[1]],
+        "right gradient",
+    );
 }
 
-fn abs_survives_extremes(device: Device) {
-    let device = device.autodiff();
-    let re = Tensor::<1>::from_data([0.0, 3e30, -3e-30, f32::NEG_INFINITY], &device).require_grad();
-    let im = Tensor::<1>::from_data([0.0, 4e30, 4e-30, 1.0], &device).require_grad();
-    let modulus = Complex::new(re.clone(), im.clone()).abs();
+fn abs_survives_extremes<F: Frontend>(frontend: &F) {
+    let part =
+        |scalars: [f64; 4]| F::variable(&frontend.constant(scalars.into(), [1, 1, 4], Float::F32));
+    let z =
+        Complex::new(part([0.0, 3e30, -3e-30, f64::NEG_INFINITY]), part([0.0, 4e30, 4e-30, 1.0]));
+    let modulus = F::complex(ComplexOp::Abs, &z, &z).unwrap().re;
     let expected = [0.0, 5e30, 5e-30, f64::INFINITY];
     approx::assert_relative_eq!(
-        scalars(&modulus)[..],
+        F::scalars(&modulus)[..],
         expected,
         epsilon = 0.0,
         max_relative = 1e-6
     );
 
-    let grads = modulus.sum().backward();
-    approx::assert_abs_diff_eq!(
-        scalars(&re.grad(&grads).unwrap())[..],
-        [0.0, 0.6, -0.6, -1.0],
-        epsilon = 1e-6
-    );
-    approx::assert_abs_diff_eq!(
-        scalars(&im.grad(&grads).unwrap())[..],
-        [0.0, 0.8, 0.8, 0.0],
-        epsilon = 1e-6
-    );
+    let grads = F::gradients(&[modulus], &[&z.re, &z.im]);
+    approx::assert_abs_diff_eq!(F::scalars(&grads[0])[..], [0.0, 0.6, -0.6, -1.0], epsilon = 1e-6);
+    approx::assert_abs_diff_eq!(F::scalars(&grads[1])[..], [0.0, 0.8, 0.8, 0.0], epsilon = 1e-6);
 }

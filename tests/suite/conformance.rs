@@ -1,20 +1,23 @@
 //! What every way of computing `eigh` must do, written once and run on each.
 
-use burn::tensor::Device;
 use eigencube::{Failure, Uplo};
 use faer::{Mat, Side, c64};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::cases;
+use crate::support::cases::{self, Case};
 use crate::support::dense::{Dense, Dtype, map};
+use crate::support::frontend::{Frontend, Request};
 use crate::support::judge::{assert_decomposes, assert_failed, assert_values, completed};
+use crate::support::layout::Layout;
+use crate::support::on_each_frontend;
 use crate::support::samples::Kind;
-use crate::support::subject::{Call, Subject};
+use crate::support::subject::{Call, Solved, Subject, Through};
 
-macro_rules! conform {
-    ($module:ident: $subject:expr) => {
-        conform!($module: $subject;
+/// Hands the list of tests to `$on`, after the tokens that it needs first.
+macro_rules! with_every_test {
+    ($on:ident!($($first:tt)*)) => {
+        $on!($($first)*
             hard_cases,
             accurate_on_both_sides_of_each_threshold,
             values_alone_match_the_reference,
@@ -26,40 +29,87 @@ macro_rules! conform {
             extreme_scales_work_until_the_values_overflow,
         );
     };
-    ($module:ident: $subject:expr; $($test:ident,)*) => {
-        mod $module {
-            use super::*;
-
-            $(#[test]
-            fn $test() {
-                crate::conformance::$test(&$subject);
-            })*
-        }
-    };
 }
 
-conform!(flex: Device::flex());
+with_every_test!(on_each_frontend!());
+
+mod views {
+    use super::*;
+
+    on_each_frontend!(hard_cases_in_every_layout, hard_cases_broadcast);
+
+    fn hard_cases_in_every_layout(frontend: &impl Frontend) {
+        for layout in Layout::ALL {
+            hard_cases(&Through(frontend, layout));
+        }
+    }
+
+    fn hard_cases_broadcast<F: Frontend>(frontend: &F) {
+        for case in cases::of_op("eigh") {
+            let n = case.matrix().nrows();
+            let a = frontend
+                .upload(&[case.matrix()], case.dtype)
+                .map(|part| F::broadcast(part, [3, n, n]));
+            let solved =
+                Solved::from_outputs(&F::eigh(&a, Request { uplo: case.uplo(), ..Request::EIGH }));
+            assert_eq!(solved.len(), 3);
+            solved.iter().for_each(|solved| assert_meets(&case, solved));
+        }
+    }
+}
 
 #[cfg(feature = "burn-gpu")]
-mod gpu {
-    use eigencube_kernels::eigh::Tier;
+mod tiers {
+    use super::*;
+    use crate::support::on_one;
 
-    use crate::support::gpu::{Forced, device};
+    macro_rules! forced {
+        ($how:ident($tier:ident)) => {
+            crate::support::gpu::Forced::$how(eigencube_kernels::eigh::Tier::$tier)
+        };
+    }
 
-    conform!(through_burn: device());
-    conform!(thread_tier: Forced::new(Tier::Thread));
-    conform!(plane_tier: Forced::new(Tier::Plane));
-    conform!(block_tier: Forced::new(Tier::Block));
-    conform!(multi_block_tier: Forced::new(Tier::MultiBlock));
-    conform!(saturated_plane_tier: Forced::saturated(Tier::Plane);
+    with_every_test!(on_one!(thread: forced!(new(Thread));));
+    with_every_test!(on_one!(plane: forced!(new(Plane));));
+    with_every_test!(on_one!(block: forced!(new(Block));));
+    with_every_test!(on_one!(multi_block: forced!(new(MultiBlock));));
+    on_one!(saturated_plane: forced!(saturated(Plane));
         hard_cases,
         accurate_on_both_sides_of_each_threshold,
         non_finite_matrices_fail_alone,
     );
-    conform!(saturated_block_tier: Forced::saturated(Tier::Block);
-        hard_cases,
-        non_finite_matrices_fail_alone,
-    );
+    on_one!(saturated_block: forced!(saturated(Block)); hard_cases, non_finite_matrices_fail_alone);
+}
+
+/// Software Vulkan would take hours over these.
+#[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
+mod large {
+    use super::*;
+    use crate::support::on_one;
+
+    #[cfg(any(feature = "cuda", feature = "rocm"))]
+    on_one!(burn_gpu: crate::support::frontend::burn::Burn::gpu(); large_orders_are_accurate);
+    #[cfg(feature = "candle-cuda")]
+    on_one!(candle_cuda: crate::support::frontend::candle::Candle::cuda(); large_orders_are_accurate);
+
+    fn large_orders_are_accurate(subject: &dyn Subject) {
+        use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};
+        let plans: [(_, _, &[Kind]); 4] = [
+            (Dtype::F32, 1025, &Kind::ALL),
+            (Dtype::C128, 700, &Kind::ALL),
+            (Dtype::F64, 2048, &[Clustered, Glued, GradedDown]),
+            (Dtype::F32, 4096, &[Random, RankDeficient]),
+        ];
+        for (dtype, n, kinds) in plans {
+            let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
+            let values_alone = subject.solve(Call::eigvalsh(dtype), &batch);
+            for (index, solved) in subject.solve(Call::eigh(dtype), &batch).iter().enumerate() {
+                let context = format!("{dtype:?}, order {n}, {:?}", kinds[index]);
+                assert_decomposes(&batch[index], solved, dtype, &context);
+                assert_values(&values_alone[index], &solved.values, dtype.tolerance(n), &context);
+            }
+        }
+    }
 }
 
 /// For each dtype a tiny order, and the largest of a few that the subject takes.
@@ -96,25 +146,24 @@ fn hard_cases(subject: &dyn Subject) {
                 panic!("two results are due")
             };
             assert_failed(neighbour, Failure::NonFinite, case.dtype, &case.name);
-            if let Some(failure) = case.failure() {
-                assert_failed(solved, failure, case.dtype, &case.name);
-                continue;
-            }
-            assert_values(
-                solved,
-                case.expect.values.as_ref().unwrap(),
-                case.expect.tol.unwrap(),
-                &case.name,
-            );
-            if with_vectors {
-                assert_decomposes(
-                    &completed(&batch[1], case.uplo()),
-                    solved,
-                    case.dtype,
-                    &case.name,
-                );
-            }
+            assert_eq!(solved.vectors.is_some(), with_vectors);
+            assert_meets(&case, solved);
         }
+    }
+}
+
+fn assert_meets(case: &Case, solved: &Solved) {
+    if let Some(failure) = case.failure() {
+        return assert_failed(solved, failure, case.dtype, &case.name);
+    }
+    assert_values(
+        solved,
+        case.expect.values.as_ref().unwrap(),
+        case.expect.tol.unwrap(),
+        &case.name,
+    );
+    if solved.vectors.is_some() {
+        assert_decomposes(&completed(&case.matrix(), case.uplo()), solved, case.dtype, &case.name);
     }
 }
 

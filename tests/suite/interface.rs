@@ -1,22 +1,14 @@
-//! Shapes, dtypes, statuses and misuse, as a Burn user meets them.
+//! Shapes, dtypes, statuses and misuse, as a user of either framework meets them.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
-use burn::tensor::{DType, Device, Tensor, TensorData};
-use eigencube::prelude::*;
-use eigencube::{Error, Hermitian, MAX_ORDER};
+use eigencube::{Complex, Error, Failure, MAX_ORDER};
 
 use crate::support::dense::{Dense, Dtype, entries};
-use crate::support::judge::{assert_decomposes, completed};
-use crate::support::on_each_device;
+use crate::support::frontend::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request};
+use crate::support::on_each_frontend;
 use crate::support::samples::Kind;
-use crate::support::subject::Solved;
-use crate::support::tensors::{download, scalars, upload};
 
-on_each_device!(
-    every_rank_keeps_its_batch_dimensions,
+on_each_frontend!(
     empty_batches_and_empty_matrices_work,
-    views_give_the_results_of_their_copies,
     the_input_is_left_alone,
     half_precision_is_widened_and_rounded_back,
     half_precision_overflow_is_a_failure,
@@ -25,171 +17,98 @@ on_each_device!(
     misuse_names_its_cause,
 );
 
-fn random(count: u64, n: usize, dtype: Dtype, device: &Device) -> Complex<Tensor<3>> {
-    upload(
+pub fn random<F: Frontend>(frontend: &F, count: u64, n: usize, dtype: Dtype) -> Operand<F::Tensor> {
+    frontend.upload(
         &(0..count).map(|seed| Kind::Random.sample(dtype, n, seed)).collect::<Vec<_>>(),
         dtype,
-        device,
     )
 }
 
-/// Views exist for every rank, so code that is generic over it can make them.
-fn lower<const D: usize>(a: Tensor<D>) -> Hermitian<Tensor<D>> {
-    a.hermitian(Uplo::Lower)
-}
-
-fn every_rank_keeps_its_batch_dimensions(device: Device) {
-    let a = random(6, 3, Dtype::C64, &device);
-    let flat = scalars(&a.re.clone().eigh().values);
-
-    let single = lower(a.re.clone().narrow(0, 0, 1).reshape([3, 3])).eigh();
-    assert_eq!(
-        (single.values.dims(), single.vectors.dims(), single.status.ok().dims()),
-        ([3], [3, 3], [1, 1])
-    );
-    assert_eq!(scalars(&single.values), flat[..3]);
-
-    let Eigh { values, vectors, status, .. } = a.re.clone().reshape([2, 1, 3, 1, 3, 3]).eigh();
-    assert_eq!((values.dims(), vectors.dims()), ([2, 1, 3, 1, 3], [2, 1, 3, 1, 3, 3]));
-    assert_eq!(status.ok().dims(), [2, 1, 3, 1, 1, 1]);
-    assert_eq!(scalars(&values), flat);
-
-    assert_eq!(a.re.clone().reshape([1, 2, 3, 3, 3]).eigvalsh().dims(), [1, 2, 3, 3]);
-    let nested =
-        Complex::new(a.re.clone().reshape([2, 3, 3, 3]), a.im.clone().reshape([2, 3, 3, 3])).eigh();
-    assert_eq!((nested.values.dims(), nested.vectors.im.dims()), ([2, 3, 3], [2, 3, 3, 3]));
-    assert_eq!(scalars(&nested.vectors.im), scalars(&a.eigh().vectors.im));
-}
-
-fn empty_batches_and_empty_matrices_work(device: Device) {
-    let device = device.autodiff();
+fn empty_batches_and_empty_matrices_work<F: Frontend>(frontend: &F) {
     for [count, n] in [[0, 3], [0, 200], [3, 0], [0, 0]] {
-        let a = Tensor::<3>::zeros([count, n, n], &device).require_grad();
-        let Eigh { values, vectors, status, .. } = a.clone().eigh();
-        assert_eq!((values.dims(), vectors.dims()), ([count, n], [count, n, n]));
-        assert_eq!((status.to_vec(), status.check()), (vec![None; count], Ok(())));
-        assert_eq!(status.ok().dims(), [count, 1, 1]);
-        let loss = status.select(values.clone(), values).sum() + vectors.sum();
-        assert_eq!(a.grad(&loss.backward()).unwrap().dims(), [count, n, n]);
-
-        let complex = Complex::new(a.clone(), a);
-        assert_eq!(complex.clone().eigvalsh().dims(), [count, n]);
-        assert_eq!(complex.eigh().vectors.im.dims(), [count, n, n]);
-    }
-}
-
-fn views_give_the_results_of_their_copies(device: Device) {
-    type View = fn(Tensor<4>) -> Tensor<4>;
-    let views: [(&str, View); 7] = [
-        ("transposed", |a| a.transpose()),
-        ("batch swapped", |a| a.swap_dims(0, 1)),
-        ("batch sliced", |a| a.narrow(1, 1, 2)),
-        ("corner sliced", |a| {
-            a.clone().narrow(2, 1, a.dims()[2] - 1).narrow(3, 0, a.dims()[3] - 1)
-        }),
-        ("flipped", |a| a.flip([0, 3])),
-        ("batch broadcast", |a| a.narrow(0, 1, 1).narrow(1, 2, 1).expand([2, 2, -1, -1])),
-        ("row broadcast", |a| a.clone().narrow(2, 1, 1).expand(a.shape())),
-    ];
-    for n in [4, 13] {
-        let Complex { re, im } = random(6, n, Dtype::C64, &device);
-        // Not Hermitian, so that reading the wrong triangle shows.
-        let (re, im) = ((re + im.clone()).reshape([2, 3, n, n]), im.exp().reshape([2, 3, n, n]));
-        for (name, view) in views {
-            let a = Complex::new(view(re.clone()), view(im.clone()));
-            let real = a.re.clone().eigh();
-            let complex = a.clone().eigh();
-            let checks = [
-                (Dtype::F32, None, &real.values, &real.vectors, None, &real.status),
-                (
-                    Dtype::C64,
-                    Some(&a.im),
-                    &complex.values,
-                    &complex.vectors.re,
-                    Some(&complex.vectors.im),
-                    &complex.status,
-                ),
-            ];
-            for (dtype, a_im, values, re, im, status) in checks {
-                let solved =
-                    Solved::batch(&scalars(values), Some(download(re, im)), status.to_vec());
-                for (a, solved) in download(&a.re, a_im).iter().zip(&solved) {
-                    assert_decomposes(
-                        &completed(a, Uplo::Lower),
-                        solved,
-                        dtype,
-                        &format!("{name}, {dtype:?}, order {n}"),
-                    );
-                }
-            }
+        let re = frontend.zeros([count, n, n]);
+        for a in [Operand::real(re.clone()), Complex::new(re.clone(), re).into()] {
+            let Outputs { values, vectors, status } = F::eigh(&a, Request::EIGH);
+            assert_eq!(F::dims(&F::as_rows(&values)), [count, 1, n]);
+            let vectors = F::select(&status, &vectors.unwrap(), &a).unwrap();
+            assert_eq!(
+                vectors.parts().map(F::dims).collect::<Vec<_>>(),
+                a.parts().map(F::dims).collect::<Vec<_>>()
+            );
+            assert_eq!((F::failures(&status), F::check(&status)), (vec![None; count], Ok(())));
+            assert_eq!(F::dims(&F::ok(&status)), [count, 1, 1]);
+            assert_eq!(F::dims(&F::as_rows(&F::eigh(&a, Request::EIGVALSH).values)), [count, 1, n]);
         }
     }
 }
 
-fn the_input_is_left_alone(device: Device) {
+fn the_input_is_left_alone<F: Frontend>(frontend: &F) {
     for n in [3, 13, 131] {
-        let a = random(2, n, Dtype::F32, &device).re;
-        let before = scalars(&a);
-        a.clone().eigh().status.check().unwrap();
-        assert_eq!(scalars(&a), before);
+        let a = random(frontend, 2, n, Dtype::F32);
+        let before = F::scalars(&a.re);
+        let outputs = F::eigh(&a, Request::EIGH);
+        frontend.wait();
+        assert_eq!(F::check(&outputs.status), Ok(()));
+        assert_eq!(F::scalars(&a.re), before);
     }
 }
 
-fn half_precision_is_widened_and_rounded_back(device: Device) {
-    let device = device.autodiff();
-    for (half, epsilon) in [(DType::F16, 2f64.powi(-10)), (DType::BF16, 2f64.powi(-7))] {
-        // Software Vulkan cannot even store bf16.
-        if half == DType::BF16 && cfg!(feature = "vulkan") && !device.supports_dtype(half) {
-            eprintln!("{device:?} has no bf16, so only f16 is checked on it");
+fn half_precision_is_widened_and_rounded_back<F: Frontend>(frontend: &F) {
+    for (half, epsilon) in [(Float::F16, 2f64.powi(-10)), (Float::Bf16, 2f64.powi(-7))] {
+        if cfg!(feature = "vulkan") && !frontend.stores(half) {
+            eprintln!("{frontend:?} has no {half:?}, so only f16 is checked on it");
             continue;
         }
-        let data = random(2, 5, Dtype::F32, &Device::flex()).re.into_data();
-        let a = Tensor::<3>::from_data(data, (&device, half)).require_grad();
-        let Eigh { values, vectors, .. } = a.clone().eigh();
-        assert_eq!([values.dtype(), vectors.dtype(), a.clone().eigvalsh().dtype()], [half; 3]);
-        let wide = a.clone().cast(DType::F32).eigh();
-        for (narrow, wide) in
-            [(scalars(&values), scalars(&wide.values)), (scalars(&vectors), scalars(&wide.vectors))]
-        {
+        let scalars = F::scalars(&random(frontend, 2, 5, Dtype::F32).re);
+        let a = Operand::real(F::variable(&frontend.constant(scalars, [2, 5, 5], half)));
+        let wide = Operand::real(frontend.constant(F::scalars(&a.re), [2, 5, 5], Float::F32));
+        let results = |a| {
+            let Outputs { values, vectors, .. } = F::eigh(a, Request::EIGH);
+            [
+                F::as_rows(&values),
+                vectors.unwrap().re,
+                F::as_rows(&F::eigh(a, Request::EIGVALSH).values),
+            ]
+        };
+        for (narrow, wide) in results(&a).iter().zip(&results(&wide)) {
+            assert_eq!(F::float(narrow), half);
             approx::assert_relative_eq!(
-                narrow[..],
-                wide[..],
+                F::scalars(narrow)[..],
+                F::scalars(wide)[..],
                 max_relative = epsilon,
                 epsilon = 1e-7
             );
         }
 
         // The trace has the identity as its gradient.
-        let grad = a.grad(&values.sum().backward()).unwrap();
-        assert_eq!(grad.dtype(), half);
-        for grad in download(&grad, None) {
+        let grad = F::gradients(&results(&a)[..1], &[&a.re]).remove(0);
+        assert_eq!(F::float(&grad), half);
+        for grad in F::download(&Operand::real(grad)) {
             assert!(entries(&(grad - Dense::identity(5, 5))).all(|error| error.norm() <= epsilon));
         }
     }
 }
 
-fn half_precision_overflow_is_a_failure(device: Device) {
-    let data =
-        TensorData::from([[[40000.0, 40000.0], [40000.0, 40000.0]], [[40000.0, 0.0], [0.0, 1.0]]]);
-    let Outcome { value, status, .. } =
-        Tensor::<3>::from_data(data, (&device, DType::F16)).eigvalsh_with_status();
-    assert_eq!(status.to_vec(), [Some(Failure::NonFinite), None]);
-    let values = scalars(&value);
+fn half_precision_overflow_is_a_failure<F: Frontend>(frontend: &F) {
+    let scalars = vec![40000.0, 40000.0, 40000.0, 40000.0, 40000.0, 0.0, 0.0, 1.0];
+    let a = Operand::real(frontend.constant(scalars, [2, 2, 2], Float::F16));
+    let Outputs { values, status, .. } = F::eigh(&a, Request::EIGVALSH);
+    assert_eq!(F::failures(&status), [Some(Failure::NonFinite), None]);
+    let values = F::scalars(&F::as_rows(&values));
     assert!(values[..2].iter().all(|value| value.is_nan()));
     assert_eq!(values[2..], [1.0, 40000.0]);
 }
 
 /// Four matrices of order 1, of which the middle two fail.
-fn partly_failing(device: &Device) -> Tensor<4> {
-    Tensor::from_data([[[[2.0]], [[f32::NAN]]], [[[f32::INFINITY]], [[5.0]]]], device)
+fn partly_failing<F: Frontend>(frontend: &F) -> F::Tensor {
+    frontend.constant(vec![2.0, f64::NAN, f64::INFINITY, 5.0], [4, 1, 1], Float::F32)
 }
 
-fn status_names_the_first_failure(device: Device) {
-    let status = partly_failing(&device).eigh().status;
-    let ok: Vec<bool> = status.ok().to_data().iter().collect();
-    assert_eq!(ok, [true, false, false, true]);
+fn status_names_the_first_failure<F: Frontend>(frontend: &F) {
+    let status = F::eigh(&Operand::real(partly_failing(frontend)), Request::EIGH).status;
+    assert_eq!(F::scalars(&F::ok(&status)), [1.0, 0.0, 0.0, 1.0]);
 
-    let error = status.check().unwrap_err();
+    let error = F::check(&status).unwrap_err();
     assert!(matches!(
         error,
         Error::Failed {
@@ -201,70 +120,72 @@ fn status_names_the_first_failure(device: Device) {
             ..
         }
     ));
-    let message = error.to_string();
-    for part in ["eigh", "matrix 1", "NaN or infinity", "scale it down"] {
-        assert!(message.contains(part), "{message}");
-    }
+    assert_refused::<()>(
+        Err(error.to_string()),
+        &["eigh", "matrix 1", "NaN or infinity", "scale it down"],
+    );
 }
 
-fn select_replaces_failed_outputs(device: Device) {
-    let a = partly_failing(&device);
-    let Eigh { values, vectors, status, .. } = Complex::new(a.clone(), a.zeros_like()).eigh();
-    let per_matrix = values.clone().reshape([2, 2]);
-    assert_eq!(
-        scalars(&status.select(values, Tensor::full([1, 1, 1], -1.0, &device))),
-        [2.0, -1.0, -1.0, 5.0]
-    );
-    assert_eq!(
-        scalars(&status.select(per_matrix, Tensor::from_data([[7.0, 8.0]], &device))),
-        [2.0, 8.0, 7.0, 5.0]
-    );
+fn select_replaces_failed_outputs<F: Frontend>(frontend: &F) {
+    let a = Complex::new(partly_failing(frontend), frontend.zeros([4, 1, 1])).into();
+    let Outputs { values, vectors, status } = F::eigh(&a, Request::EIGH);
+    let scalar = |value| frontend.constant(vec![value], [1, 1, 1], Float::F32);
+    let values =
+        F::select(&status, &Operand::real(F::as_rows(&values)), &Operand::real(scalar(-1.0)))
+            .unwrap();
+    assert_eq!(F::scalars(&values.re), [2.0, -1.0, -1.0, 5.0]);
 
-    let vectors = status.select(vectors, Complex::new(a.zeros_like(), a.ones_like()));
+    let vectors =
+        F::select(&status, &vectors.unwrap(), &Complex::new(scalar(0.0), scalar(1.0)).into())
+            .unwrap();
     assert_eq!(
-        (scalars(&vectors.re), scalars(&vectors.im)),
-        (vec![1.0, 0.0, 0.0, 1.0], vec![0.0, 1.0, 1.0, 0.0])
+        vectors.parts().map(F::scalars).collect::<Vec<_>>(),
+        [[1.0, 0.0, 0.0, 1.0], [0.0, 1.0, 1.0, 0.0]]
     );
 }
 
 #[track_caller]
-fn assert_panics<T>(call: impl FnOnce() -> T, parts: &[&str]) {
-    let payload = catch_unwind(AssertUnwindSafe(call)).err().expect("the call should panic");
-    let message = payload.downcast_ref::<String>().expect("the panic should have a message");
+pub fn assert_refused<T>(result: Result<T, Refusal>, parts: &[&str]) {
+    let message = result.err().expect("the call should be refused");
     assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
-fn misuse_names_its_cause(device: Device) {
-    let zeros = |dims: [usize; 3]| Tensor::<3>::zeros(dims, &device);
-    let square = zeros([2, 3, 3]);
-    let pair = |dims| Complex::new(zeros(dims), zeros(dims));
+fn misuse_names_its_cause<F: Frontend>(frontend: &F) {
+    let real = |dims| Operand::real(frontend.zeros(dims));
+    let pair = |dims| Complex::new(frontend.zeros(dims), frontend.zeros(dims));
+    let square = real([2, 3, 3]);
+    let with_im = |im| Operand { im: Some(im), ..square.clone() };
+    let eigh = |a| F::try_eigh(&a, Request::EIGH);
 
-    assert_panics(|| zeros([2, 3, 4]).eigh(), &["eigh:", "[2, 3, 4]", "square"]);
-    assert_panics(|| pair([0, 3, 4]).eigvalsh(), &["eigvalsh:", "[0, 3, 4]", "square"]);
-    assert_panics(|| zeros([0, MAX_ORDER + 1, MAX_ORDER + 1]).eigh(), &["16385", "at most 16384"]);
-    assert_panics(
-        || Complex::new(square.clone(), zeros([1, 3, 3])).eigh(),
+    assert_refused(eigh(real([2, 3, 4])), &["[2, 3, 4]", "square"]);
+    assert_refused(
+        F::try_eigh(&pair([0, 3, 4]).into(), Request::EIGVALSH),
+        &["[0, 3, 4]", "square"],
+    );
+    assert_refused(eigh(real([0, MAX_ORDER + 1, MAX_ORDER + 1])), &["16385", "at most 16384"]);
+    assert_refused(
+        eigh(with_im(frontend.zeros([1, 3, 3]))),
         &["imaginary", "[2, 3, 3]", "[1, 3, 3]"],
     );
-    assert_panics(
-        || Complex::new(square.clone(), square.clone().cast(DType::F64)).eigh(),
+    assert_refused(
+        eigh(with_im(frontend.constant(vec![0.0; 18], [2, 3, 3], Float::F64))),
         &["dtype", "F32", "F64"],
     );
-    assert_panics(|| lower(square.clone()).tie_tolerance(f64::NAN), &["tie_tolerance", "NaN"]);
-    assert_panics(|| pair([2, 3, 4]).matmul(pair([2, 3, 4])), &["matmul:", "[2, 3, 4]"]);
-    assert_panics(|| pair([2, 3, 3]).matmul(pair([3, 3, 3])), &["matmul:", "broadcast"]);
-    let status = square.clone().eigh().status;
-    assert_panics(
-        || status.select(zeros([3, 3, 3]), square.clone()),
-        &["select:", "[3, 3, 3]", "[2]"],
+    let request = Request { tie_tolerance: Some(f64::NAN), ..Request::EIGVALSH };
+    assert_refused(F::try_eigh(&square, request), &["eigvalsh:", "tie tolerance", "NaN"]);
+    assert_refused(
+        F::complex(ComplexOp::Matmul, &pair([2, 3, 4]), &pair([2, 3, 4])),
+        &["matmul:", "[2, 3, 4]"],
     );
+    assert_refused(
+        F::complex(ComplexOp::Matmul, &pair([2, 3, 3]), &pair([3, 3, 3])),
+        &["matmul:", "broadcast"],
+    );
+    let status = F::eigh(&square, Request::EIGH).status;
+    assert_refused(F::select(&status, &real([3, 3, 3]), &square), &["select:", "[3, 3, 3]", "[2]"]);
 
-    if device != Device::flex() {
-        let elsewhere = square.clone().to_device(&Device::flex());
-        assert_panics(|| Complex::new(square.clone(), elsewhere).eigh(), &["device", "Flex"]);
-        assert_panics(
-            || zeros([1, 1, 1]).expand([9, 16384, 16384]).eigh(),
-            &["too large", "split the batch"],
-        );
+    if frontend.is_gpu() {
+        let huge = real([1, 1, 1]).map(|one| F::broadcast(one, [9, MAX_ORDER, MAX_ORDER]));
+        assert_refused(eigh(huge), &["eigh:", "too large", "split the batch"]);
     }
 }

@@ -124,30 +124,3 @@ fn tiers_follow_the_limits() {
         Tier::MultiBlock
     );
 }
-
-/// Software Vulkan would take hours over these.
-#[cfg(any(feature = "cuda", feature = "rocm"))]
-#[test]
-fn large_orders_are_accurate() {
-    use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};
-    let plans: [(_, _, &[Kind]); 4] = [
-        (Dtype::F32, 1025, &Kind::ALL),
-        (Dtype::C128, 700, &Kind::ALL),
-        (Dtype::F64, 2048, &[Clustered, Glued, GradedDown]),
-        (Dtype::F32, 4096, &[Random, RankDeficient]),
-    ];
-    for (dtype, n, kinds) in plans {
-        let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
-        let values_alone = gpu::device().solve(Call::eigvalsh(dtype), &batch);
-        for (index, solved) in gpu::device().solve(Call::eigh(dtype), &batch).iter().enumerate() {
-            let context = format!("{dtype:?}, order {n}, {:?}", kinds[index]);
-            assert_decomposes(&batch[index], solved, dtype, &context);
-            crate::support::judge::assert_values(
-                &values_alone[index],
-                &solved.values,
-                dtype.tolerance(n),
-                &context,
-            );
-        }
-    }
-}

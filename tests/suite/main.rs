@@ -1,8 +1,14 @@
-//! Every integration test, in one binary so that Burn is linked once.
+//! Every integration test, in one binary so that the frameworks are linked once.
 //!
-//! Without a GPU feature the suite runs on Flex. With one it also runs on the GPU, through Burn and
-//! on each kernel tier directly, and fails if there is no device.
+//! Tests run on each front end and device that the features provide. With a GPU feature of Burn they
+//! also run on each kernel tier directly. A GPU feature without a device is a failure.
 
+#![cfg(any(feature = "burn", feature = "candle"))]
+
+#[cfg(feature = "burn")]
+mod burn_only;
+#[cfg(feature = "candle")]
+mod candle_only;
 mod complex;
 mod conformance;
 mod gradients;

@@ -29,16 +29,11 @@ impl Placement for Flex {
         }
     }
 
-    fn floats(buffer: Buffer<'static>, shape: Shape, _: &FlexTensor) -> FlexTensor {
+    fn tensor(buffer: Buffer<'static>, shape: Shape, _: DType, _: &FlexTensor) -> FlexTensor {
         FlexTensor::from_data(match buffer {
             Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), shape),
             Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), shape),
             Buffer::Codes(codes) => TensorData::new(codes.into_owned(), shape),
         })
-    }
-
-    fn codes(buffer: Buffer<'static>, shape: Shape, like: &FlexTensor) -> FlexTensor {
-        // A host buffer knows its own dtype.
-        Self::floats(buffer, shape, like)
     }
 }

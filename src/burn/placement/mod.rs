@@ -6,11 +6,12 @@ mod flex;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, TensorMetadata};
-use burn::tensor::Shape;
+use burn::tensor::{DType, Shape};
 
-use super::extension::{EighCall, Forward, Reverse, codes_shape, product_shape, values_shape};
+use super::extension::{Forward, Reverse, output_dtype};
 use crate::engine::{Dtype, Engine, Product};
-use crate::ops::eigh::{self, Outputs};
+use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
+use crate::ops::{Op, Role, zip};
 
 /// A backend that can be told to start on its queue.
 ///
@@ -39,99 +40,70 @@ pub(super) trait Placement: Backend<IntTensorPrimitive = FloatTensor<Self>> {
         Self::dense(tensor)
     }
 
-    /// A tensor with the device and the dtype of `like`.
-    fn floats(
+    /// A tensor on the device of `like`.
+    fn tensor(
         buffer: Buffer<'static, Self>,
         shape: Shape,
+        dtype: DType,
         like: &FloatTensor<Self>,
     ) -> FloatTensor<Self>;
 
-    /// An i32 tensor on the device of `like`.
-    fn codes(
-        buffer: Buffer<'static, Self>,
-        shape: Shape,
-        like: &FloatTensor<Self>,
-    ) -> IntTensor<Self>;
-}
-
-fn decompose<B: Placement>(
-    mut a: FloatTensor<B>,
-    call: EighCall,
-    with_vectors: bool,
-) -> (FloatTensor<B>, Option<FloatTensor<B>>, IntTensor<B>) {
-    let shape = a.shape();
-    let output =
-        B::engine(&a).eigh(call.problem(with_vectors), &B::matrices(&mut a, call.batch.dtype));
-    (
-        B::floats(output.values, values_shape(&shape), &a),
-        output.vectors.map(|vectors| B::floats(vectors, shape.clone(), &a)),
-        B::codes(output.codes, codes_shape(&shape), &a),
-    )
+    fn run<const IN: usize, const OUT: usize>(
+        op: impl Op<IN, OUT>,
+        mut inputs: [FloatTensor<Self>; IN],
+    ) -> [FloatTensor<Self>; OUT] {
+        let first = inputs[0].clone();
+        let buffers = zip(inputs.each_mut(), op.inputs(), |tensor, role| match role {
+            Role::Matrices { dtype, .. } => Self::matrices(tensor, dtype),
+            Role::Values(_) | Role::Codes => Self::dense(tensor),
+        });
+        zip(op.run(&Self::engine(&first), buffers), op.outputs(), |buffer, role| {
+            Self::tensor(
+                buffer,
+                role.dims(&first.shape()).into(),
+                output_dtype(role, first.dtype()),
+                &first,
+            )
+        })
+    }
 }
 
 impl<B: Placement> Forward for B {
     fn eigh(a: FloatTensor<B>, call: EighCall) -> (FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
-        let (values, vectors, codes) = decompose::<B>(a, call, true);
-        (values, vectors.expect("vectors were asked for"), codes)
+        B::run(Decompose(call), [a]).into()
     }
 
     fn eigvalsh(a: FloatTensor<B>, call: EighCall) -> (FloatTensor<B>, IntTensor<B>) {
-        let (values, _, codes) = decompose::<B>(a, call, false);
-        (values, codes)
+        B::run(ValuesOnly(call), [a]).into()
     }
 
-    fn product(
-        mut left: FloatTensor<B>,
-        mut right: FloatTensor<B>,
-        product: Product,
-    ) -> FloatTensor<B> {
-        let dtype = product.dtype;
-        let output = B::engine(&left).matmul(
-            product,
-            &B::matrices(&mut left, dtype),
-            &B::matrices(&mut right, dtype),
-        );
-        B::floats(output, product_shape(&left.shape(), &product), &left)
+    fn product(left: FloatTensor<B>, right: FloatTensor<B>, product: Product) -> FloatTensor<B> {
+        let [output] = B::run(product, [left, right]);
+        output
     }
 }
 
 impl<B: Placement> Reverse for B {
     fn eigh_backward(
-        mut values: FloatTensor<B>,
-        mut vectors: FloatTensor<B>,
-        mut codes: IntTensor<B>,
-        mut value_grads: FloatTensor<B>,
-        mut vector_grads: FloatTensor<B>,
+        values: FloatTensor<B>,
+        vectors: FloatTensor<B>,
+        codes: IntTensor<B>,
+        value_grads: FloatTensor<B>,
+        vector_grads: FloatTensor<B>,
         call: EighCall,
     ) -> FloatTensor<B> {
-        let dtype = call.batch.dtype;
-        let gradient = eigh::backward(
-            &B::engine(&vectors),
-            call.batch,
-            &Outputs { values: B::dense(&mut values), vectors: B::matrices(&mut vectors, dtype) },
-            &B::dense(&mut codes),
-            &Outputs {
-                values: B::dense(&mut value_grads),
-                vectors: B::matrices(&mut vector_grads, dtype),
-            },
-            call.tie_tolerance,
-        );
-        B::floats(gradient, vectors.shape(), &vectors)
+        let [gradient] =
+            B::run(FullBackward(call), [vectors, values, codes, vector_grads, value_grads]);
+        gradient
     }
 
     fn eigvalsh_backward(
-        mut vectors: FloatTensor<B>,
-        mut codes: IntTensor<B>,
-        mut value_grads: FloatTensor<B>,
+        vectors: FloatTensor<B>,
+        codes: IntTensor<B>,
+        value_grads: FloatTensor<B>,
         call: EighCall,
     ) -> FloatTensor<B> {
-        let gradient = eigh::values_backward(
-            &B::engine(&vectors),
-            call.batch,
-            &B::matrices(&mut vectors, call.batch.dtype),
-            &B::dense(&mut codes),
-            B::dense(&mut value_grads),
-        );
-        B::floats(gradient, vectors.shape(), &vectors)
+        let [gradient] = B::run(ValuesBackward(call), [vectors, codes, value_grads]);
+        gradient
     }
 }

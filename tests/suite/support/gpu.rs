@@ -1,7 +1,6 @@
 //! The GPU, and the kernel crate as a subject.
 
 use burn::backend::DispatchDevice;
-use burn::tensor::Device;
 use cubecl::prelude::Client;
 use eigencube::{Failure, Uplo};
 use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
@@ -9,19 +8,14 @@ use eigencube_kernels::{self as kernels, Batch, Buffer, Gpu, Limits, Matrices, P
 use faer::c64;
 
 use super::dense::{Dense, Dtype, entries, matrices};
+use super::frontend::burn::Burn;
 use super::subject::{Call, Solved, Subject};
 
 /// Past the largest order that any device keeps in shared memory.
 const LARGEST_THRESHOLD: usize = 330;
 
-pub fn device() -> Device {
-    let device = Device::default();
-    assert_ne!(device, Device::flex(), "a GPU feature is on, but Burn's default device is the CPU");
-    device
-}
-
 pub fn client() -> Client {
-    match device().as_dispatch() {
+    match Burn::gpu().0.as_dispatch() {
         DispatchDevice::Cube(device) => device.client(),
         other => panic!("{other:?} is not a CubeCL device"),
     }
@@ -80,11 +74,6 @@ fn orders_around_changes<T: PartialEq>(method: impl Fn(usize) -> Option<T>) -> V
     orders.sort_unstable();
     orders.dedup();
     orders
-}
-
-pub fn orders_around_tier_changes(dtype: Dtype) -> Vec<usize> {
-    let limits = Limits::of(&client());
-    orders_around_changes(|n| Some(Plan::choose(&limits, batch(dtype, 3, n)).tier()))
 }
 
 /// One tier, forced, under the given limits.

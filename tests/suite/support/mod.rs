@@ -1,29 +1,38 @@
 pub mod cases;
 pub mod dense;
+pub mod frontend;
 #[cfg(feature = "burn-gpu")]
 pub mod gpu;
 pub mod judge;
+pub mod layout;
 pub mod samples;
 pub mod subject;
-pub mod tensors;
 
-/// Runs each `fn(Device)` as a test on Flex and, with a GPU feature, on the GPU.
-macro_rules! on_each_device {
+/// Runs each function as a test on every front end and device that the features provide.
+macro_rules! on_each_frontend {
     ($($test:ident),* $(,)?) => {
-        mod flex {
-            $(#[test]
-            fn $test() {
-                super::$test(burn::tensor::Device::flex());
-            })*
-        }
-
+        #[cfg(feature = "burn")]
+        $crate::support::on_one!(burn_flex: $crate::support::frontend::burn::Burn::flex(); $($test),*);
         #[cfg(feature = "burn-gpu")]
-        mod gpu {
+        $crate::support::on_one!(burn_gpu: $crate::support::frontend::burn::Burn::gpu(); $($test),*);
+        #[cfg(feature = "candle")]
+        $crate::support::on_one!(candle_cpu: $crate::support::frontend::candle::Candle::cpu(); $($test),*);
+        #[cfg(feature = "candle-cuda")]
+        $crate::support::on_one!(candle_cuda: $crate::support::frontend::candle::Candle::cuda(); $($test),*);
+    };
+}
+pub(crate) use on_each_frontend;
+
+/// A module that runs each function of its parent as a test on one subject.
+macro_rules! on_one {
+    ($module:ident: $subject:expr; $($test:ident),* $(,)?) => {
+        mod $module {
             $(#[test]
             fn $test() {
-                super::$test(crate::support::gpu::device());
+                let subject = $subject;
+                super::$test(&subject);
             })*
         }
     };
 }
-pub(crate) use on_each_device;
+pub(crate) use on_one;

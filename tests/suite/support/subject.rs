@@ -2,12 +2,11 @@
 
 use std::fmt::Debug;
 
-use burn::tensor::{Device, Tensor};
-use eigencube::prelude::*;
-use eigencube::{Matrix, Status};
+use eigencube::{Failure, Uplo};
 
 use super::dense::{Dense, Dtype};
-use super::tensors::{download, scalars, upload};
+use super::frontend::{Frontend, Outputs, Request};
+use super::layout::Layout;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
@@ -35,6 +34,15 @@ pub struct Solved {
 }
 
 impl Solved {
+    pub fn from_outputs<F: Frontend>(outputs: &Outputs<F>) -> Vec<Self> {
+        let vectors = outputs.vectors.as_ref().map(F::download);
+        Self::batch(
+            &F::scalars(&F::as_rows(&outputs.values)),
+            vectors,
+            F::failures(&outputs.status),
+        )
+    }
+
     pub fn batch(
         values: &[f64],
         vectors: Option<Vec<Dense>>,
@@ -66,42 +74,45 @@ pub trait Subject: Debug {
     fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved>;
 }
 
-impl Subject for Device {
-    #[cfg_attr(not(feature = "burn-gpu"), expect(unused_variables))]
-    fn orders(&self, dtype: Dtype) -> Vec<usize> {
-        #[cfg(feature = "burn-gpu")]
-        if *self != Device::flex() {
-            return super::gpu::orders_around_tier_changes(dtype);
+/// A front end that is handed its matrices in some layout.
+#[derive(Debug)]
+pub struct Through<'a, F>(pub &'a F, pub Layout);
+
+impl<F: Frontend> Subject for Through<'_, F> {
+    fn orders(&self, _: Dtype) -> Vec<usize> {
+        if self.0.is_gpu() {
+            // Where the tiers change on an H100, for one dtype or another, and on smaller devices.
+            vec![
+                1, 2, 3, 4, 5, 6, 7, 8, 9, 32, 33, 48, 49, 64, 65, 96, 97, 160, 161, 192, 193, 320,
+                321,
+            ]
+            .into_iter()
+            .filter(|&n| {
+                n < 100 || cfg!(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))
+            })
+            .collect()
+        } else {
+            // faer changes from QR to divide and conquer at 128.
+            vec![1, 2, 3, 4, 5, 8, 9, 17, 32, 33, 65, 127, 129]
         }
-        // faer changes from QR to divide and conquer at 128.
-        vec![1, 2, 3, 4, 5, 8, 9, 17, 32, 33, 65, 127, 129]
     }
 
     fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved> {
-        let a = upload(batch, call.dtype, self);
-        if call.dtype.is_complex() {
-            solve_view(call, a.hermitian(call.uplo), |vectors| {
-                download(&vectors.re, Some(&vectors.im))
-            })
-        } else {
-            solve_view(call, a.re.hermitian(call.uplo), |vectors| download(vectors, None))
-        }
+        let Self(frontend, layout) = self;
+        let a =
+            frontend.upload(&layout.stored(batch), call.dtype).map(|part| layout.view::<F>(part));
+        let request =
+            Request { uplo: call.uplo, tie_tolerance: None, with_vectors: call.with_vectors };
+        Solved::from_outputs(&F::eigh(&a, request))
     }
 }
 
-type Codes = Tensor<3, burn::tensor::Int>;
+impl<F: Frontend> Subject for F {
+    fn orders(&self, dtype: Dtype) -> Vec<usize> {
+        Through(self, Layout::Dense).orders(dtype)
+    }
 
-fn solve_view<M: Matrix<Codes = Codes>>(
-    call: Call,
-    view: impl BurnEigh<Values = Tensor<2>, Matrix = M>,
-    download: impl Fn(&M) -> Vec<Dense>,
-) -> Vec<Solved> {
-    let (values, vectors, status): (_, _, Status<Codes>) = if call.with_vectors {
-        let Eigh { values, vectors, status, .. } = view.eigh();
-        (values, Some(download(&vectors)), status)
-    } else {
-        let Outcome { value, status, .. } = view.eigvalsh_with_status();
-        (value, None, status)
-    };
-    Solved::batch(&scalars(&values), vectors, status.to_vec())
+    fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved> {
+        Through(self, Layout::Dense).solve(call, batch)
+    }
 }

@@ -1,0 +1,120 @@
+//! The arithmetic that models need around the ops on complex tensors.
+
+use candle_core::{Result, Tensor};
+use num_complex::Complex;
+
+use super::operand::{Arithmetic, Operand, check_device, same_kind};
+use super::placement::run;
+use super::{graph, or_error};
+use crate::engine::Product;
+use crate::misuse;
+use crate::sealed::Sealed;
+
+/// Differentiable arithmetic on a [`Complex`] of two Candle tensors. Shapes broadcast.
+///
+/// ```
+/// use candle_core::{DType, Device, Tensor};
+/// use eigencube::prelude::*;
+///
+/// let re = Tensor::new(&[[1.0f32, 2.0], [2.0, -1.0]], &Device::Cpu)?;
+/// let im = Tensor::new(&[[0.0f32, -1.0], [1.0, 0.0]], &Device::Cpu)?;
+/// let v = Complex { re, im }.eigh()?.vectors;
+///
+/// let gram = v.adjoint()?.matmul(&v)?.abs()?;
+/// let error = (gram - Tensor::eye(2, DType::F32, &Device::Cpu))?.abs()?.max_all()?;
+/// assert!(error.to_scalar::<f32>()? < 1e-6);
+/// # Ok::<(), candle_core::Error>(())
+/// ```
+pub trait CandleComplex: Sealed + Sized {
+    /// The matrix product over the last two dimensions, of operands of one rank. It never rounds
+    /// to TF32.
+    fn matmul(&self, other: &Self) -> Result<Self>;
+
+    /// The conjugate transpose over the last two dimensions.
+    fn adjoint(&self) -> Result<Self>;
+
+    /// The conjugate of each entry.
+    fn conj(&self) -> Result<Self>;
+
+    /// The sum, entry by entry.
+    fn add(&self, other: &Self) -> Result<Self>;
+
+    /// The difference, entry by entry.
+    fn sub(&self, other: &Self) -> Result<Self>;
+
+    /// The product, entry by entry.
+    fn mul(&self, other: &Self) -> Result<Self>;
+
+    /// The modulus of each entry, without overflow on the way. Its gradient at zero is zero.
+    fn abs(&self) -> Result<Tensor>;
+}
+
+impl CandleComplex for Complex<Tensor> {
+    fn matmul(&self, other: &Self) -> Result<Self> {
+        let checked = || {
+            let (left, right) = (self.representative()?, other.representative()?);
+            same_kind("operands", left, right)?;
+            let (batch, dims) = misuse::product_dims(left.dims(), right.dims())?;
+            let arithmetic = Arithmetic::of(left, true)?;
+            let product = Product::plain(&batch, dims, arithmetic.dtype);
+            check_device(left.device(), product.entries())?;
+            Ok((batch, product, arithmetic))
+        };
+        let (batch, product, Arithmetic { working, original, .. }) = or_error("matmul", checked())?;
+        let Product { rows, depth, cols, .. } = product;
+        let shape = |dims: [usize; 2]| [&batch[..], &dims].concat();
+        if product.is_empty() {
+            return self
+                .try_map(|part| Tensor::zeros(shape([rows, cols]), original, part.device()));
+        }
+
+        let pack = |operand: &Self, dims| {
+            operand.try_map(|part| part.to_dtype(working)?.broadcast_as(shape(dims)))?.pack()
+        };
+        let operands = [&pack(self, [rows, depth])?, &pack(other, [depth, cols])?];
+        let [output] = run(product, operands)?;
+        let packed =
+            graph::binary("complex-matmul", operands, output, move |left, right, grad| {
+                let [left_grad] = run(product.left_gradient(), [grad, right])?;
+                let [right_grad] = run(product.right_gradient(), [left, grad])?;
+                Ok([left_grad, right_grad])
+            })?;
+        Self::unpack(packed)?.try_map(|part| part.to_dtype(original))
+    }
+
+    fn adjoint(&self) -> Result<Self> {
+        CandleComplex::conj(self)?.try_map(Tensor::t)
+    }
+
+    fn conj(&self) -> Result<Self> {
+        Ok(Complex::new(self.re.clone(), self.im.neg()?))
+    }
+
+    fn add(&self, other: &Self) -> Result<Self> {
+        Ok(Complex::new(self.re.broadcast_add(&other.re)?, self.im.broadcast_add(&other.im)?))
+    }
+
+    fn sub(&self, other: &Self) -> Result<Self> {
+        Ok(Complex::new(self.re.broadcast_sub(&other.re)?, self.im.broadcast_sub(&other.im)?))
+    }
+
+    fn mul(&self, other: &Self) -> Result<Self> {
+        Ok(Complex::new(
+            (self.re.broadcast_mul(&other.re)? - self.im.broadcast_mul(&other.im))?,
+            (self.re.broadcast_mul(&other.im)? + self.im.broadcast_mul(&other.re))?,
+        ))
+    }
+
+    fn abs(&self) -> Result<Tensor> {
+        // |z| = Re(z̄·u) for the unit u = z/|z|, and the gradient of |z| is u. So u can be a
+        // constant, which is free to be scaled, and to be zero at the origin.
+        let (re, im) = (self.re.detach(), self.im.detach());
+        let larger = re.abs()?.maximum(&im.abs()?)?;
+        // The larger part counts as its sign, which also settles 0/0 and ∞/∞.
+        let ratio =
+            |part: &Tensor| part.abs()?.eq(&larger)?.where_cond(&part.sign()?, &(part / &larger)?);
+        let (cos, sin) = (ratio(&re)?, ratio(&im)?);
+        let length = (cos.sqr()? + sin.sqr())?.sqrt()?.maximum(&re.ones_like()?)?;
+        (&self.re * (cos / &length))? + (&self.im * (sin / &length))
+    }
+}

@@ -1,0 +1,99 @@
+//! Our kernels on Candle's CUDA memory and stream.
+//!
+//! CubeCL's own CUDA runtime cannot share a build with Candle's, nor adopt a foreign pointer or
+//! stream. So an op first runs against a client that only `record`s its launches. `replay` then
+//! issues them from the calling thread, on Candle's stream, with the functions that `compile` makes.
+//! That orders them with Candle's own kernels without an event or a wait.
+
+mod compile;
+mod pool;
+mod record;
+mod replay;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use candle_core::cuda::cudarc::driver::CudaContext;
+use candle_core::{CudaDevice, CudaStorage, DType, Result, Storage, Tensor};
+
+use self::compile::Compiler;
+use self::pool::Pool;
+use self::record::Recorder;
+use self::replay::Replay;
+use super::placement::all;
+use crate::engine::cube::{Buffer, entry_strides};
+use crate::ops::{Op, Role, zip};
+
+const NEVER_POISONED: &str = "nothing panics while it holds the lock";
+
+/// What all of Candle's devices on one GPU share.
+struct Runtime {
+    recorder: Recorder,
+    compiler: Compiler,
+    pool: Pool,
+}
+
+impl Runtime {
+    fn of(context: &Arc<CudaContext>) -> Result<Arc<Self>> {
+        static BY_ORDINAL: Mutex<BTreeMap<usize, Arc<Runtime>>> = Mutex::new(BTreeMap::new());
+        let mut runtimes = BY_ORDINAL.lock().expect(NEVER_POISONED);
+        if let Some(runtime) = runtimes.get(&context.ordinal()) {
+            return Ok(runtime.clone());
+        }
+        // The recorder comes last, because a GPU can register only one.
+        let (compiler, pool) = (Compiler::new(context)?, Pool::new(context)?);
+        let runtime = Arc::new(Self { compiler, pool, recorder: Recorder::new(context)? });
+        runtimes.insert(context.ordinal(), runtime.clone());
+        Ok(runtime)
+    }
+}
+
+pub(super) fn run<const IN: usize, const OUT: usize>(
+    device: &CudaDevice,
+    op: &impl Op<IN, OUT>,
+    inputs: [&Tensor; IN],
+) -> Result<[Storage; OUT]> {
+    let stream = device.cuda_stream();
+    let runtime = Runtime::of(stream.context())?;
+    let inputs = all(zip(inputs, op.inputs(), readable))?;
+    let locked = inputs.each_ref().map(Tensor::storage_and_layout);
+
+    let mut replay = Replay::new(&runtime, &stream);
+    let buffers = zip(std::array::from_fn(|index| index), op.inputs(), |index, role| {
+        let (storage, layout) = &locked[index];
+        Buffer {
+            memory: replay.read(storage, layout).into(),
+            strides: strides(&inputs[index], role),
+        }
+    });
+    let (outputs, launches) = runtime.recorder.record(|gpu| op.run(gpu, buffers))?;
+    let handles = outputs.map(|buffer| buffer.memory.into_handle());
+    let mut slices = all(zip(handles.each_ref(), op.outputs(), |handle, role| {
+        replay
+            .alloc(handle, if matches!(role, Role::Codes) { DType::U32 } else { inputs[0].dtype() })
+    }))?;
+    // Rebound, so that it is dropped before the slices that it is about to borrow.
+    let mut replay = replay;
+    for (handle, slice) in handles.iter().zip(&mut slices) {
+        replay.write(handle, slice);
+    }
+    replay.issue(&launches)?;
+    Ok(slices.map(|slice| Storage::Cuda(CudaStorage { slice, device: device.clone() })))
+}
+
+/// The tensor itself if kernels can read it where it lies, and otherwise a dense copy.
+fn readable(tensor: &Tensor, role: Role) -> Result<Tensor> {
+    let in_place = match role {
+        Role::Matrices { .. } => strides(tensor, role).is_some(),
+        Role::Values(_) | Role::Codes => tensor.is_contiguous(),
+    };
+    if in_place { Ok(tensor.clone()) } else { tensor.detach().force_contiguous() }
+}
+
+fn strides(tensor: &Tensor, role: Role) -> Option<eigencube_kernels::Strides> {
+    let Role::Matrices { dtype, .. } = role else { return None };
+    let layout = tensor.layout();
+    // A complex entry is loaded whole, so it must be aligned.
+    let aligned = layout.start_offset().is_multiple_of(dtype.parts());
+    entry_strides(layout.dims(), layout.stride(), replay::span(layout), dtype).filter(|_| aligned)
+}

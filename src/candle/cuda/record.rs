@@ -1,0 +1,250 @@
+//! A CubeCL client that runs nothing, and only notes the launches that it is given.
+//!
+//! Generated `launch` functions take nothing but a client, and a client needs a server.
+
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use candle_core::cuda::WrapErr;
+use candle_core::cuda::cudarc::driver::CudaContext;
+use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
+use candle_core::{Error, Result};
+use cubecl::ir::features::{Features, Plane};
+use cubecl::ir::{
+    DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties, TargetProperties,
+};
+use cubecl::prelude::Client;
+use cubecl_common::bytes::Bytes;
+use cubecl_common::device::{DeviceId, DeviceService, ServerUtilitiesHandle, ServiceId};
+use cubecl_common::profile::{ProfileDuration, TimingMethod};
+use cubecl_environment::backtrace::BackTrace;
+use cubecl_environment::future::DynFut;
+use cubecl_environment::stream::StreamId;
+use cubecl_server::allocator::ContiguousMemoryLayoutPolicy;
+use cubecl_server::dry_run::LaunchMode;
+use cubecl_server::kernel::CubeKernel;
+use cubecl_server::logging::ServerLogger;
+use cubecl_server::memory_management::{
+    ManagedMemoryHandle, MemoryAllocationMode, StreamMemoryReport,
+};
+use cubecl_server::server::*;
+use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
+use eigencube_kernels::Gpu;
+
+/// A launch whose buffers are only names and sizes so far.
+pub(super) struct Launch {
+    pub kernel: Box<dyn CubeKernel>,
+    pub count: CubeCount,
+    pub arguments: KernelArguments,
+}
+
+pub(super) struct Recorder {
+    client: Client,
+    /// Held for a whole recording, so that those of two threads do not mix.
+    launches: Mutex<mpsc::Receiver<Launch>>,
+}
+
+impl Recorder {
+    /// CubeCL keeps a thread per device id. This type is none of its own runtimes'.
+    const DEVICE_TYPE: u16 = 0xe1c0;
+
+    pub fn new(context: &CudaContext) -> Result<Self> {
+        let device = DeviceId { type_id: Self::DEVICE_TYPE, index_id: context.ordinal() as u16 };
+        let (utilities, _) = ServerUtilities::init(
+            ServiceId::of::<Notary>(device),
+            "eigencube-candle",
+            properties(context)?,
+            TargetProperties::default(),
+            Arc::default(),
+            ContiguousMemoryLayoutPolicy::new(1),
+        );
+        let (sender, launches) = mpsc::channel();
+        let client =
+            Client::init(device, Notary { utilities: Arc::new(utilities), launches: sender });
+        Ok(Self { client, launches: Mutex::new(launches) })
+    }
+
+    /// A name for `bytes` bytes that exist already.
+    pub fn name(&self, bytes: usize) -> Handle {
+        Handle::new(self.client.service_id(), StreamId::current(), bytes as u64)
+    }
+
+    /// What `work` returns, and the launches that it asks for.
+    pub fn record<T>(&self, work: impl FnOnce(&Gpu) -> T) -> Result<(T, Vec<Launch>)> {
+        let launches = self.launches.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.launches.is_poisoned() {
+            // An op that panicked may have left launches behind.
+            self.client.flush().map_err(Error::wrap)?;
+            launches.try_iter().for_each(drop);
+            self.launches.clear_poison();
+        }
+        let result = work(&Gpu::new(self.client.clone()));
+        self.client.flush().map_err(Error::wrap)?;
+        Ok((result, launches.try_iter().collect()))
+    }
+}
+
+/// What plans and the compiler ask about the device.
+fn properties(context: &CudaContext) -> Result<DeviceProperties> {
+    let attribute = |attribute| context.attribute(attribute).map(i32::cast_unsigned).w();
+    let plane = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
+    let units = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+    let cubes = attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?;
+    let hardware = HardwareProperties {
+        load_width: 128,
+        vector_register_count: None,
+        plane_size_min: plane,
+        plane_size_max: plane,
+        max_bindings: 32,
+        max_shared_memory_size: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+            as usize,
+        max_cube_count: (cubes, cubes, 1),
+        max_units_per_cube: units,
+        max_cube_dim: (units, 1, 1),
+        num_streaming_multiprocessors: Some(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
+        num_cpu_cores: None,
+        last_level_cache_size: None,
+        num_tensor_cores: None,
+        min_tensor_cores_dim: None,
+        max_vector_size: usize::MAX,
+        cube_mma_reserved_shared_memory: 0,
+    };
+    let features = Features { plane: Plane::Ops.into(), alignment: true, ..Features::default() };
+    let name = context.name().w()?;
+    let identity = DeviceIdentity { fingerprint: name.clone(), name, physical: None };
+    let memory = MemoryDeviceProperties::new(u64::MAX, 1);
+    let mut properties =
+        DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);
+    cubecl_cpp::register_supported_types(&mut properties);
+    Ok(properties)
+}
+
+/// The server. It passes launches on, and holds no memory.
+#[derive(Debug)]
+struct Notary {
+    utilities: Arc<ServerUtilities>,
+    launches: mpsc::Sender<Launch>,
+}
+
+type Answer<T> = std::result::Result<T, ServerError>;
+
+fn no_memory() -> IoError {
+    IoError::UnsupportedIoOperation { backtrace: BackTrace::capture() }
+}
+
+impl Server for Notary {
+    unsafe fn launch(
+        &mut self,
+        kernel: Box<dyn CubeKernel>,
+        count: CubeCount,
+        arguments: KernelArguments,
+        _: StreamId,
+        _: LaunchMode,
+    ) {
+        self.launches
+            .send(Launch { kernel, count, arguments })
+            .expect("a recorder lives as long as the process");
+    }
+
+    fn logger(&self) -> Arc<ServerLogger> {
+        self.utilities.logger.clone()
+    }
+
+    fn utilities(&self) -> Arc<ServerUtilities> {
+        self.utilities.clone()
+    }
+
+    fn initialize_memory(&mut self, _: ManagedMemoryHandle, _: u64, _: StreamId) -> Answer<()> {
+        Ok(())
+    }
+
+    fn read(&mut self, _: Vec<CopyDescriptor>, _: StreamId) -> DynFut<Answer<Vec<Bytes>>> {
+        Box::pin(async { Err(no_memory().into()) })
+    }
+
+    fn write(&mut self, _: Vec<(CopyDescriptor, Bytes)>, _: StreamId) {
+        unreachable!("the kernels upload nothing");
+    }
+
+    fn sync(&mut self, _: Vec<BufferBinding>, _: StreamId) -> DynFut<Answer<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    fn check(&mut self, _: Vec<BufferBinding>, _: StreamId) -> Answer<()> {
+        Ok(())
+    }
+
+    fn flush(&mut self, _: StreamId) -> Answer<()> {
+        Ok(())
+    }
+
+    fn memory_report(&mut self, _: StreamId) -> Option<StreamMemoryReport> {
+        None
+    }
+
+    fn memory_cleanup(&mut self, _: StreamId) -> Answer<()> {
+        Ok(())
+    }
+
+    fn allocation_mode(&mut self, _: MemoryAllocationMode, _: StreamId) {}
+
+    /// CubeCL asks for this when its profile log is on. Nothing runs here, so it takes no time.
+    fn start_profile(&mut self, _: StreamId) -> Answer<ProfilingToken> {
+        Ok(ProfilingToken { id: 0 })
+    }
+
+    fn end_profile(
+        &mut self,
+        _: StreamId,
+        _: ProfilingToken,
+    ) -> std::result::Result<ProfileDuration, ProfileError> {
+        let now = cubecl_environment::time::Instant::now();
+        Ok(ProfileDuration::new_system_time(now, now))
+    }
+}
+
+impl ServerCommunication for Notary {}
+
+impl DeviceService for Notary {
+    fn init(_: DeviceId) -> Self {
+        unreachable!("`Recorder::new` registers the server before any client asks for it")
+    }
+
+    fn utilities(&self) -> ServerUtilitiesHandle {
+        self.utilities.clone()
+    }
+}
+
+impl ServerStorage for Notary {
+    type Storage = NoStorage;
+
+    fn get_resource(&mut self, _: BufferBinding, _: StreamId) -> Answer<ManagedResource<()>> {
+        Err(no_memory().into())
+    }
+}
+
+/// A server must name a storage. This one has no values.
+enum NoStorage {}
+
+impl ComputeStorage for NoStorage {
+    type Resource = ();
+
+    fn alignment(&self) -> usize {
+        match *self {}
+    }
+
+    fn get(&mut self, _: &StorageHandle) -> std::result::Result<(), IoError> {
+        match *self {}
+    }
+
+    fn alloc(&mut self, _: u64) -> std::result::Result<StorageHandle, IoError> {
+        match *self {}
+    }
+
+    fn dealloc(&mut self, _: StorageId) {}
+
+    fn flush(&mut self) {}
+
+    fn bytes_allocated(&self) -> u64 {
+        match *self {}
+    }
+}

@@ -1,0 +1,197 @@
+//! `eigh` and `eigvalsh`.
+
+use candle_core::{DType, Result, Tensor};
+use num_complex::Complex;
+
+use super::operand::{Arithmetic, Operand, check_device};
+use super::placement::{Output, run};
+use super::{graph, or_error};
+use crate::ops::Role;
+use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
+use crate::sealed::Sealed;
+use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
+
+/// The eigendecomposition of Hermitian, or real symmetric, Candle matrices of any rank.
+///
+/// Call these on a [`hermitian`](crate::CandleMatrix::hermitian) view, or on the tensor itself to
+/// read its lower triangle. f16 and bf16 are computed in f32 and rounded back.
+///
+/// # Failure
+///
+/// A matrix that is not finite, whose eigenvalues overflow its dtype, or that does not converge
+/// yields NaN and a gradient of zero. The rest of the batch is unaffected. See [`Status`].
+///
+/// # Errors
+///
+/// If the matrices are not square or are larger than [`MAX_ORDER`](crate::MAX_ORDER), if the parts
+/// of a [`Complex`] differ in shape, dtype or device, if the dtype or the device is unsupported, or if
+/// the device is out of memory.
+pub trait CandleEigh: Sealed {
+    /// The matrices that are decomposed.
+    type Matrix: Matrix;
+
+    /// `A = V diag(w) Vᴴ`, for `A` of shape `[..., n, n]`.
+    ///
+    /// `values` is `[..., n]`, ascending. `vectors` is `[..., n, n]`, with orthonormal columns whose
+    /// largest entry is real and positive. The gradient is Hermitian, and stays finite at
+    /// [tied](Hermitian::tie_tolerance) eigenvalues.
+    ///
+    /// ```
+    /// use candle_core::{Device, Var};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Var::new(&[[2.0f32, 1.0], [1.0, 2.0]], &Device::Cpu)?;
+    /// let Eigh { values, status, .. } = a.eigh()?;
+    /// status.check()?;
+    ///
+    /// // The gradient of the largest eigenvalue is the projector on its eigenvector.
+    /// let grads = values.get(1)?.backward()?;
+    /// let error = (grads.get(&a).unwrap() - 0.5)?.abs()?.max_all()?;
+    /// assert!(error.to_scalar::<f32>()? < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eigh(&self) -> Result<Eigh<Tensor, Self::Matrix>>;
+
+    /// The eigenvalues alone: `[..., n]`, ascending. Unless a gradient is needed, this skips the
+    /// work on the eigenvectors.
+    fn eigvalsh(&self) -> Result<Tensor> {
+        Ok(self.eigvalsh_with_status()?.value)
+    }
+
+    /// [`eigvalsh`](Self::eigvalsh), with the status of each matrix.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::new(&[[[1.0]], [[f32::INFINITY]]], &Device::Cpu)?;
+    /// assert_eq!(a.eigvalsh_with_status()?.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, Self::Matrix>>;
+}
+
+macro_rules! impl_for_matrix_and_view {
+    ($($matrix:ty),*) => {$(
+        impl CandleEigh for Hermitian<$matrix> {
+            type Matrix = $matrix;
+
+            fn eigh(&self) -> Result<Eigh<Tensor, $matrix>> {
+                eigh(self)
+            }
+
+            fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, $matrix>> {
+                eigvalsh(self)
+            }
+        }
+
+        impl CandleEigh for $matrix {
+            type Matrix = Self;
+
+            fn eigh(&self) -> Result<Eigh<Tensor, Self>> {
+                eigh(&Hermitian::new(self.clone(), Uplo::Lower))
+            }
+
+            fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, Self>> {
+                eigvalsh(&Hermitian::new(self.clone(), Uplo::Lower))
+            }
+        }
+    )*};
+}
+
+impl_for_matrix_and_view!(Tensor, Complex<Tensor>);
+
+fn eigh<M: Operand>(view: &Hermitian<M>) -> Result<Eigh<Tensor, M>> {
+    let op = "eigh";
+    let (call, Arithmetic { working, original, .. }) = check(op, view)?;
+    if let Some(Outcome { value, status }) = without_entries(op, &view.matrix)? {
+        return Ok(Eigh { values: value, vectors: view.matrix.clone(), status });
+    }
+    let a = view.matrix.try_map(|part| part.to_dtype(working))?.pack()?;
+    let [values, vectors, codes] = run(Decompose(call), [&a])?;
+    let codes = codes.detached();
+    let (values, vectors) = if a.track_op() {
+        // Each node needs the other's output, so the small one is copied.
+        let saved_values = values.copy()?.detached();
+        let vectors = record_vectors(call, &a, vectors, saved_values, codes.clone())?;
+        (record_values(call, &a, values, vectors.detach(), codes.clone())?, vectors)
+    } else {
+        (values.detached(), vectors.detached())
+    };
+    Ok(Eigh {
+        values: values.to_dtype(original)?,
+        vectors: M::unpack(vectors)?.try_map(|part| part.to_dtype(original))?,
+        status: Status { op, codes },
+    })
+}
+
+fn eigvalsh<M: Operand>(view: &Hermitian<M>) -> Result<Outcome<Tensor, M>> {
+    let op = "eigvalsh";
+    let (call, Arithmetic { working, original, .. }) = check(op, view)?;
+    if let Some(outcome) = without_entries(op, &view.matrix)? {
+        return Ok(outcome);
+    }
+    let a = view.matrix.try_map(|part| part.to_dtype(working))?.pack()?;
+    let (values, codes) = if a.track_op() {
+        // The gradient is built from the eigenvectors.
+        let [values, vectors, codes] = run(Decompose(call), [&a])?;
+        let codes = codes.detached();
+        (record_values(call, &a, values, vectors.detached(), codes.clone())?, codes)
+    } else {
+        run(ValuesOnly(call), [&a])?.map(Output::detached).into()
+    };
+    Ok(Outcome { value: values.to_dtype(original)?, status: Status { op, codes } })
+}
+
+fn record_values(
+    call: EighCall,
+    a: &Tensor,
+    values: Output,
+    vectors: Tensor,
+    codes: Tensor,
+) -> Result<Tensor> {
+    graph::unary("eigh-values", a, values, move |_, value_grads| {
+        let [gradient] = run(ValuesBackward(call), [&vectors, &codes, value_grads])?;
+        Ok(gradient)
+    })
+}
+
+fn record_vectors(
+    call: EighCall,
+    a: &Tensor,
+    vectors: Output,
+    values: Tensor,
+    codes: Tensor,
+) -> Result<Tensor> {
+    graph::unary("eigh-vectors", a, vectors, move |vectors, vector_grads| {
+        let [gradient] = run(
+            FullBackward(call),
+            [vectors, &values, &codes, vector_grads, &values.zeros_like()?],
+        )?;
+        Ok(gradient)
+    })
+}
+
+fn check<M: Operand>(op: &str, view: &Hermitian<M>) -> Result<(EighCall, Arithmetic)> {
+    let checked = || {
+        let part = view.matrix.representative()?;
+        let arithmetic = Arithmetic::of(part, M::COMPLEX)?;
+        let call = EighCall::new(view, part.dims(), arithmetic.dtype, arithmetic.largest)?;
+        check_device(part.device(), part.elem_count())?;
+        Ok((call, arithmetic))
+    };
+    or_error(op, checked())
+}
+
+/// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
+/// real part, so that a loss on them can still be differentiated.
+fn without_entries<M: Operand>(op: &'static str, matrix: &M) -> Result<Option<Outcome<Tensor, M>>> {
+    let Some(part) = matrix.representative().ok().filter(|part| part.elem_count() == 0) else {
+        return Ok(None);
+    };
+    let codes = Tensor::zeros(Role::Codes.dims(part.dims()), DType::U32, part.device())?;
+    Ok(Some(Outcome {
+        value: part.reshape(&part.dims()[..part.rank() - 1])?,
+        status: Status { op, codes },
+    }))
+}

@@ -1,0 +1,116 @@
+//! Records finished results in Candle's graph.
+//!
+//! A custom op has one output, and ours have several. So an op runs first, and each of its outputs
+//! then enters the graph as a node of its own, whose forward pass only hands the storage over.
+//! Backward passes are linear, so Candle's sum over the nodes is the whole gradient.
+
+use std::sync::Mutex;
+
+use candle_core::{
+    CpuStorage, CudaStorage, CustomOp1, CustomOp2, Layout, Result, Shape, Storage, Tensor,
+};
+
+use super::placement::Output;
+
+/// `output` as a function of `input`. `backward` takes the output and its gradient.
+pub(super) fn unary(
+    name: &'static str,
+    input: &Tensor,
+    output: Output,
+    backward: impl Fn(&Tensor, &Tensor) -> Result<Output> + Send + Sync + 'static,
+) -> Result<Tensor> {
+    input.apply_op1(Node { name, output: Mutex::new(Some(output)), backward })
+}
+
+/// `output` as a function of two inputs. `backward` takes both, and the output's gradient.
+pub(super) fn binary(
+    name: &'static str,
+    [left, right]: [&Tensor; 2],
+    output: Output,
+    backward: impl Fn(&Tensor, &Tensor, &Tensor) -> Result<[Output; 2]> + Send + Sync + 'static,
+) -> Result<Tensor> {
+    left.apply_op2(right, Node { name, output: Mutex::new(Some(output)), backward })
+}
+
+struct Node<Backward> {
+    name: &'static str,
+    output: Mutex<Option<Output>>,
+    backward: Backward,
+}
+
+impl<Backward> Node<Backward> {
+    fn take(&self) -> Output {
+        let output = self.output.lock().expect("nothing panics while it holds the output").take();
+        output.expect("Candle runs a node forward once")
+    }
+
+    fn take_cpu(&self) -> Result<(CpuStorage, Shape)> {
+        let Output { storage: Storage::Cpu(storage), shape } = self.take() else {
+            unreachable!("{ON_INPUT_DEVICE}")
+        };
+        Ok((storage, shape))
+    }
+
+    fn take_cuda(&self) -> Result<(CudaStorage, Shape)> {
+        let Output { storage: Storage::Cuda(storage), shape } = self.take() else {
+            unreachable!("{ON_INPUT_DEVICE}")
+        };
+        Ok((storage, shape))
+    }
+}
+
+const ON_INPUT_DEVICE: &str = "an output is on the device of its input";
+
+impl<Backward: Fn(&Tensor, &Tensor) -> Result<Output>> CustomOp1 for Node<Backward> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn cpu_fwd(&self, _: &CpuStorage, _: &Layout) -> Result<(CpuStorage, Shape)> {
+        self.take_cpu()
+    }
+
+    fn cuda_fwd(&self, _: &CudaStorage, _: &Layout) -> Result<(CudaStorage, Shape)> {
+        self.take_cuda()
+    }
+
+    fn bwd(&self, _: &Tensor, output: &Tensor, grad: &Tensor) -> Result<Option<Tensor>> {
+        Ok(Some((self.backward)(output, grad)?.detached()))
+    }
+}
+
+impl<Backward: Fn(&Tensor, &Tensor, &Tensor) -> Result<[Output; 2]>> CustomOp2 for Node<Backward> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn cpu_fwd(
+        &self,
+        _: &CpuStorage,
+        _: &Layout,
+        _: &CpuStorage,
+        _: &Layout,
+    ) -> Result<(CpuStorage, Shape)> {
+        self.take_cpu()
+    }
+
+    fn cuda_fwd(
+        &self,
+        _: &CudaStorage,
+        _: &Layout,
+        _: &CudaStorage,
+        _: &Layout,
+    ) -> Result<(CudaStorage, Shape)> {
+        self.take_cuda()
+    }
+
+    fn bwd(
+        &self,
+        left: &Tensor,
+        right: &Tensor,
+        _: &Tensor,
+        grad: &Tensor,
+    ) -> Result<(Option<Tensor>, Option<Tensor>)> {
+        Ok((self.backward)(left, right, grad)?.map(|grad| Some(grad.detached())).into())
+    }
+}

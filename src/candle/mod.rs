@@ -1,0 +1,32 @@
+//! The Candle front end: check the call, pack the operand, run the op, record it, unpack.
+//!
+//! `placement` runs an op on the engine of its tensors' device, and `graph` records the results for
+//! the backward pass.
+
+mod complex;
+#[cfg(feature = "candle-cuda")]
+mod cuda;
+mod eigh;
+mod graph;
+mod operand;
+mod placement;
+mod status;
+
+pub use complex::CandleComplex;
+pub use eigh::CandleEigh;
+pub use operand::CandleMatrix;
+pub use status::CandleOutput;
+
+use crate::misuse::Misuse;
+
+/// Candle reports misuse as an error, so we do too.
+fn or_error<T>(op: &str, checked: Result<T, Misuse>) -> candle_core::Result<T> {
+    checked.map_err(|misuse| candle_core::Error::msg(format!("{op}: {misuse}")))
+}
+
+/// Lets `status.check()?` stand in a function that returns Candle's `Result`.
+impl From<crate::Error> for candle_core::Error {
+    fn from(error: crate::Error) -> Self {
+        Self::wrap(error)
+    }
+}

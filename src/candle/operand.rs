@@ -1,0 +1,190 @@
+//! Real and complex tensors as operands: what is checked, and how they are packed.
+
+use candle_core::{DType, Device, Result, Tensor};
+use half::{bf16, f16};
+use num_complex::Complex;
+
+use super::or_error;
+use crate::engine::{Dtype, Precision};
+use crate::misuse::{self, Misuse, same};
+use crate::sealed::Sealed;
+use crate::{Hermitian, Matrix, Uplo};
+
+/// Views of Candle matrices, real or [`Complex`].
+pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
+    /// Takes each matrix to be Hermitian, or symmetric if it is real, and reads only one triangle.
+    ///
+    /// # Errors
+    ///
+    /// If the matrices are not square, or the parts of a [`Complex`] do not match.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::new(&[[2.0, 1.0], [f32::NAN, 2.0]], &Device::Cpu)?;
+    /// let largest: f32 = a.hermitian(Uplo::Upper)?.eigvalsh()?.max(0)?.to_scalar()?;
+    /// assert!((largest - 3.0).abs() < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>>;
+}
+
+impl Sealed for Tensor {}
+impl Sealed for Complex<Tensor> {}
+
+impl Matrix for Tensor {
+    type Codes = Tensor;
+}
+
+impl Matrix for Complex<Tensor> {
+    type Codes = Tensor;
+}
+
+impl CandleMatrix for Tensor {
+    fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>> {
+        hermitian(self, uplo)
+    }
+}
+
+impl CandleMatrix for Complex<Tensor> {
+    fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>> {
+        hermitian(self, uplo)
+    }
+}
+
+fn hermitian<M: Operand>(matrix: &M, uplo: Uplo) -> Result<Hermitian<M>> {
+    or_error("hermitian", matrix.representative().and_then(|part| misuse::order(part.dims())))?;
+    Ok(Hermitian::new(matrix.clone(), uplo))
+}
+
+/// Matrices on their way to and from an op.
+pub(super) trait Operand: Matrix<Codes = Tensor> + Clone {
+    const COMPLEX: bool;
+
+    /// A part that stands for all in shape, dtype and device.
+    fn representative(&self) -> std::result::Result<&Tensor, Misuse>;
+
+    fn try_map(&self, part: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self>;
+
+    /// One tensor, with the parts of each entry side by side in the last dimension.
+    fn pack(self) -> Result<Tensor>;
+
+    fn unpack(packed: Tensor) -> Result<Self>;
+}
+
+impl Operand for Tensor {
+    const COMPLEX: bool = false;
+
+    fn representative(&self) -> std::result::Result<&Self, Misuse> {
+        Ok(self)
+    }
+
+    fn try_map(&self, part: impl Fn(&Self) -> Result<Self>) -> Result<Self> {
+        part(self)
+    }
+
+    fn pack(self) -> Result<Self> {
+        Ok(self)
+    }
+
+    fn unpack(packed: Self) -> Result<Self> {
+        Ok(packed)
+    }
+}
+
+impl Operand for Complex<Tensor> {
+    const COMPLEX: bool = true;
+
+    fn representative(&self) -> std::result::Result<&Tensor, Misuse> {
+        let (what, Complex { re, im }) = ("real and imaginary parts", self);
+        same(what, "shape", re.dims(), im.dims())?;
+        same_kind(what, re, im)?;
+        Ok(re)
+    }
+
+    fn try_map(&self, part: impl Fn(&Tensor) -> Result<Tensor>) -> Result<Self> {
+        Ok(Complex::new(part(&self.re)?, part(&self.im)?))
+    }
+
+    fn pack(self) -> Result<Tensor> {
+        let last = self.re.rank() - 1;
+        Tensor::stack(&[self.re, self.im], last + 1)?.flatten_from(last)
+    }
+
+    fn unpack(packed: Tensor) -> Result<Self> {
+        let mut dims = packed.dims().to_vec();
+        dims[packed.rank() - 1] /= 2;
+        // Reshaping copies each part, which Candle's own `matmul` needs anyway.
+        let pairs = packed.reshape(((), 2))?;
+        let part = |index| pairs.narrow(1, index, 1)?.reshape(&dims[..]);
+        Ok(Complex::new(part(0)?, part(1)?))
+    }
+}
+
+/// Requires two tensors, `what`, to agree in dtype and device.
+pub(super) fn same_kind(
+    what: &'static str,
+    first: &Tensor,
+    second: &Tensor,
+) -> std::result::Result<(), Misuse> {
+    same(what, "dtype", first.dtype(), second.dtype())?;
+    if first.device().same_device(second.device()) {
+        return Ok(());
+    }
+    let [first, second] = [first, second].map(|tensor| format!("{:?}", tensor.device()));
+    Err(Misuse::Mismatch { what, property: "device", first, second })
+}
+
+/// How a tensor's dtype is computed with.
+#[derive(Clone, Copy)]
+pub(super) struct Arithmetic {
+    pub dtype: Dtype,
+    /// What the tensor is widened to.
+    pub working: DType,
+    /// What results are rounded back to.
+    pub original: DType,
+    /// The largest finite number of `original`.
+    pub largest: f64,
+}
+
+impl Arithmetic {
+    pub fn of(part: &Tensor, complex: bool) -> std::result::Result<Self, Misuse> {
+        let original = part.dtype();
+        let (precision, working, largest) = match original {
+            DType::F16 => (Precision::Single, DType::F32, f16::MAX.into()),
+            DType::BF16 => (Precision::Single, DType::F32, bf16::MAX.into()),
+            DType::F32 => (Precision::Single, DType::F32, f32::MAX.into()),
+            DType::F64 => (Precision::Double, DType::F64, f64::MAX),
+            other => return Err(Misuse::Dtype(format!("{other:?}"))),
+        };
+        Ok(Self { dtype: Dtype { precision, complex }, working, original, largest })
+    }
+}
+
+/// Checks that an engine can take tensors of `entries` entries on `device`.
+pub(super) fn check_device(device: &Device, entries: usize) -> std::result::Result<(), Misuse> {
+    let (device, needs) = match device {
+        Device::Cpu => return Ok(()),
+        Device::Cuda(_) if cfg!(feature = "candle-cuda") => return misuse::fits_gpu(entries),
+        Device::Cuda(_) => {
+            ("CUDA", "eigencube's own `candle-cuda` feature for that; enable it or move the tensor")
+        }
+        Device::Metal(_) => ("Metal", "the CPU or CUDA; move the tensor with `to_device`"),
+    };
+    Err(Misuse::Device { device: device.into(), needs })
+}
+
+/// Off macOS, and without CUDA, Candle's devices are empty stand-ins that anyone can construct.
+#[cfg(all(test, not(target_os = "macos"), not(feature = "candle-cuda")))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn other_devices_are_told_what_to_do() {
+        let message = |device| check_device(&device, 1).unwrap_err().to_string();
+        let metal = message(Device::Metal(candle_core::MetalDevice));
+        assert!(metal.contains("Metal") && metal.contains("move the tensor"), "{metal}");
+        assert!(message(Device::Cuda(candle_core::CudaDevice)).contains("`candle-cuda` feature"));
+    }
+}

@@ -1,0 +1,96 @@
+//! Reading a [`Status`], and steering around the failures in it.
+
+use candle_core::{DType, Result, Tensor};
+use num_complex::Complex;
+
+use super::or_error;
+use crate::sealed::Sealed;
+use crate::{Error, Failure, Status, misuse, status};
+
+impl Status<Tensor> {
+    /// Waits for the device, and succeeds if every matrix did.
+    ///
+    /// # Errors
+    ///
+    /// Names the first matrix that failed, the cause, and what to try. `?` converts the error to
+    /// Candle's.
+    pub fn check(&self) -> std::result::Result<(), Error> {
+        status::check(self.op, &self.read()?)
+    }
+
+    /// Waits for the device, and lists every matrix in row-major order: `None` where it succeeded.
+    ///
+    /// # Panics
+    ///
+    /// If the device has failed.
+    pub fn to_vec(&self) -> Vec<Option<Failure>> {
+        self.read().unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn read(&self) -> std::result::Result<Vec<Option<Failure>>, Error> {
+        let codes = self.codes.flatten_all().and_then(|codes| codes.to_vec1::<u32>());
+        let codes =
+            codes.map_err(|error| Error::Device { op: self.op, reason: error.to_string() })?;
+        Ok(codes.into_iter().map(|code| Failure::from_code(code.cast_signed())).collect())
+    }
+
+    /// A u8 mask of shape `[..., 1, 1]` that is 1 where the matrix succeeded. It does not wait.
+    pub fn ok(&self) -> Result<Tensor> {
+        if self.codes.elem_count() == 0 {
+            // Candle's CUDA kernels cannot be launched on nothing.
+            return Tensor::zeros(self.codes.shape(), DType::U8, self.codes.device());
+        }
+        // Success is code 0. Comparing with a scalar would upload it, and so wait.
+        self.codes.eq(&self.codes.zeros_like()?)
+    }
+
+    /// `output`, with `fallback` in place of the part of each failed matrix. It does not wait.
+    ///
+    /// `output` is any tensor whose leading dimensions are the batch's, and `fallback` broadcasts to
+    /// it. Select straight after the op: a later step that multiplies by NaN has a NaN gradient for
+    /// its other operand, even if its result is dropped.
+    ///
+    /// # Errors
+    ///
+    /// If `output` does not start with the batch dimensions, or `fallback` does not broadcast to it.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::new(&[[[3.0]], [[f32::NAN]]], &Device::Cpu)?;
+    /// let Eigh { values, status, .. } = a.eigh()?;
+    /// let values = status.select(&values, &values.zeros_like()?)?;
+    /// assert_eq!(values.sum_all()?.to_scalar::<f32>()?, 3.0);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    pub fn select<T: CandleOutput>(&self, output: &T, fallback: &T) -> Result<T> {
+        output.select_by(self, fallback)
+    }
+}
+
+/// What [`Status::select`] chooses between: a Candle tensor, or a [`Complex`] of two.
+pub trait CandleOutput: Sealed + Sized {
+    #[doc(hidden)]
+    fn select_by(&self, status: &Status<Tensor>, fallback: &Self) -> Result<Self>;
+}
+
+impl CandleOutput for Tensor {
+    fn select_by(&self, status: &Status<Tensor>, fallback: &Self) -> Result<Self> {
+        let mask_dims = or_error("select", misuse::mask_dims(status.codes.dims(), self.dims()))?;
+        if self.elem_count() == 0 {
+            return Ok(self.clone());
+        }
+        let fallback = fallback.to_dtype(self.dtype())?.broadcast_as(self.shape())?;
+        status.ok()?.reshape(mask_dims)?.broadcast_as(self.shape())?.where_cond(self, &fallback)
+    }
+}
+
+impl CandleOutput for Complex<Tensor> {
+    fn select_by(&self, status: &Status<Tensor>, fallback: &Self) -> Result<Self> {
+        Ok(Complex::new(
+            self.re.select_by(status, &fallback.re)?,
+            self.im.select_by(status, &fallback.im)?,
+        ))
+    }
+}

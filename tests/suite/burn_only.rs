@@ -1,0 +1,129 @@
+//! What only Burn has: ranks in types, flipped views, checkpointing and panics.
+
+use burn::tensor::{Device, Tensor};
+use eigencube::Hermitian;
+use eigencube::prelude::*;
+
+use crate::gradients::{Sees, assert_close, gradient, loss, separated};
+use crate::interface::{assert_refused, random};
+use crate::support::dense::Dtype;
+use crate::support::frontend::burn::{Burn, refusal};
+use crate::support::frontend::{Frontend, Operand};
+use crate::support::on_one;
+
+macro_rules! on_device {
+    ($module:ident: $frontend:ident) => {
+        on_one!($module: super::Burn::$frontend();
+            every_rank_keeps_its_batch_dimensions,
+            views_of_several_batch_dimensions_match_their_copies,
+            empty_results_stay_in_the_graph,
+            checkpointing_changes_nothing,
+            panics_name_the_op,
+        );
+    };
+}
+
+on_device!(burn_flex: flex);
+#[cfg(feature = "burn-gpu")]
+on_device!(burn_gpu: gpu);
+
+fn scalars<const D: usize>(tensor: &Tensor<D>) -> Vec<f32> {
+    tensor.to_data().iter().collect()
+}
+
+/// Views exist for every rank, so code that is generic over it can make them.
+fn lower<const D: usize>(a: Tensor<D>) -> Hermitian<Tensor<D>> {
+    a.hermitian(Uplo::Lower)
+}
+
+fn every_rank_keeps_its_batch_dimensions(burn: &Burn) {
+    let Operand { re, im: Some(im) } = random(burn, 6, 3, Dtype::C64) else { unreachable!() };
+    let flat = scalars(&re.clone().eigh().values);
+
+    let single = lower(re.clone().narrow(0, 0, 1).reshape([3, 3])).eigh();
+    assert_eq!(
+        (single.values.dims(), single.vectors.dims(), single.status.ok().dims()),
+        ([3], [3, 3], [1, 1])
+    );
+    assert_eq!(scalars(&single.values), flat[..3]);
+
+    let Eigh { values, vectors, status, .. } = re.clone().reshape([2, 1, 3, 1, 3, 3]).eigh();
+    assert_eq!((values.dims(), vectors.dims()), ([2, 1, 3, 1, 3], [2, 1, 3, 1, 3, 3]));
+    assert_eq!(status.ok().dims(), [2, 1, 3, 1, 1, 1]);
+    assert_eq!(scalars(&status.select(values.clone(), values.zeros_like())), flat);
+
+    assert_eq!(re.clone().reshape([1, 2, 3, 3, 3]).eigvalsh().dims(), [1, 2, 3, 3]);
+    let nested =
+        Complex::new(re.clone().reshape([2, 3, 3, 3]), im.clone().reshape([2, 3, 3, 3])).eigh();
+    assert_eq!((nested.values.dims(), nested.vectors.im.dims()), ([2, 3, 3], [2, 3, 3, 3]));
+    assert_eq!(scalars(&nested.vectors.im), scalars(&Complex { re, im }.eigh().vectors.im));
+}
+
+fn views_of_several_batch_dimensions_match_their_copies(burn: &Burn) {
+    type View = fn(Tensor<4>) -> Tensor<4>;
+    let views: [View; 5] = [
+        |a| a.swap_dims(0, 1),
+        |a| a.narrow(1, 1, 2),
+        |a| a.flip([0, 3]),
+        |a| a.narrow(0, 1, 1).expand([2, 3, -1, -1]),
+        |a| a.clone().narrow(2, 1, 1).expand(a.shape()),
+    ];
+    for n in [4, 13] {
+        let a = random(burn, 6, n, Dtype::F32).re.reshape([2, 3, n, n]);
+        for (index, view) in views.iter().enumerate() {
+            let copy = Tensor::<4>::from_data(view(a.clone()).into_data(), &burn.0);
+            assert_eq!(
+                scalars(&view(a.clone()).eigh().vectors),
+                scalars(&copy.eigh().vectors),
+                "view {index}"
+            );
+        }
+    }
+}
+
+fn empty_results_stay_in_the_graph(burn: &Burn) {
+    for dims in [[0, 3, 3], [3, 0, 0]] {
+        let a = Burn::variable(&burn.zeros(dims));
+        let Eigh { values, vectors, .. } = a.clone().eigh();
+        assert_eq!(a.grad(&(values.sum() + vectors.sum()).backward()).unwrap().dims(), dims);
+    }
+}
+
+fn checkpointing_changes_nothing(burn: &Burn) {
+    let checkpointing = Burn(burn.0.clone().autodiff().gradient_checkpointing());
+    for (dtype, sees) in
+        [(Dtype::F64, Sees::Both), (Dtype::C128, Sees::Vectors), (Dtype::F64, Sees::Eigvalsh)]
+    {
+        let of = |burn: &Burn| {
+            // Steps that checkpointing recomputes, before the decomposition and after it.
+            gradient(burn, &separated(dtype, 4), dtype, |a| {
+                let terms = loss(
+                    burn,
+                    &a.map(|part| part.clone() * part.clone().abs() * 2.0),
+                    Uplo::Lower,
+                    sees,
+                );
+                assert_eq!(
+                    terms[0].device().gradient_checkpointing_strategy(),
+                    a.re.device().gradient_checkpointing_strategy()
+                );
+                terms.into_iter().map(|term| (term + 1.0).square()).collect()
+            })
+        };
+        assert_close(&of(&checkpointing), &of(burn), 1e-13, &format!("{dtype:?}, {sees:?}"));
+    }
+    let strategy = |device: Device| device.gradient_checkpointing_strategy();
+    assert_eq!(
+        strategy(Burn::variable(&checkpointing.zeros([1; 3])).device()),
+        strategy(checkpointing.0.clone())
+    );
+}
+
+fn panics_name_the_op(burn: &Burn) {
+    assert_refused(refusal(|| burn.zeros([2, 3, 4]).eigh()), &["eigh:", "square"]);
+    assert_refused(refusal(|| burn.zeros([2, 3, 4]).eigvalsh()), &["eigvalsh:", "square"]);
+    if burn.is_gpu() {
+        let split = Complex::new(burn.zeros([1; 3]), Burn::flex().zeros([1; 3]));
+        assert_refused(refusal(|| split.eigh()), &["eigh:", "device", "Flex"]);
+    }
+}

@@ -1,0 +1,131 @@
+//! What only Candle has: ranks and dtypes at run time, reusable graphs, and its own CUDA streams.
+
+use candle_core::{DType, Device, Result, Tensor};
+use eigencube::prelude::*;
+
+use crate::interface::{assert_refused, random};
+use crate::support::dense::Dtype;
+use crate::support::frontend::Frontend;
+use crate::support::frontend::candle::Candle;
+use crate::support::on_one;
+
+macro_rules! on_device {
+    ($module:ident: $frontend:ident) => {
+        on_one!($module: super::Candle::$frontend();
+            any_rank_keeps_its_batch_dimensions,
+            a_graph_can_be_differentiated_again,
+            errors_name_the_op,
+        );
+    };
+}
+
+on_device!(candle_cpu: cpu);
+#[cfg(feature = "candle-cuda")]
+on_device!(candle_cuda: cuda);
+
+fn any_rank_keeps_its_batch_dimensions(candle: &Candle) {
+    let a = random(candle, 6, 3, Dtype::C64);
+    let flat = Complex::new(a.re.clone(), a.im.clone().unwrap()).eigh().unwrap();
+    let batch = [2, 1, 1, 3, 1, 1];
+    let shape = |own: &[usize]| [&batch[..], own].concat();
+    let nested = a.map(|part| part.reshape(shape(&[3, 3])).unwrap());
+    let Eigh { values, vectors, status, .. } =
+        Complex::new(nested.re, nested.im.unwrap()).eigh().unwrap();
+    assert_eq!(
+        [values.dims(), vectors.im.dims(), status.ok().unwrap().dims()],
+        [shape(&[3]), shape(&[3, 3]), shape(&[1, 1])]
+    );
+    assert_eq!(
+        Candle::scalars(&status.select(&values, &values.zeros_like().unwrap()).unwrap()),
+        Candle::scalars(&flat.values)
+    );
+    assert_eq!(Candle::scalars(&vectors.im), Candle::scalars(&flat.vectors.im));
+
+    let single = a.re.get(1).unwrap().eigh().unwrap();
+    assert_eq!([single.values.dims(), single.vectors.dims()], [&[3][..], &[3, 3]]);
+    // No three strides describe this view.
+    let swapped = a.re.reshape((2, 3, 3, 3)).and_then(|a| a.transpose(0, 1)).unwrap();
+    let vectors = |a: &Tensor| Candle::scalars(&a.eigh().unwrap().vectors);
+    assert_eq!(vectors(&swapped), vectors(&swapped.contiguous().unwrap()));
+}
+
+fn a_graph_can_be_differentiated_again(candle: &Candle) {
+    let a = Candle::variable(&random(candle, 2, 4, Dtype::F64).re);
+    let Eigh { values, vectors, .. } = a.eigh().unwrap();
+    let gradient =
+        |term: &Tensor| Candle::scalars(&Candle::gradients(std::slice::from_ref(term), &[&a])[0]);
+    let first = [gradient(&values), gradient(&vectors)];
+    assert_ne!(first[0], first[1]);
+    assert_eq!([gradient(&values), gradient(&vectors)], first);
+}
+
+fn errors_name_the_op(candle: &Candle) {
+    let zeros = |dims: &[usize], dtype| Tensor::zeros(dims, dtype, &candle.0).unwrap();
+    let message = |result: Result<Tensor>| result.map_err(|error| error.to_string());
+    assert_refused(
+        message(zeros(&[2, 2], DType::I64).eigvalsh()),
+        &["eigvalsh:", "I64", "convert"],
+    );
+    assert_refused(
+        message(zeros(&[4], DType::F32).eigh().map(|eigh| eigh.values)),
+        &["eigh:", "[4]", "[..., n, n]"],
+    );
+    assert_refused(message(zeros(&[], DType::F32).eigvalsh()), &["eigvalsh:", "[]"]);
+    if candle.is_gpu() {
+        let split = Complex::new(
+            zeros(&[1, 1], DType::F32),
+            Tensor::zeros((1, 1), DType::F32, &Device::Cpu).unwrap(),
+        );
+        assert_refused(message(split.eigvalsh()), &["eigvalsh:", "device", "Cpu"]);
+    }
+}
+
+#[cfg(feature = "candle-cuda")]
+mod streams {
+    use super::*;
+
+    const ROUNDS: usize = 1000;
+
+    /// Candle, then `eigh`, then Candle. Were the kernels not ordered with Candle's, they would read
+    /// memory before it is written or after it is reused.
+    fn chain(x: &Tensor) -> Result<Tensor> {
+        let Eigh { values, vectors, .. } = x.sin()?.eigh()?;
+        (vectors.sum(1)? + values)?.cos()
+    }
+
+    /// How many results of `ROUNDS` chains differ from the first in any bit. Nothing waits in between.
+    fn differences(x: &Tensor) -> Result<f32> {
+        let first = chain(x)?;
+        let mut differing = first.zeros_like()?;
+        for _ in 1..ROUNDS {
+            differing = (differing + chain(x)?.ne(&first)?.to_dtype(DType::F32))?;
+        }
+        differing.sum_all()?.to_scalar()
+    }
+
+    /// Other processes on the GPU would disturb the free memory, so this is for an idle one.
+    #[test]
+    fn chains_from_two_threads_repeat_their_bits_in_flat_memory() {
+        for device in [Device::new_cuda(0).unwrap(), Device::new_cuda_with_stream(0).unwrap()] {
+            let candle = Candle(device);
+            // One input for the plane tier, and one for the block tier, which has workspace.
+            let inputs =
+                [(500, 13), (40, 70)].map(|(count, n)| random(&candle, count, n, Dtype::F32).re);
+            candle.wait();
+            let free_after_a_run = || {
+                std::thread::scope(|scope| {
+                    for x in &inputs {
+                        scope.spawn(|| assert_eq!(differences(x).unwrap(), 0.0));
+                    }
+                });
+                let context = candle.0.as_cuda_device().unwrap().cuda_stream().context().clone();
+                context.synchronize().unwrap();
+                context.mem_get_info().unwrap().0
+            };
+            // The first run loads the kernels and fills the pool. Leaking any one matrix of each round
+            // would cost 300 MiB.
+            let (first, second) = (free_after_a_run(), free_after_a_run());
+            assert!(second + (64 << 20) >= first, "free memory fell from {first} to {second}");
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Candle as a [`Frontend`].
+
+use candle_core::{DType, Device, Tensor, Var};
+use eigencube::prelude::*;
+use eigencube::{Error, Hermitian, Status};
+
+use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request};
+
+#[derive(Debug)]
+pub struct Candle(pub Device);
+
+impl Candle {
+    pub fn cpu() -> Self {
+        Self(Device::Cpu)
+    }
+
+    #[cfg(feature = "candle-cuda")]
+    pub fn cuda() -> Self {
+        Self(Device::new_cuda(0).expect("`candle-cuda` is on, so there must be a GPU"))
+    }
+}
+
+const FLOATS: [(Float, DType); 4] = [
+    (Float::F16, DType::F16),
+    (Float::Bf16, DType::BF16),
+    (Float::F32, DType::F32),
+    (Float::F64, DType::F64),
+];
+
+fn refusal<T>(result: candle_core::Result<T>) -> Result<T, Refusal> {
+    result.map_err(|error| error.to_string())
+}
+
+fn decompose<M: CandleMatrix>(
+    a: &M,
+    request: Request,
+    operand: fn(M) -> Operand<Tensor>,
+) -> candle_core::Result<Outputs<Candle>>
+where
+    Hermitian<M>: CandleEigh<Matrix = M>,
+{
+    let view = request
+        .tie_tolerance
+        .into_iter()
+        .fold(a.hermitian(request.uplo)?, Hermitian::tie_tolerance);
+    Ok(if request.with_vectors {
+        let Eigh { values, vectors, status, .. } = view.eigh()?;
+        Outputs { values, vectors: Some(operand(vectors)), status }
+    } else {
+        let Outcome { value, status, .. } = view.eigvalsh_with_status()?;
+        Outputs { values: value, vectors: None, status }
+    })
+}
+
+impl Frontend for Candle {
+    type Tensor = Tensor;
+    type Values = Tensor;
+    type Status = Status<Tensor>;
+
+    fn is_gpu(&self) -> bool {
+        self.0.is_cuda()
+    }
+
+    fn stores(&self, _: Float) -> bool {
+        true
+    }
+
+    fn wait(&self) {
+        self.0.synchronize().unwrap();
+    }
+
+    fn constant(&self, scalars: Vec<f64>, dims: [usize; 3], float: Float) -> Tensor {
+        let dtype = FLOATS.into_iter().find(|pair| pair.0 == float).unwrap().1;
+        Tensor::from_vec(scalars, &dims, &Device::Cpu)
+            .and_then(|tensor| tensor.to_dtype(dtype)?.to_device(&self.0))
+            .unwrap()
+    }
+
+    fn variable(tensor: &Tensor) -> Tensor {
+        Var::from_tensor(tensor).unwrap().into_inner()
+    }
+
+    fn scalars(tensor: &Tensor) -> Vec<f64> {
+        tensor
+            .to_device(&Device::Cpu)
+            .and_then(|tensor| tensor.to_dtype(DType::F64)?.flatten_all()?.to_vec1())
+            .unwrap()
+    }
+
+    fn dims(tensor: &Tensor) -> [usize; 3] {
+        tensor.dims3().unwrap().into()
+    }
+
+    fn float(tensor: &Tensor) -> Float {
+        FLOATS.into_iter().find(|pair| pair.1 == tensor.dtype()).unwrap().0
+    }
+
+    fn as_rows(values: &Tensor) -> Tensor {
+        values.unsqueeze(1).unwrap()
+    }
+
+    fn add(left: &Tensor, right: &Tensor) -> Tensor {
+        left.broadcast_add(right).unwrap()
+    }
+
+    fn mul(left: &Tensor, right: &Tensor) -> Tensor {
+        left.broadcast_mul(right).unwrap()
+    }
+
+    fn transpose(tensor: &Tensor) -> Tensor {
+        tensor.t().unwrap()
+    }
+
+    fn narrow(tensor: &Tensor, dim: usize, start: usize, len: usize) -> Tensor {
+        tensor.narrow(dim, start, len).unwrap()
+    }
+
+    fn broadcast(tensor: &Tensor, dims: [usize; 3]) -> Tensor {
+        tensor.broadcast_as(&dims).unwrap()
+    }
+
+    fn gradients(terms: &[Tensor], leaves: &[&Tensor]) -> Vec<Tensor> {
+        let loss = terms.iter().map(Tensor::sum_all).reduce(|sum, term| sum? + term).unwrap();
+        let grads = loss.unwrap().backward().unwrap();
+        leaves.iter().map(|leaf| grads.get(leaf).unwrap().clone()).collect()
+    }
+
+    fn try_eigh(a: &Operand<Tensor>, request: Request) -> Result<Outputs<Self>, Refusal> {
+        refusal(match a.clone() {
+            Operand { re, im: None } => decompose(&re, request, Operand::real),
+            Operand { re, im: Some(im) } => decompose(&Complex { re, im }, request, Operand::from),
+        })
+    }
+
+    fn complex(
+        op: ComplexOp,
+        a: &Complex<Tensor>,
+        b: &Complex<Tensor>,
+    ) -> Result<Complex<Tensor>, Refusal> {
+        refusal(match op {
+            ComplexOp::Matmul => a.matmul(b),
+            ComplexOp::Add => a.add(b),
+            ComplexOp::Sub => a.sub(b),
+            ComplexOp::Mul => a.mul(b),
+            ComplexOp::Adjoint => a.adjoint(),
+            ComplexOp::Conj => a.conj(),
+            ComplexOp::Abs => a.abs().map(|modulus| Complex::new(modulus, a.im.clone())),
+        })
+    }
+
+    fn failures(status: &Self::Status) -> Vec<Option<Failure>> {
+        status.to_vec()
+    }
+
+    fn check(status: &Self::Status) -> Result<(), Error> {
+        status.check()
+    }
+
+    fn ok(status: &Self::Status) -> Tensor {
+        status.ok().unwrap()
+    }
+
+    fn select(
+        status: &Self::Status,
+        output: &Operand<Tensor>,
+        fallback: &Operand<Tensor>,
+    ) -> Result<Operand<Tensor>, Refusal> {
+        let (output, fallback) = (output.clone(), fallback.clone());
+        refusal(match output.im.zip(fallback.im) {
+            None => status.select(&output.re, &fallback.re).map(Operand::real),
+            Some((im, other)) => status
+                .select(&Complex::new(output.re, im), &Complex::new(fallback.re, other))
+                .map(Operand::from),
+        })
+    }
+}
