@@ -17,6 +17,9 @@ export LD_LIBRARY_PATH="$toolkit/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 # Candle's build asks the GPU for this, so without one it has to be told.
 command -v nvidia-smi >/dev/null || export CUDA_COMPUTE_CAP="${CUDA_COMPUTE_CAP:-90}"
 
+# One test watches the free memory of the GPU, which the others would disturb.
+export RUST_TEST_THREADS=1
+
 [ $# -gt 0 ] || set -- clippy --all-targets -- -D warnings
 # One profile for everything, because Candle compiles its own kernels anew for each.
 exec cargo "$1" --profile release --no-default-features --features candle-cuda "${@:2}"

@@ -12,6 +12,8 @@ use crate::sealed::Sealed;
 
 /// Differentiable arithmetic on a [`Complex`] of two Candle tensors. Shapes broadcast.
 ///
+/// Each method returns an error if the parts of an operand do not match, or are not floats.
+///
 /// ```
 /// use candle_core::{DType, Device, Tensor};
 /// use eigencube::prelude::*;
@@ -83,22 +85,27 @@ impl CandleComplex for Complex<Tensor> {
     }
 
     fn adjoint(&self) -> Result<Self> {
+        check("adjoint", &[self])?;
         CandleComplex::conj(self)?.try_map(Tensor::t)
     }
 
     fn conj(&self) -> Result<Self> {
+        check("conj", &[self])?;
         Ok(Complex::new(self.re.clone(), self.im.neg()?))
     }
 
     fn add(&self, other: &Self) -> Result<Self> {
+        check("add", &[self, other])?;
         Ok(Complex::new(self.re.broadcast_add(&other.re)?, self.im.broadcast_add(&other.im)?))
     }
 
     fn sub(&self, other: &Self) -> Result<Self> {
+        check("sub", &[self, other])?;
         Ok(Complex::new(self.re.broadcast_sub(&other.re)?, self.im.broadcast_sub(&other.im)?))
     }
 
     fn mul(&self, other: &Self) -> Result<Self> {
+        check("mul", &[self, other])?;
         Ok(Complex::new(
             (self.re.broadcast_mul(&other.re)? - self.im.broadcast_mul(&other.im))?,
             (self.re.broadcast_mul(&other.im)? + self.im.broadcast_mul(&other.re))?,
@@ -106,6 +113,7 @@ impl CandleComplex for Complex<Tensor> {
     }
 
     fn abs(&self) -> Result<Tensor> {
+        check("abs", &[self])?;
         // |z| = Re(z̄·u) for the unit u = z/|z|, and the gradient of |z| is u. So u can be a
         // constant, which is free to be scaled, and to be zero at the origin.
         let (re, im) = (self.re.detach(), self.im.detach());
@@ -117,4 +125,11 @@ impl CandleComplex for Complex<Tensor> {
         let length = (cos.sqr()? + sin.sqr())?.sqrt()?.maximum(&re.ones_like()?)?;
         (&self.re * (cos / &length))? + (&self.im * (sin / &length))
     }
+}
+
+/// Candle would broadcast mismatched parts, and panic on integer ones.
+fn check(op: &str, operands: &[&Complex<Tensor>]) -> Result<()> {
+    let checked =
+        |operand: &&Complex<Tensor>| Arithmetic::of(operand.representative()?, true).map(drop);
+    or_error(op, operands.iter().try_for_each(checked))
 }

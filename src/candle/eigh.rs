@@ -184,7 +184,7 @@ fn check<M: Operand>(op: &str, view: &Hermitian<M>) -> Result<(EighCall, Arithme
 }
 
 /// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
-/// real part, so that a loss on them can still be differentiated.
+/// real part, so that they stay in its graph.
 fn without_entries<M: Operand>(op: &'static str, matrix: &M) -> Result<Option<Outcome<Tensor, M>>> {
     let Some(part) = matrix.representative().ok().filter(|part| part.elem_count() == 0) else {
         return Ok(None);

@@ -40,7 +40,7 @@ impl Status<Tensor> {
             // Candle's CUDA kernels cannot be launched on nothing.
             return Tensor::zeros(self.codes.shape(), DType::U8, self.codes.device());
         }
-        // Success is code 0. Comparing with a scalar would upload it, and so wait.
+        // Success is code 0. Comparing with a scalar would upload it.
         self.codes.eq(&self.codes.zeros_like()?)
     }
 

@@ -71,6 +71,10 @@ fn errors_name_the_op(candle: &Candle) {
         &["eigh:", "[4]", "[..., n, n]"],
     );
     assert_refused(message(zeros(&[], DType::F32).eigvalsh()), &["eigvalsh:", "[]"]);
+    let integers = Complex::new(zeros(&[2], DType::I64), zeros(&[2], DType::I64));
+    assert_refused(message(integers.abs()), &["abs:", "I64"]);
+    let uneven = Complex::new(zeros(&[2, 2], DType::F32), zeros(&[1, 2], DType::F32));
+    assert_refused(message(uneven.add(&uneven).map(|sum| sum.re)), &["add:", "[2, 2]", "[1, 2]"]);
     if candle.is_gpu() {
         let split = Complex::new(
             zeros(&[1, 1], DType::F32),
@@ -103,7 +107,7 @@ mod streams {
         differing.sum_all()?.to_scalar()
     }
 
-    /// Other processes on the GPU would disturb the free memory, so this is for an idle one.
+    /// Free memory is counted for the whole GPU, so nothing else may use it, other tests included.
     #[test]
     fn chains_from_two_threads_repeat_their_bits_in_flat_memory() {
         for device in [Device::new_cuda(0).unwrap(), Device::new_cuda_with_stream(0).unwrap()] {

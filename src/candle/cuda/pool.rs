@@ -5,13 +5,15 @@
 
 use std::sync::Arc;
 
-use candle_core::Result;
 use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::result::mem_pool;
 use candle_core::cuda::cudarc::driver::{CudaContext, CudaSlice, CudaStream, sys};
+use candle_core::{Context, Result};
 
 /// The pool gives back unused memory beyond this.
 const KEPT_BYTES: u64 = 2 << 30;
+
+const NEEDS_POOLS: &str = "eigencube needs a GPU and a driver with CUDA memory pools";
 
 pub(super) struct Pool(sys::CUmemoryPool);
 
@@ -35,7 +37,7 @@ impl Pool {
                 location: std::mem::transmute::<[i32; 2], sys::CUmemLocation>(location),
                 ..std::mem::zeroed()
             };
-            let pool = mem_pool::create(&properties).w()?;
+            let pool = mem_pool::create(&properties).w().context(NEEDS_POOLS)?;
             let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
             mem_pool::set_attribute(pool, threshold, (&raw mut kept).cast()).w()?;
             Ok(Self(pool))
