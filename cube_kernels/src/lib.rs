@@ -6,8 +6,15 @@
 //! Kernels are launched without bounds checks. The entry points assert that their buffers cover
 //! the shapes they are given, and every index inside a kernel derives from those shapes.
 
-// `#[cube]` generates undocumented items, and has no `is_multiple_of` or `div_ceil` to offer.
-#![allow(missing_docs, clippy::manual_div_ceil, clippy::needless_range_loop)]
+// `#[cube]` generates undocumented items, and an argument `_n` for the size `N` beside our order `n`.
+// It has no iterators or `div_ceil` to offer, and cannot join a compile-time `if` to a run-time one.
+#![allow(
+    missing_docs,
+    clippy::collapsible_if,
+    clippy::duplicate_underscore_argument,
+    clippy::manual_div_ceil,
+    clippy::needless_range_loop
+)]
 
 mod buffer;
 mod congruence;

@@ -119,7 +119,7 @@ impl Matrices {
     }
 
     /// The part of each matrix from `row` down and from `col` rightwards.
-    pub(crate) fn from_corner(mut self, row: usize, col: usize) -> Self {
+    pub(crate) fn starting_at(mut self, row: usize, col: usize) -> Self {
         self.offset += row * self.strides.row + col * self.strides.col;
         self
     }

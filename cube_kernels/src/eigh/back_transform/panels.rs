@@ -53,17 +53,17 @@ pub(super) fn apply<F: Real>(
         let first = panel * panels.width;
         // Reflectors are zero down to their own row, so the rows above stay as they are.
         let top = (first + 1).min(n - 1);
-        let z = z.clone().from_corner(top, 0);
+        let z = z.clone().starting_at(top, 0);
         let projection = gemm::product(
             gpu,
             Shape { count, rows: panels.width, cols: n, depth: n - top, dtype },
-            &v.clone().from_corner(top, first).adjoint(),
+            &v.clone().starting_at(top, first).adjoint(),
             &z,
         );
         gemm::subtract_product(
             gpu,
             Shape { count, rows: n - top, cols: n, depth: panels.width, dtype },
-            &vt.clone().from_corner(top, first),
+            &vt.clone().starting_at(top, first),
             &Matrices::dense(projection, panels.width, n),
             &z,
         );
