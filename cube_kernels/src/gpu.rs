@@ -56,6 +56,7 @@ pub struct Gpu {
     pub(crate) client: Client,
     pub(crate) limits: Limits,
     meter: Arc<Meter>,
+    listener: Option<Arc<dyn Fn() + Send + Sync>>,
 }
 
 impl Gpu {
@@ -68,7 +69,19 @@ impl Gpu {
     }
 
     pub fn with_limits(client: Client, limits: Limits) -> Self {
-        Self { client, limits, meter: Arc::default() }
+        Self { client, limits, meter: Arc::default(), listener: None }
+    }
+
+    /// Calls `listener`, on the launching thread, whenever launches have gathered that are worth
+    /// starting before the op ends. A client that only records them can then pass them on.
+    pub fn with_listener(self, listener: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { listener: Some(Arc::new(listener)), ..self }
+    }
+
+    pub(crate) fn notify(&self) {
+        if let Some(listener) = &self.listener {
+            listener();
+        }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -85,6 +98,7 @@ impl Gpu {
     pub(crate) fn submit(&self) {
         // A server that is gone is reported by whoever reads the results.
         self.client.exclusive(|| ()).ok();
+        self.notify();
     }
 
     /// Uninitialised memory for `len` scalars.

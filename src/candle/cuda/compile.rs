@@ -34,7 +34,7 @@ impl Compiler {
         Ok(Self { context: context.clone(), architecture, compiled: Mutex::default() })
     }
 
-    /// Compiles on first use. The lock is free meanwhile, so other threads' kernels keep running.
+    /// Compiles on first use.
     pub fn get(&self, kernel: &dyn CubeKernel) -> Result<Arc<Compiled>> {
         let id = kernel.id();
         if let Some(compiled) = self.compiled.lock().expect(NEVER_POISONED).get(&id) {

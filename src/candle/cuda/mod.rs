@@ -1,7 +1,7 @@
 //! Our kernels on Candle's CUDA memory and stream.
 //!
 //! CubeCL's own CUDA runtime cannot share a build with Candle's, nor adopt a foreign pointer or
-//! stream. So an op first runs against a client that only `record`s its launches. `replay` then
+//! stream. So an op runs against a client that only `record`s its launches, and `replay`
 //! issues them from the calling thread, on Candle's stream, with the functions that `compile` makes.
 //! That orders them with Candle's own kernels without an event or a wait.
 
@@ -58,27 +58,27 @@ pub(super) fn run<const IN: usize, const OUT: usize>(
     let inputs = all(zip(inputs, op.inputs(), readable))?;
     let locked = inputs.each_ref().map(Tensor::storage_and_layout);
 
-    let mut replay = Replay::new(&runtime, &stream);
+    let mut replay = Replay::new(runtime.clone(), stream.clone());
+    let mut guards = Vec::new();
     let buffers = zip(std::array::from_fn(|index| index), op.inputs(), |index, role| {
         let (storage, layout) = &locked[index];
-        Buffer {
-            memory: replay.read(storage, layout).into(),
-            strides: strides(&inputs[index], role),
-        }
+        let (name, guard) = replay.input(storage, layout, &stream);
+        guards.push(guard);
+        Buffer { memory: name.into(), strides: strides(&inputs[index], role) }
     });
-    let (outputs, launches) = runtime.recorder.record(|gpu| op.run(gpu, buffers))?;
-    let handles = outputs.map(|buffer| buffer.memory.into_handle());
-    let mut slices = all(zip(handles.each_ref(), op.outputs(), |handle, role| {
-        replay
-            .alloc(handle, if matches!(role, Role::Codes) { DType::U32 } else { inputs[0].dtype() })
-    }))?;
-    // Rebound, so that it is dropped before the slices that it is about to borrow.
-    let mut replay = replay;
-    for (handle, slice) in handles.iter().zip(&mut slices) {
-        replay.write(handle, slice);
-    }
-    replay.issue(&launches)?;
-    Ok(slices.map(|slice| Storage::Cuda(CudaStorage { slice, device: device.clone() })))
+
+    // Launches are issued as they arrive, so that the GPU works while a long op is still recorded.
+    let replay = Arc::new(Mutex::new(replay));
+    let listening = replay.clone();
+    let catch_up = move || listening.lock().expect(NEVER_POISONED).catch_up();
+    let outputs = runtime.recorder.record(catch_up, |gpu| op.run(gpu, buffers))?;
+    let mut replay = replay.lock().expect(NEVER_POISONED);
+    replay.finish()?;
+    Ok(zip(outputs, op.outputs(), |buffer, role| {
+        let dtype = if matches!(role, Role::Codes) { DType::U32 } else { inputs[0].dtype() };
+        let slice = replay.output(buffer.memory.into_handle(), dtype);
+        Storage::Cuda(CudaStorage { slice, device: device.clone() })
+    }))
 }
 
 /// The tensor itself if kernels can read it where it lies, and otherwise a dense copy.

@@ -45,12 +45,11 @@ impl Pool {
     }
 
     /// Uninitialised memory, in the order of `stream`. Dropping it frees it in that order too.
-    pub fn alloc<T>(&self, stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<T>> {
+    pub fn alloc(&self, stream: &Arc<CudaStream>, len: usize) -> Result<CudaSlice<u8>> {
         stream.context().bind_to_thread().w()?;
-        // SAFETY: the pool is never destroyed, and the slice is the sole owner of `len` items from it.
+        // SAFETY: the pool is never destroyed, and the slice is the sole owner of `len` bytes from it.
         unsafe {
-            let pointer =
-                mem_pool::alloc_async(self.0, len * size_of::<T>(), stream.cu_stream()).w()?;
+            let pointer = mem_pool::alloc_async(self.0, len, stream.cu_stream()).w()?;
             Ok(stream.upgrade_device_ptr(pointer, len))
         }
     }

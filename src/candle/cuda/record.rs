@@ -30,6 +30,8 @@ use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
 use eigencube_kernels::Gpu;
 
+use super::NEVER_POISONED;
+
 /// A launch whose buffers are only names and sizes so far.
 pub(super) struct Launch {
     pub kernel: Box<dyn CubeKernel>,
@@ -39,8 +41,9 @@ pub(super) struct Launch {
 
 pub(super) struct Recorder {
     client: Client,
-    /// Held for a whole recording, so that those of two threads do not mix.
     launches: Mutex<mpsc::Receiver<Launch>>,
+    /// Held for a whole recording, so that those of two threads do not mix.
+    turn: Mutex<()>,
 }
 
 impl Recorder {
@@ -60,7 +63,7 @@ impl Recorder {
         let (sender, launches) = mpsc::channel();
         let client =
             Client::init(device, Notary { utilities: Arc::new(utilities), launches: sender });
-        Ok(Self { client, launches: Mutex::new(launches) })
+        Ok(Self { client, launches: Mutex::new(launches), turn: Mutex::default() })
     }
 
     /// A name for `bytes` bytes that exist already.
@@ -68,18 +71,28 @@ impl Recorder {
         Handle::new(self.client.service_id(), StreamId::current(), bytes as u64)
     }
 
-    /// What `work` returns, and the launches that it asks for.
-    pub fn record<T>(&self, work: impl FnOnce(&Gpu) -> T) -> Result<(T, Vec<Launch>)> {
-        let launches = self.launches.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.launches.is_poisoned() {
+    /// Runs `work`. It calls `listener` now and then, and once all its launches have arrived.
+    pub fn record<T>(
+        &self,
+        listener: impl Fn() + Clone + Send + Sync + 'static,
+        work: impl FnOnce(&Gpu) -> T,
+    ) -> Result<T> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.turn.is_poisoned() {
             // An op that panicked may have left launches behind.
             self.client.flush().map_err(Error::wrap)?;
-            launches.try_iter().for_each(drop);
-            self.launches.clear_poison();
+            self.arrived();
+            self.turn.clear_poison();
         }
-        let result = work(&Gpu::new(self.client.clone()));
+        let result = work(&Gpu::new(self.client.clone()).with_listener(listener.clone()));
         self.client.flush().map_err(Error::wrap)?;
-        Ok((result, launches.try_iter().collect()))
+        listener();
+        Ok(result)
+    }
+
+    /// Takes the launches of the current recording that have arrived so far, in order.
+    pub fn arrived(&self) -> Vec<Launch> {
+        self.launches.lock().expect(NEVER_POISONED).try_iter().collect()
     }
 }
 

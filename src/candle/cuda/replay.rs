@@ -11,7 +11,7 @@ use candle_core::cuda::{CudaStorageSlice, WrapErr};
 use candle_core::{DType, Layout, Result, Storage};
 use cubecl::CubeCount;
 use cubecl::server::{BufferBinding, Handle, KernelResource};
-use cubecl_server::memory_management::ManagedMemoryId;
+use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
 
 use super::Runtime;
 use super::record::Launch;
@@ -26,82 +26,98 @@ pub(super) fn span(layout: &Layout) -> usize {
         .sum::<usize>()
 }
 
-pub(super) struct Replay<'a> {
-    runtime: &'a Runtime,
-    stream: &'a Arc<CudaStream>,
-    /// Where the inputs and outputs lie. Any other buffer is workspace.
+pub(super) struct Replay {
+    runtime: Arc<Runtime>,
+    stream: Arc<CudaStream>,
     addresses: HashMap<ManagedMemoryId, CUdeviceptr>,
-    /// On drop, these tell Candle's other streams, if there are any, that the launches use the tensors.
-    uses: Vec<SyncOnDrop<'a>>,
+    /// Workspace and outputs. Each lives from the first launch that names it until nothing does.
+    allocations: HashMap<ManagedMemoryId, (WeakMemoryBinding, CudaSlice<u8>)>,
+    /// After an error, nothing more is issued.
+    progress: Result<()>,
 }
 
-impl<'a> Replay<'a> {
-    pub fn new(runtime: &'a Runtime, stream: &'a Arc<CudaStream>) -> Self {
-        Self { runtime, stream, addresses: HashMap::new(), uses: Vec::new() }
+impl Replay {
+    pub fn new(runtime: Arc<Runtime>, stream: Arc<CudaStream>) -> Self {
+        Self {
+            runtime,
+            stream,
+            addresses: HashMap::new(),
+            allocations: HashMap::new(),
+            progress: Ok(()),
+        }
     }
 
-    /// A name under which kernels read a tensor, from its first entry on.
-    pub fn read(&mut self, storage: &'a Storage, layout: &Layout) -> Handle {
+    /// A name under which kernels read a tensor, from its first entry on. Dropping the guard tells
+    /// Candle's other streams, if there are any, that the launches so far use the tensor.
+    pub fn input<'a>(
+        &mut self,
+        storage: &'a Storage,
+        layout: &Layout,
+        stream: &'a CudaStream,
+    ) -> (Handle, SyncOnDrop<'a>) {
         let Storage::Cuda(cuda) = storage else {
             unreachable!("the inputs of an op share a device")
         };
-        let (base, usage) = match &cuda.slice {
-            CudaStorageSlice::F32(slice) => slice.device_ptr(self.stream),
-            CudaStorageSlice::F64(slice) => slice.device_ptr(self.stream),
-            CudaStorageSlice::U32(slice) => slice.device_ptr(self.stream),
+        let (base, guard) = match &cuda.slice {
+            CudaStorageSlice::F32(slice) => slice.device_ptr(stream),
+            CudaStorageSlice::F64(slice) => slice.device_ptr(stream),
+            CudaStorageSlice::U32(slice) => slice.device_ptr(stream),
             _ => unreachable!("the front end converts or refuses {:?}", storage.dtype()),
         };
         let scalar_bytes = storage.dtype().size_in_bytes();
         let handle = self.runtime.recorder.name(span(layout) * scalar_bytes);
-        self.place(&handle, base + (layout.start_offset() * scalar_bytes) as CUdeviceptr, usage);
-        handle
-    }
-
-    /// Memory for the buffer that `handle` names, as Candle stores `dtype`.
-    pub fn alloc(&self, handle: &Handle, dtype: DType) -> Result<CudaStorageSlice> {
-        let (pool, len) = (&self.runtime.pool, handle.size() as usize / dtype.size_in_bytes());
-        Ok(match dtype {
-            DType::F32 => CudaStorageSlice::F32(pool.alloc(self.stream, len)?),
-            DType::F64 => CudaStorageSlice::F64(pool.alloc(self.stream, len)?),
-            DType::U32 => CudaStorageSlice::U32(pool.alloc(self.stream, len)?),
-            other => unreachable!("no op computes in {other:?}"),
-        })
-    }
-
-    /// Has kernels write what `handle` names to `output`, which came from [`alloc`](Self::alloc).
-    pub fn write(&mut self, handle: &Handle, output: &'a mut CudaStorageSlice) {
-        let (address, usage) = match output {
-            CudaStorageSlice::F32(slice) => slice.device_ptr_mut(self.stream),
-            CudaStorageSlice::F64(slice) => slice.device_ptr_mut(self.stream),
-            CudaStorageSlice::U32(slice) => slice.device_ptr_mut(self.stream),
-            _ => unreachable!("`alloc` makes no other"),
-        };
-        self.place(handle, address, usage);
-    }
-
-    fn place(&mut self, handle: &Handle, address: CUdeviceptr, usage: SyncOnDrop<'a>) {
+        let address = base + (layout.start_offset() * scalar_bytes) as CUdeviceptr;
         self.addresses.insert(handle.clone().binding().memory.id(), address);
-        self.uses.push(usage);
+        (handle, guard)
     }
 
-    /// Workspace lives from the first launch that names it to the last.
-    pub fn issue(mut self, launches: &[Launch]) -> Result<()> {
-        let mut last_uses = HashMap::new();
-        for (step, launch) in launches.iter().enumerate() {
-            last_uses.extend(buffers(launch).map(|buffer| (buffer.memory.id(), step)));
-        }
-        let mut workspace: Vec<(usize, CudaSlice<u8>)> = Vec::new();
-        for (step, launch) in launches.iter().enumerate() {
-            for buffer in buffers(launch) {
-                let id = buffer.memory.id();
-                if !self.addresses.contains_key(&id) {
-                    let memory = self.runtime.pool.alloc(self.stream, buffer.size as usize)?;
-                    self.addresses.insert(id, memory.device_ptr(self.stream).0);
-                    workspace.push((last_uses[&id], memory));
-                }
+    /// Issues the launches that have arrived.
+    pub fn catch_up(&mut self) {
+        for launch in self.runtime.recorder.arrived() {
+            if self.progress.is_ok() {
+                self.progress = self.allocate(&launch).and_then(|()| self.launch(&launch));
             }
-            self.launch(launch)?;
-            workspace.retain(|&(last_use, _)| last_use > step);
+            drop(launch);
+            self.allocations.retain(|_, (name, _)| name.is_alive());
+        }
+    }
+
+    /// The first error, once all launches are issued.
+    pub fn finish(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.progress, Ok(()))
+    }
+
+    /// What the launches wrote under a name, as Candle stores `dtype`.
+    pub fn output(&mut self, name: Handle, dtype: DType) -> CudaStorageSlice {
+        let (_, bytes) = self
+            .allocations
+            .remove(&name.binding().memory.id())
+            .expect("a launch writes each output");
+        match dtype {
+            DType::F32 => CudaStorageSlice::F32(self.retype(bytes)),
+            DType::F64 => CudaStorageSlice::F64(self.retype(bytes)),
+            DType::U32 => CudaStorageSlice::U32(self.retype(bytes)),
+            other => unreachable!("no op computes in {other:?}"),
+        }
+    }
+
+    fn retype<T>(&self, bytes: CudaSlice<u8>) -> CudaSlice<T> {
+        let len = bytes.len() / size_of::<T>();
+        // SAFETY: `leak` gives up the only owner of the memory, which the pool aligns for any type.
+        let mut slice = unsafe { self.stream.upgrade_device_ptr(bytes.leak(), len) };
+        // Dropping the guard makes Candle's other streams, if there are any, wait for the launches.
+        drop(slice.device_ptr_mut(&self.stream));
+        slice
+    }
+
+    fn allocate(&mut self, launch: &Launch) -> Result<()> {
+        for buffer in buffers(launch) {
+            let id = buffer.memory.id();
+            if !self.addresses.contains_key(&id) {
+                let memory = self.runtime.pool.alloc(&self.stream, buffer.size as usize)?;
+                self.addresses.insert(id, memory.device_ptr(&self.stream).0);
+                self.allocations.insert(id, (buffer.memory.downgrade(), memory));
+            }
         }
         Ok(())
     }

@@ -58,6 +58,7 @@ pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced 
                 gpu.limits.plane,
             );
         }
+        gpu.notify();
         std::mem::swap(&mut pending, &mut next_pending);
     }
     reduced
