@@ -74,7 +74,8 @@ fn flatten_spectrum(covariance: Tensor<2>) -> Result<Vec<f32>, eigencube::Error>
     for _ in 0..=STEPS {
         let tracked = log_gains.clone().autodiff().require_grad();
         let gains = tracked.clone().exp();
-        let scaled = gains.clone().transpose() * covariance.clone() * gains;
+        // Not `transpose`: Burn 0.22's fusion can get the gradient of a broadcast transpose wrong.
+        let scaled = gains.clone().reshape([PIXELS, 1]) * covariance.clone() * gains;
 
         let Outcome { value: values, status, .. } = scaled.eigvalsh_with_status();
         let shares = (values.clone() / values.sum()).clamp_min(1e-9);
@@ -119,6 +120,11 @@ mod tests {
     fn every_step_raises_the_effective_rank() {
         let ranks = flatten_spectrum(covariance(digits(&Device::default()))).unwrap();
         assert!(ranks.is_sorted_by(|before, after| before < after), "{ranks:?}");
-        assert!(ranks[STEPS] > 1.2 * ranks[0], "{ranks:?}");
+        // The same steps in NumPy, in f64.
+        approx::assert_relative_eq!(
+            [ranks[0], ranks[10], ranks[STEPS]][..],
+            [20.553, 24.056, 26.131],
+            max_relative = 1e-3
+        );
     }
 }

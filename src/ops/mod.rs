@@ -13,6 +13,8 @@ use crate::engine::{Dtype, Engine};
 /// It says enough about them for a front end to run it without knowing which pass it is. The first
 /// input holds matrices, and gives every output its batch dimensions, device and precision.
 pub(crate) trait Op<const IN: usize, const OUT: usize> {
+    // Candle's CPU path makes every input dense, whatever its role.
+    #[cfg_attr(not(any(feature = "burn", feature = "candle-cuda")), allow(dead_code))]
     fn inputs(&self) -> [Role; IN];
 
     fn outputs(&self) -> [Role; OUT];
