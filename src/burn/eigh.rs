@@ -105,39 +105,62 @@ pub trait BurnEigh: Sealed + Sized {
     fn eigvalsh_with_status(self) -> Outcome<Self::Values, Self::Matrix>;
 }
 
-impl<M: BurnMatrix> BurnEigh for M
-where
-    Hermitian<M>: BurnEigh<Matrix = M>,
-{
-    type Values = <Hermitian<M> as BurnEigh>::Values;
+impl<M: Ranked> BurnEigh for M {
+    type Values = M::Values;
     type Matrix = M;
 
-    fn eigh(self) -> Eigh<Self::Values, M> {
-        self.hermitian(Uplo::Lower).eigh()
+    fn eigh(self) -> Eigh<M::Values, M> {
+        M::eigh_of(self.hermitian(Uplo::Lower))
     }
 
-    fn eigvalsh_with_status(self) -> Outcome<Self::Values, M> {
-        self.hermitian(Uplo::Lower).eigvalsh_with_status()
+    fn eigvalsh_with_status(self) -> Outcome<M::Values, M> {
+        M::eigvalsh_of(self.hermitian(Uplo::Lower))
     }
 }
 
-/// Stable Rust cannot write the rank `D − 1`, so each rank gets its own impl.
+impl<M: Ranked> BurnEigh for Hermitian<M> {
+    type Values = M::Values;
+    type Matrix = M;
+
+    fn eigh(self) -> Eigh<M::Values, M> {
+        M::eigh_of(self)
+    }
+
+    fn eigvalsh_with_status(self) -> Outcome<M::Values, M> {
+        M::eigvalsh_of(self)
+    }
+}
+
+/// Matrices whose rank is known. Stable Rust cannot write `D − 1`, so each rank gets its own impl.
+#[diagnostic::on_unimplemented(
+    message = "eigencube needs a float tensor of rank 2 to 6, or a `Complex` of two, but got `{Self}`",
+    note = "convert an integer tensor with `.float()`"
+)]
+pub trait Ranked: BurnMatrix {
+    type Values;
+
+    #[track_caller]
+    fn eigh_of(view: Hermitian<Self>) -> Eigh<Self::Values, Self>;
+
+    #[track_caller]
+    fn eigvalsh_of(view: Hermitian<Self>) -> Outcome<Self::Values, Self>;
+}
+
 macro_rules! impl_ranks {
     ($($rank:literal => $lower:literal),*) => {$(
         impl_ranks!(Tensor<$rank>, $rank, $lower);
         impl_ranks!(Complex<Tensor<$rank>>, $rank, $lower);
     )*};
     ($matrix:ty, $rank:literal, $lower:literal) => {
-        impl BurnEigh for Hermitian<$matrix> {
+        impl Ranked for $matrix {
             type Values = Tensor<$lower>;
-            type Matrix = $matrix;
 
-            fn eigh(self) -> Eigh<Tensor<$lower>, $matrix> {
-                eigh::<$rank, $lower, _>(self)
+            fn eigh_of(view: Hermitian<Self>) -> Eigh<Tensor<$lower>, Self> {
+                eigh::<$rank, $lower, _>(view)
             }
 
-            fn eigvalsh_with_status(self) -> Outcome<Tensor<$lower>, $matrix> {
-                eigvalsh::<$rank, $lower, _>(self)
+            fn eigvalsh_of(view: Hermitian<Self>) -> Outcome<Tensor<$lower>, Self> {
+                eigvalsh::<$rank, $lower, _>(view)
             }
         }
     };
