@@ -1,8 +1,9 @@
-//! Batched, differentiable eigendecompositions for [Burn](https://burn.dev) and
+//! Batched, differentiable eigendecompositions and matrix functions for [Burn](https://burn.dev) and
 //! [Candle](https://github.com/huggingface/candle) tensors.
 //!
 //! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
-//! [faer](https://docs.rs/faer) for the CPU. A call enqueues its work and returns.
+//! [faer](https://docs.rs/faer) for the CPU. A call enqueues its work and returns, unless its
+//! documentation says that it waits.
 //!
 //! ```
 //! # #[cfg(feature = "burn")] {
@@ -35,11 +36,13 @@
 // Only a front end calls the ops and the engines.
 #![cfg_attr(not(any(feature = "burn", feature = "candle")), allow(dead_code))]
 
+mod arithmetic;
 #[cfg(feature = "burn")]
 mod burn;
 #[cfg(feature = "candle")]
 mod candle;
 mod engine;
+mod function;
 mod misuse;
 mod ops;
 mod results;
@@ -49,9 +52,14 @@ mod view;
 pub use num_complex::Complex;
 
 #[cfg(feature = "burn")]
-pub use self::burn::{BurnComplex, BurnEigh, BurnMatrix, BurnOutput};
+pub use self::burn::{
+    BurnComplex, BurnEigh, BurnHermitianFn, BurnMatrix, BurnMatrixFn, BurnOutput,
+};
 #[cfg(feature = "candle")]
-pub use self::candle::{CandleComplex, CandleEigh, CandleMatrix, CandleOutput};
+pub use self::candle::{
+    CandleComplex, CandleEigh, CandleHermitianFn, CandleMatrix, CandleMatrixFn, CandleOutput,
+};
+pub use function::MatrixFn;
 pub use misuse::MAX_ORDER;
 pub use results::{Eigh, Matrix, Outcome};
 pub use status::{Error, Failure, Status};
@@ -60,10 +68,10 @@ pub use view::{Hermitian, Uplo};
 /// The extension traits, and the types that calls to them name.
 pub mod prelude {
     #[cfg(feature = "burn")]
-    pub use crate::{BurnComplex, BurnEigh, BurnMatrix};
+    pub use crate::{BurnComplex, BurnEigh, BurnHermitianFn, BurnMatrix, BurnMatrixFn};
     #[cfg(feature = "candle")]
-    pub use crate::{CandleComplex, CandleEigh, CandleMatrix};
-    pub use crate::{Complex, Eigh, Failure, Outcome, Uplo};
+    pub use crate::{CandleComplex, CandleEigh, CandleHermitianFn, CandleMatrix, CandleMatrixFn};
+    pub use crate::{Complex, Eigh, Failure, MatrixFn, Outcome, Uplo};
 }
 
 mod sealed {

@@ -1,5 +1,7 @@
 //! Calls that no values could make valid. Front ends check for them before they dispatch.
 
+use crate::MatrixFn;
+
 /// The largest order `n` that the ops accept.
 pub const MAX_ORDER: usize = 16384;
 
@@ -29,8 +31,17 @@ pub(crate) enum Misuse {
     DtypeOnDevice { dtype: String, device: String },
     #[error("got a tensor on {device}, but needs {needs}")]
     Device { device: String, needs: &'static str },
-    #[error("got a tie tolerance of {0}, but needs one that is at least 0")]
-    TieTolerance(f64),
+    #[error("got {what} of {value}, but needs one that is finite and at least 0")]
+    Negative { what: &'static str, value: f64 },
+    #[error("got an exponent of {0}, but needs a finite one")]
+    Exponent(f64),
+    #[error(
+        "got MatrixFn::{0:?} of general matrices, but needs MatrixFn::Exp; \
+         for the others, take a `hermitian` view"
+    )]
+    NeedsHermitian(MatrixFn),
+    #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
+    Floored,
     #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
     Mismatch { what: &'static str, property: &'static str, first: String, second: String },
     #[error(
@@ -50,6 +61,15 @@ pub(crate) fn order(dims: &[usize]) -> Result<usize, Misuse> {
         [.., rows, cols] if rows != cols => Err(Misuse::NotSquare(dims.to_vec())),
         [.., order] if order > MAX_ORDER => Err(Misuse::OrderTooLarge(order)),
         [.., order] => Ok(order),
+    }
+}
+
+/// Requires a tolerance or a bound, `what`, to be finite and not negative.
+pub(crate) fn at_least_zero(what: &'static str, value: f64) -> Result<f64, Misuse> {
+    if value.is_finite() && value >= 0.0 {
+        Ok(value)
+    } else {
+        Err(Misuse::Negative { what, value })
     }
 }
 

@@ -14,7 +14,10 @@ pub enum Failure {
     )]
     NonFinite = 2,
     /// The matrix is singular where the op needs it not to be.
-    #[error("it is singular; add a small multiple of the identity")]
+    #[error(
+        "it is singular; raise its eigenvalues with `floor` on a `hermitian` view, \
+         or add a small multiple of the identity"
+    )]
     Singular = 3,
     /// The matrix is real but its result is not.
     #[error("its result is not real; pass it as a `Complex`")]

@@ -1,5 +1,7 @@
 //! Views that read one triangle of a matrix.
 
+use crate::engine::Floor;
+use crate::misuse::{Misuse, at_least_zero};
 use crate::sealed::Sealed;
 
 /// Which triangle of a matrix is read. The diagonal belongs to both.
@@ -26,11 +28,23 @@ pub struct Hermitian<M> {
     pub(crate) matrix: M,
     pub(crate) uplo: Uplo,
     pub(crate) tie_tolerance: Option<f64>,
+    pub(crate) zero_tolerance: Option<f64>,
+    pub(crate) floor: Option<Floor>,
 }
 
 impl<M> Hermitian<M> {
     pub(crate) fn new(matrix: M, uplo: Uplo) -> Self {
-        Self { matrix, uplo, tie_tolerance: None }
+        Self { matrix, uplo, tie_tolerance: None, zero_tolerance: None, floor: None }
+    }
+
+    /// Of two floors, the higher holds.
+    pub(crate) fn with_floor(self, absolute: f64, relative: f64) -> Result<Self, Misuse> {
+        let earlier = self.floor.unwrap_or_default();
+        let floor = Floor {
+            absolute: at_least_zero("an absolute floor", absolute)?.max(earlier.absolute),
+            relative: at_least_zero("a relative floor", relative)?.max(earlier.relative),
+        };
+        Ok(Self { floor: Some(floor), ..self })
     }
 
     /// Sets how close two eigenvalues must be for the gradient of `eigh` to treat them as equal:
@@ -38,10 +52,21 @@ impl<M> Hermitian<M> {
     ///
     /// The default is 16 ε of the precision that is computed in. Raise it if rounding splits a
     /// true tie further than that, as it can in large matrices.
-    /// The op refuses a value that is negative or NaN.
+    /// The op refuses a value that is negative or not finite.
     #[must_use]
     pub fn tie_tolerance(self, relative: f64) -> Self {
         Self { tie_tolerance: Some(relative), ..self }
+    }
+
+    /// Sets how close to zero an eigenvalue must be for matrix functions to count it as zero: within
+    /// `relative` times the largest absolute eigenvalue, on either side.
+    ///
+    /// The default is 16 ε above zero, and max(16, n) ε below. For f16 and bf16 it reaches √n times
+    /// their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such as a diagonal
+    /// one. The op refuses a value that is negative or not finite.
+    #[must_use]
+    pub fn zero_tolerance(self, relative: f64) -> Self {
+        Self { zero_tolerance: Some(relative), ..self }
     }
 }
 

@@ -1,11 +1,12 @@
-//! `V·C·Vᴴ` for a Hermitian core `C`: the last step of every spectral gradient.
+//! `V·C·Vᴴ` for a core `C`: the last step of every Hermitian function and spectral gradient.
 
 use cubecl::prelude::*;
 
+use crate::gemm::{self, Shape};
 use crate::gpu::{anchor, flat_pos};
 use crate::matrices::{View, locate, with_precision};
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu, Matrices, gemm, status};
+use crate::{Batch, Buffer, Dtype, Gpu, Matrices, status};
 
 /// Up to this order, n² terms per entry cost less than three passes over memory.
 const DIRECT_ORDER: usize = 4;
@@ -18,6 +19,15 @@ pub enum Core {
     Full(Buffer),
 }
 
+/// What a congruence is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Outcome<'a> {
+    /// Hermitian, and zero for a failed matrix.
+    Gradient,
+    /// Hermitian where a matrix's word in `hermitian` is not zero, and NaN for a failed matrix.
+    Value { hermitian: &'a Buffer },
+}
+
 /// `V·C·Vᴴ`, dense and exactly Hermitian, and exactly zero where `codes` has a failure.
 pub fn congruence(gpu: &Gpu, batch: Batch, v: &Matrices, core: Core, codes: &Buffer) -> Buffer {
     with_precision!(batch.dtype.precision, run(gpu, batch, v, core, codes))
@@ -26,17 +36,32 @@ pub fn congruence(gpu: &Gpu, batch: Batch, v: &Matrices, core: Core, codes: &Buf
 fn run<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, core: Core, codes: &Buffer) -> Buffer {
     v.assert_covers_batch(batch);
     assert!(codes.len::<u32>() >= batch.count);
-    let Batch { count, order: n, dtype } = batch;
-    let times = |left: &Matrices, right: &Matrices| {
-        gemm::product(gpu, gemm::Shape { count, rows: n, cols: n, depth: n, dtype }, left, right)
-    };
-    let left = match core {
-        Core::Full(core) if n <= DIRECT_ORDER => return direct::<F>(gpu, batch, v, &core, codes),
-        Core::Full(core) => times(v, &Matrices::dense(core, n, n)),
-        Core::Diagonal(diagonal) => scale_columns::<F>(gpu, batch, v, &diagonal),
-    };
-    let product = times(&Matrices::dense(left, n, n), &v.clone().adjoint());
-    hermitian_part::<F>(gpu, batch, &product, codes)
+    let n = batch.order;
+    match core {
+        Core::Full(core) if n <= DIRECT_ORDER => direct::<F>(gpu, batch, v, &core, codes),
+        Core::Full(core) => {
+            let left = gemm::product(gpu, Shape::square(batch), v, &Matrices::dense(core, n, n));
+            finish::<F>(gpu, batch, left, v, codes, Outcome::Gradient)
+        }
+        Core::Diagonal(diagonal) => {
+            of_diagonal::<F>(gpu, batch, v, &diagonal, batch.dtype.real(), codes, Outcome::Gradient)
+        }
+    }
+}
+
+/// For a `diagonal` whose entries are of `dtype`.
+pub(crate) fn of_diagonal<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    v: &Matrices,
+    diagonal: &Buffer,
+    dtype: Dtype,
+    codes: &Buffer,
+    outcome: Outcome,
+) -> Buffer {
+    v.assert_covers_batch(batch);
+    assert!(codes.len::<u32>() >= batch.count);
+    finish::<F>(gpu, batch, scale_columns::<F>(gpu, batch, v, diagonal, dtype), v, codes, outcome)
 }
 
 fn direct<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, core: &Buffer, codes: &Buffer) -> Buffer {
@@ -94,8 +119,14 @@ fn congruence_direct<F: Real, N: Size>(
     }
 }
 
-fn scale_columns<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, factors: &Buffer) -> Buffer {
-    assert!(factors.len::<F>() >= batch.lines());
+fn scale_columns<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    v: &Matrices,
+    factors: &Buffer,
+    dtype: Dtype,
+) -> Buffer {
+    assert!(factors.len::<F>() >= batch.lines() * dtype.parts());
     let output = gpu.alloc::<F>(batch.scalars());
     // SAFETY: each buffer was checked or allocated for `batch`, here or in `run`.
     unsafe {
@@ -110,6 +141,7 @@ fn scale_columns<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, factors: &Buffe
             output.arg::<F>(),
             batch.count,
             batch.order,
+            dtype.complex,
         );
     }
     output
@@ -123,45 +155,72 @@ fn scale_columns_kernel<F: Real, N: Size>(
     output: &mut [Entry<F, N>],
     count: usize,
     n: usize,
+    #[comptime] complex_factors: bool,
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        output[flat_pos()] =
-            scaled(view.matrix(matrix).read(v, row, col), factors[matrix * n + col]);
+        let (own, line) = (view.matrix(matrix).read(v, row, col), matrix * n + col);
+        output[flat_pos()] = if complex_factors {
+            mul(own, entry::<F, N>(factors[2 * line], factors[2 * line + 1]))
+        } else {
+            scaled(own, factors[line])
+        };
     }
 }
 
-fn hermitian_part<F: Real>(gpu: &Gpu, batch: Batch, product: &Buffer, codes: &Buffer) -> Buffer {
+/// From the dense `left = V·C` to the result.
+fn finish<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    left: Buffer,
+    v: &Matrices,
+    codes: &Buffer,
+    outcome: Outcome,
+) -> Buffer {
+    let (dense, adjoint) = (Matrices::dense(left, batch.order, batch.order), v.clone().adjoint());
+    let product = gemm::product(gpu, Shape::square(batch), &dense, &adjoint);
+    drop(dense);
+    let hermitian = match outcome {
+        Outcome::Gradient => None,
+        Outcome::Value { hermitian } => Some(hermitian),
+    };
     let output = gpu.alloc::<F>(batch.scalars());
-    // SAFETY: each buffer was checked or allocated for `batch`, here or in `run`.
+    // SAFETY: each buffer was checked or allocated for `batch`, here or by a caller.
     unsafe {
-        hermitian_part_kernel::launch_unchecked::<F>(
+        hermitian_part::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
             batch.dtype.parts(),
             product.arg::<F>(),
             codes.arg::<u32>(),
+            hermitian.unwrap_or(codes).arg::<u32>(),
             output.arg::<F>(),
             batch.count,
             batch.order,
+            u32::from(hermitian.is_some()),
         );
     }
     output
 }
 
 #[cube(launch_unchecked)]
-fn hermitian_part_kernel<F: Real, N: Size>(
+fn hermitian_part<F: Real, N: Size>(
     product: &[Entry<F, N>],
     codes: &[u32],
+    hermitian: &[u32],
     output: &mut [Entry<F, N>],
     count: usize,
     n: usize,
+    is_value: u32,
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        let sum = product[flat_pos()] + conj(product[(matrix * n + col) * n + row]);
-        output[flat_pos()] =
-            select(codes[matrix] == status::OK, scaled(sum, F::new(0.5)), zero::<F, N>());
+        let own = product[flat_pos()];
+        let mirrored = conj(product[(matrix * n + col) * n + row]);
+        let mean = scaled(own, F::new(0.5)) + scaled(mirrored, F::new(0.5));
+        let entry = select(is_value != 0 && hermitian[matrix] == 0, own, mean);
+        let blank = select(is_value != 0, not_a_number::<F, N>(), zero::<F, N>());
+        output[flat_pos()] = select(codes[matrix] == status::OK, entry, blank);
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cubecl::ir::features::Plane;
 use cubecl::prelude::*;
+use cubecl::server::Handle;
 
 use crate::buffer::{Buffer, Meter};
 
@@ -50,13 +51,23 @@ impl Limits {
     }
 }
 
+/// Stands between the kernels and a device, for a client that only records launches. Both methods
+/// are called on the launching thread.
+pub trait Relay: Send + Sync {
+    /// Launches have gathered that are worth starting before the op ends.
+    fn catch_up(&self);
+
+    /// Waits for the launches that were passed on, and returns the words in a buffer.
+    fn read(&self, buffer: Handle) -> Vec<u32>;
+}
+
 /// Where kernels run.
 #[derive(Clone)]
 pub struct Gpu {
     pub(crate) client: Client,
     pub(crate) limits: Limits,
     meter: Arc<Meter>,
-    listener: Option<Arc<dyn Fn() + Send + Sync>>,
+    relay: Option<Arc<dyn Relay>>,
 }
 
 impl Gpu {
@@ -69,18 +80,16 @@ impl Gpu {
     }
 
     pub fn with_limits(client: Client, limits: Limits) -> Self {
-        Self { client, limits, meter: Arc::default(), listener: None }
+        Self { client, limits, meter: Arc::default(), relay: None }
     }
 
-    /// Calls `listener`, on the launching thread, whenever launches have gathered that are worth
-    /// starting before the op ends. A client that only records them can then pass them on.
-    pub fn with_listener(self, listener: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(listener)), ..self }
+    pub fn with_relay(self, relay: Arc<dyn Relay>) -> Self {
+        Self { relay: Some(relay), ..self }
     }
 
     pub(crate) fn notify(&self) {
-        if let Some(listener) = &self.listener {
-            listener();
+        if let Some(relay) = &self.relay {
+            relay.catch_up();
         }
     }
 
@@ -99,6 +108,17 @@ impl Gpu {
         // A server that is gone is reported by whoever reads the results.
         self.client.exclusive(|| ()).ok();
         self.notify();
+    }
+
+    /// Waits for the device, and returns the words in a buffer.
+    pub(crate) fn read(&self, buffer: &Buffer) -> Vec<u32> {
+        let handle = buffer.clone().into_handle();
+        if let Some(relay) = &self.relay {
+            self.submit();
+            return relay.read(handle);
+        }
+        let bytes = self.client.read_one(handle).expect("the device failed");
+        u32::from_bytes(&bytes).to_vec()
     }
 
     /// Uninitialised memory for `len` scalars.

@@ -19,15 +19,18 @@
 mod buffer;
 mod congruence;
 pub mod eigh;
+pub mod expm;
+pub mod function;
 pub mod gemm;
 mod gpu;
 mod householder;
 mod matrices;
 mod scalar;
+pub mod spectral;
 pub mod status;
 mod team;
 
 pub use buffer::Buffer;
 pub use congruence::{Core, congruence};
-pub use gpu::{Gpu, Limits};
+pub use gpu::{Gpu, Limits, Relay};
 pub use matrices::{Batch, Dtype, MAX_ENTRIES, Matrices, Precision, Strides};

@@ -92,6 +92,31 @@ impl Team {
         self.fold::<T>(value, Fold::Max)
     }
 
+    /// The largest of each of the `fields` of `count` records from `first` on, and at least zero.
+    pub fn greatest_of_records<T: Numeric>(
+        &self,
+        records: &[T],
+        first: usize,
+        count: usize,
+        greatest: &mut Array<T>,
+        #[comptime] fields: usize,
+    ) {
+        #[unroll]
+        for field in 0..fields {
+            greatest[field] = T::from_int(0);
+        }
+        for record in range_stepped(first + self.lane, first + count, self.lanes) {
+            #[unroll]
+            for field in 0..fields {
+                greatest[field] = max(greatest[field], records[record * fields + field]);
+            }
+        }
+        #[unroll]
+        for field in 0..fields {
+            greatest[field] = self.greatest::<T>(greatest[field]);
+        }
+    }
+
     /// Whether any unit of the plane, in this team or another, holds `flag`.
     pub fn any_in_plane(&self, flag: bool) -> bool {
         if comptime![self.plane > 1] { plane_any(flag) } else { flag }

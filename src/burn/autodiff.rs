@@ -5,7 +5,7 @@
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
-use burn::backend::autodiff::ops::{Backward, Ops, binary};
+use burn::backend::autodiff::ops::{Backward, Ops, binary, unary};
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Autodiff, Backend, TensorMetadata};
 
@@ -14,6 +14,8 @@ use super::node::{MultiStep, record, record_outputs};
 use super::placement::Submit;
 use crate::engine::Product;
 use crate::ops::eigh::EighCall;
+use crate::ops::expm::Exponential;
+use crate::ops::spectral::{NamedCall, SpectralCall};
 
 impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<B, C> {
     fn eigh(
@@ -43,6 +45,60 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
         (FloatTensor::<Self>::new(values), codes)
     }
 
+    fn expm(a: FloatTensor<Self>, call: Exponential) -> (FloatTensor<Self>, IntTensor<Self>) {
+        let (a, input) = a.into_parts();
+        let (value, codes) = B::expm(a.clone(), call);
+        B::submit(&value);
+        (record::<B, C, _, 1>(ExponentialStep, [input], (a, codes.clone(), call), value), codes)
+    }
+
+    fn apply(a: FloatTensor<Self>, call: NamedCall) -> (FloatTensor<Self>, IntTensor<Self>) {
+        if !a.is_tracked() {
+            let (value, codes) = B::apply(a.into_primitive(), call);
+            return (FloatTensor::<Self>::new(value), codes);
+        }
+        let (a, input) = a.into_parts();
+        let (value, vectors, values, codes) = B::apply_keeping_factors(a, call);
+        B::submit(&value);
+        let factors = Factors { values, vectors, codes: codes.clone(), call };
+        (record::<B, C, _, 1>(ApplyStep, [input], factors, value), codes)
+    }
+
+    fn arguments(
+        a: FloatTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>) {
+        let (arguments, vectors, values, codes) = B::arguments(a.into_primitive(), call);
+        B::submit(&values);
+        let untracked = FloatTensor::<Self>::new;
+        (untracked(arguments), untracked(vectors), untracked(values), codes)
+    }
+
+    fn assemble(
+        vectors: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        images: FloatTensor<Self>,
+        derivatives: FloatTensor<Self>,
+        a: FloatTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, IntTensor<Self>) {
+        let [vectors, values, derivatives] =
+            [vectors, values, derivatives].map(FloatTensor::<Self>::into_primitive);
+        let ((a, a_node), (images, images_node)) = (a.into_parts(), images.into_parts());
+        let (value, codes) = B::assemble(
+            vectors.clone(),
+            values.clone(),
+            codes,
+            images.clone(),
+            derivatives.clone(),
+            a,
+            call,
+        );
+        let state = (Factors { values, vectors, codes: codes.clone(), call }, images, derivatives);
+        (record::<B, C, _, 2>(AssembleStep, [a_node, images_node], state, value), codes)
+    }
+
     fn product(
         left: FloatTensor<Self>,
         right: FloatTensor<Self>,
@@ -55,14 +111,14 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
 }
 
 #[derive(Clone, Debug)]
-struct Factors<B: Backend> {
+struct Factors<B: Backend, Call> {
     values: FloatTensor<B>,
     vectors: FloatTensor<B>,
     codes: IntTensor<B>,
-    call: EighCall,
+    call: Call,
 }
 
-impl<B: Reverse> MultiStep<B, 2> for Factors<B> {
+impl<B: Reverse> MultiStep<B, 2> for Factors<B, EighCall> {
     fn backward(self, [value_grads, vector_grads]: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
         let Self { values, vectors, codes, call } = self;
         let value_grads = value_grads.unwrap_or_else(|| {
@@ -73,6 +129,51 @@ impl<B: Reverse> MultiStep<B, 2> for Factors<B> {
                 B::eigh_backward(values, vectors, codes, value_grads, vector_grads, call)
             }
             None => B::eigvalsh_backward(vectors, codes, value_grads, call),
+        }
+    }
+}
+
+#[derive(Debug)]
+struct ExponentialStep;
+
+impl<B: Reverse> Backward<B, 1> for ExponentialStep {
+    type State = (FloatTensor<B>, IntTensor<B>, Exponential);
+
+    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (a, codes, call) = ops.state;
+        unary::<B, _>(ops.parents, ops.node, grads, |grad| B::expm_backward(a, codes, grad, call));
+    }
+}
+
+#[derive(Debug)]
+struct ApplyStep;
+
+impl<B: Reverse> Backward<B, 1> for ApplyStep {
+    type State = Factors<B, NamedCall>;
+
+    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let Factors { values, vectors, codes, call } = ops.state;
+        unary::<B, _>(ops.parents, ops.node, grads, |grad| {
+            B::apply_backward(vectors, values, codes, grad, call)
+        });
+    }
+}
+
+#[derive(Debug)]
+struct AssembleStep;
+
+impl<B: Reverse> Backward<B, 2> for AssembleStep {
+    /// With the images and the derivatives.
+    type State = (Factors<B, SpectralCall>, FloatTensor<B>, FloatTensor<B>);
+
+    fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
+        let (Factors { values, vectors, codes, call }, images, derivatives) = ops.state;
+        let grad = grads.consume::<B>(&ops.node);
+        let both = B::assemble_backward(vectors, values, codes, images, derivatives, grad, call);
+        for (parent, grad) in ops.parents.into_iter().zip(<[_; 2]>::from(both)) {
+            if let Some(parent) = parent {
+                grads.register::<B>(parent.id, grad);
+            }
         }
     }
 }

@@ -5,7 +5,7 @@ use burn::tensor::{Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::Forward;
-use super::operand::{Arithmetic, Operand, check_size};
+use super::operand::{Operand, arithmetic, check_size};
 use super::or_panic;
 use crate::engine::Product;
 use crate::misuse::{self, same};
@@ -74,8 +74,8 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
         or_panic(op, same("operands", "device", left.device(), right.device()));
         let (batch, dims @ [rows, depth, cols]) =
             or_panic(op, misuse::product_dims(&left.dims(), &right.dims()));
-        let Arithmetic { dtype, working, original, .. } = or_panic(op, Arithmetic::of(left, true));
-        let product = Product::plain(&batch, dims, dtype);
+        let arithmetic = or_panic(op, arithmetic(left, true));
+        let product = Product::plain(&batch, dims, arithmetic.dtype);
         or_panic(op, check_size(left, product.entries()));
         if product.is_empty() {
             // There is nothing to round, and Burn's product keeps the result in the graph.
@@ -84,11 +84,14 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
 
         let pack = |operand: Self, dims: [usize; 2]| {
             let shape = Shape::from([&batch[..], &dims].concat());
-            operand.map(|part| part.cast(working).expand(shape.clone())).pack().into_dispatch()
+            operand
+                .map(|part| part.cast(arithmetic.working).expand(shape.clone()))
+                .pack()
+                .into_dispatch()
         };
         let packed =
             Dispatch::product(pack(self, [rows, depth]), pack(other, [depth, cols]), product);
-        Self::unpack(Tensor::from_dispatch(packed)).map(|part| part.cast(original))
+        Self::restored(Tensor::from_dispatch(packed), arithmetic)
     }
 
     fn adjoint(self) -> Self {

@@ -1,13 +1,12 @@
 //! `eigh` and `eigvalsh`.
 
 use burn::backend::Dispatch;
-use burn::tensor::{DType, Shape, Tensor};
+use burn::tensor::{Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::Forward;
-use super::operand::{Arithmetic, Operand, check_size};
+use super::operand::Operand;
 use super::{BurnMatrix, or_panic};
-use crate::ops::Role;
 use crate::ops::eigh::EighCall;
 use crate::sealed::Sealed;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
@@ -173,15 +172,17 @@ fn eigh<const D: usize, const LOWER: usize, M: Operand<D>>(
     view: Hermitian<M>,
 ) -> Eigh<Tensor<LOWER>, M> {
     let op = "eigh";
-    let (call, Arithmetic { working, original, .. }) = check(op, &view);
-    if let Some(Outcome { value, status }) = without_entries(op, &view.matrix) {
-        return Eigh { values: value, vectors: view.matrix, status };
+    let (square, arithmetic) = or_panic(op, view.matrix.square());
+    let call = or_panic(op, EighCall::new(&view, square));
+    if square.is_empty() {
+        let (values, status) = (no_values(&view.matrix), view.matrix.all_ok(op));
+        return Eigh { values, vectors: view.matrix, status };
     }
-    let packed = view.matrix.map(|part| part.cast(working)).pack();
+    let packed = view.matrix.widened(arithmetic);
     let (values, vectors, codes) = Dispatch::eigh(packed.into_dispatch(), call);
     Eigh {
-        values: Tensor::<LOWER>::from_dispatch(values).cast(original),
-        vectors: M::unpack(Tensor::from_dispatch(vectors)).map(|part| part.cast(original)),
+        values: Tensor::<LOWER>::from_dispatch(values).cast(arithmetic.original),
+        vectors: M::restored(Tensor::from_dispatch(vectors), arithmetic),
         status: Status { op, codes: Tensor::from_dispatch(codes) },
     }
 }
@@ -191,38 +192,22 @@ fn eigvalsh<const D: usize, const LOWER: usize, M: Operand<D>>(
     view: Hermitian<M>,
 ) -> Outcome<Tensor<LOWER>, M> {
     let op = "eigvalsh";
-    let (call, Arithmetic { working, original, .. }) = check(op, &view);
-    without_entries(op, &view.matrix).unwrap_or_else(|| {
-        let packed = view.matrix.map(|part| part.cast(working)).pack();
-        let (values, codes) = Dispatch::eigvalsh(packed.into_dispatch(), call);
-        Outcome {
-            value: Tensor::<LOWER>::from_dispatch(values).cast(original),
-            status: Status { op, codes: Tensor::from_dispatch(codes) },
-        }
-    })
-}
-
-#[track_caller]
-fn check<const D: usize, M: Operand<D>>(op: &str, view: &Hermitian<M>) -> (EighCall, Arithmetic) {
-    let part = or_panic(op, view.matrix.representative());
-    let dims = part.dims();
-    let arithmetic = or_panic(op, Arithmetic::of(part, M::COMPLEX));
-    let call = or_panic(op, EighCall::new(view, &dims, arithmetic.dtype, arithmetic.largest));
-    or_panic(op, check_size(part, dims.iter().product()));
-    (call, arithmetic)
+    let (square, arithmetic) = or_panic(op, view.matrix.square());
+    let call = or_panic(op, EighCall::new(&view, square));
+    if square.is_empty() {
+        return Outcome { value: no_values(&view.matrix), status: view.matrix.all_ok(op) };
+    }
+    let packed = view.matrix.widened(arithmetic);
+    let (values, codes) = Dispatch::eigvalsh(packed.into_dispatch(), call);
+    Outcome {
+        value: Tensor::<LOWER>::from_dispatch(values).cast(arithmetic.original),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
 }
 
 /// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
 /// real part, so that a loss on them can still be differentiated.
-fn without_entries<const D: usize, const LOWER: usize, M: Operand<D>>(
-    op: &'static str,
-    matrix: &M,
-) -> Option<Outcome<Tensor<LOWER>, M>> {
-    let part = matrix.representative().ok().filter(|part| part.dims().contains(&0))?;
-    let shape = part.shape();
-    let codes = Tensor::zeros(Role::Codes.dims(&shape), (&part.device(), DType::I32));
-    Some(Outcome {
-        value: part.clone().reshape(Shape::from(&shape[..LOWER])),
-        status: Status { op, codes },
-    })
+fn no_values<const D: usize, const LOWER: usize>(matrix: &impl Operand<D>) -> Tensor<LOWER> {
+    let part = matrix.first_part();
+    part.clone().reshape(Shape::from(&part.shape()[..LOWER]))
 }

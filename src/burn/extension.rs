@@ -7,13 +7,15 @@
 use burn::backend::fusion::custom::TensorSpec;
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, backend_extension};
+#[cfg(feature = "burn-gpu")]
 use burn::tensor::DType;
 
 use crate::engine::Product;
-use crate::ops::Role;
 use crate::ops::eigh::EighCall;
+use crate::ops::expm::Exponential;
+use crate::ops::spectral::{NamedCall, SpectralCall};
 #[cfg(feature = "burn-gpu")]
-use crate::ops::{Op, eigh};
+use crate::ops::{Op, eigh, spectral};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(super) trait Forward: Backend {
@@ -28,6 +30,33 @@ pub(super) trait Forward: Backend {
     #[fusion(meta = |a, call| <(_, _)>::from(specs(a, eigh::ValuesOnly(*call))))]
     fn eigvalsh(a: FloatTensor<Self>, call: EighCall) -> (FloatTensor<Self>, IntTensor<Self>);
 
+    /// The exponential and status codes.
+    #[fusion(meta = |a, call| <(_, _)>::from(specs(a, *call)))]
+    fn expm(a: FloatTensor<Self>, call: Exponential) -> (FloatTensor<Self>, IntTensor<Self>);
+
+    /// A Hermitian function and status codes.
+    #[fusion(meta = |a, call| <(_, _)>::from(specs(a, spectral::Apply(*call))))]
+    fn apply(a: FloatTensor<Self>, call: NamedCall) -> (FloatTensor<Self>, IntTensor<Self>);
+
+    /// The arguments of `funm`'s closures, vectors, values and status codes, none with a gradient.
+    #[fusion(meta = |a, call| <(_, _, _, _)>::from(specs(a, spectral::Arguments(*call))))]
+    fn arguments(
+        a: FloatTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>);
+
+    /// The result of `funm` and its status codes, as a function of `images` and `a`.
+    #[fusion(meta = |v, _, _, _, _, _, call| <(_, _)>::from(specs(v, spectral::Assemble(*call))))]
+    fn assemble(
+        vectors: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        images: FloatTensor<Self>,
+        derivatives: FloatTensor<Self>,
+        a: FloatTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, IntTensor<Self>);
+
     /// The operands have the same batch dimensions.
     #[fusion(meta = |left, _, product| specs(left, *product)[0].clone())]
     fn product(
@@ -37,7 +66,7 @@ pub(super) trait Forward: Backend {
     ) -> FloatTensor<Self>;
 }
 
-/// Burn differentiates once, so these need no autodiff of their own.
+/// What only the nodes of the graph call. Burn differentiates once, so it needs no autodiff.
 #[backend_extension(Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(super) trait Reverse: Backend {
     #[fusion(dtype = vectors, shape = vectors)]
@@ -57,14 +86,42 @@ pub(super) trait Reverse: Backend {
         value_grads: FloatTensor<Self>,
         call: EighCall,
     ) -> FloatTensor<Self>;
-}
 
-/// The dtype of an output, in an op that computes in `float`.
-pub(super) fn output_dtype(role: Role, float: DType) -> DType {
-    match role {
-        Role::Codes => DType::I32,
-        Role::Matrices { .. } | Role::Values(_) => float,
-    }
+    #[fusion(dtype = a, shape = a)]
+    fn expm_backward(
+        a: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        grads: FloatTensor<Self>,
+        call: Exponential,
+    ) -> FloatTensor<Self>;
+
+    /// A Hermitian function, vectors, values and status codes.
+    #[fusion(meta = |a, call| <(_, _, _, _)>::from(specs(a, spectral::ApplyKeepingFactors(*call))))]
+    fn apply_keeping_factors(
+        a: FloatTensor<Self>,
+        call: NamedCall,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>);
+
+    #[fusion(dtype = vectors, shape = vectors)]
+    fn apply_backward(
+        vectors: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        grads: FloatTensor<Self>,
+        call: NamedCall,
+    ) -> FloatTensor<Self>;
+
+    /// The gradients of the matrices and of the images.
+    #[fusion(meta = |vectors, values, _, _, _, _, _| (vectors.clone(), values.clone()))]
+    fn assemble_backward(
+        vectors: FloatTensor<Self>,
+        values: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        images: FloatTensor<Self>,
+        derivatives: FloatTensor<Self>,
+        grads: FloatTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>);
 }
 
 /// What fusion must know of an op's outputs before it runs, given the op's `first` input.
@@ -74,6 +131,6 @@ fn specs<const IN: usize, const OUT: usize>(
     op: impl Op<IN, OUT>,
 ) -> [TensorSpec; OUT] {
     op.outputs().map(|role| {
-        TensorSpec::new(role.dims(&first.shape).into(), output_dtype(role, first.dtype))
+        TensorSpec::new(role.dims(&first.shape).into(), role.dtype(first.dtype, DType::I32))
     })
 }

@@ -6,15 +6,19 @@
 mod autodiff;
 mod complex;
 mod eigh;
+mod expm;
 mod extension;
 mod node;
 mod operand;
 mod placement;
+mod spectral;
 mod status;
 
 pub use complex::BurnComplex;
 pub use eigh::BurnEigh;
+pub use expm::BurnMatrixFn;
 pub use operand::BurnMatrix;
+pub use spectral::BurnHermitianFn;
 pub use status::BurnOutput;
 
 use crate::misuse::Misuse;

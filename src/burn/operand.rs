@@ -1,13 +1,14 @@
 //! Real and complex tensors as operands: what is checked, and how they are packed.
 
 use burn::backend::DispatchDevice;
-use burn::tensor::{DType, Device, Int, Tensor, bf16, f16};
+use burn::tensor::{DType, Device, Int, Tensor};
 use num_complex::Complex;
 
-use crate::engine::{Dtype, Precision};
+use crate::arithmetic::{Arithmetic, Float};
 use crate::misuse::{Misuse, fits_gpu, same};
+use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Uplo};
+use crate::{Hermitian, Matrix, Status, Uplo};
 
 /// Views of Burn matrices, real or [`Complex`], of any rank.
 #[diagnostic::on_unimplemented(
@@ -48,6 +49,8 @@ impl<const D: usize> BurnMatrix for Complex<Tensor<D>> {}
 pub(super) trait Operand<const D: usize>: Matrix<Codes = Tensor<D, Int>> + Sized {
     const COMPLEX: bool;
 
+    fn first_part(&self) -> &Tensor<D>;
+
     /// A part that stands for all in shape, dtype and device.
     fn representative(&self) -> Result<&Tensor<D>, Misuse>;
 
@@ -57,10 +60,38 @@ pub(super) trait Operand<const D: usize>: Matrix<Codes = Tensor<D, Int>> + Sized
     fn pack(self) -> Tensor<D>;
 
     fn unpack(packed: Tensor<D>) -> Self;
+
+    /// Checks that these are square matrices that an engine can take.
+    fn square(&self) -> Result<(Square, Arithmetic<DType>), Misuse> {
+        let part = self.representative()?;
+        let arithmetic = arithmetic(part, Self::COMPLEX)?;
+        let square = Square::new(&part.dims(), &arithmetic)?;
+        check_size(part, part.dims().iter().product())?;
+        Ok((square, arithmetic))
+    }
+
+    fn widened(self, arithmetic: Arithmetic<DType>) -> Tensor<D> {
+        self.map(|part| part.cast(arithmetic.working)).pack()
+    }
+
+    fn restored(packed: Tensor<D>, arithmetic: Arithmetic<DType>) -> Self {
+        Self::unpack(packed).map(|part| part.cast(arithmetic.original))
+    }
+
+    /// The status of an op that had no entries to work on.
+    fn all_ok(&self, op: &'static str) -> Status<Tensor<D, Int>> {
+        let part = self.first_part();
+        let dims = Role::Codes.dims(&part.dims());
+        Status { op, codes: Tensor::zeros(dims, (&part.device(), DType::I32)) }
+    }
 }
 
 impl<const D: usize> Operand<D> for Tensor<D> {
     const COMPLEX: bool = false;
+
+    fn first_part(&self) -> &Self {
+        self
+    }
 
     fn representative(&self) -> Result<&Self, Misuse> {
         Ok(self)
@@ -81,6 +112,10 @@ impl<const D: usize> Operand<D> for Tensor<D> {
 
 impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     const COMPLEX: bool = true;
+
+    fn first_part(&self) -> &Tensor<D> {
+        &self.re
+    }
 
     fn representative(&self) -> Result<&Tensor<D>, Misuse> {
         let (what, Complex { re, im }) = ("real and imaginary parts", self);
@@ -110,49 +145,38 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     }
 }
 
-/// How a tensor's dtype is computed with.
-#[derive(Clone, Copy)]
-pub(super) struct Arithmetic {
-    pub dtype: Dtype,
-    /// What the tensor is widened to.
-    pub working: DType,
-    /// What results are rounded back to.
-    pub original: DType,
-    /// The largest finite number of `original`.
-    pub largest: f64,
-}
+/// Checks that an engine can take `part`'s dtype on its device.
+pub(super) fn arithmetic<const D: usize>(
+    part: &Tensor<D>,
+    complex: bool,
+) -> Result<Arithmetic<DType>, Misuse> {
+    let stored = match part.dtype() {
+        DType::F16 => Float::F16,
+        DType::BF16 => Float::Bf16,
+        DType::F32 | DType::Flex32 => Float::F32,
+        DType::F64 => Float::F64,
+        other => return Err(Misuse::Dtype(format!("{other:?}"))),
+    };
+    let arithmetic = Arithmetic::new(part.dtype(), stored, [DType::F32, DType::F64], complex);
 
-impl Arithmetic {
-    /// Checks that an engine can take `part`'s dtype on its device.
-    pub fn of<const D: usize>(part: &Tensor<D>, complex: bool) -> Result<Self, Misuse> {
-        let original = part.dtype();
-        let (precision, working, largest) = match original {
-            DType::F16 => (Precision::Single, DType::F32, f16::MAX.into()),
-            DType::BF16 => (Precision::Single, DType::F32, bf16::MAX.into()),
-            DType::F32 | DType::Flex32 => (Precision::Single, DType::F32, f32::MAX.into()),
-            DType::F64 => (Precision::Double, DType::F64, f64::MAX),
-            other => return Err(Misuse::Dtype(format!("{other:?}"))),
-        };
-
-        let device = part.device().without_autodiff();
-        match device.as_dispatch() {
-            DispatchDevice::Flex(_) => {}
-            #[cfg(feature = "burn-gpu")]
-            DispatchDevice::Cube(_) => {}
-            _ => {
-                let needs = "the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or `vulkan` \
-                             feature; enable the feature or move the tensor";
-                return Err(Misuse::Device { device: format!("{device:?}"), needs });
-            }
+    let device = part.device().without_autodiff();
+    match device.as_dispatch() {
+        DispatchDevice::Flex(_) => {}
+        #[cfg(feature = "burn-gpu")]
+        DispatchDevice::Cube(_) => {}
+        _ => {
+            let needs = "the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or `vulkan` \
+                         feature; enable the feature or move the tensor";
+            return Err(Misuse::Device { device: format!("{device:?}"), needs });
         }
-        if !device.supports_dtype(working) {
-            return Err(Misuse::DtypeOnDevice {
-                dtype: working.name().into(),
-                device: format!("{device:?}"),
-            });
-        }
-        Ok(Self { dtype: Dtype { precision, complex }, working, original, largest })
     }
+    if !device.supports_dtype(arithmetic.working) {
+        return Err(Misuse::DtypeOnDevice {
+            dtype: arithmetic.working.name().into(),
+            device: format!("{device:?}"),
+        });
+    }
+    Ok(arithmetic)
 }
 
 /// Checks that `part`'s device can take tensors of `entries` entries.

@@ -3,7 +3,7 @@
 use candle_core::{Result, Tensor};
 use num_complex::Complex;
 
-use super::operand::{Arithmetic, Operand, check_device, same_kind};
+use super::operand::{Operand, arithmetic, check_device, same_kind};
 use super::placement::run;
 use super::{graph, or_error};
 use crate::engine::Product;
@@ -57,21 +57,23 @@ impl CandleComplex for Complex<Tensor> {
             let (left, right) = (self.representative()?, other.representative()?);
             same_kind("operands", left, right)?;
             let (batch, dims) = misuse::product_dims(left.dims(), right.dims())?;
-            let arithmetic = Arithmetic::of(left, true)?;
+            let arithmetic = arithmetic(left, true)?;
             let product = Product::plain(&batch, dims, arithmetic.dtype);
             check_device(left.device(), product.entries())?;
             Ok((batch, product, arithmetic))
         };
-        let (batch, product, Arithmetic { working, original, .. }) = or_error("matmul", checked())?;
+        let (batch, product, arithmetic) = or_error("matmul", checked())?;
         let Product { rows, depth, cols, .. } = product;
         let shape = |dims: [usize; 2]| [&batch[..], &dims].concat();
         if product.is_empty() {
             return self
-                .try_map(|part| Tensor::zeros(shape([rows, cols]), original, part.device()));
+                .try_map(|part| Tensor::zeros(shape([rows, cols]), part.dtype(), part.device()));
         }
 
         let pack = |operand: &Self, dims| {
-            operand.try_map(|part| part.to_dtype(working)?.broadcast_as(shape(dims)))?.pack()
+            operand
+                .try_map(|part| part.to_dtype(arithmetic.working)?.broadcast_as(shape(dims)))?
+                .pack()
         };
         let operands = [&pack(self, [rows, depth])?, &pack(other, [depth, cols])?];
         let [output] = run(product, operands)?;
@@ -81,7 +83,7 @@ impl CandleComplex for Complex<Tensor> {
                 let [right_grad] = run(product.right_gradient(), [left, grad])?;
                 Ok([left_grad, right_grad])
             })?;
-        Self::unpack(packed)?.try_map(|part| part.to_dtype(original))
+        Self::restored(packed, arithmetic)
     }
 
     fn adjoint(&self) -> Result<Self> {
@@ -130,6 +132,6 @@ impl CandleComplex for Complex<Tensor> {
 /// Candle would broadcast mismatched parts, and panic on integer ones.
 fn check(op: &str, operands: &[&Complex<Tensor>]) -> Result<()> {
     let checked =
-        |operand: &&Complex<Tensor>| Arithmetic::of(operand.representative()?, true).map(drop);
+        |operand: &&Complex<Tensor>| arithmetic(operand.representative()?, true).map(drop);
     or_error(op, operands.iter().try_for_each(checked))
 }

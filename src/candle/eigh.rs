@@ -1,12 +1,11 @@
 //! `eigh` and `eigvalsh`.
 
-use candle_core::{DType, Result, Tensor};
+use candle_core::{Result, Tensor};
 use num_complex::Complex;
 
-use super::operand::{Arithmetic, Operand, check_device};
+use super::operand::Operand;
 use super::placement::{Output, run};
 use super::{graph, or_error};
-use crate::ops::Role;
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
 use crate::sealed::Sealed;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
@@ -103,11 +102,13 @@ impl_for_matrix_and_view!(Tensor, Complex<Tensor>);
 
 fn eigh<M: Operand>(view: &Hermitian<M>) -> Result<Eigh<Tensor, M>> {
     let op = "eigh";
-    let (call, Arithmetic { working, original, .. }) = check(op, view)?;
-    if let Some(Outcome { value, status }) = without_entries(op, &view.matrix)? {
-        return Ok(Eigh { values: value, vectors: view.matrix.clone(), status });
+    let (square, arithmetic) = or_error(op, view.matrix.square())?;
+    let call = or_error(op, EighCall::new(view, square))?;
+    if square.is_empty() {
+        let (values, status) = (no_values(&view.matrix)?, view.matrix.all_ok(op)?);
+        return Ok(Eigh { values, vectors: view.matrix.clone(), status });
     }
-    let a = view.matrix.try_map(|part| part.to_dtype(working))?.pack()?;
+    let a = view.matrix.widened(arithmetic)?;
     let [values, vectors, codes] = run(Decompose(call), [&a])?;
     let codes = codes.detached();
     let (values, vectors) = if a.track_op() {
@@ -119,19 +120,20 @@ fn eigh<M: Operand>(view: &Hermitian<M>) -> Result<Eigh<Tensor, M>> {
         (values.detached(), vectors.detached())
     };
     Ok(Eigh {
-        values: values.to_dtype(original)?,
-        vectors: M::unpack(vectors)?.try_map(|part| part.to_dtype(original))?,
+        values: values.to_dtype(arithmetic.original)?,
+        vectors: M::restored(vectors, arithmetic)?,
         status: Status { op, codes },
     })
 }
 
 fn eigvalsh<M: Operand>(view: &Hermitian<M>) -> Result<Outcome<Tensor, M>> {
     let op = "eigvalsh";
-    let (call, Arithmetic { working, original, .. }) = check(op, view)?;
-    if let Some(outcome) = without_entries(op, &view.matrix)? {
-        return Ok(outcome);
+    let (square, arithmetic) = or_error(op, view.matrix.square())?;
+    let call = or_error(op, EighCall::new(view, square))?;
+    if square.is_empty() {
+        return Ok(Outcome { value: no_values(&view.matrix)?, status: view.matrix.all_ok(op)? });
     }
-    let a = view.matrix.try_map(|part| part.to_dtype(working))?.pack()?;
+    let a = view.matrix.widened(arithmetic)?;
     let (values, codes) = if a.track_op() {
         // The gradient is built from the eigenvectors.
         let [values, vectors, codes] = run(Decompose(call), [&a])?;
@@ -140,7 +142,7 @@ fn eigvalsh<M: Operand>(view: &Hermitian<M>) -> Result<Outcome<Tensor, M>> {
     } else {
         run(ValuesOnly(call), [&a])?.map(Output::detached).into()
     };
-    Ok(Outcome { value: values.to_dtype(original)?, status: Status { op, codes } })
+    Ok(Outcome { value: values.to_dtype(arithmetic.original)?, status: Status { op, codes } })
 }
 
 fn record_values(
@@ -172,26 +174,9 @@ fn record_vectors(
     })
 }
 
-fn check<M: Operand>(op: &str, view: &Hermitian<M>) -> Result<(EighCall, Arithmetic)> {
-    let checked = || {
-        let part = view.matrix.representative()?;
-        let arithmetic = Arithmetic::of(part, M::COMPLEX)?;
-        let call = EighCall::new(view, part.dims(), arithmetic.dtype, arithmetic.largest)?;
-        check_device(part.device(), part.elem_count())?;
-        Ok((call, arithmetic))
-    };
-    or_error(op, checked())
-}
-
 /// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
 /// real part, so that they stay in its graph.
-fn without_entries<M: Operand>(op: &'static str, matrix: &M) -> Result<Option<Outcome<Tensor, M>>> {
-    let Some(part) = matrix.representative().ok().filter(|part| part.elem_count() == 0) else {
-        return Ok(None);
-    };
-    let codes = Tensor::zeros(Role::Codes.dims(part.dims()), DType::U32, part.device())?;
-    Ok(Some(Outcome {
-        value: part.reshape(&part.dims()[..part.rank() - 1])?,
-        status: Status { op, codes },
-    }))
+fn no_values(matrix: &impl Operand) -> Result<Tensor> {
+    let part = matrix.first_part();
+    part.reshape(&part.dims()[..part.rank() - 1])
 }

@@ -7,14 +7,18 @@ mod complex;
 #[cfg(feature = "candle-cuda")]
 mod cuda;
 mod eigh;
+mod expm;
 mod graph;
 mod operand;
 mod placement;
+mod spectral;
 mod status;
 
 pub use complex::CandleComplex;
 pub use eigh::CandleEigh;
+pub use expm::CandleMatrixFn;
 pub use operand::CandleMatrix;
+pub use spectral::CandleHermitianFn;
 pub use status::CandleOutput;
 
 use crate::misuse::Misuse;

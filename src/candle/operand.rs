@@ -1,14 +1,14 @@
 //! Real and complex tensors as operands: what is checked, and how they are packed.
 
 use candle_core::{DType, Device, Result, Tensor};
-use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::or_error;
-use crate::engine::{Dtype, Precision};
+use crate::arithmetic::{Arithmetic, Float};
 use crate::misuse::{self, Misuse, same};
+use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Uplo};
+use crate::{Hermitian, Matrix, Status, Uplo};
 
 /// Views of Candle matrices, real or [`Complex`].
 pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
@@ -62,6 +62,8 @@ fn hermitian<M: Operand>(matrix: &M, uplo: Uplo) -> Result<Hermitian<M>> {
 pub(super) trait Operand: Matrix<Codes = Tensor> + Clone {
     const COMPLEX: bool;
 
+    fn first_part(&self) -> &Tensor;
+
     /// A part that stands for all in shape, dtype and device.
     fn representative(&self) -> std::result::Result<&Tensor, Misuse>;
 
@@ -71,10 +73,38 @@ pub(super) trait Operand: Matrix<Codes = Tensor> + Clone {
     fn pack(self) -> Result<Tensor>;
 
     fn unpack(packed: Tensor) -> Result<Self>;
+
+    /// Checks that these are square matrices that an engine can take.
+    fn square(&self) -> std::result::Result<(Square, Arithmetic<DType>), Misuse> {
+        let part = self.representative()?;
+        let arithmetic = arithmetic(part, Self::COMPLEX)?;
+        let square = Square::new(part.dims(), &arithmetic)?;
+        check_device(part.device(), part.elem_count())?;
+        Ok((square, arithmetic))
+    }
+
+    fn widened(&self, arithmetic: Arithmetic<DType>) -> Result<Tensor> {
+        self.try_map(|part| part.to_dtype(arithmetic.working))?.pack()
+    }
+
+    fn restored(packed: Tensor, arithmetic: Arithmetic<DType>) -> Result<Self> {
+        Self::unpack(packed)?.try_map(|part| part.to_dtype(arithmetic.original))
+    }
+
+    /// The status of an op that had no entries to work on.
+    fn all_ok(&self, op: &'static str) -> Result<Status<Tensor>> {
+        let part = self.first_part();
+        let dims = Role::Codes.dims(part.dims());
+        Ok(Status { op, codes: Tensor::zeros(dims, DType::U32, part.device())? })
+    }
 }
 
 impl Operand for Tensor {
     const COMPLEX: bool = false;
+
+    fn first_part(&self) -> &Self {
+        self
+    }
 
     fn representative(&self) -> std::result::Result<&Self, Misuse> {
         Ok(self)
@@ -95,6 +125,10 @@ impl Operand for Tensor {
 
 impl Operand for Complex<Tensor> {
     const COMPLEX: bool = true;
+
+    fn first_part(&self) -> &Tensor {
+        &self.re
+    }
 
     fn representative(&self) -> std::result::Result<&Tensor, Misuse> {
         let (what, Complex { re, im }) = ("real and imaginary parts", self);
@@ -129,6 +163,14 @@ pub(super) fn same_kind(
     second: &Tensor,
 ) -> std::result::Result<(), Misuse> {
     same(what, "dtype", first.dtype(), second.dtype())?;
+    same_device(what, first, second)
+}
+
+pub(super) fn same_device(
+    what: &'static str,
+    first: &Tensor,
+    second: &Tensor,
+) -> std::result::Result<(), Misuse> {
     if first.device().same_device(second.device()) {
         return Ok(());
     }
@@ -136,30 +178,18 @@ pub(super) fn same_kind(
     Err(Misuse::Mismatch { what, property: "device", first, second })
 }
 
-/// How a tensor's dtype is computed with.
-#[derive(Clone, Copy)]
-pub(super) struct Arithmetic {
-    pub dtype: Dtype,
-    /// What the tensor is widened to.
-    pub working: DType,
-    /// What results are rounded back to.
-    pub original: DType,
-    /// The largest finite number of `original`.
-    pub largest: f64,
-}
-
-impl Arithmetic {
-    pub fn of(part: &Tensor, complex: bool) -> std::result::Result<Self, Misuse> {
-        let original = part.dtype();
-        let (precision, working, largest) = match original {
-            DType::F16 => (Precision::Single, DType::F32, f16::MAX.into()),
-            DType::BF16 => (Precision::Single, DType::F32, bf16::MAX.into()),
-            DType::F32 => (Precision::Single, DType::F32, f32::MAX.into()),
-            DType::F64 => (Precision::Double, DType::F64, f64::MAX),
-            other => return Err(Misuse::Dtype(format!("{other:?}"))),
-        };
-        Ok(Self { dtype: Dtype { precision, complex }, working, original, largest })
-    }
+pub(super) fn arithmetic(
+    part: &Tensor,
+    complex: bool,
+) -> std::result::Result<Arithmetic<DType>, Misuse> {
+    let stored = match part.dtype() {
+        DType::F16 => Float::F16,
+        DType::BF16 => Float::Bf16,
+        DType::F32 => Float::F32,
+        DType::F64 => Float::F64,
+        other => return Err(Misuse::Dtype(format!("{other:?}"))),
+    };
+    Ok(Arithmetic::new(part.dtype(), stored, [DType::F32, DType::F64], complex))
 }
 
 /// Checks that an engine can take tensors of `entries` entries on `device`.

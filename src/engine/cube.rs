@@ -1,16 +1,24 @@
 //! The GPU engine: a thin layer over the kernel crate.
 
 use eigencube_kernels as kernels;
-use kernels::{Gpu, Matrices, Strides};
+use kernels::expm::{self, Pass};
+use kernels::function::Named;
+use kernels::{Gpu, Matrices, Strides, spectral};
 
-use super::{Batch, Core, Decomposition, Dtype, EighProblem, Engine, Form, Precision, Product};
-use crate::{Failure, Uplo};
+use super::{
+    Batch, Core, Decomposition, Dtype, EighProblem, Engine, Floor, Form, Function, Precision,
+    Product, Slopes,
+};
+use crate::{Failure, MatrixFn, Uplo};
 
 // The kernel crate cannot see these definitions, so it repeats them.
 const _: () = {
     assert!(kernels::status::OK as i32 == crate::status::OK);
     assert!(kernels::status::NO_CONVERGENCE == Failure::NoConvergence as u32);
     assert!(kernels::status::NON_FINITE == Failure::NonFinite as u32);
+    assert!(kernels::status::SINGULAR == Failure::Singular as u32);
+    assert!(kernels::status::NO_REAL_RESULT == Failure::NoRealResult as u32);
+    assert!(kernels::status::NO_PRINCIPAL_VALUE == Failure::NoPrincipalValue as u32);
     assert!(kernels::MAX_ENTRIES == crate::misuse::MAX_GPU_ENTRIES);
 };
 
@@ -30,6 +38,15 @@ impl Buffer {
 
     fn square(&self, batch: Batch) -> Matrices {
         self.matrices(batch.order, batch.order)
+    }
+
+    fn hermitian(&self, problem: EighProblem) -> kernels::eigh::Problem {
+        let EighProblem { batch, uplo, with_vectors, largest_value } = problem;
+        let lower = match uplo {
+            Uplo::Lower => self.square(batch),
+            Uplo::Upper => self.square(batch).adjoint(),
+        };
+        kernels::eigh::Problem { batch: batch.into(), lower, with_vectors, largest_value }
     }
 
     fn operand(&self, form: Form, rows: usize, cols: usize) -> Matrices {
@@ -64,23 +81,41 @@ impl From<Batch> for kernels::Batch {
     }
 }
 
+impl From<Floor> for kernels::function::Floor {
+    fn from(Floor { absolute, relative }: Floor) -> Self {
+        Self { absolute, relative }
+    }
+}
+
+impl From<Function> for kernels::function::Function {
+    fn from(Function { named, floor, zero_band, largest_value }: Function) -> Self {
+        let named = match named {
+            MatrixFn::Exp => Named::Exp,
+            MatrixFn::Log => Named::Log,
+            MatrixFn::Sqrt => Named::Sqrt,
+            MatrixFn::Sign => Named::Sign,
+            MatrixFn::Pow(p) => Named::Pow(p),
+        };
+        Self { named, floor: floor.map(Into::into), zero_band, largest_value }
+    }
+}
+
+fn decomposition(
+    output: kernels::eigh::Decomposition,
+    problem: EighProblem,
+) -> Decomposition<Buffer> {
+    Decomposition {
+        values: output.values.into(),
+        vectors: problem.with_vectors.then(|| output.vectors.into()),
+        codes: output.status.into(),
+    }
+}
+
 impl Engine for Gpu {
     type Buffer<'a> = Buffer;
 
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
-        let EighProblem { batch, uplo, with_vectors, largest_value } = problem;
-        let lower = match uplo {
-            Uplo::Lower => a.square(batch),
-            Uplo::Upper => a.square(batch).adjoint(),
-        };
-        let problem =
-            kernels::eigh::Problem { batch: batch.into(), lower, with_vectors, largest_value };
-        let output = kernels::eigh::eigh(self, &problem);
-        Decomposition {
-            values: output.values.into(),
-            vectors: with_vectors.then(|| output.vectors.into()),
-            codes: output.status.into(),
-        }
+        decomposition(kernels::eigh::eigh(self, &a.hermitian(problem)), problem)
     }
 
     fn matmul(&self, product: Product, left: &Buffer, right: &Buffer) -> Buffer {
@@ -121,6 +156,70 @@ impl Engine for Gpu {
             tie_tolerance,
         )
         .into()
+    }
+
+    fn expm(&self, batch: Batch, a: &Buffer, largest_value: f64) -> [Buffer; 2] {
+        let plan = expm::Plan::choose(self.limits(), batch.into(), Pass::Value);
+        let output = expm::expm(self, plan, batch.into(), &a.square(batch), largest_value);
+        [output.value.into(), output.status.into()]
+    }
+
+    fn expm_gradient(&self, batch: Batch, a: &Buffer, codes: &Buffer, grads: &Buffer) -> Buffer {
+        let plan = expm::Plan::choose(self.limits(), batch.into(), Pass::Derivative);
+        let operands = [&a.square(batch).adjoint(), &grads.square(batch)];
+        expm::derivative(self, plan, batch.into(), operands, &codes.memory).into()
+    }
+
+    fn apply(
+        &self,
+        problem: EighProblem,
+        function: &Function,
+        a: &Buffer,
+    ) -> (Buffer, Decomposition<Buffer>) {
+        let plan = kernels::eigh::Plan::choose(self.limits(), problem.batch.into());
+        let (value, factors) =
+            spectral::apply(self, plan, &a.hermitian(problem), &(*function).into());
+        (value.into(), decomposition(factors, problem))
+    }
+
+    fn arguments(
+        &self,
+        batch: Batch,
+        floor: Option<Floor>,
+        values: &Buffer,
+        codes: &Buffer,
+    ) -> Buffer {
+        let floor = floor.map(Into::into);
+        spectral::arguments(self, batch.into(), &values.memory, &codes.memory, floor).into()
+    }
+
+    fn assemble(
+        &self,
+        batch: Batch,
+        vectors: &Buffer,
+        images: &Buffer,
+        codes: &Buffer,
+        largest_value: f64,
+    ) -> [Buffer; 2] {
+        let (v, lines) = (vectors.square(batch), [&images.memory, &codes.memory]);
+        let (value, codes) = spectral::assemble(self, batch.into(), &v, lines, largest_value);
+        [value.into(), codes.into()]
+    }
+
+    fn weigh(&self, batch: Batch, k: Buffer, values: &Buffer, slopes: Slopes<&Buffer>) -> Buffer {
+        let slopes = match slopes {
+            Slopes::Named(function) => spectral::Slopes::Named(function.into()),
+            Slopes::Sampled { floor, images, derivatives } => spectral::Slopes::Sampled {
+                floor: floor.map(Into::into),
+                images: &images.memory,
+                derivatives: &derivatives.memory,
+            },
+        };
+        spectral::weigh(self, batch.into(), &k.memory, &values.memory, slopes).into()
+    }
+
+    fn real_diagonal(&self, batch: Batch, k: &Buffer, codes: &Buffer) -> Buffer {
+        spectral::real_diagonal(self, batch.into(), &k.memory, &codes.memory).into()
     }
 }
 

@@ -4,7 +4,7 @@
 pub(crate) mod cube;
 pub(crate) mod host;
 
-use crate::Uplo;
+use crate::{MatrixFn, Uplo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Precision {
@@ -17,6 +17,13 @@ impl Precision {
         match self {
             Self::Single => f32::EPSILON.into(),
             Self::Double => f64::EPSILON,
+        }
+    }
+
+    pub fn largest(self) -> f64 {
+        match self {
+            Self::Single => f32::MAX.into(),
+            Self::Double => f64::MAX,
         }
     }
 }
@@ -104,6 +111,43 @@ pub(crate) enum Core<B> {
     Full(B),
 }
 
+/// Raises each eigenvalue to `max(absolute, relative·max|w|)`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Floor {
+    pub absolute: f64,
+    pub relative: f64,
+}
+
+/// What is applied to the eigenvalues of Hermitian matrices.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Function {
+    pub named: MatrixFn,
+    pub floor: Option<Floor>,
+    /// How far below and above zero an eigenvalue counts as zero, relative to `max|w|`.
+    pub zero_band: [f64; 2],
+    /// The largest finite number of the dtype that the caller will round the result to.
+    pub largest_value: f64,
+}
+
+/// Where divided differences come from.
+pub(crate) enum Slopes<B> {
+    Named(Function),
+    /// A function and its derivative at each of the [arguments](Engine::arguments).
+    Sampled {
+        floor: Option<Floor>,
+        images: B,
+        derivatives: B,
+    },
+}
+
+impl<B> Slopes<B> {
+    pub fn floor(&self) -> Option<Floor> {
+        match *self {
+            Self::Named(Function { floor, .. }) | Self::Sampled { floor, .. } => floor,
+        }
+    }
+}
+
 /// A place to compute. Results are dense and row-major, and operands are never overwritten.
 pub(crate) trait Engine {
     /// Matrices, real vectors or status codes, which may be borrowed from a tensor for `'a`.
@@ -148,5 +192,67 @@ pub(crate) trait Engine {
         values: &Self::Buffer<'_>,
         value_grads: &Self::Buffer<'_>,
         tie_tolerance: f64,
+    ) -> Self::Buffer<'static>;
+
+    /// `exp(A)` and the codes. An entry beyond `largest_value` counts as overflow.
+    fn expm(
+        &self,
+        batch: Batch,
+        a: &Self::Buffer<'_>,
+        largest_value: f64,
+    ) -> [Self::Buffer<'static>; 2];
+
+    /// The derivative of `exp` at `Aᴴ` along `grads`, or zero for each matrix whose code is a failure.
+    fn expm_gradient(
+        &self,
+        batch: Batch,
+        a: &Self::Buffer<'_>,
+        codes: &Self::Buffer<'_>,
+        grads: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `V f(w) Vᴴ`, and the decomposition that it came from, with codes that cover the function too.
+    fn apply(
+        &self,
+        problem: EighProblem,
+        function: &Function,
+        a: &Self::Buffer<'_>,
+    ) -> (Self::Buffer<'static>, Decomposition<Self::Buffer<'static>>);
+
+    /// The eigenvalues on their floor, or ones for a failed matrix.
+    fn arguments(
+        &self,
+        batch: Batch,
+        floor: Option<Floor>,
+        values: &Self::Buffer<'_>,
+        codes: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// `V diag(images) Vᴴ`, and the codes with a failure added where an image is beyond `largest_value`.
+    fn assemble(
+        &self,
+        batch: Batch,
+        vectors: &Self::Buffer<'_>,
+        images: &Self::Buffer<'_>,
+        codes: &Self::Buffer<'_>,
+        largest_value: f64,
+    ) -> [Self::Buffer<'static>; 2];
+
+    /// The Hermitian part of `conj(Γ) ∘ K`, for the divided differences `Γ` of a function on its floor.
+    /// A floor that follows the widest eigenvalue adds its own gradient to that one's entry.
+    fn weigh(
+        &self,
+        batch: Batch,
+        k: Self::Buffer<'static>,
+        values: &Self::Buffer<'_>,
+        slopes: Slopes<&Self::Buffer<'_>>,
+    ) -> Self::Buffer<'static>;
+
+    /// `Re Kᵢᵢ`, or zero for a failed matrix.
+    fn real_diagonal(
+        &self,
+        batch: Batch,
+        k: &Self::Buffer<'static>,
+        codes: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 }

@@ -10,10 +10,10 @@
 //! Giles, "An extended collection of matrix derivative results for forward and reverse mode
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
-use super::{Op, Role};
+use super::{Op, Role, Square};
 use crate::Hermitian;
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::{Batch, Core, Dtype, EighProblem, Engine};
+use crate::engine::{Core, EighProblem, Engine};
 use crate::misuse::{self, Misuse};
 
 /// Eigenvalues within this many ε of each other, relative to the largest, count as tied by default.
@@ -27,19 +27,15 @@ pub(crate) struct EighCall {
 }
 
 impl EighCall {
-    /// `largest_value` is the largest finite number of the dtype that results are rounded to.
-    pub fn new<M>(
-        view: &Hermitian<M>,
-        dims: &[usize],
-        dtype: Dtype,
-        largest_value: f64,
-    ) -> Result<Self, Misuse> {
-        let order = misuse::order(dims)?;
-        let tie_tolerance = view.tie_tolerance.unwrap_or(TIE_EPSILONS * dtype.precision.epsilon());
-        if tie_tolerance.is_nan() || tie_tolerance < 0.0 {
-            return Err(Misuse::TieTolerance(tie_tolerance));
+    pub fn new<M>(view: &Hermitian<M>, square: Square) -> Result<Self, Misuse> {
+        let Square { batch, stored } = square;
+        let default = TIE_EPSILONS * batch.dtype.precision.epsilon();
+        let tie_tolerance =
+            misuse::at_least_zero("a tie tolerance", view.tie_tolerance.unwrap_or(default))?;
+        if view.floor.is_some() {
+            return Err(Misuse::Floored);
         }
-        let batch = Batch { count: dims[..dims.len() - 2].iter().product(), order, dtype };
+        let largest_value = stored.largest();
         Ok(Self {
             problem: EighProblem { batch, uplo: view.uplo, with_vectors: true, largest_value },
             tie_tolerance,
@@ -47,8 +43,7 @@ impl EighCall {
     }
 
     fn matrices(&self) -> Role {
-        let Batch { order, dtype, .. } = self.problem.batch;
-        Role::Matrices { rows: order, cols: order, dtype }
+        Role::square(self.problem.batch)
     }
 
     fn values(&self) -> Role {

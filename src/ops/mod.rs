@@ -4,9 +4,13 @@
 //! `d loss = Re tr(gXᴴ dX)`.
 
 pub(crate) mod eigh;
+pub(crate) mod expm;
 pub(crate) mod matmul;
+pub(crate) mod spectral;
 
-use crate::engine::{Dtype, Engine};
+use crate::arithmetic::{Arithmetic, Float};
+use crate::engine::{Batch, Dtype, Engine};
+use crate::misuse::{self, Misuse};
 
 /// One forward or backward pass, from `IN` buffers to `OUT`.
 ///
@@ -29,6 +33,8 @@ pub(crate) enum Role {
     Matrices { rows: usize, cols: usize, dtype: Dtype },
     /// This many real numbers.
     Values(usize),
+    /// The same, as one row, so that its tensor keeps the rank of the matrices.
+    Row(usize),
     /// A status code.
     Codes,
 }
@@ -39,9 +45,44 @@ impl Role {
         let own: &[usize] = match self {
             Self::Matrices { rows, cols, dtype } => &[rows, cols * dtype.parts()],
             Self::Values(len) => &[len],
+            Self::Row(len) => &[1, len],
             Self::Codes => &[1, 1],
         };
         [&first[..first.len() - 2], own].concat()
+    }
+
+    /// The dtype of its tensor, given those that the op uses for numbers and for codes.
+    #[cfg_attr(not(any(feature = "burn", feature = "candle-cuda")), allow(dead_code))]
+    pub fn dtype<D>(self, float: D, codes: D) -> D {
+        if matches!(self, Self::Codes) { codes } else { float }
+    }
+
+    pub fn square(batch: Batch) -> Self {
+        Self::Matrices { rows: batch.order, cols: batch.order, dtype: batch.dtype }
+    }
+}
+
+/// Square matrices that a front end has checked.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Square {
+    /// Its count and order may be zero, in which case no op is run.
+    pub batch: Batch,
+    /// The type that the matrices came in, and that results are rounded to.
+    pub stored: Float,
+}
+
+impl Square {
+    pub fn new<D>(dims: &[usize], arithmetic: &Arithmetic<D>) -> Result<Self, Misuse> {
+        let order = misuse::order(dims)?;
+        let count = dims[..dims.len() - 2].iter().product();
+        Ok(Self {
+            batch: Batch { count, order, dtype: arithmetic.dtype },
+            stored: arithmetic.stored,
+        })
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.batch.count == 0 || self.batch.order == 0
     }
 }
 

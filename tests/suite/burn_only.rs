@@ -4,7 +4,7 @@ use burn::tensor::{Device, Tensor};
 use eigencube::Hermitian;
 use eigencube::prelude::*;
 
-use crate::gradients::{Sees, assert_close, gradient, loss, separated};
+use crate::eigh::gradients::{Sees, assert_close, gradient, loss, separated};
 use crate::interface::{assert_refused, random};
 use crate::support::dense::Dtype;
 use crate::support::frontend::burn::{Burn, refusal};
@@ -16,6 +16,7 @@ macro_rules! on_device {
         on_one!($module: super::Burn::$frontend();
             every_rank_keeps_its_batch_dimensions,
             views_of_several_batch_dimensions_match_their_copies,
+            functions_serve_code_that_is_generic_over_the_rank,
             empty_results_stay_in_the_graph,
             checkpointing_changes_nothing,
             panics_name_the_op,
@@ -57,6 +58,29 @@ fn every_rank_keeps_its_batch_dimensions(burn: &Burn) {
         Complex::new(re.clone().reshape([2, 3, 3, 3]), im.clone().reshape([2, 3, 3, 3])).eigh();
     assert_eq!((nested.values.dims(), nested.vectors.im.dims()), ([2, 3, 3], [2, 3, 3, 3]));
     assert_eq!(scalars(&nested.vectors.im), scalars(&Complex { re, im }.eigh().vectors.im));
+}
+
+fn functions_serve_code_that_is_generic_over_the_rank(burn: &Burn) {
+    /// Each step undoes the one before, so this is the identity on positive definite matrices.
+    fn round_trip<const D: usize>(a: Tensor<D>) -> Tensor<D> {
+        let a = lower(lower(a).floor(0.0, 1e-6).logm().expm()).sqrtm();
+        let a = lower(lower(lower(a).powm(2.0)).funm(|w| w.log(), |w| w.recip())).expm();
+        a.clone() + lower(a.clone()).signm() - lower(a).powm(0.0)
+    }
+    fn check<const D: usize>(a: Tensor<D>) {
+        let a = a.autodiff().require_grad();
+        let result = round_trip(a.clone());
+        approx::assert_relative_eq!(scalars(&result)[..], scalars(&a)[..], epsilon = 1e-4);
+        let grad = scalars(&a.grad(&result.sum().backward()).unwrap());
+        approx::assert_relative_eq!(grad[..], vec![1.0; grad.len()][..], epsilon = 1e-4);
+    }
+    let a = lower(random(burn, 6, 3, Dtype::F32).re * 0.5).expm();
+    check(a.clone().narrow(0, 0, 1).reshape([3, 3]));
+    check(a.reshape([1, 2, 1, 3, 1, 3, 3]));
+
+    let vector = Tensor::<1>::zeros([3], &burn.0);
+    assert_refused(refusal(|| vector.clone().expm()), &["expm:", "[3]", "[..., n, n]"]);
+    assert_refused(refusal(|| round_trip(vector)), &["logm:", "[3]", "[..., n, n]"]);
 }
 
 fn views_of_several_batch_dimensions_match_their_copies(burn: &Burn) {
@@ -112,6 +136,14 @@ fn checkpointing_changes_nothing(burn: &Burn) {
         };
         assert_close(&of(&checkpointing), &of(burn), 1e-13, &format!("{dtype:?}, {sees:?}"));
     }
+    let of = |burn: &Burn| {
+        gradient(burn, &separated(Dtype::F32, 3), Dtype::F32, |a| {
+            let root = lower((a.re.clone() * 0.5).expm() + 0.1).sqrtm();
+            vec![lower(root * 2.0).funm(|w| w.square(), |w| w * 2.0).square()]
+        })
+    };
+    assert_close(&of(&checkpointing), &of(burn), 1e-6, "functions");
+
     let strategy = |device: Device| device.gradient_checkpointing_strategy();
     assert_eq!(
         strategy(Burn::variable(&checkpointing.zeros([1; 3])).device()),
@@ -122,6 +154,10 @@ fn checkpointing_changes_nothing(burn: &Burn) {
 fn panics_name_the_op(burn: &Burn) {
     assert_refused(refusal(|| burn.zeros([2, 3, 4]).eigh()), &["eigh:", "square"]);
     assert_refused(refusal(|| burn.zeros([2, 3, 4]).eigvalsh()), &["eigvalsh:", "square"]);
+    assert_refused(
+        refusal(|| lower(burn.zeros([1; 3])).floor(1.0, 0.0).eigh()),
+        &["eigh:", "floor"],
+    );
     if burn.is_gpu() {
         let split = Complex::new(burn.zeros([1; 3]), Burn::flex().zeros([1; 3]));
         assert_refused(refusal(|| split.eigh()), &["eigh:", "device", "Flex"]);

@@ -5,7 +5,7 @@ use faer::{Mat, c64};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::gradients::assert_close;
+use crate::eigh::gradients::assert_close;
 use crate::support::dense::{Dense, Dtype, gaussian};
 use crate::support::frontend::{ComplexOp, Float, Frontend, Operand};
 use crate::support::on_each_frontend;

@@ -1,9 +1,11 @@
 //! Shapes, dtypes, statuses and misuse, as a user of either framework meets them.
 
-use eigencube::{Complex, Error, Failure, MAX_ORDER};
+use eigencube::{Complex, Error, Failure, MAX_ORDER, MatrixFn};
 
 use crate::support::dense::{Dense, Dtype, entries};
-use crate::support::frontend::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request};
+use crate::support::frontend::{
+    ComplexOp, Float, Frontend, Operand, Outcome, Outputs, Refusal, Request, View,
+};
 use crate::support::on_each_frontend;
 use crate::support::samples::Kind;
 
@@ -15,6 +17,10 @@ on_each_frontend!(
     status_names_the_first_failure,
     select_replaces_failed_outputs,
     misuse_names_its_cause,
+    functions_take_empty_batches_and_empty_matrices,
+    functions_widen_half_precision,
+    a_singular_matrix_is_pointed_to_floor,
+    misuse_of_functions_names_its_cause,
 );
 
 pub fn random<F: Frontend>(frontend: &F, count: u64, n: usize, dtype: Dtype) -> Operand<F::Tensor> {
@@ -187,5 +193,72 @@ fn misuse_names_its_cause<F: Frontend>(frontend: &F) {
     if frontend.is_gpu() {
         let huge = real([1, 1, 1]).map(|one| F::broadcast(one, [9, MAX_ORDER, MAX_ORDER]));
         assert_refused(eigh(huge), &["eigh:", "too large", "split the batch"]);
+    }
+}
+
+/// The exponential in each of the three ways.
+fn exponentials<F: Frontend>(a: &Operand<F::Tensor>) -> [Outcome<F>; 3] {
+    [
+        F::general(a, MatrixFn::Exp),
+        F::hermitian(a, View::LOWER, MatrixFn::Exp),
+        F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w)),
+    ]
+    .map(Result::unwrap)
+}
+
+fn functions_take_empty_batches_and_empty_matrices<F: Frontend>(frontend: &F) {
+    for [count, n] in [[0, 3], [0, 200], [3, 0]] {
+        let re = frontend.zeros([count, n, n]);
+        for a in [Operand::real(re.clone()), Complex::new(re.clone(), re).into()] {
+            for Outcome { value, status } in exponentials::<F>(&a) {
+                assert!(value.parts().map(F::dims).eq(a.parts().map(F::dims)));
+                assert_eq!(F::failures(&status), vec![None; count]);
+            }
+        }
+    }
+}
+
+fn functions_widen_half_precision<F: Frontend>(frontend: &F) {
+    // e¹² overflows f16, and e¹¹ does not.
+    let a = Operand::real(frontend.constant(vec![11.0, 12.0], [2, 1, 1], Float::F16));
+    for Outcome { value, status } in exponentials::<F>(&a) {
+        assert_eq!(F::float(&value.re), Float::F16);
+        assert_eq!(F::failures(&status), [None, Some(Failure::NonFinite)]);
+        approx::assert_relative_eq!(F::scalars(&value.re)[0], 11f64.exp(), max_relative = 1e-3);
+    }
+
+    // Rounding a covariance to f16 moves its zero eigenvalues by far more than f32's ε.
+    let covariance =
+        entries(&Kind::RankDeficient.sample(Dtype::F32, 13, 0)).map(|x| x.re).collect();
+    let a = Operand::real(frontend.constant(covariance, [1, 13, 13], Float::F16));
+    assert_eq!(F::check(&F::hermitian(&a, View::LOWER, MatrixFn::Sqrt).unwrap().status), Ok(()));
+}
+
+fn a_singular_matrix_is_pointed_to_floor<F: Frontend>(frontend: &F) {
+    let a = Operand::real(frontend.zeros([1, 3, 3]));
+    let status = F::hermitian(&a, View::LOWER, MatrixFn::Log).unwrap().status;
+    assert_refused(F::check(&status).map_err(|error| error.to_string()), &["singular", "`floor`"]);
+}
+
+fn misuse_of_functions_names_its_cause<F: Frontend>(frontend: &F) {
+    let [square, oblong] = [3, 4].map(|cols| Operand::real(frontend.zeros([2, 3, cols])));
+    assert_refused(F::general(&oblong, MatrixFn::Exp), &["matrix_fn:", "[2, 3, 4]", "square"]);
+    assert_refused(F::hermitian(&oblong, View::LOWER, MatrixFn::Exp), &["[2, 3, 4]", "square"]);
+    for function in [MatrixFn::Log, MatrixFn::Sqrt, MatrixFn::Sign, MatrixFn::Pow(2.0)] {
+        assert_refused(
+            F::general(&square, function),
+            &[&format!("{function:?}"), "`hermitian` view"],
+        );
+    }
+    assert_refused(
+        F::hermitian(&square, View::LOWER, MatrixFn::Pow(f64::NAN)),
+        &["exponent", "NaN"],
+    );
+    for (view, cause) in [
+        (View { floor: Some((-1.0, 0.0)), ..View::LOWER }, "floor: got an absolute floor of -1"),
+        (View { floor: Some((0.0, f64::INFINITY)), ..View::LOWER }, "relative floor of inf"),
+        (View { zero_tolerance: Some(f64::NAN), ..View::LOWER }, "zero tolerance of NaN"),
+    ] {
+        assert_refused(F::hermitian(&square, view, MatrixFn::Log), &[cause]);
     }
 }

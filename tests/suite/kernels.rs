@@ -106,13 +106,7 @@ fn the_least_limits_of_vulkan_suffice() {
 
 #[test]
 fn tiers_follow_the_limits() {
-    let hopper = Limits {
-        plane: 32,
-        shared_bytes: 227 << 10,
-        units: 1024,
-        multiprocessors: 132,
-        cubes_per_axis: 65535,
-    };
+    let hopper = gpu::HOPPER;
     let tier = |limits: Limits, dtype, n| Plan::choose(&limits, gpu::batch(dtype, 1000, n)).tier();
     assert_eq!(tier(hopper, Dtype::F32, 3), Tier::Thread);
     assert_eq!(tier(hopper, Dtype::F32, 32), Tier::Plane);

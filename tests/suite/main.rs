@@ -10,9 +10,10 @@ mod burn_only;
 #[cfg(feature = "candle")]
 mod candle_only;
 mod complex;
-mod conformance;
-mod gradients;
+mod eigh;
+mod expm;
 mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
+mod spectral;
 mod support;

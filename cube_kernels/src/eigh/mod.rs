@@ -19,9 +19,12 @@ mod tridiagonal;
 pub use gradient::{divide_by_gaps, pin_phases};
 pub use plan::{Plan, Tier};
 
+use cubecl::prelude::BufferArg;
+
+use crate::function::{Function, RuleLaunch};
 use crate::matrices::with_precision;
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::{Batch, Buffer, Dtype, Gpu, Matrices};
 
 /// What to decompose.
 #[derive(Clone, Debug)]
@@ -52,12 +55,41 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 
 /// Decomposes by a plan made for the same batch and limits.
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
-    assert_eq!(Some(plan), Plan::forced(plan.tier(), &gpu.limits, problem.batch));
-    problem.lower.assert_covers_batch(problem.batch);
-    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem))
+    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, None))
 }
 
-fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
+/// Also applies a function, in the same launch. The plan must [fuse](Plan::fuses_functions) it.
+pub(crate) fn fused(
+    gpu: &Gpu,
+    plan: Plan,
+    problem: &Problem,
+    function: &Function,
+) -> (Buffer, Decomposition) {
+    assert!(plan.fuses_functions());
+    let value = gpu.alloc::<u8>(problem.batch.entries() * problem.batch.dtype.entry_bytes());
+    let fused = Fused { function: *function, value: value.clone() };
+    (value, with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, Some(fused))))
+}
+
+/// A function, and the dense matrices that its value goes to.
+struct Fused {
+    function: Function,
+    value: Buffer,
+}
+
+impl Fused {
+    /// What a kernel takes whether or not it is to apply a function.
+    fn args<F: Real>(fused: Option<&Self>, gpu: &Gpu, dtype: Dtype) -> (RuleLaunch<F>, BufferArg) {
+        match fused {
+            Some(Self { function, value }) => (function.arg(), value.arg::<F>()),
+            None => (Function::UNUSED.arg(), gpu.alloc::<F>(dtype.parts()).arg::<F>()),
+        }
+    }
+}
+
+fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, fused: Option<Fused>) -> Decomposition {
+    assert_eq!(Some(plan), Plan::forced(plan.tier(), &gpu.limits, problem.batch));
+    problem.lower.assert_covers_batch(problem.batch);
     let batch = problem.batch;
     let output = Decomposition {
         values: gpu.alloc::<F>(batch.lines()),
@@ -69,8 +101,8 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
         status: gpu.alloc::<u32>(batch.count),
     };
     match plan {
-        Plan::Thread => thread::launch::<F>(gpu, problem, &output),
-        Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, &output),
+        Plan::Thread => thread::launch::<F>(gpu, problem, fused.as_ref(), &output),
+        Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, fused.as_ref(), &output),
         Plan::Block(residence) => {
             tridiagonal::finish::<F>(
                 gpu,

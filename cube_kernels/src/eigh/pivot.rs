@@ -39,7 +39,7 @@ pub fn phase<F: Real, N: Size>(pivot: Entry<F, N>) -> Entry<F, N> {
 /// The [`phase`] for a matrix that succeeded, and NaN, which spreads to the whole column, otherwise.
 #[cube]
 pub fn phase_or_nan<F: Real, N: Size>(pivot: Entry<F, N>, succeeded: bool) -> Entry<F, N> {
-    select(succeeded, phase(pivot), Vector::new(nan::<F>()))
+    select(succeeded, phase(pivot), not_a_number::<F, N>())
 }
 
 /// `x·phase`, without the imaginary rounding error that the pivot would keep.

@@ -89,6 +89,11 @@ impl Plan {
         }
     }
 
+    /// Whether the one launch of this plan can go on to apply a function.
+    pub(crate) fn fuses_functions(self) -> bool {
+        matches!(self, Self::Thread | Self::Plane(_))
+    }
+
     pub fn tier(self) -> Tier {
         match self {
             Self::Thread => Tier::Thread,

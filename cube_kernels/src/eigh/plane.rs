@@ -9,7 +9,8 @@ use super::pivot::{oriented, phase_or_nan, pivot_size};
 use super::publish::{precedes, verdict};
 use super::ql::{Band, band_len, diagonalize};
 use super::seating::{Seat, Seating};
-use super::{Decomposition, Problem};
+use super::{Decomposition, Fused, Problem};
+use crate::function::{Rule, evaluate};
 use crate::gpu::cube_dim;
 use crate::householder::{reflected, reflector, shift_term};
 use crate::matrices::View;
@@ -28,11 +29,13 @@ pub(super) fn launch<F: Real>(
     gpu: &Gpu,
     seating: Seating,
     problem: &Problem,
+    fused: Option<&Fused>,
     output: &Decomposition,
 ) {
     let batch = problem.batch;
-    // SAFETY: `eigh_with` checked the input, allocated the output for `batch`, and checked that
-    // `seating` holds its order.
+    let (rule, function_value) = Fused::args::<F>(fused, gpu, batch.dtype);
+    // SAFETY: the input was checked, and the outputs that the kernel is told to write were allocated, for
+    // `batch`. So was `seating`.
     unsafe {
         eigh_plane::launch_unchecked::<F>(
             &gpu.client,
@@ -44,11 +47,14 @@ pub(super) fn launch<F: Real>(
             output.values.arg::<F>(),
             output.vectors.arg::<F>(),
             output.status.arg::<u32>(),
+            rule,
+            function_value,
             batch.count,
             batch.order,
             F::from_f64(problem.largest_value),
             seating,
             problem.with_vectors,
+            fused.is_some(),
         );
     }
 }
@@ -69,12 +75,16 @@ fn eigh_plane<F: Real, N: Size>(
     values: &mut [F],
     vectors: &mut [Entry<F, N>],
     codes: &mut [u32],
+    rule: Rule<F>,
+    function_value: &mut [Entry<F, N>],
     count: usize,
     n: usize,
     largest_value: F,
     #[comptime] seating: Seating,
     #[comptime] with_vectors: bool,
+    #[comptime] with_function: bool,
 ) {
+    let needs_vectors = comptime![with_vectors || with_function];
     let seat = Seat::new(seating);
     let mut band = Band::<F>::new(seating);
     let mut work = Workspace::<F, N> {
@@ -88,16 +98,31 @@ fn eigh_plane<F: Real, N: Size>(
     let matrix = seat.task();
     let largest = load(&seat, input, &view.matrix(min(matrix, count - 1)), &mut work.a, n);
     tridiagonalize(&seat, &mut work, &mut band, n);
-    if with_vectors {
+    if needs_vectors {
         accumulate_reflectors(&seat, &mut work, n);
     }
-    let converged = diagonalize(&seat, &mut band, &mut work.a, n, with_vectors);
+    let converged = diagonalize(&seat, &mut band, &mut work.a, n, needs_vectors);
 
     let mut ranks = Array::<usize>::new(seating.slots);
     let widest = rank_own_values(&seat, &band, &mut ranks, n);
     let progress = select(converged, status::OK, status::NO_CONVERGENCE);
-    let code = verdict::<F>(progress, largest, widest, largest_value);
+    let mut code = verdict::<F>(progress, largest, widest, largest_value);
+    if with_function {
+        let spectrum = rule.domain.around(denormalize::<F>(widest, largest));
+        let mut worst = status::OK.runtime();
+        for k in range_stepped(seat.team.lane, n, seat.team.lanes) {
+            let value = denormalize::<F>(band.diagonal[seat.at(k)], largest);
+            let (image, own_code) = evaluate::<F, N>(&rule, &spectrum, value);
+            worst = max(worst, own_code);
+            work.v[seat.at(k)] = image / Vector::new(length_sqr(&seat, &work.a, k, n));
+        }
+        code = select(code == status::OK, seat.team.greatest::<u32>(worst), code);
+        sync_cube();
+    }
     if matrix < count {
+        if with_function {
+            write_function_value(&seat, &work, function_value, matrix * n * n, n, code);
+        }
         if seat.team.leads() {
             codes[matrix] = code;
         }
@@ -359,6 +384,52 @@ fn rank_own_values<F: Real>(seat: &Seat, band: &Band<F>, ranks: &mut Array<usize
     widest
 }
 
+#[cube]
+fn length_sqr<F: Real, N: Size>(seat: &Seat, z: &[Entry<F, N>], col: usize, n: usize) -> F {
+    let mut sum = F::new(0.0);
+    for row in 0..n {
+        sum += norm_sqr(z[seat.cell(row, col)]);
+    }
+    sum
+}
+
+/// Writes this lane's columns of `Z diag(v) Zᴴ`, for the `Z` in `work.a`.
+#[cube]
+fn write_function_value<F: Real, N: Size>(
+    seat: &Seat,
+    work: &Workspace<F, N>,
+    output: &mut [Entry<F, N>],
+    offset: usize,
+    n: usize,
+    code: u32,
+) {
+    let slots = comptime![seat.seating.slots];
+    for top in range_stepped(0usize, n, BURST) {
+        let mut sums = Array::<Entry<F, N>>::new(BURST * slots);
+        #[unroll]
+        for i in 0..BURST * slots {
+            sums[i] = zero::<F, N>();
+        }
+        for k in 0..n {
+            let image = work.v[seat.at(k)];
+            #[unroll]
+            for i in 0..BURST * slots {
+                let (row, slot) = (top + i / slots, i % slots);
+                let (x, y) = (work.a[seat.cell(row, k)], work.a[seat.in_own_row(slot, k)]);
+                sums[i] = mul_add(outer(x, y, row, seat.own(slot)), image, sums[i]);
+            }
+        }
+        #[unroll]
+        for i in 0..BURST * slots {
+            let (row, col) = (top + i / slots, seat.own(i % slots));
+            if row < n && col < n {
+                output[offset + row * n + col] =
+                    select(code == status::OK, sums[i], not_a_number::<F, N>());
+            }
+        }
+    }
+}
+
 /// Writes this lane's columns of `z` at their ranks, with unit length and the conventional phase.
 #[cube]
 fn write_own_columns<F: Real, N: Size>(
@@ -374,11 +445,7 @@ fn write_own_columns<F: Real, N: Size>(
     for slot in 0..comptime![seat.seating.slots] {
         let col = seat.own(slot);
         if col < n {
-            let mut length_sqr = F::new(0.0);
-            for row in 0..n {
-                length_sqr += norm_sqr(z[seat.in_own_col(slot, row)]);
-            }
-            let correction = inverse_sqrt::<F>(length_sqr);
+            let correction = inverse_sqrt::<F>(length_sqr(seat, z, col, n));
             let mut pivot = zero::<F, N>();
             let mut pivot_row = 0usize;
             for row in 0..n {

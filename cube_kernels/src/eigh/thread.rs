@@ -7,8 +7,9 @@ use cubecl::prelude::*;
 
 use super::pivot::{oriented, phase_or_nan, pivot_size};
 use super::publish::{precedes, verdict};
-use super::{Decomposition, Problem};
-use crate::gpu::cube_dim;
+use super::{Decomposition, Fused, Problem};
+use crate::function::{Rule, evaluate};
+use crate::gpu::{anchor, cube_dim};
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::{Dtype, Gpu, status};
@@ -23,12 +24,19 @@ const fn pitch(len: usize) -> usize {
 }
 
 pub(super) fn shared_bytes(n: usize, dtype: Dtype) -> usize {
-    UNITS * (pitch(n * n) * dtype.entry_bytes() + pitch(n) * dtype.scalar_bytes())
+    UNITS * ((pitch(n * n) + pitch(n)) * dtype.entry_bytes() + pitch(n) * dtype.scalar_bytes())
 }
 
-pub(super) fn launch<F: Real>(gpu: &Gpu, problem: &Problem, output: &Decomposition) {
+pub(super) fn launch<F: Real>(
+    gpu: &Gpu,
+    problem: &Problem,
+    fused: Option<&Fused>,
+    output: &Decomposition,
+) {
     let batch = problem.batch;
-    // SAFETY: `eigh_with` checked the input and allocated the output for `batch`.
+    let (rule, function_value) = Fused::args::<F>(fused, gpu, batch.dtype);
+    // SAFETY: the input was checked, and the outputs that the kernel is told to write were allocated, for
+    // `batch`.
     unsafe {
         eigh_thread::launch_unchecked::<F>(
             &gpu.client,
@@ -40,10 +48,13 @@ pub(super) fn launch<F: Real>(gpu: &Gpu, problem: &Problem, output: &Decompositi
             output.values.arg::<F>(),
             output.vectors.arg::<F>(),
             output.status.arg::<u32>(),
+            rule,
+            function_value,
             batch.count,
             F::from_f64(problem.largest_value),
             batch.order,
             problem.with_vectors,
+            fused.is_some(),
         );
     }
 }
@@ -56,11 +67,15 @@ fn eigh_thread<F: Real, N: Size>(
     values: &mut [F],
     vectors: &mut [Entry<F, N>],
     codes: &mut [u32],
+    rule: Rule<F>,
+    function_value: &mut [Entry<F, N>],
     count: usize,
     largest_value: F,
     #[comptime] n: usize,
     #[comptime] with_vectors: bool,
+    #[comptime] with_function: bool,
 ) {
+    let needs_vectors = comptime![with_vectors || with_function];
     let first = CUBE_POS * UNITS;
     if first >= count {
         terminate!();
@@ -92,7 +107,7 @@ fn eigh_thread<F: Real, N: Size>(
     for i in 0..n * n {
         v[i] = kronecker::<F, N>(i / n, i % n);
     }
-    let converged = diagonalize(&mut a, &mut v, n, with_vectors);
+    let converged = diagonalize(&mut a, &mut v, n, needs_vectors);
 
     let mut widest = F::new(0.0);
     #[unroll]
@@ -100,7 +115,7 @@ fn eigh_thread<F: Real, N: Size>(
         widest = max(widest, re(a[j * n + j]).abs());
     }
     let progress = select(converged, status::OK, status::NO_CONVERGENCE);
-    let code = verdict::<F>(progress, largest, widest, largest_value);
+    let mut code = verdict::<F>(progress, largest, widest, largest_value);
     #[unroll]
     for j in 0..n {
         let value = re(a[j * n + j]);
@@ -111,14 +126,21 @@ fn eigh_thread<F: Real, N: Size>(
         }
         staged_values[unit * values_pitch + rank] =
             select(code == status::OK, denormalize::<F>(value, largest), nan::<F>());
-        if with_vectors {
+        if needs_vectors {
             stage_column(&v, j, &mut staged, own + rank, code == status::OK, n);
         }
+    }
+    if with_function {
+        let mut images = Shared::<[Entry<F, N>]>::new_slice(UNITS * values_pitch);
+        code = stage_images(&rule, &staged_values, &mut images, unit * values_pitch, code, n);
+        sync_cube();
+        write_function_values(&staged, &images, function_value, first, present, n);
+    } else {
+        sync_cube();
     }
     if unit < present {
         codes[first + unit] = code;
     }
-    sync_cube();
 
     unstage::<F>(&staged_values, values, first, present, n);
     if with_vectors {
@@ -311,6 +333,59 @@ fn stage_column<F: Real, N: Size>(
     for i in 0..n {
         staged[top + i * n] =
             oriented(scaled(v[i * n + j], correction), phase, succeeded && pivot_row == i);
+    }
+}
+
+/// Maps the `n` values from `own` on, to NaN if the matrix fails. Returns its final status.
+#[cube]
+fn stage_images<F: Real, N: Size>(
+    rule: &Rule<F>,
+    values: &[F],
+    images: &mut [Entry<F, N>],
+    own: usize,
+    decomposed: u32,
+    #[comptime] n: usize,
+) -> u32 {
+    let spectrum = rule.domain.of(values, own, n);
+    let mut worst = status::OK.runtime();
+    for k in 0..n {
+        let (image, code) = evaluate::<F, N>(rule, &spectrum, values[own + k]);
+        images[own + k] = image;
+        worst = max(worst, code);
+    }
+    let code = select(decomposed == status::OK, worst, decomposed);
+    if code != status::OK {
+        // Every entry of the result has a term with it.
+        images[own] = not_a_number::<F, N>();
+    }
+    code
+}
+
+/// `V diag(images) Vᴴ` for the `present` matrices from `first` on.
+#[cube]
+fn write_function_values<F: Real, N: Size>(
+    vectors: &[Entry<F, N>],
+    images: &[Entry<F, N>],
+    output: &mut [Entry<F, N>],
+    first: usize,
+    present: usize,
+    #[comptime] n: usize,
+) {
+    for round in 0..n * n {
+        let position = round * UNITS + UNIT_POS as usize;
+        let (matrix, row, col) = (position / (n * n), position / n % n, position % n);
+        let corner = matrix * comptime![pitch(n * n)];
+        let (row_start, col_start) = (anchor(corner + row * n), anchor(corner + col * n));
+        let images_start = anchor(matrix * comptime![pitch(n)]);
+        let mut sum = zero::<F, N>();
+        #[unroll]
+        for k in 0..n {
+            let term = outer(vectors[row_start + k], vectors[col_start + k], row, col);
+            sum = mul_add(term, images[images_start + k], sum);
+        }
+        if matrix < present {
+            output[first * n * n + position] = sum;
+        }
     }
 }
 

@@ -8,7 +8,7 @@ pub(crate) mod tiled;
 
 use crate::matrices::with_precision;
 use crate::scalar::Real;
-use crate::{Buffer, Dtype, Gpu, Matrices};
+use crate::{Batch, Buffer, Dtype, Gpu, Matrices};
 
 /// `count` products of a `rows` by `depth` matrix and a `depth` by `cols` one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,12 @@ pub struct Shape {
     pub cols: usize,
     pub depth: usize,
     pub dtype: Dtype,
+}
+
+impl Shape {
+    pub(crate) fn square(Batch { count, order, dtype }: Batch) -> Self {
+        Self { count, rows: order, cols: order, depth: order, dtype }
+    }
 }
 
 /// What becomes of the destination.

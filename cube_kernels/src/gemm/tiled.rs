@@ -20,7 +20,7 @@ const RUN: usize = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
     units: usize,
-    block: usize,
+    pub block: usize,
 }
 
 impl Tiling {
@@ -172,6 +172,20 @@ pub(crate) struct Tile {
     pub depth: usize,
 }
 
+#[cube]
+impl Tile {
+    /// The `i`-th row of this unit's block. It may lie beyond the product.
+    pub fn row(&self, #[comptime] i: usize, #[comptime] tiling: Tiling) -> usize {
+        let first = self.top + UNIT_POS as usize / tiling.units * tiling.run();
+        first + comptime![block_offset(i, tiling)]
+    }
+
+    pub fn col(&self, #[comptime] j: usize, #[comptime] tiling: Tiling) -> usize {
+        let first = self.left + UNIT_POS as usize % tiling.units * tiling.run();
+        first + comptime![block_offset(j, tiling)]
+    }
+}
+
 /// One tile of one product. The whole cube must call it.
 #[cube]
 pub(crate) fn multiply_tile<F: Real, N: Size>(
@@ -186,6 +200,33 @@ pub(crate) fn multiply_tile<F: Real, N: Size>(
     #[comptime] contiguity: Contiguity,
     #[comptime] update: Update,
 ) {
+    let sums = sum_tile(a, a_view, b, b_view, tile, tiling, contiguity);
+    #[unroll]
+    for i in 0..tiling.block {
+        let row = tile.row(i, tiling);
+        if row < tile.rows {
+            #[unroll]
+            for j in 0..tiling.block {
+                let col = tile.col(j, tiling);
+                if col < tile.cols {
+                    store(c, c_view.index(row, col), sums[i * tiling.block + j], update);
+                }
+            }
+        }
+    }
+}
+
+/// This unit's block of one tile of `A·B`, row by row. The whole cube must call it.
+#[cube]
+pub(crate) fn sum_tile<F: Real, N: Size>(
+    a: &[Entry<F, N>],
+    a_view: &View,
+    b: &[Entry<F, N>],
+    b_view: &View,
+    tile: &Tile,
+    #[comptime] tiling: Tiling,
+    #[comptime] contiguity: Contiguity,
+) -> Array<Entry<F, N>> {
     let block = tiling.block;
     let slab_len = tiling.slab_len();
     let a_slabs = Slabs::new(tile.top, tile.rows, tile.depth, tiling, contiguity.a_along_depth);
@@ -238,19 +279,7 @@ pub(crate) fn multiply_tile<F: Real, N: Size>(
         }
     }
 
-    #[unroll]
-    for i in 0..block {
-        let row = tile.top + unit_row + comptime![block_offset(i, tiling)];
-        if row < tile.rows {
-            #[unroll]
-            for j in 0..block {
-                let col = tile.left + unit_col + comptime![block_offset(j, tiling)];
-                if col < tile.cols {
-                    store(c, c_view.index(row, col), sums[i * block + j], update);
-                }
-            }
-        }
-    }
+    sums
 }
 
 /// Where a unit's `i`-th row or column lies, from its first. Neighbouring units take neighbouring

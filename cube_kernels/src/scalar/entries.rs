@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::Real;
+use super::{Real, nan};
 
 /// A real number when `N` is 1, and a (real, imaginary) pair when it is 2.
 ///
@@ -35,6 +35,11 @@ pub fn entry<F: Real, N: Size>(re: F, im: F) -> Entry<F, N> {
 #[cube]
 pub fn from_real<F: Real, N: Size>(re: F) -> Entry<F, N> {
     entry::<F, N>(re, F::new(0.0))
+}
+
+#[cube]
+pub fn not_a_number<F: Real, N: Size>() -> Entry<F, N> {
+    Vector::new(nan::<F>())
 }
 
 /// An entry of the identity matrix.
@@ -101,6 +106,24 @@ fn add_imaginary_terms<F: Real, N: Size>(
         entry::<F, N>(fma(-im(x), im(y), re(sum)), fma(re(x), im(y), im(sum)))
     } else {
         sum
+    }
+}
+
+/// Entry (`row`, `col`) of `v·vᴴ`, from `x = v[row]` and `y = v[col]`. Mirror entries take the same
+/// steps, so they are exact conjugates.
+#[cube]
+pub fn outer<F: Real, N: Size>(
+    x: Entry<F, N>,
+    y: Entry<F, N>,
+    row: usize,
+    col: usize,
+) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    if comptime![complex] {
+        let lower = mul(select(row > col, x, y), conj(select(row > col, y, x)));
+        select(row == col, real_part(lower), select(row > col, lower, conj(lower)))
+    } else {
+        x * y
     }
 }
 

@@ -1,5 +1,6 @@
 //! Arithmetic that lets one kernel source serve f32 and f64, real and complex.
 
+pub(crate) mod elementary;
 mod entries;
 mod real;
 mod scaling;

@@ -39,9 +39,49 @@ pub fn denormalize<F: Real>(x: F, largest: u32) -> F {
     x * first * second
 }
 
+/// `x·2^power`, which overflows or underflows only if the result does, up to twice the largest
+/// exponent. Any further `power` is cut to that.
+#[cube]
+pub fn shifted<F: Real, N: Size>(x: Entry<F, N>, power: i32) -> Entry<F, N> {
+    let (first, second) = limited_power_of_two::<F>(power);
+    scaled(scaled(x, first), second)
+}
+
+/// [`shifted`], for a real number.
+#[cube]
+pub fn shifted_real<F: Real>(x: F, power: i32) -> F {
+    let (first, second) = limited_power_of_two::<F>(power);
+    x * first * second
+}
+
+/// 2^`power`, which must be a normal number.
+#[cube]
+pub fn two_to<F: Real>(power: i32) -> F {
+    from_high_word::<F>(((power + bias::<F>()) as u32) << comptime![31 - F::EXPONENT_BITS])
+}
+
+/// log₂ of a normal number, too large by at most 0.09: the bits of a float are nearly its logarithm.
+#[cube]
+pub fn rough_log2<F: Real>(x: F) -> f32 {
+    let per_word = comptime![0.5f32.powi(31 - F::EXPONENT_BITS as i32)];
+    f32::cast_from(magnitude::<F>(x)) * per_word + (0.0861f32 - f32::cast_from(bias::<F>()))
+}
+
+/// Whether both parts are at most `largest` in size. NaN is not.
+#[cube]
+pub fn is_within<F: Real, N: Size>(x: Entry<F, N>, largest: F) -> bool {
+    is_finite::<F>(entry_magnitude(x)) && max(re(x).abs(), im(x).abs()) <= largest
+}
+
+#[cube]
+fn limited_power_of_two<F: Real>(power: i32) -> (F, F) {
+    let limit = 2 * (bias::<F>() - 1);
+    power_of_two::<F>(max(min(power, limit), -limit))
+}
+
 /// ⌊log₂⌋ of a magnitude, subnormal ones included.
 #[cube]
-fn exponent<F: Real>(magnitude: u32) -> i32 {
+pub fn exponent<F: Real>(magnitude: u32) -> i32 {
     let field = max(magnitude >> comptime![31 - F::EXPONENT_BITS], 1u32);
     let subnormal_zeros = max(u32::leading_zeros(magnitude), F::EXPONENT_BITS) - F::EXPONENT_BITS;
     field as i32 - subnormal_zeros as i32 - bias::<F>()
@@ -50,15 +90,11 @@ fn exponent<F: Real>(magnitude: u32) -> i32 {
 /// Two factors of 2^`exponent`, which itself may not be a normal number.
 #[cube]
 fn power_of_two<F: Real>(exponent: i32) -> (F, F) {
-    let shift = comptime![31 - F::EXPONENT_BITS];
     let half = exponent / 2;
-    (
-        from_high_word::<F>(((half + bias::<F>()) as u32) << shift),
-        from_high_word::<F>(((exponent - half + bias::<F>()) as u32) << shift),
-    )
+    (two_to::<F>(half), two_to::<F>(exponent - half))
 }
 
 #[cube]
-fn bias<F: Real>() -> i32 {
+pub fn bias<F: Real>() -> i32 {
     comptime![(1i32 << (F::EXPONENT_BITS - 1)) - 1].runtime()
 }

@@ -8,9 +8,14 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, TensorMetadata};
 use burn::tensor::{DType, Shape};
 
-use super::extension::{Forward, Reverse, output_dtype};
+use super::extension::{Forward, Reverse};
 use crate::engine::{Dtype, Engine, Product};
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
+use crate::ops::expm::{Exponential, ExponentialBackward};
+use crate::ops::spectral::{
+    Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward, NamedCall,
+    SpectralCall,
+};
 use crate::ops::{Op, Role, zip};
 
 /// A backend that can be told to start on its queue.
@@ -55,13 +60,13 @@ pub(super) trait Placement: Backend<IntTensorPrimitive = FloatTensor<Self>> {
         let first = inputs[0].clone();
         let buffers = zip(inputs.each_mut(), op.inputs(), |tensor, role| match role {
             Role::Matrices { dtype, .. } => Self::matrices(tensor, dtype),
-            Role::Values(_) | Role::Codes => Self::dense(tensor),
+            Role::Values(_) | Role::Row(_) | Role::Codes => Self::dense(tensor),
         });
         zip(op.run(&Self::engine(&first), buffers), op.outputs(), |buffer, role| {
             Self::tensor(
                 buffer,
                 role.dims(&first.shape()).into(),
-                output_dtype(role, first.dtype()),
+                role.dtype(first.dtype(), DType::I32),
                 &first,
             )
         })
@@ -75,6 +80,33 @@ impl<B: Placement> Forward for B {
 
     fn eigvalsh(a: FloatTensor<B>, call: EighCall) -> (FloatTensor<B>, IntTensor<B>) {
         B::run(ValuesOnly(call), [a]).into()
+    }
+
+    fn expm(a: FloatTensor<B>, call: Exponential) -> (FloatTensor<B>, IntTensor<B>) {
+        B::run(call, [a]).into()
+    }
+
+    fn apply(a: FloatTensor<B>, call: NamedCall) -> (FloatTensor<B>, IntTensor<B>) {
+        B::run(Apply(call), [a]).into()
+    }
+
+    fn arguments(
+        a: FloatTensor<B>,
+        call: SpectralCall,
+    ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
+        B::run(Arguments(call), [a]).into()
+    }
+
+    fn assemble(
+        vectors: FloatTensor<B>,
+        _values: FloatTensor<B>,
+        codes: IntTensor<B>,
+        images: FloatTensor<B>,
+        _derivatives: FloatTensor<B>,
+        _a: FloatTensor<B>,
+        call: SpectralCall,
+    ) -> (FloatTensor<B>, IntTensor<B>) {
+        B::run(Assemble(call), [vectors, codes, images]).into()
     }
 
     fn product(left: FloatTensor<B>, right: FloatTensor<B>, product: Product) -> FloatTensor<B> {
@@ -105,5 +137,45 @@ impl<B: Placement> Reverse for B {
     ) -> FloatTensor<B> {
         let [gradient] = B::run(ValuesBackward(call), [vectors, codes, value_grads]);
         gradient
+    }
+
+    fn expm_backward(
+        a: FloatTensor<B>,
+        codes: IntTensor<B>,
+        grads: FloatTensor<B>,
+        call: Exponential,
+    ) -> FloatTensor<B> {
+        let [gradient] = B::run(ExponentialBackward(call), [a, codes, grads]);
+        gradient
+    }
+
+    fn apply_keeping_factors(
+        a: FloatTensor<B>,
+        call: NamedCall,
+    ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
+        B::run(ApplyKeepingFactors(call), [a]).into()
+    }
+
+    fn apply_backward(
+        vectors: FloatTensor<B>,
+        values: FloatTensor<B>,
+        codes: IntTensor<B>,
+        grads: FloatTensor<B>,
+        call: NamedCall,
+    ) -> FloatTensor<B> {
+        let [gradient] = B::run(ApplyBackward(call), [vectors, values, codes, grads]);
+        gradient
+    }
+
+    fn assemble_backward(
+        vectors: FloatTensor<B>,
+        values: FloatTensor<B>,
+        codes: IntTensor<B>,
+        images: FloatTensor<B>,
+        derivatives: FloatTensor<B>,
+        grads: FloatTensor<B>,
+        call: SpectralCall,
+    ) -> (FloatTensor<B>, FloatTensor<B>) {
+        B::run(AssembleBackward(call), [vectors, values, codes, images, derivatives, grads]).into()
     }
 }

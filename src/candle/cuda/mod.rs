@@ -19,7 +19,7 @@ use candle_core::{CudaDevice, CudaStorage, DType, Result, Storage, Tensor};
 use self::compile::Compiler;
 use self::pool::Pool;
 use self::record::Recorder;
-use self::replay::Replay;
+use self::replay::{Live, Replay};
 use super::placement::all;
 use crate::engine::cube::{Buffer, entry_strides};
 use crate::ops::{Op, Role, zip};
@@ -68,14 +68,12 @@ pub(super) fn run<const IN: usize, const OUT: usize>(
     });
 
     // Launches are issued as they arrive, so that the GPU works while a long op is still recorded.
-    let replay = Arc::new(Mutex::new(replay));
-    let listening = replay.clone();
-    let catch_up = move || listening.lock().expect(NEVER_POISONED).catch_up();
-    let outputs = runtime.recorder.record(catch_up, |gpu| op.run(gpu, buffers))?;
-    let mut replay = replay.lock().expect(NEVER_POISONED);
+    let replay = Arc::new(Live(Mutex::new(replay)));
+    let outputs = runtime.recorder.record(replay.clone(), |gpu| op.run(gpu, buffers))?;
+    let mut replay = replay.0.lock().expect(NEVER_POISONED);
     replay.finish()?;
     Ok(zip(outputs, op.outputs(), |buffer, role| {
-        let dtype = if matches!(role, Role::Codes) { DType::U32 } else { inputs[0].dtype() };
+        let dtype = role.dtype(inputs[0].dtype(), DType::U32);
         let slice = replay.output(buffer.memory.into_handle(), dtype);
         Storage::Cuda(CudaStorage { slice, device: device.clone() })
     }))
@@ -85,7 +83,7 @@ pub(super) fn run<const IN: usize, const OUT: usize>(
 fn readable(tensor: &Tensor, role: Role) -> Result<Tensor> {
     let in_place = match role {
         Role::Matrices { .. } => strides(tensor, role).is_some(),
-        Role::Values(_) | Role::Codes => tensor.is_contiguous(),
+        Role::Values(_) | Role::Row(_) | Role::Codes => tensor.is_contiguous(),
     };
     if in_place { Ok(tensor.clone()) } else { tensor.detach().force_contiguous() }
 }

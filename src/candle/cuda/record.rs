@@ -2,7 +2,8 @@
 //!
 //! Generated `launch` functions take nothing but a client, and a client needs a server.
 
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::{Arc, Mutex};
 
 use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::CudaContext;
@@ -28,7 +29,7 @@ use cubecl_server::memory_management::{
 };
 use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
-use eigencube_kernels::Gpu;
+use eigencube_kernels::{Gpu, Relay};
 
 use super::NEVER_POISONED;
 
@@ -39,11 +40,17 @@ pub(super) struct Launch {
     pub arguments: KernelArguments,
 }
 
+/// The launches that have arrived, each with the stream of the thread that made it.
+type Inbox = Arc<Mutex<Vec<(StreamId, Launch)>>>;
+
+thread_local! {
+    /// Not CubeCL's current stream, which a program can make its threads share.
+    static STREAM: StreamId = StreamId::allocate();
+}
+
 pub(super) struct Recorder {
     client: Client,
-    launches: Mutex<mpsc::Receiver<Launch>>,
-    /// Held for a whole recording, so that those of two threads do not mix.
-    turn: Mutex<()>,
+    inbox: Inbox,
 }
 
 impl Recorder {
@@ -60,10 +67,9 @@ impl Recorder {
             Arc::default(),
             ContiguousMemoryLayoutPolicy::new(1),
         );
-        let (sender, launches) = mpsc::channel();
-        let client =
-            Client::init(device, Notary { utilities: Arc::new(utilities), launches: sender });
-        Ok(Self { client, launches: Mutex::new(launches), turn: Mutex::default() })
+        let inbox = Inbox::default();
+        let notary = Notary { utilities: Arc::new(utilities), inbox: inbox.clone() };
+        Ok(Self { client: Client::init(device, notary), inbox })
     }
 
     /// A name for `bytes` bytes that exist already.
@@ -71,28 +77,23 @@ impl Recorder {
         Handle::new(self.client.service_id(), StreamId::current(), bytes as u64)
     }
 
-    /// Runs `work`. It calls `listener` now and then, and once all its launches have arrived.
-    pub fn record<T>(
-        &self,
-        listener: impl Fn() + Clone + Send + Sync + 'static,
-        work: impl FnOnce(&Gpu) -> T,
-    ) -> Result<T> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.turn.is_poisoned() {
-            // An op that panicked may have left launches behind.
-            self.client.flush().map_err(Error::wrap)?;
-            self.arrived();
-            self.turn.clear_poison();
-        }
-        let result = work(&Gpu::new(self.client.clone()).with_listener(listener.clone()));
-        self.client.flush().map_err(Error::wrap)?;
-        listener();
-        Ok(result)
+    /// Runs `work`. The relay catches up now and then, and once all the launches have arrived.
+    pub fn record<T>(&self, relay: Arc<dyn Relay>, work: impl FnOnce(&Gpu) -> T) -> Result<T> {
+        let gpu = Gpu::new(self.client.clone()).with_relay(relay.clone());
+        let (outcome, flushed) = STREAM.with(|stream| {
+            stream.executes(|| (catch_unwind(AssertUnwindSafe(|| work(&gpu))), self.client.flush()))
+        });
+        // Also after a panic, so that this thread's next op finds no launches left behind.
+        relay.catch_up();
+        let result = outcome.unwrap_or_else(|panic| resume_unwind(panic));
+        flushed.map(|()| result).map_err(Error::wrap)
     }
 
-    /// Takes the launches of the current recording that have arrived so far, in order.
+    /// Takes the launches of this thread that have arrived so far, in order.
     pub fn arrived(&self) -> Vec<Launch> {
-        self.launches.lock().expect(NEVER_POISONED).try_iter().collect()
+        let own = STREAM.with(|stream| *stream);
+        let mut inbox = self.inbox.lock().expect(NEVER_POISONED);
+        inbox.extract_if(.., |(stream, _)| *stream == own).map(|(_, launch)| launch).collect()
     }
 }
 
@@ -132,10 +133,15 @@ fn properties(context: &CudaContext) -> Result<DeviceProperties> {
 }
 
 /// The server. It passes launches on, and holds no memory.
-#[derive(Debug)]
 struct Notary {
     utilities: Arc<ServerUtilities>,
-    launches: mpsc::Sender<Launch>,
+    inbox: Inbox,
+}
+
+impl std::fmt::Debug for Notary {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("Notary")
+    }
 }
 
 type Answer<T> = std::result::Result<T, ServerError>;
@@ -150,12 +156,13 @@ impl Server for Notary {
         kernel: Box<dyn CubeKernel>,
         count: CubeCount,
         arguments: KernelArguments,
-        _: StreamId,
+        stream: StreamId,
         _: LaunchMode,
     ) {
-        self.launches
-            .send(Launch { kernel, count, arguments })
-            .expect("a recorder lives as long as the process");
+        self.inbox
+            .lock()
+            .expect(NEVER_POISONED)
+            .push((stream, Launch { kernel, count, arguments }));
     }
 
     fn logger(&self) -> Arc<ServerLogger> {

@@ -1,7 +1,7 @@
 //! Gives the buffers of recorded launches their memory, and issues the launches.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use candle_core::cuda::cudarc::driver::sys::CUdeviceptr;
 use candle_core::cuda::cudarc::driver::{
@@ -12,9 +12,10 @@ use candle_core::{DType, Layout, Result, Storage};
 use cubecl::CubeCount;
 use cubecl::server::{BufferBinding, Handle, KernelResource};
 use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
+use eigencube_kernels::Relay;
 
-use super::Runtime;
 use super::record::Launch;
+use super::{NEVER_POISONED, Runtime};
 
 /// The scalars from a layout's first entry to its last.
 pub(super) fn span(layout: &Layout) -> usize {
@@ -34,6 +35,19 @@ pub(super) struct Replay {
     allocations: HashMap<ManagedMemoryId, (WeakMemoryBinding, CudaSlice<u8>)>,
     /// After an error, nothing more is issued.
     progress: Result<()>,
+}
+
+/// A replay that runs beside the recording.
+pub(super) struct Live(pub Mutex<Replay>);
+
+impl Relay for Live {
+    fn catch_up(&self) {
+        self.0.lock().expect(NEVER_POISONED).catch_up();
+    }
+
+    fn read(&self, buffer: Handle) -> Vec<u32> {
+        self.0.lock().expect(NEVER_POISONED).read(buffer)
+    }
 }
 
 impl Replay {
@@ -72,7 +86,7 @@ impl Replay {
     }
 
     /// Issues the launches that have arrived.
-    pub fn catch_up(&mut self) {
+    fn catch_up(&mut self) {
         for launch in self.runtime.recorder.arrived() {
             if self.progress.is_ok() {
                 self.progress = self.allocate(&launch).and_then(|()| self.launch(&launch));
@@ -80,6 +94,18 @@ impl Replay {
             drop(launch);
             self.allocations.retain(|_, (name, _)| name.is_alive());
         }
+    }
+
+    /// Waits for the stream. After an error it gives no words, and `finish` reports the error.
+    fn read(&mut self, name: Handle) -> Vec<u32> {
+        if self.progress.is_ok() {
+            let (_, memory) = &self.allocations[&name.binding().memory.id()];
+            match self.stream.clone_dtoh(memory).w() {
+                Ok(bytes) => return bytemuck::pod_collect_to_vec(&bytes),
+                Err(error) => self.progress = Err(error),
+            }
+        }
+        Vec::new()
     }
 
     /// The first error, once all launches are issued.

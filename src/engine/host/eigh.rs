@@ -34,9 +34,8 @@ pub(super) fn decompose<T: Scalar>(
             || Solver::<T>::new(problem),
             |solver, (a, values, vectors, code)| {
                 if let Err(failure) = solver.solve(a, values, vectors) {
-                    let nan = Complex64::new(f64::NAN, f64::NAN);
-                    values.fill(Scalar::narrow(nan));
-                    vectors.fill(T::narrow(nan));
+                    values.fill(Scalar::nan());
+                    vectors.fill(T::nan());
                     *code = failure as i32;
                 }
             },

@@ -8,7 +8,10 @@ use crate::engine::Batch;
 use crate::status;
 
 /// A dense batch, from a function that is given a matrix's index and returns its entries by row and column.
-fn tabulate<T: Scalar, Entry>(batch: Batch, matrix: impl Fn(usize) -> Entry + Sync) -> Vec<T>
+pub(super) fn tabulate<T: Scalar, Entry>(
+    batch: Batch,
+    matrix: impl Fn(usize) -> Entry + Sync,
+) -> Vec<T>
 where
     Entry: Fn(usize, usize) -> Complex64,
 {
@@ -27,7 +30,7 @@ where
     output
 }
 
-fn matrix_at<T: Scalar>(
+pub(super) fn matrix_at<T: Scalar>(
     entries: &[T],
     index: usize,
     n: usize,
@@ -35,7 +38,11 @@ fn matrix_at<T: Scalar>(
     move |row, col| entries[(index * n + row) * n + col].widen()
 }
 
-fn vector_at<T: Scalar>(entries: &[T], index: usize, n: usize) -> impl Fn(usize) -> f64 + Copy {
+pub(super) fn vector_at<T: Scalar>(
+    entries: &[T],
+    index: usize,
+    n: usize,
+) -> impl Fn(usize) -> f64 + Copy {
     move |i| entries[index * n + i].widen().re
 }
 

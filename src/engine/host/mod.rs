@@ -2,8 +2,11 @@
 
 mod eigh;
 mod entrywise;
+mod expm;
+mod function;
 mod matmul;
 mod scalar;
+mod spectral;
 
 use std::borrow::Cow;
 
@@ -11,7 +14,7 @@ use faer::Par;
 
 use self::scalar::{Scalar, with_scalar};
 use super::Form::{Adjoint, Plain};
-use super::{Batch, Core, Decomposition, EighProblem, Engine, Product};
+use super::{Batch, Core, Decomposition, EighProblem, Engine, Floor, Function, Product, Slopes};
 
 pub(crate) struct Host;
 
@@ -96,5 +99,86 @@ impl Engine for Host {
             value_grads.as_slice(),
             tie_tolerance,
         )))
+    }
+
+    fn expm(&self, batch: Batch, a: &Buffer, largest_value: f64) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype, T => expm::exponentiate::<T>(batch, a.as_slice(), largest_value))
+    }
+
+    fn expm_gradient(
+        &self,
+        batch: Batch,
+        a: &Buffer,
+        codes: &Buffer,
+        grads: &Buffer,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => {
+            T::buffer(expm::gradient(batch, a.as_slice(), codes.as_slice(), grads.as_slice()))
+        })
+    }
+
+    fn apply(
+        &self,
+        problem: EighProblem,
+        function: &Function,
+        a: &Buffer,
+    ) -> (Buffer<'static>, Decomposition<Buffer<'static>>) {
+        let factors = self.eigh(EighProblem { with_vectors: true, ..problem }, a);
+        let vectors = factors.vectors.as_ref().expect("vectors were asked for");
+        let [value, codes] = with_scalar!(problem.batch.dtype, T => spectral::apply::<T>(
+            problem.batch,
+            function,
+            factors.values.as_slice(),
+            vectors.as_slice(),
+            factors.codes.as_slice(),
+        ));
+        (value, Decomposition { codes, ..factors })
+    }
+
+    fn arguments(
+        &self,
+        batch: Batch,
+        floor: Option<Floor>,
+        values: &Buffer,
+        codes: &Buffer,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => <T as Scalar>::Part::buffer(
+            spectral::arguments(batch, floor, values.as_slice(), codes.as_slice())
+        ))
+    }
+
+    fn assemble(
+        &self,
+        batch: Batch,
+        vectors: &Buffer,
+        images: &Buffer,
+        codes: &Buffer,
+        largest_value: f64,
+    ) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype, T => spectral::apply_samples::<T>(
+            batch,
+            images.as_slice(),
+            vectors.as_slice(),
+            codes.as_slice(),
+            largest_value,
+        ))
+    }
+
+    fn weigh(
+        &self,
+        batch: Batch,
+        k: Buffer<'static>,
+        values: &Buffer,
+        slopes: Slopes<&Buffer>,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => {
+            T::buffer(spectral::weigh(batch, k.as_slice(), values.as_slice(), &slopes))
+        })
+    }
+
+    fn real_diagonal(&self, batch: Batch, k: &Buffer<'static>, codes: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => {
+            Scalar::buffer(spectral::real_diagonal::<T>(batch, k.as_slice(), codes.as_slice()))
+        })
     }
 }

@@ -17,6 +17,11 @@ pub(super) trait Scalar: ComplexField + bytemuck::Pod {
     fn narrow(wide: Complex64) -> Self;
 
     fn buffer(entries: Vec<Self>) -> Buffer<'static>;
+
+    /// NaN in every part.
+    fn nan() -> Self {
+        Self::narrow(Complex64::new(f64::NAN, f64::NAN))
+    }
 }
 
 macro_rules! impl_scalar {

@@ -1,10 +1,12 @@
 //! The hard cases of `tests/data/cases.json`.
 
-use eigencube::{Failure, Uplo};
+use eigencube::{Failure, MatrixFn, Uplo};
 use faer::{Mat, c64};
 use serde::Deserialize;
 
 use super::dense::{Dense, Dtype};
+use super::judge::{assert_blank, assert_near, completed};
+use super::subject::Mapped;
 
 #[derive(Deserialize)]
 pub struct Case {
@@ -16,17 +18,24 @@ pub struct Case {
     im: Option<Vec<Number>>,
     #[serde(default)]
     args: Args,
+    cotangent: Option<Vec<Number>>,
     pub expect: Expect,
 }
 
 #[derive(Default, Deserialize)]
 struct Args {
     uplo: Option<String>,
+    p: Option<f64>,
+    #[serde(default)]
+    hermitian: bool,
 }
 
 #[derive(Deserialize)]
 pub struct Expect {
     pub values: Option<Vec<f64>>,
+    re: Option<Vec<Number>>,
+    im: Option<Vec<Number>>,
+    grad: Option<Vec<Number>>,
     pub tol: Option<f64>,
     failure: Option<String>,
 }
@@ -48,17 +57,73 @@ impl Number {
     }
 }
 
+fn all() -> impl Iterator<Item = Case> {
+    serde_json::from_str::<Vec<Case>>(include_str!("../../data/cases.json")).unwrap().into_iter()
+}
+
 pub fn of_op(op: &str) -> Vec<Case> {
-    let cases: Vec<Case> = serde_json::from_str(include_str!("../../data/cases.json")).unwrap();
-    cases.into_iter().filter(|case| case.op == op).collect()
+    all().filter(|case| case.op == op).collect()
+}
+
+/// The matrix functions that are called on a `hermitian` view.
+pub fn hermitian() -> Vec<Case> {
+    all().filter(|case| case.args.hermitian && case.op != "ldl").collect()
 }
 
 impl Case {
-    pub fn matrix(&self) -> Dense {
+    fn dense(&self, re: &[Number], im: Option<&[Number]>) -> Dense {
         Mat::from_fn(self.n, self.n, |i, j| {
             let at = i * self.n + j;
-            c64::new(self.re[at].value(), self.im.as_ref().map_or(0.0, |im| im[at].value()))
+            c64::new(re[at].value(), im.map_or(0.0, |im| im[at].value()))
         })
+    }
+
+    pub fn matrix(&self) -> Dense {
+        self.dense(&self.re, self.im.as_deref())
+    }
+
+    /// With both triangles, even if the case is for a view.
+    pub fn full_matrix(&self) -> Dense {
+        if self.args.hermitian { completed(&self.matrix(), self.uplo()) } else { self.matrix() }
+    }
+
+    pub fn cotangent(&self) -> Option<Dense> {
+        self.cotangent.as_ref().map(|re| self.dense(re, None))
+    }
+
+    pub fn is_hermitian(&self) -> bool {
+        self.args.hermitian
+    }
+
+    pub fn function(&self) -> MatrixFn {
+        match self.op.as_str() {
+            "expm" => MatrixFn::Exp,
+            "logm" => MatrixFn::Log,
+            "sqrtm" => MatrixFn::Sqrt,
+            "signm" => MatrixFn::Sign,
+            "powm" => MatrixFn::Pow(self.args.p.unwrap()),
+            other => panic!("{}: {other} is no named function", self.name),
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_value(&self, mapped: &Mapped) {
+        if let Some(failure) = self.failure() {
+            return assert_blank(mapped, failure, self.dtype, &self.name);
+        }
+        let expected = self.dense(self.expect.re.as_ref().unwrap(), self.expect.im.as_deref());
+        let tolerance = self.expect.tol.unwrap();
+        assert_near(mapped.ok(), &expected, tolerance, &self.name);
+        for i in (0..self.n).filter(|_| self.name.ends_with("-entrywise")) {
+            let entry = |a: &Dense| Mat::full(1, 1, a[(i, i)]);
+            assert_near(&entry(mapped.ok()), &entry(&expected), tolerance, &self.name);
+        }
+    }
+
+    #[track_caller]
+    pub fn assert_gradient(&self, gradient: &Dense) {
+        let expected = self.dense(self.expect.grad.as_ref().unwrap(), None);
+        assert_near(gradient, &expected, self.expect.tol.unwrap(), &self.name);
     }
 
     pub fn uplo(&self) -> Uplo {
@@ -72,6 +137,9 @@ impl Case {
     pub fn failure(&self) -> Option<Failure> {
         self.expect.failure.as_deref().map(|name| match name {
             "non-finite" => Failure::NonFinite,
+            "singular" => Failure::Singular,
+            "no-real-result" => Failure::NoRealResult,
+            "no-principal-value" => Failure::NoPrincipalValue,
             other => panic!("{}: unknown failure {other}", self.name),
         })
     }

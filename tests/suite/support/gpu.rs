@@ -2,17 +2,31 @@
 
 use burn::backend::DispatchDevice;
 use cubecl::prelude::Client;
-use eigencube::{Failure, Uplo};
+use eigencube::{Failure, MatrixFn, Uplo};
 use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
-use eigencube_kernels::{self as kernels, Batch, Buffer, Gpu, Limits, Matrices, Precision, status};
+use eigencube_kernels::expm::{self, Pass};
+use eigencube_kernels::function::{Floor, Function, Named};
+use eigencube_kernels::{
+    self as kernels, Batch, Buffer, Gpu, Limits, Matrices, Precision, spectral, status,
+};
 use faer::c64;
 
 use super::dense::{Dense, Dtype, entries, matrices};
+use super::exponential::Exponentiator;
+use super::frontend::View;
 use super::frontend::burn::Burn;
-use super::subject::{Call, Solved, Subject};
+use super::subject::{Call, Mapped, Solved, Subject};
 
 /// Past the largest order that any device keeps in shared memory.
 const LARGEST_THRESHOLD: usize = 330;
+
+pub const HOPPER: Limits = Limits {
+    plane: 32,
+    shared_bytes: 227 << 10,
+    units: 1024,
+    multiprocessors: 132,
+    cubes_per_axis: 65535,
+};
 
 pub fn client() -> Client {
     match Burn::gpu().0.as_dispatch() {
@@ -65,6 +79,19 @@ pub fn download(buffer: Buffer, dtype: Dtype, rows: usize, cols: usize) -> Vec<D
     matrices(&entries, rows, cols)
 }
 
+fn failures(codes: Buffer) -> Vec<Option<Failure>> {
+    let failure = |code| match code {
+        status::OK => None,
+        status::NO_CONVERGENCE => Some(Failure::NoConvergence),
+        status::NON_FINITE => Some(Failure::NonFinite),
+        status::SINGULAR => Some(Failure::Singular),
+        status::NO_REAL_RESULT => Some(Failure::NoRealResult),
+        status::NO_PRINCIPAL_VALUE => Some(Failure::NoPrincipalValue),
+        other => panic!("unknown status {other}"),
+    };
+    read::<u32>(codes).into_iter().map(failure).collect()
+}
+
 /// The orders on both sides of each change in `method`, where it has one.
 fn orders_around_changes<T: PartialEq>(method: impl Fn(usize) -> Option<T>) -> Vec<usize> {
     let changes = (1..LARGEST_THRESHOLD).filter(|&n| method(n) != method(n + 1));
@@ -99,29 +126,23 @@ impl Forced {
 
     /// The results, and the most device memory that the call held, outputs included.
     pub fn measure(&self, call: Call, matrices: &[Dense]) -> (Vec<Solved>, usize) {
+        let (Call { dtype, with_vectors, .. }, n) = (call, matrices[0].nrows());
+        let (gpu, plan, problem) = self.prepare(call, matrices);
+        let output = eigh::eigh_with(&gpu, plan, &problem);
+        let vectors = with_vectors.then(|| download(output.vectors, dtype, n, n));
+        let values = scalars(output.values, dtype);
+        (Solved::batch(&values, vectors, failures(output.status)), gpu.peak_bytes())
+    }
+
+    fn prepare(&self, call: Call, matrices: &[Dense]) -> (Gpu, Plan, Problem) {
         let Call { dtype, uplo, with_vectors } = call;
-        let n = matrices[0].nrows();
-        let batch = batch(dtype, matrices.len(), n);
+        let batch = batch(dtype, matrices.len(), matrices[0].nrows());
         let stored = upload(matrices, dtype);
         let lower = if uplo == Uplo::Lower { stored } else { stored.adjoint() };
-        let gpu = Gpu::with_limits(client(), self.limits);
-        let plan = self.plan(batch).unwrap_or_else(|| panic!("{self:?} does not fit {batch:?}"));
-        let output = eigh::eigh_with(
-            &gpu,
-            plan,
-            &Problem { batch, lower, with_vectors, largest_value: dtype.largest() },
-        );
-
-        let failures = read::<u32>(output.status).into_iter().map(|code| match code {
-            status::OK => None,
-            status::NO_CONVERGENCE => Some(Failure::NoConvergence),
-            status::NON_FINITE => Some(Failure::NonFinite),
-            other => panic!("unknown status {other}"),
-        });
-        let vectors = with_vectors.then(|| download(output.vectors, dtype, n, n));
         (
-            Solved::batch(&scalars(output.values, dtype), vectors, failures.collect()),
-            gpu.peak_bytes(),
+            Gpu::with_limits(client(), self.limits),
+            self.plan(batch).unwrap_or_else(|| panic!("{self:?} does not fit {batch:?}")),
+            Problem { batch, lower, with_vectors, largest_value: dtype.largest() },
         )
     }
 }
@@ -143,5 +164,72 @@ impl Subject for Forced {
 
     fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved> {
         self.measure(call, batch).0
+    }
+
+    fn apply(&self, function: MatrixFn, view: View, dtype: Dtype, batch: &[Dense]) -> Vec<Mapped> {
+        let n = batch[0].nrows();
+        let named = match function {
+            MatrixFn::Exp => Named::Exp,
+            MatrixFn::Log => Named::Log,
+            MatrixFn::Sqrt => Named::Sqrt,
+            MatrixFn::Sign => Named::Sign,
+            MatrixFn::Pow(p) => Named::Pow(p),
+            other => panic!("the kernels have no {other:?}"),
+        };
+        let default_band = [n.max(16), 16].map(|epsilons| epsilons as f64 * dtype.epsilon());
+        let function = Function {
+            named,
+            floor: view.floor.map(|(absolute, relative)| Floor { absolute, relative }),
+            zero_band: view.zero_tolerance.map_or(default_band, |relative| [relative; 2]),
+            largest_value: dtype.largest(),
+        };
+        let (gpu, plan, problem) =
+            self.prepare(Call { uplo: view.uplo, ..Call::eigvalsh(dtype) }, batch);
+        let (value, factors) = spectral::apply(&gpu, plan, &problem, &function);
+        Mapped::batch(download(value, dtype, n, n), failures(factors.status))
+    }
+}
+
+/// The kernels of `expm` on a device, with one plan for all orders if there is one.
+pub struct ForcedExpm(pub Gpu, Option<expm::Plan>);
+
+impl ForcedExpm {
+    pub fn multi_block() -> Self {
+        Self(Gpu::with_limits(client(), limits()), Some(expm::Plan::MultiBlock))
+    }
+
+    pub fn under(limits: Limits) -> Self {
+        Self(Gpu::with_limits(client(), limits), None)
+    }
+
+    fn plan(&self, batch: Batch, pass: Pass) -> expm::Plan {
+        self.1.unwrap_or_else(|| expm::Plan::choose(self.0.limits(), batch, pass))
+    }
+
+    fn forward(&self, dtype: Dtype, matrices: &[Dense]) -> (Batch, Matrices, expm::Exponential) {
+        let (batch, a) =
+            (batch(dtype, matrices.len(), matrices[0].nrows()), upload(matrices, dtype));
+        let output = expm::expm(&self.0, self.plan(batch, Pass::Value), batch, &a, dtype.largest());
+        (batch, a, output)
+    }
+}
+
+impl Exponentiator for ForcedExpm {
+    fn orders(&self) -> Vec<usize> {
+        // These change the kernel of the plain products, and the number of tiles.
+        vec![1, 3, 9, 16, 17, 65]
+    }
+
+    fn expm(&self, dtype: Dtype, matrices: &[Dense]) -> Vec<Mapped> {
+        let (Batch { order, .. }, _, output) = self.forward(dtype, matrices);
+        Mapped::batch(download(output.value, dtype, order, order), failures(output.status))
+    }
+
+    fn gradient(&self, dtype: Dtype, matrices: &[Dense], cotangents: &[Dense]) -> Vec<Dense> {
+        let (batch, a, output) = self.forward(dtype, matrices);
+        let (plan, operands) =
+            (self.plan(batch, Pass::Derivative), [&a.adjoint(), &upload(cotangents, dtype)]);
+        let gradient = expm::derivative(&self.0, plan, batch, operands, &output.status);
+        download(gradient, dtype, batch.order, batch.order)
     }
 }

@@ -4,7 +4,7 @@ use eigencube::{Failure, Uplo};
 use faer::Mat;
 
 use super::dense::{Dense, Dtype, entries, map, scale_columns};
-use super::subject::Solved;
+use super::subject::{Mapped, Solved};
 
 /// The Hermitian matrix that one triangle of `a` defines.
 pub fn completed(a: &Dense, uplo: Uplo) -> Dense {
@@ -67,6 +67,48 @@ pub fn assert_values(solved: &Solved, expected: &[f64], tolerance: f64, context:
 pub fn assert_failed(solved: &Solved, failure: Failure, dtype: Dtype, context: &str) {
     assert_eq!(solved.failure, Some(failure), "{context}");
     assert!(solved.values.iter().all(|value| value.is_nan()), "{context}: {:?}", solved.values);
-    let is_nan = |x: faer::c64| x.re.is_nan() && (x.im.is_nan() || !dtype.is_complex());
-    assert!(solved.vectors.iter().flat_map(entries).all(is_nan), "{context}: vectors are not NaN");
+    assert!(solved.vectors.iter().all(|v| is_nan(v, dtype)), "{context}: vectors are not NaN");
+}
+
+#[track_caller]
+pub fn assert_blank(mapped: &Mapped, failure: Failure, dtype: Dtype, context: &str) {
+    assert_eq!(mapped.failure, Some(failure), "{context}");
+    assert!(is_nan(&mapped.value, dtype), "{context}: the result is not NaN");
+}
+
+fn is_nan(a: &Dense, dtype: Dtype) -> bool {
+    entries(a).all(|x| x.re.is_nan() && (x.im.is_nan() || !dtype.is_complex()))
+}
+
+/// The relative error in the Frobenius norm, or the absolute one if `expected` is zero.
+#[track_caller]
+pub fn assert_near(actual: &Dense, expected: &Dense, tolerance: f64, context: &str) {
+    // Scaled first, since entries reach 1e300.
+    let largest =
+        entries(expected).fold(0.0, |largest: f64, x| largest.max(x.re.abs()).max(x.im.abs()));
+    let scaled = |a| map(a, |x| x / if largest > 0.0 { largest } else { 1.0 });
+    let error = (scaled(actual) - scaled(expected)).norm_l2() / scaled(expected).norm_l2().max(1.0);
+    let finite = entries(actual).all(|x| x.is_finite());
+    assert!(finite && error <= tolerance, "{context}: error {error:e} exceeds {tolerance:e}");
+}
+
+/// `gradient` is that of `Re tr(Gᴴ value(A))` at `a`, as a central difference along `direction` sees it.
+#[track_caller]
+pub fn assert_matches_differences(
+    value: impl Fn(Dense) -> Dense,
+    a: &Dense,
+    direction: &Dense,
+    cotangent: &Dense,
+    gradient: &Dense,
+    context: &str,
+) {
+    let step = 1e-5 / direction.norm_l2();
+    let inner = |x: &Dense, y: &Dense| {
+        entries(x).zip(entries(y)).map(|(x, y)| (x.conj() * y).re).sum::<f64>()
+    };
+    let at = |step: f64| inner(cotangent, &value(a + map(direction, |x| x * step)));
+    let (numeric, analytic) = ((at(step) - at(-step)) / (2.0 * step), inner(gradient, direction));
+    let noise = 1e-8 * direction.norm_l2() * cotangent.norm_l2();
+    let close = approx::relative_eq!(analytic, numeric, epsilon = noise, max_relative = 1e-6);
+    assert!(close, "{context}: {analytic} against {numeric}");
 }

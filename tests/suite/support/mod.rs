@@ -1,5 +1,6 @@
 pub mod cases;
 pub mod dense;
+pub mod exponential;
 pub mod frontend;
 #[cfg(feature = "burn-gpu")]
 pub mod gpu;
@@ -22,6 +23,19 @@ macro_rules! on_each_frontend {
     };
 }
 pub(crate) use on_each_frontend;
+
+/// The same, on real GPUs alone.
+#[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
+macro_rules! on_each_gpu {
+    ($($test:ident),* $(,)?) => {
+        #[cfg(any(feature = "cuda", feature = "rocm"))]
+        $crate::support::on_one!(burn_gpu: $crate::support::frontend::burn::Burn::gpu(); $($test),*);
+        #[cfg(feature = "candle-cuda")]
+        $crate::support::on_one!(candle_cuda: $crate::support::frontend::candle::Candle::cuda(); $($test),*);
+    };
+}
+#[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
+pub(crate) use on_each_gpu;
 
 /// A module that runs each function of its parent as a test on one subject.
 macro_rules! on_one {

@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 
-use eigencube::{Failure, Uplo};
+use eigencube::{Failure, MatrixFn, Uplo};
 
 use super::dense::{Dense, Dtype};
-use super::frontend::{Frontend, Outputs, Request};
+use super::frontend::{Frontend, Outcome, Outputs, Request, View};
 use super::layout::Layout;
 
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +61,31 @@ impl Solved {
     }
 }
 
+/// A function of one matrix.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mapped {
+    pub value: Dense,
+    pub failure: Option<Failure>,
+}
+
+impl Mapped {
+    pub fn from_outcome<F: Frontend>(outcome: &Outcome<F>) -> Vec<Self> {
+        Self::batch(F::download(&outcome.value), F::failures(&outcome.status))
+    }
+
+    pub fn batch(values: Vec<Dense>, failures: Vec<Option<Failure>>) -> Vec<Self> {
+        assert_eq!(values.len(), failures.len());
+        values.into_iter().zip(failures).map(|(value, failure)| Self { value, failure }).collect()
+    }
+
+    /// The value, which must not have failed.
+    #[track_caller]
+    pub fn ok(&self) -> &Dense {
+        assert_eq!(self.failure, None);
+        &self.value
+    }
+}
+
 /// A way to decompose batches: a front end on a device, or one tier of kernels.
 pub trait Subject: Debug {
     /// Whether it takes matrices of this order at all.
@@ -72,6 +97,8 @@ pub trait Subject: Debug {
     fn orders(&self, dtype: Dtype) -> Vec<usize>;
 
     fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved>;
+
+    fn apply(&self, function: MatrixFn, view: View, dtype: Dtype, batch: &[Dense]) -> Vec<Mapped>;
 }
 
 /// A front end that is handed its matrices in some layout.
@@ -105,6 +132,12 @@ impl<F: Frontend> Subject for Through<'_, F> {
             Request { uplo: call.uplo, tie_tolerance: None, with_vectors: call.with_vectors };
         Solved::from_outputs(&F::eigh(&a, request))
     }
+
+    fn apply(&self, function: MatrixFn, view: View, dtype: Dtype, batch: &[Dense]) -> Vec<Mapped> {
+        let Self(frontend, layout) = self;
+        let a = frontend.upload(&layout.stored(batch), dtype).map(|part| layout.view::<F>(part));
+        Mapped::from_outcome(&F::hermitian(&a, view, function).unwrap())
+    }
 }
 
 impl<F: Frontend> Subject for F {
@@ -114,5 +147,9 @@ impl<F: Frontend> Subject for F {
 
     fn solve(&self, call: Call, batch: &[Dense]) -> Vec<Solved> {
         Through(self, Layout::Dense).solve(call, batch)
+    }
+
+    fn apply(&self, function: MatrixFn, view: View, dtype: Dtype, batch: &[Dense]) -> Vec<Mapped> {
+        Through(self, Layout::Dense).apply(function, view, dtype, batch)
     }
 }

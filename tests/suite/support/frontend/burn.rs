@@ -6,7 +6,7 @@ use burn::tensor::{DType, Device, Int, Shape, Tensor, TensorData};
 use eigencube::prelude::*;
 use eigencube::{Error, Hermitian, Matrix, Status};
 
-use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request};
+use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either};
 
 #[derive(Debug)]
 pub struct Burn(pub Device);
@@ -58,6 +58,17 @@ where
         let Outcome { value, status, .. } = view.eigvalsh_with_status();
         Outputs { values: value, vectors: None, status }
     }
+}
+
+fn viewed<M: BurnMatrix>(a: M, view: View) -> Hermitian<M>
+where
+    Hermitian<M>: BurnHermitianFn,
+{
+    let plain =
+        view.zero_tolerance.into_iter().fold(a.hermitian(view.uplo), Hermitian::zero_tolerance);
+    view.floor
+        .into_iter()
+        .fold(plain, |plain, (absolute, relative)| plain.floor(absolute, relative))
 }
 
 impl Frontend for Burn {
@@ -115,6 +126,18 @@ impl Frontend for Burn {
         left.clone() * right.clone()
     }
 
+    fn plus(tensor: &Tensor<3>, addend: f64) -> Tensor<3> {
+        tensor.clone() + addend
+    }
+
+    fn exp(tensor: &Tensor<3>) -> Tensor<3> {
+        tensor.clone().exp()
+    }
+
+    fn log(tensor: &Tensor<3>) -> Tensor<3> {
+        tensor.clone().log()
+    }
+
     fn transpose(tensor: &Tensor<3>) -> Tensor<3> {
         tensor.clone().transpose()
     }
@@ -142,6 +165,30 @@ impl Frontend for Burn {
             Operand { re, im: None } => decompose(re, request, Operand::real),
             Operand { re, im: Some(im) } => decompose(Complex { re, im }, request, Operand::from),
         })
+    }
+
+    fn general(
+        a: &Operand<Tensor<3>>,
+        function: MatrixFn,
+    ) -> Result<super::Outcome<Self>, Refusal> {
+        refusal(|| on_either!(a, a => a.matrix_fn(function)))
+    }
+
+    fn hermitian(
+        a: &Operand<Tensor<3>>,
+        view: View,
+        function: MatrixFn,
+    ) -> Result<super::Outcome<Self>, Refusal> {
+        refusal(|| on_either!(a, a => viewed(a, view).matrix_fn(function)))
+    }
+
+    fn funm(
+        a: &Operand<Tensor<3>>,
+        view: View,
+        f: impl FnOnce(Tensor<3>) -> Tensor<3>,
+        df: impl FnOnce(Tensor<3>) -> Tensor<3>,
+    ) -> Result<super::Outcome<Self>, Refusal> {
+        refusal(|| on_either!(a, a => viewed(a, view).funm_with_status(f, df)))
     }
 
     fn complex(

@@ -4,7 +4,7 @@ use candle_core::{DType, Device, Tensor, Var};
 use eigencube::prelude::*;
 use eigencube::{Error, Hermitian, Status};
 
-use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request};
+use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either};
 
 #[derive(Debug)]
 pub struct Candle(pub Device);
@@ -50,6 +50,17 @@ where
         let Outcome { value, status, .. } = view.eigvalsh_with_status()?;
         Outputs { values: value, vectors: None, status }
     })
+}
+
+fn viewed<M: CandleMatrix>(a: &M, view: View) -> candle_core::Result<Hermitian<M>>
+where
+    Hermitian<M>: CandleHermitianFn,
+{
+    let plain =
+        view.zero_tolerance.into_iter().fold(a.hermitian(view.uplo)?, Hermitian::zero_tolerance);
+    view.floor
+        .into_iter()
+        .try_fold(plain, |plain, (absolute, relative)| plain.floor(absolute, relative))
 }
 
 impl Frontend for Candle {
@@ -107,6 +118,18 @@ impl Frontend for Candle {
         left.broadcast_mul(right).unwrap()
     }
 
+    fn plus(tensor: &Tensor, addend: f64) -> Tensor {
+        (tensor + addend).unwrap()
+    }
+
+    fn exp(tensor: &Tensor) -> Tensor {
+        tensor.exp().unwrap()
+    }
+
+    fn log(tensor: &Tensor) -> Tensor {
+        tensor.log().unwrap()
+    }
+
     fn transpose(tensor: &Tensor) -> Tensor {
         tensor.t().unwrap()
     }
@@ -130,6 +153,28 @@ impl Frontend for Candle {
             Operand { re, im: None } => decompose(&re, request, Operand::real),
             Operand { re, im: Some(im) } => decompose(&Complex { re, im }, request, Operand::from),
         })
+    }
+
+    fn general(a: &Operand<Tensor>, function: MatrixFn) -> Result<super::Outcome<Self>, Refusal> {
+        Ok(on_either!(a, a => refusal(a.matrix_fn(function))?))
+    }
+
+    fn hermitian(
+        a: &Operand<Tensor>,
+        view: View,
+        function: MatrixFn,
+    ) -> Result<super::Outcome<Self>, Refusal> {
+        Ok(on_either!(a, a => refusal(refusal(viewed(&a, view))?.matrix_fn(function))?))
+    }
+
+    fn funm(
+        a: &Operand<Tensor>,
+        view: View,
+        f: impl FnOnce(Tensor) -> Tensor,
+        df: impl FnOnce(Tensor) -> Tensor,
+    ) -> Result<super::Outcome<Self>, Refusal> {
+        let (f, df) = (|w| Ok(f(w)), |w| Ok(df(w)));
+        Ok(on_either!(a, a => refusal(refusal(viewed(&a, view))?.funm_with_status(f, df))?))
     }
 
     fn complex(

@@ -7,7 +7,7 @@ pub mod candle;
 
 use std::fmt::Debug;
 
-use eigencube::{Complex, Error, Failure, Uplo};
+use eigencube::{Complex, Error, Failure, MatrixFn, Uplo};
 use faer::c64;
 
 use super::dense::{Dense, Dtype, entries, matrices};
@@ -53,6 +53,24 @@ impl<T> From<Complex<T>> for Operand<T> {
     }
 }
 
+/// Evaluates `$call`, an outcome of the crate, with `$matrix` as the real or complex `$operand`.
+macro_rules! on_either {
+    ($operand:expr, $matrix:ident => $call:expr) => {
+        match $operand.clone() {
+            Operand { re: $matrix, im: None } => {
+                let outcome = $call;
+                super::Outcome { value: Operand::real(outcome.value), status: outcome.status }
+            }
+            Operand { re, im: Some(im) } => {
+                let $matrix = Complex { re, im };
+                let outcome = $call;
+                super::Outcome { value: outcome.value.into(), status: outcome.status }
+            }
+        }
+    };
+}
+use on_either;
+
 /// How a Hermitian op is called.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
@@ -69,6 +87,24 @@ impl Request {
 pub struct Outputs<F: Frontend> {
     pub values: F::Values,
     pub vectors: Option<Operand<F::Tensor>>,
+    pub status: F::Status,
+}
+
+/// The view that a Hermitian function is called on.
+#[derive(Clone, Copy, Debug)]
+pub struct View {
+    pub uplo: Uplo,
+    /// Absolute and relative.
+    pub floor: Option<(f64, f64)>,
+    pub zero_tolerance: Option<f64>,
+}
+
+impl View {
+    pub const LOWER: Self = Self { uplo: Uplo::Lower, floor: None, zero_tolerance: None };
+}
+
+pub struct Outcome<F: Frontend> {
+    pub value: Operand<F::Tensor>,
     pub status: F::Status,
 }
 
@@ -109,6 +145,9 @@ pub trait Frontend: Debug + Sized {
 
     fn add(left: &Self::Tensor, right: &Self::Tensor) -> Self::Tensor;
     fn mul(left: &Self::Tensor, right: &Self::Tensor) -> Self::Tensor;
+    fn plus(tensor: &Self::Tensor, addend: f64) -> Self::Tensor;
+    fn exp(tensor: &Self::Tensor) -> Self::Tensor;
+    fn log(tensor: &Self::Tensor) -> Self::Tensor;
     fn transpose(tensor: &Self::Tensor) -> Self::Tensor;
     fn narrow(tensor: &Self::Tensor, dim: usize, start: usize, len: usize) -> Self::Tensor;
     fn broadcast(tensor: &Self::Tensor, dims: [usize; 3]) -> Self::Tensor;
@@ -116,6 +155,18 @@ pub trait Frontend: Debug + Sized {
     fn gradients(terms: &[Self::Tensor], leaves: &[&Self::Tensor]) -> Vec<Self::Tensor>;
 
     fn try_eigh(a: &Operand<Self::Tensor>, request: Request) -> Result<Outputs<Self>, Refusal>;
+    fn general(a: &Operand<Self::Tensor>, function: MatrixFn) -> Result<Outcome<Self>, Refusal>;
+    fn hermitian(
+        a: &Operand<Self::Tensor>,
+        view: View,
+        function: MatrixFn,
+    ) -> Result<Outcome<Self>, Refusal>;
+    fn funm(
+        a: &Operand<Self::Tensor>,
+        view: View,
+        f: impl FnOnce(Self::Tensor) -> Self::Tensor,
+        df: impl FnOnce(Self::Tensor) -> Self::Tensor,
+    ) -> Result<Outcome<Self>, Refusal>;
     fn complex(
         op: ComplexOp,
         a: &Complex<Self::Tensor>,
@@ -154,6 +205,29 @@ pub trait Frontend: Debug + Sized {
         }
         let [_, rows, cols] = Self::dims(&a.re);
         matrices(&entries, rows, cols)
+    }
+
+    /// The terms of `Re tr(Gᴴ value)`.
+    fn weighted(
+        &self,
+        value: &Operand<Self::Tensor>,
+        cotangents: &[Dense],
+        dtype: Dtype,
+    ) -> Vec<Self::Tensor> {
+        let weights = self.upload(cotangents, dtype);
+        value.parts().zip(weights.parts()).map(|(part, weights)| Self::mul(part, weights)).collect()
+    }
+
+    /// The gradient of `Re tr(Gᴴ function(A))`.
+    fn pull_back(
+        &self,
+        dtype: Dtype,
+        batch: &[Dense],
+        cotangents: &[Dense],
+        function: impl FnOnce(&Operand<Self::Tensor>) -> Operand<Self::Tensor>,
+    ) -> Vec<Dense> {
+        let leaf = self.upload(batch, dtype).map(Self::variable);
+        Self::gradient(&self.weighted(&function(&leaf), cotangents, dtype), &leaf)
     }
 
     /// The gradient of the sum of all entries of `terms`, with respect to the parts of `leaf`.

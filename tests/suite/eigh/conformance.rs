@@ -85,12 +85,9 @@ mod tiers {
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
 mod large {
     use super::*;
-    use crate::support::on_one;
+    use crate::support::on_each_gpu;
 
-    #[cfg(any(feature = "cuda", feature = "rocm"))]
-    on_one!(burn_gpu: crate::support::frontend::burn::Burn::gpu(); large_orders_are_accurate);
-    #[cfg(feature = "candle-cuda")]
-    on_one!(candle_cuda: crate::support::frontend::candle::Candle::cuda(); large_orders_are_accurate);
+    on_each_gpu!(large_orders_are_accurate);
 
     fn large_orders_are_accurate(subject: &dyn Subject) {
         use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};

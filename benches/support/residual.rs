@@ -1,0 +1,96 @@
+//! How far results are from their defining equations, relative to their size.
+
+use faer::Accum;
+use faer::linalg::matmul::matmul;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rayon::prelude::*;
+
+use crate::dense::{Dense, Dtype, gaussian, map, scale_columns};
+
+/// The worst of the errors, or NaN if any is.
+fn worst(errors: impl ParallelIterator<Item = f64>) -> f64 {
+    errors.map(f64::abs).max_by(f64::total_cmp).expect("a cell has a matrix")
+}
+
+/// Columns `X` for which `‖E X‖` estimates `‖E‖`, so that a check costs n² and not n³.
+fn probes(n: usize) -> Dense {
+    const COLUMNS: usize = 16;
+    if n <= COLUMNS {
+        return Dense::identity(n, n);
+    }
+    map(&gaussian(&mut StdRng::seed_from_u64(0), Dtype::F64, n, COLUMNS), |x| {
+        x / (COLUMNS as f64).sqrt()
+    })
+}
+
+/// The larger of `‖A − V W Vᴴ‖/‖A‖` and `‖V Vᴴ − I‖/√n`.
+pub fn eigh(matrices: &[Dense], values: &[f64], vectors: &[Dense]) -> f64 {
+    let n = matrices[0].nrows();
+    let x = probes(n);
+    worst((matrices, values.par_chunks(n), vectors).into_par_iter().flat_map_iter(|(a, w, v)| {
+        let projected = v.adjoint() * &x;
+        [
+            (a * &x - scale_columns(v, w) * &projected).norm_l2() / a.norm_l2(),
+            (v * &projected - &x).norm_l2() / (n as f64).sqrt(),
+        ]
+    }))
+}
+
+/// The eigenvalues have the norm and the trace of `A`.
+pub fn eigvalsh(matrices: &[Dense], values: &[f64]) -> f64 {
+    let n = matrices[0].nrows();
+    worst((matrices, values.par_chunks(n)).into_par_iter().flat_map_iter(|(a, w)| {
+        let norm = w.iter().map(|value| value * value).sum::<f64>().sqrt();
+        let trace_error: f64 = (0..n).map(|i| a[(i, i)].re - w[i]).sum();
+        [norm / a.norm_l2() - 1.0, trace_error / a.norm_l2() / (n as f64).sqrt()]
+    }))
+}
+
+/// The gradient `G` satisfies `A G − G A = (V gVᵀ − gV Vᵀ)/2`, where here `gV` is the sign of `V`.
+pub fn eigh_gradient(matrices: &[Dense], vectors: &[Dense], gradients: &[Dense]) -> f64 {
+    let x = probes(matrices[0].nrows());
+    worst((matrices, vectors, gradients).into_par_iter().map(|(a, v, g)| {
+        let signs = signs(v);
+        let expected =
+            map(&(v * (signs.transpose() * &x) - &signs * (v.transpose() * &x)), |entry| {
+                entry / 2.0
+            });
+        (a * (g * &x) - g * (a * &x) - expected).norm_l2()
+            / (a.norm_l2() * g.norm_l2() + signs.norm_l2())
+    }))
+}
+
+/// The gradient of the sum of magnitudes.
+fn signs(a: &Dense) -> Dense {
+    map(a, |entry| if entry.re == 0.0 { entry } else { entry.re.signum().into() })
+}
+
+/// `X = exp(A)` acts as its series does, for `A` of a norm under 10.
+pub fn exponential(matrices: &[Dense], exponentials: &[Dense]) -> f64 {
+    let x = probes(matrices[0].nrows());
+    worst((matrices, exponentials).into_par_iter().map(|(a, exponential)| {
+        let (mut sum, mut term, mut next) = (x.clone(), x.clone(), x.clone());
+        for k in 1..50 {
+            let factor = (1.0 / f64::from(k)).into();
+            matmul(&mut next, Accum::Replace, a, &term, factor, faer::get_global_parallelism());
+            std::mem::swap(&mut term, &mut next);
+            sum += &term;
+            if term.norm_max() < 1e-18 {
+                break;
+            }
+        }
+        (exponential * &x - &sum).norm_l2() / sum.norm_l2()
+    }))
+}
+
+/// For any `Y = f(A)`, the gradient `G` satisfies `Aᵀ G − G Aᵀ = Yᵀ S − S Yᵀ`, where `S` is the sign of `Y`.
+pub fn function_gradient(matrices: &[Dense], values: &[Dense], gradients: &[Dense]) -> f64 {
+    let x = probes(matrices[0].nrows());
+    let commutator = |a: &Dense, b: &Dense| a.transpose() * (b * &x) - b * (a.transpose() * &x);
+    worst((matrices, values, gradients).into_par_iter().map(|(a, y, g)| {
+        let s = signs(y);
+        (commutator(a, g) - commutator(y, &s)).norm_l2()
+            / (a.norm_l2() * g.norm_l2() + y.norm_l2() * s.norm_l2())
+    }))
+}

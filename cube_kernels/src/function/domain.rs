@@ -1,0 +1,84 @@
+//! What happens to an eigenvalue before a function sees it: the floor, and counting as zero.
+
+use cubecl::prelude::*;
+
+use super::Floor;
+use crate::scalar::Real;
+
+#[derive(CubeType, CubeLaunch)]
+pub struct Domain<F: Real> {
+    has_floor: u32,
+    absolute_floor: F,
+    relative_floor: F,
+    zero_below: F,
+    zero_above: F,
+}
+
+impl<F: Real> Domain<F> {
+    pub fn argument(floor: Option<Floor>, zero_band: [f64; 2]) -> DomainLaunch<F> {
+        let Floor { absolute, relative } = floor.unwrap_or(Floor { absolute: 0.0, relative: 0.0 });
+        let [absolute, relative, below, above] =
+            [absolute, relative, zero_band[0], zero_band[1]].map(F::from_f64);
+        DomainLaunch::new(u32::from(floor.is_some()), absolute, relative, below, above)
+    }
+}
+
+#[cube]
+impl<F: Real> Domain<F> {
+    /// For a matrix whose largest |eigenvalue| is `widest`.
+    pub fn around(&self, widest: F) -> Spectrum<F> {
+        let relative = self.relative_floor * widest;
+        let has_floor = self.has_floor != 0;
+        Spectrum::<F> {
+            widest,
+            has_floor,
+            floor: max(self.absolute_floor, relative),
+            floor_slope: select(relative > self.absolute_floor, self.relative_floor, F::new(0.0)),
+            lowest_zero: -self.zero_below * widest,
+            highest_zero: self.zero_above * widest,
+        }
+    }
+
+    /// For the `n` ascending `values` from `first` on.
+    pub fn of(&self, values: &[F], first: usize, n: usize) -> Spectrum<F> {
+        self.around(max(values[first].abs(), values[first + n - 1].abs()))
+    }
+}
+
+/// A [`Domain`] at the scale of one matrix.
+#[derive(CubeType)]
+pub struct Spectrum<F: Real> {
+    pub widest: F,
+    has_floor: bool,
+    /// Zero if there is none.
+    pub floor: F,
+    /// The derivative of the floor with respect to `widest`.
+    pub floor_slope: F,
+    lowest_zero: F,
+    highest_zero: F,
+}
+
+#[cube]
+impl<F: Real> Spectrum<F> {
+    pub fn raises(&self, value: F) -> bool {
+        self.has_floor && value < self.floor
+    }
+
+    pub fn raised(&self, value: F) -> F {
+        select(self.raises(value), self.floor, value)
+    }
+
+    /// For a value that has been raised. A floor above zero is exact, so nothing on it is noise.
+    pub fn counts_as_zero(&self, value: F) -> bool {
+        self.floor == F::new(0.0) && self.lowest_zero <= value && value <= self.highest_zero
+    }
+
+    /// The divided difference of [`raised`](Self::raised).
+    pub fn raising_slope(&self, first: F, second: F) -> F {
+        let mut slope = F::cast_from(!self.raises(first));
+        if self.raises(min(first, second)) && !self.raises(max(first, second)) {
+            slope = (self.raised(first) - self.raised(second)) / (first - second);
+        }
+        slope
+    }
+}

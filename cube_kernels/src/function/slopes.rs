@@ -1,0 +1,103 @@
+//! Divided differences `(f(x) − f(y))/(x − y)`, which are `f′(x)` at `x = y`.
+//!
+//! The quotient itself loses every digit as `x` nears `y`. The forms here subtract nothing but the
+//! arguments: Higham, *Functions of Matrices* (2008), §10.4.3 and §11.6.2.
+
+use cubecl::prelude::*;
+
+use super::value::{argument, image, turned};
+use super::{EXP, LOG, Rule, SIGN, SQRT, Spectrum};
+use crate::scalar::elementary::{exp, exp_slope, ln_ratio};
+use crate::scalar::*;
+
+/// Between two raised eigenvalues of a matrix that succeeded.
+#[cube]
+pub fn named_slope<F: Real, N: Size>(
+    rule: &Rule<F>,
+    spectrum: &Spectrum<F>,
+    x: F,
+    y: F,
+) -> Entry<F, N> {
+    let high = argument::<F>(rule, spectrum, max(x, y));
+    let low = argument::<F>(rule, spectrum, min(x, y));
+    let negative = low < F::new(0.0);
+    let p = rule.exponent.value();
+    // A root has no slope at zero. Zero is its gradient along matrices of the same rank.
+    let is_flat = p > F::new(0.0)
+        && p < F::new(1.0)
+        && spectrum.counts_as_zero(high)
+        && spectrum.counts_as_zero(low);
+
+    let mut slope = zero::<F, N>();
+    if rule.kind == EXP {
+        slope = from_real::<F, N>(exp::<F>(high) * exp_slope::<F>(low - high));
+    } else if negative && high > F::new(0.0) {
+        let half = F::new(0.5);
+        let rise = scaled(image::<F, N>(rule, high), half) - scaled(image::<F, N>(rule, low), half);
+        slope = rise / Vector::new(high * half - low * half);
+    } else if rule.kind != SIGN && !is_flat {
+        // On the negative side, the function is that of |x|, turned or shifted.
+        let size =
+            slope_of_sizes::<F>(rule, max(high.abs(), low.abs()), min(high.abs(), low.abs()));
+        let signed = select(negative, -size, size);
+        slope = turned::<F, N>(rule, signed, negative);
+    }
+    slope
+}
+
+/// Of the logarithm or a power, for `larger` ≥ `smaller` ≥ 0.
+#[cube]
+fn slope_of_sizes<F: Real>(rule: &Rule<F>, larger: F, smaller: F) -> F {
+    let p = rule.exponent.value();
+    let mut slope = F::new(0.0);
+    if rule.kind == SQRT {
+        slope = F::new(1.0) / (larger.sqrt() + smaller.sqrt());
+    } else if smaller == F::new(0.0) {
+        slope = select(p > F::new(0.0), rule.slope_exponent.power(larger), slope);
+    } else {
+        let spread = ln_ratio::<F>(larger, smaller);
+        // `larger` times the slope of the logarithm.
+        let stretch =
+            select(larger == smaller, F::new(1.0), spread / ((larger - smaller) / larger));
+        let share = p * stretch * exp_slope::<F>(-p.abs() * spread);
+        if rule.kind == LOG {
+            slope = stretch / larger;
+        } else if p > F::new(0.0) {
+            slope = share * rule.slope_exponent.power(larger);
+        } else {
+            slope = share * rule.exponent.power(smaller) / larger;
+        }
+    }
+    slope
+}
+
+/// One argument of a function that is known only by its samples.
+#[derive(CubeType)]
+pub struct Sample<F: Real> {
+    pub x: F,
+    pub value: F,
+    pub derivative: F,
+}
+
+/// The quotient, or the mean of the two derivatives where rounding cannot tell that from it. Where
+/// the result would not be finite, it is zero.
+#[cube]
+pub fn sampled_slope<F: Real>(spectrum: &Spectrum<F>, a: &Sample<F>, b: &Sample<F>) -> F {
+    let gap = (a.x - b.x).abs();
+    let mean = a.derivative * F::new(0.5) + b.derivative * F::new(0.5);
+    let mut slope = mean;
+    if gap > F::new(0.0) {
+        slope = (a.value - b.value) / (a.x - b.x);
+        let noise = F::new(2.0) * epsilon::<F>() * (a.value.abs() + b.value.abs()) / gap;
+        if is_finite::<F>(magnitude::<F>(mean)) {
+            if (slope - mean).abs() <= noise {
+                slope = mean;
+            } else if gap <= constant::<F>(comptime![F::EPS.sqrt()]) * spectrum.widest {
+                // The function may be noisier than that. This close, its derivative is monotonic.
+                let lowest = min(a.derivative, b.derivative);
+                slope = max(min(slope, max(a.derivative, b.derivative)), lowest);
+            }
+        }
+    }
+    select(is_finite::<F>(magnitude::<F>(slope)), slope, F::new(0.0))
+}

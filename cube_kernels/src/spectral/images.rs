@@ -1,0 +1,184 @@
+//! From eigenvalues to their images, and the status that those give each matrix.
+
+use cubecl::prelude::*;
+
+use crate::eigh::Decomposition;
+use crate::function::{Domain, Floor, Function, Rule, evaluate};
+use crate::gpu::flat_pos;
+use crate::matrices::with_precision;
+use crate::scalar::*;
+use crate::team::Team;
+use crate::{Batch, Buffer, Gpu, status};
+
+/// The images as entries, and a word per matrix that says whether all of its images are real.
+/// Raises the status of `factors`.
+pub(super) fn of_named<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    factors: &Decomposition,
+    function: &Function,
+) -> (Buffer, Buffer) {
+    let images = gpu.alloc::<F>(batch.lines() * batch.dtype.parts());
+    let all_real = gpu.alloc::<u32>(batch.count);
+    // SAFETY: every buffer was allocated for `batch`, here or by `eigh_with`.
+    unsafe {
+        map_values::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.count * gpu.limits.plane),
+            gpu.flat_dim(),
+            batch.dtype.parts(),
+            factors.values.arg::<F>(),
+            function.arg::<F>(),
+            images.arg::<F>(),
+            factors.status.arg::<u32>(),
+            all_real.arg::<u32>(),
+            batch.count,
+            batch.order,
+            gpu.limits.plane,
+        );
+    }
+    (images, all_real)
+}
+
+/// A plane per matrix.
+#[cube(launch_unchecked)]
+fn map_values<F: Real, N: Size>(
+    values: &[F],
+    rule: Rule<F>,
+    images: &mut [Entry<F, N>],
+    codes: &mut [u32],
+    all_real: &mut [u32],
+    count: usize,
+    n: usize,
+    #[comptime] plane: usize,
+) {
+    let team = Team::whole_plane(plane);
+    let matrix = min(team.flat_index(), count - 1);
+    let lines = select(team.flat_index() < count, n, 0usize);
+    let spectrum = rule.domain.of(values, matrix * n, n);
+    let mut worst = status::OK.runtime();
+    let mut is_real = 1u32;
+    for line in range_stepped(matrix * n + team.lane, matrix * n + lines, team.lanes) {
+        let (image, code) = evaluate::<F, N>(&rule, &spectrum, values[line]);
+        images[line] = image;
+        worst = max(worst, code);
+        is_real = select(im(image) == F::new(0.0), is_real, 0u32);
+    }
+    let worst = team.greatest::<u32>(worst);
+    let is_real = team.least::<u32>(is_real);
+    if team.leads() && lines > 0 {
+        codes[matrix] = select(codes[matrix] == status::OK, worst, codes[matrix]);
+        all_real[matrix] = is_real;
+    }
+}
+
+/// For real images that the caller made: a new status, and the words that say they are real.
+pub(super) fn screen<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    images: &Buffer,
+    status: &Buffer,
+    largest_value: f64,
+) -> (Buffer, Buffer) {
+    assert!(images.len::<F>() >= batch.lines() && status.len::<u32>() >= batch.count);
+    let [screened, all_real] = [(); 2].map(|()| gpu.alloc::<u32>(batch.count));
+    let lanes = gpu.limits.lanes_per_task(batch.count);
+    // SAFETY: each buffer was just checked or allocated for `batch`.
+    unsafe {
+        screen_images::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.count * lanes),
+            gpu.flat_dim(),
+            images.arg::<F>(),
+            status.arg::<u32>(),
+            screened.arg::<u32>(),
+            all_real.arg::<u32>(),
+            batch.count,
+            batch.order,
+            lanes,
+            F::from_f64(largest_value),
+            gpu.limits.plane,
+        );
+    }
+    (screened, all_real)
+}
+
+/// A team per matrix.
+#[cube(launch_unchecked)]
+fn screen_images<F: Real>(
+    images: &[F],
+    codes: &[u32],
+    screened: &mut [u32],
+    all_real: &mut [u32],
+    count: usize,
+    n: usize,
+    lanes: usize,
+    largest_value: F,
+    #[comptime] plane: usize,
+) {
+    let team = Team::new(lanes, plane);
+    let matrix = min(team.flat_index(), count - 1);
+    let mut worst = status::OK.runtime();
+    for line in range_stepped(matrix * n + team.lane, matrix * n + n, lanes) {
+        let image = images[line];
+        let fits = is_finite::<F>(magnitude::<F>(image)) && image.abs() <= largest_value;
+        worst = select(fits, worst, status::NON_FINITE);
+    }
+    let worst = team.greatest::<u32>(worst);
+    if team.leads() && team.flat_index() < count {
+        screened[matrix] = select(codes[matrix] == status::OK, worst, codes[matrix]);
+        all_real[matrix] = 1u32;
+    }
+}
+
+/// What a caller's own function is given: the eigenvalues on their floor, or ones for a failed matrix.
+pub fn arguments(
+    gpu: &Gpu,
+    batch: Batch,
+    values: &Buffer,
+    status: &Buffer,
+    floor: Option<Floor>,
+) -> Buffer {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        batch: Batch,
+        values: &Buffer,
+        status: &Buffer,
+        floor: Option<Floor>,
+    ) -> Buffer {
+        assert!(values.len::<F>() >= batch.lines() && status.len::<u32>() >= batch.count);
+        let output = gpu.alloc::<F>(batch.lines());
+        // SAFETY: each buffer was just checked or allocated for `batch`.
+        unsafe {
+            raise_values::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.lines()),
+                gpu.flat_dim(),
+                values.arg::<F>(),
+                status.arg::<u32>(),
+                Domain::argument(floor, [0.0; 2]),
+                output.arg::<F>(),
+                batch.count,
+                batch.order,
+            );
+        }
+        output
+    }
+    with_precision!(batch.dtype.precision, run(gpu, batch, values, status, floor))
+}
+
+#[cube(launch_unchecked)]
+fn raise_values<F: Real>(
+    values: &[F],
+    codes: &[u32],
+    domain: Domain<F>,
+    output: &mut [F],
+    count: usize,
+    n: usize,
+) {
+    let matrix = flat_pos() / n;
+    if matrix < count {
+        let raised = domain.of(values, matrix * n, n).raised(values[flat_pos()]);
+        output[flat_pos()] = select(codes[matrix] == status::OK, raised, F::new(1.0));
+    }
+}

@@ -1,0 +1,249 @@
+//! Functions of Hermitian matrices.
+
+use burn::backend::Dispatch;
+use burn::tensor::Tensor;
+use num_complex::Complex;
+
+use super::extension::Forward;
+use super::operand::Operand;
+use super::or_panic;
+use crate::misuse::same;
+use crate::ops::spectral::SpectralCall;
+use crate::sealed::Sealed;
+use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
+
+/// `f(A) = V f(w) Vᴴ` on a [`hermitian`](crate::BurnMatrix::hermitian) view of any rank.
+///
+/// Unlike the same product assembled from `eigh`, these have exact gradients at repeated eigenvalues.
+/// f16 and bf16 are computed in f32 and rounded back.
+///
+/// ```
+/// use burn::tensor::{Device, Tensor};
+/// use eigencube::prelude::*;
+///
+/// fn whitener<const D: usize>(covariance: Tensor<D>) -> Tensor<D> {
+///     covariance.hermitian(Uplo::Lower).floor(0.0, 1e-4).powm(-0.5)
+/// }
+///
+/// // Its eigenvalues are 0 and 4, and the floor raises the first to 4e-4.
+/// let singular = Tensor::<2>::from_data([[2.0, 2.0], [2.0, 2.0]], &Device::flex());
+/// let largest: f32 = whitener(singular).eigvalsh().max().into_scalar();
+/// assert!((largest - 50.0).abs() < 1e-3);
+/// ```
+///
+/// # Failure
+///
+/// A failed matrix yields NaN and a gradient of zero, and the rest of the batch is unaffected.
+/// [`matrix_fn`](Self::matrix_fn) returns the [`Status`].
+///
+/// | Failure | When |
+/// |---|---|
+/// | `Singular` | `logm` or a negative power meets an eigenvalue that [counts as zero](Hermitian::zero_tolerance) |
+/// | `NoPrincipalValue` | `signm` meets one |
+/// | `NoRealResult` | `logm` or a fractional power of a real matrix meets a negative eigenvalue |
+/// | `NonFinite` | The matrix is not finite, or an `f(w)` overflows its dtype |
+///
+/// A [`Complex`] matrix with negative eigenvalues gets the principal value, which is not Hermitian.
+///
+/// # Gradient
+///
+/// `gA = V (Γ ∘ Vᴴ gY V) Vᴴ`, made Hermitian, where `Γ` holds the divided differences of `f`. Powers
+/// between 0 and 1 have no derivative at zero. There `Γ` is zero, which gives the gradient along
+/// matrices of the same rank.
+///
+/// # Panics
+///
+/// If the matrices are not square or are larger than [`MAX_ORDER`](crate::MAX_ORDER), if the parts
+/// of a [`Complex`] differ in shape, dtype or device, or if the dtype or the device is unsupported.
+pub trait BurnHermitianFn: Sealed + Sized {
+    /// The matrices of the view, and of the results.
+    type Matrix: Matrix;
+    /// A real tensor of the same rank.
+    type Real;
+
+    /// The exponential.
+    #[must_use]
+    #[track_caller]
+    fn expm(self) -> Self::Matrix {
+        self.named("expm", MatrixFn::Exp).value
+    }
+
+    /// The logarithm.
+    #[must_use]
+    #[track_caller]
+    fn logm(self) -> Self::Matrix {
+        self.named("logm", MatrixFn::Log).value
+    }
+
+    /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
+    /// taken as zero.
+    #[must_use]
+    #[track_caller]
+    fn sqrtm(self) -> Self::Matrix {
+        self.named("sqrtm", MatrixFn::Sqrt).value
+    }
+
+    /// The matrix with the same eigenvectors and the signs of the eigenvalues.
+    #[must_use]
+    #[track_caller]
+    fn signm(self) -> Self::Matrix {
+        self.named("signm", MatrixFn::Sign).value
+    }
+
+    /// The power `p`, which must be finite. A whole one also takes negative eigenvalues. To learn an
+    /// exponent, use [`funm`](Self::funm).
+    #[must_use]
+    #[track_caller]
+    fn powm(self, p: f64) -> Self::Matrix {
+        self.named("powm", MatrixFn::Pow(p)).value
+    }
+
+    /// A function by its name, with the status of each matrix.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<3>::from_data([[[2.0]], [[0.0]], [[-2.0]]], &Device::flex());
+    /// let failures = a.hermitian(Uplo::Lower).matrix_fn(MatrixFn::Log).status.to_vec();
+    /// assert_eq!(failures, [None, Some(Failure::Singular), Some(Failure::NoRealResult)]);
+    /// ```
+    #[track_caller]
+    fn matrix_fn(self, function: MatrixFn) -> Outcome<Self::Matrix> {
+        self.named("matrix_fn", function)
+    }
+
+    /// The view whose functions first raise each eigenvalue to `max(absolute, relative·max|w|)`.
+    ///
+    /// The gradient accounts for it, and for the floor's own dependence on `max|w|`. Above a positive
+    /// floor no eigenvalue counts as zero. `eigh` refuses this view.
+    ///
+    /// # Panics
+    ///
+    /// If either bound is negative or not finite.
+    #[must_use]
+    #[track_caller]
+    fn floor(self, absolute: f64, relative: f64) -> Self;
+
+    /// `V f(w) Vᴴ` for your own elementwise `f`, whose derivative is `df`.
+    ///
+    /// Both are called once, during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
+    /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
+    /// for a failed matrix. An empty batch calls neither.
+    ///
+    /// Parameters that `f` captures get their gradients. Keep `f` finite: where it is not, the matrix
+    /// fails, but `f`'s own backward pass may still give them NaN. Where `df` is not finite, it counts
+    /// as zero.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let device = Device::flex().autodiff();
+    /// let a = Tensor::<2>::from_data([[2.0, 1.0], [1.0, 2.0]], &device);
+    /// let p = Tensor::<2>::from_data([[0.5]], &device).require_grad();
+    ///
+    /// let power = |w: Tensor<2>| (w.log() * p.clone()).exp();
+    /// let y = a.hermitian(Uplo::Lower).funm(power, |w| power(w.clone()) * p.clone() / w);
+    ///
+    /// // The entries of Aᵖ sum to 2·3ᵖ.
+    /// let grad: f32 = p.grad(&y.sum().backward()).unwrap().into_scalar();
+    /// assert!((grad - 2.0 * 3f32.sqrt() * 3f32.ln()).abs() < 1e-5);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn funm(
+        self,
+        f: impl FnOnce(Self::Real) -> Self::Real,
+        df: impl FnOnce(Self::Real) -> Self::Real,
+    ) -> Self::Matrix {
+        self.funm_with_status(f, df).value
+    }
+
+    /// [`funm`](Self::funm), with the status of each matrix.
+    #[track_caller]
+    fn funm_with_status(
+        self,
+        f: impl FnOnce(Self::Real) -> Self::Real,
+        df: impl FnOnce(Self::Real) -> Self::Real,
+    ) -> Outcome<Self::Matrix>;
+
+    #[doc(hidden)]
+    #[track_caller]
+    fn named(self, op: &'static str, function: MatrixFn) -> Outcome<Self::Matrix>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl<const D: usize> BurnHermitianFn for Hermitian<$matrix> {
+            type Matrix = $matrix;
+            type Real = Tensor<D>;
+
+            fn floor(self, absolute: f64, relative: f64) -> Self {
+                or_panic("floor", self.with_floor(absolute, relative))
+            }
+
+            fn funm_with_status(
+                self,
+                f: impl FnOnce(Tensor<D>) -> Tensor<D>,
+                df: impl FnOnce(Tensor<D>) -> Tensor<D>,
+            ) -> Outcome<$matrix> {
+                funm(self, f, df)
+            }
+
+            fn named(self, op: &'static str, function: MatrixFn) -> Outcome<$matrix> {
+                named(op, self, function)
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor<D>, Complex<Tensor<D>>);
+
+#[track_caller]
+fn named<const D: usize, M: Operand<D>>(
+    op: &'static str,
+    view: Hermitian<M>,
+    function: MatrixFn,
+) -> Outcome<M> {
+    let (square, arithmetic) = or_panic(op, view.matrix.square());
+    let call = or_panic(op, SpectralCall::new(&view, square).and_then(|call| call.of(function)));
+    if square.is_empty() {
+        return Outcome { status: view.matrix.all_ok(op), value: view.matrix };
+    }
+    let (value, codes) = Dispatch::apply(view.matrix.widened(arithmetic).into_dispatch(), call);
+    Outcome {
+        value: M::restored(Tensor::from_dispatch(value), arithmetic),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
+}
+
+#[track_caller]
+fn funm<const D: usize, M: Operand<D>>(
+    view: Hermitian<M>,
+    f: impl FnOnce(Tensor<D>) -> Tensor<D>,
+    df: impl FnOnce(Tensor<D>) -> Tensor<D>,
+) -> Outcome<M> {
+    let op = "funm";
+    let (square, arithmetic) = or_panic(op, view.matrix.square());
+    let call = or_panic(op, SpectralCall::new(&view, square));
+    if square.is_empty() {
+        return Outcome { status: view.matrix.all_ok(op), value: view.matrix };
+    }
+    let a = view.matrix.widened(arithmetic).into_dispatch();
+    let (arguments, vectors, values, codes) = Dispatch::arguments(a.clone(), call);
+    let arguments = Tensor::<D>::from_dispatch(arguments);
+    let (images, derivatives) = (f(arguments.clone()), df(arguments.clone()));
+    for result in [&images, &derivatives] {
+        let what = "a closure's argument and result";
+        or_panic(op, same(what, "shape", arguments.dims(), result.dims()));
+        or_panic(op, same(what, "device", arguments.device(), result.device()));
+    }
+    let [images, derivatives] =
+        [images, derivatives].map(|result| result.cast(arithmetic.working).into_dispatch());
+    let (value, codes) = Dispatch::assemble(vectors, values, codes, images, derivatives, a, call);
+    Outcome {
+        value: M::restored(Tensor::from_dispatch(value), arithmetic),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
+}

@@ -1,0 +1,207 @@
+//! Functions of Hermitian matrices.
+
+use candle_core::{Result, Tensor};
+use num_complex::Complex;
+
+use super::operand::{Operand, same_device};
+use super::placement::{Output, run};
+use super::{graph, or_error};
+use crate::misuse::same;
+use crate::ops::spectral::{
+    Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward, SpectralCall,
+};
+use crate::sealed::Sealed;
+use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
+
+/// `f(A) = V f(w) Vᴴ` on a [`hermitian`](crate::CandleMatrix::hermitian) view.
+///
+/// Unlike the same product assembled from `eigh`, these have exact gradients at repeated eigenvalues.
+/// f16 and bf16 are computed in f32 and rounded back.
+///
+/// ```
+/// use candle_core::{Device, Tensor};
+/// use eigencube::prelude::*;
+///
+/// // Its eigenvalues are 0 and 4, and the floor raises the first to 4e-4.
+/// let singular = Tensor::new(&[[2.0f32, 2.0], [2.0, 2.0]], &Device::Cpu)?;
+/// let whitener = singular.hermitian(Uplo::Lower)?.floor(0.0, 1e-4)?.powm(-0.5)?;
+/// assert!((whitener.eigvalsh()?.max(0)?.to_scalar::<f32>()? - 50.0).abs() < 1e-3);
+/// # Ok::<(), candle_core::Error>(())
+/// ```
+///
+/// # Failure
+///
+/// A failed matrix yields NaN and a gradient of zero, and [`matrix_fn`](Self::matrix_fn) returns the
+/// [`Status`]. An eigenvalue that [counts as zero](Hermitian::zero_tolerance) is `Singular` for `logm`
+/// and negative powers, and has `NoPrincipalValue` for `signm`. A negative one has `NoRealResult` for
+/// `logm` and fractional powers, unless the matrix is [`Complex`].
+///
+/// # Errors
+///
+/// As for [`CandleEigh`](crate::CandleEigh).
+pub trait CandleHermitianFn: Sealed + Sized {
+    /// The matrices of the view, and of the results.
+    type Matrix: Matrix;
+
+    /// The exponential.
+    fn expm(&self) -> Result<Self::Matrix> {
+        Ok(self.named("expm", MatrixFn::Exp)?.value)
+    }
+
+    /// The logarithm.
+    fn logm(&self) -> Result<Self::Matrix> {
+        Ok(self.named("logm", MatrixFn::Log)?.value)
+    }
+
+    /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
+    /// taken as zero. Its gradient is the one along matrices of the same rank.
+    fn sqrtm(&self) -> Result<Self::Matrix> {
+        Ok(self.named("sqrtm", MatrixFn::Sqrt)?.value)
+    }
+
+    /// The matrix with the same eigenvectors and the signs of the eigenvalues.
+    fn signm(&self) -> Result<Self::Matrix> {
+        Ok(self.named("signm", MatrixFn::Sign)?.value)
+    }
+
+    /// The power `p`, which must be finite. A whole one also takes negative eigenvalues. To learn an
+    /// exponent, use [`funm`](Self::funm).
+    fn powm(&self, p: f64) -> Result<Self::Matrix> {
+        Ok(self.named("powm", MatrixFn::Pow(p))?.value)
+    }
+
+    /// A function by its name, with the status of each matrix.
+    fn matrix_fn(&self, function: MatrixFn) -> Result<Outcome<Self::Matrix>> {
+        self.named("matrix_fn", function)
+    }
+
+    /// The view whose functions first raise each eigenvalue to `max(absolute, relative·max|w|)`.
+    ///
+    /// The gradient accounts for it, and for the floor's own dependence on `max|w|`. Above a positive
+    /// floor no eigenvalue counts as zero. `eigh` refuses this view.
+    ///
+    /// # Errors
+    ///
+    /// If either bound is negative or not finite.
+    fn floor(&self, absolute: f64, relative: f64) -> Result<Self>;
+
+    /// `V f(w) Vᴴ` for your own elementwise `f`, whose derivative is `df`.
+    ///
+    /// Both are called once, during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
+    /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
+    /// for a failed matrix. An empty batch calls neither.
+    ///
+    /// Variables that `f` captures get their gradients. Keep `f` finite: where it is not, the matrix
+    /// fails, but `f`'s own backward pass may still give them NaN. Where `df` is not finite, it counts
+    /// as zero.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::new(&[[0.0f64, 1.0], [1.0, 0.0]], &Device::Cpu)?;
+    /// let sine = a.hermitian(Uplo::Lower)?.funm(|w| w.sin(), |w| w.cos())?;
+    /// assert!((sine.to_vec2::<f64>()?[0][1] - 1f64.sin()).abs() < 1e-14);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn funm(
+        &self,
+        f: impl FnOnce(Tensor) -> Result<Tensor>,
+        df: impl FnOnce(Tensor) -> Result<Tensor>,
+    ) -> Result<Self::Matrix> {
+        Ok(self.funm_with_status(f, df)?.value)
+    }
+
+    /// [`funm`](Self::funm), with the status of each matrix.
+    fn funm_with_status(
+        &self,
+        f: impl FnOnce(Tensor) -> Result<Tensor>,
+        df: impl FnOnce(Tensor) -> Result<Tensor>,
+    ) -> Result<Outcome<Self::Matrix>>;
+
+    #[doc(hidden)]
+    fn named(&self, op: &'static str, function: MatrixFn) -> Result<Outcome<Self::Matrix>>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl CandleHermitianFn for Hermitian<$matrix> {
+            type Matrix = $matrix;
+
+            fn floor(&self, absolute: f64, relative: f64) -> Result<Self> {
+                or_error("floor", self.clone().with_floor(absolute, relative))
+            }
+
+            fn funm_with_status(
+                &self,
+                f: impl FnOnce(Tensor) -> Result<Tensor>,
+                df: impl FnOnce(Tensor) -> Result<Tensor>,
+            ) -> Result<Outcome<$matrix>> {
+                funm(self, f, df)
+            }
+
+            fn named(&self, op: &'static str, function: MatrixFn) -> Result<Outcome<$matrix>> {
+                named(op, self, function)
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor, Complex<Tensor>);
+
+fn named<M: Operand>(
+    op: &'static str,
+    view: &Hermitian<M>,
+    function: MatrixFn,
+) -> Result<Outcome<M>> {
+    let (square, arithmetic) = or_error(op, view.matrix.square())?;
+    let call = or_error(op, SpectralCall::new(view, square).and_then(|call| call.of(function)))?;
+    if square.is_empty() {
+        return Ok(Outcome { value: view.matrix.clone(), status: view.matrix.all_ok(op)? });
+    }
+    let a = view.matrix.widened(arithmetic)?;
+    let (value, codes) = if a.track_op() {
+        let [value, factors @ ..] = run(ApplyKeepingFactors(call), [&a])?;
+        let [vectors, values, codes] = factors.map(Output::detached);
+        let saved_codes = codes.clone();
+        let value = graph::unary("hermitian-function", &a, value, move |_, grads| {
+            let [gradient] = run(ApplyBackward(call), [&vectors, &values, &saved_codes, grads])?;
+            Ok(gradient)
+        })?;
+        (value, codes)
+    } else {
+        run(Apply(call), [&a])?.map(Output::detached).into()
+    };
+    Ok(Outcome { value: M::restored(value, arithmetic)?, status: Status { op, codes } })
+}
+
+fn funm<M: Operand>(
+    view: &Hermitian<M>,
+    f: impl FnOnce(Tensor) -> Result<Tensor>,
+    df: impl FnOnce(Tensor) -> Result<Tensor>,
+) -> Result<Outcome<M>> {
+    let op = "funm";
+    let (square, arithmetic) = or_error(op, view.matrix.square())?;
+    let call = or_error(op, SpectralCall::new(view, square))?;
+    if square.is_empty() {
+        return Ok(Outcome { value: view.matrix.clone(), status: view.matrix.all_ok(op)? });
+    }
+    let a = view.matrix.widened(arithmetic)?;
+    let [arguments, vectors, values, codes] = run(Arguments(call), [&a])?.map(Output::detached);
+    let checked = |result: Tensor| {
+        let what = "a closure's argument and result";
+        or_error(op, same(what, "shape", arguments.dims(), result.dims()))?;
+        or_error(op, same_device(what, &arguments, &result))?;
+        result.to_dtype(arithmetic.working)
+    };
+    let images = checked(f(arguments.clone())?)?;
+    let derivatives = checked(df(arguments.clone())?)?.detach();
+
+    let [value, codes] = run(Assemble(call), [&vectors, &codes, &images])?;
+    let codes = codes.detached();
+    let status = Status { op, codes: codes.clone() };
+    let value = graph::binary("hermitian-funm", [&a, &images], value, move |_, images, grads| {
+        run(AssembleBackward(call), [&vectors, &values, &codes, images, &derivatives, grads])
+    })?;
+    Ok(Outcome { value: M::restored(value, arithmetic)?, status })
+}

@@ -1,0 +1,109 @@
+//! The coordinates that a matrix is exponentiated in: `Bᵢⱼ = Aᵢⱼ·2^(eⱼ − eᵢ − halvings)`.
+
+use num_complex::Complex64;
+
+use super::taylor::DEGREE;
+use crate::engine::Precision;
+
+const MAX_SWEEPS: usize = 12;
+/// A line moves once the peaks of its row and column differ by this many octaves.
+const LEAST_IMBALANCE: i32 = 4;
+const ERROR_ORDER: i32 = DEGREE + 1;
+
+pub(super) struct Frame {
+    pub precision: Precision,
+    exponents: Vec<i32>,
+    /// Enough that neither the sixth power nor its derivative can overflow.
+    pub halvings: i32,
+    /// Octaves by which norms are overrated, because undoing the balance magnifies errors.
+    pub margin: f64,
+}
+
+impl Frame {
+    pub fn new(n: usize, precision: Precision) -> Self {
+        Self { precision, exponents: vec![0; n], halvings: 0, margin: 0.0 }
+    }
+
+    /// Becomes the frame of the finite matrix with these row-major entries.
+    pub fn fit(&mut self, a: impl Fn(usize) -> Complex64) {
+        let n = self.exponents.len();
+        let mut peak = self.largest_octaves(&a).unwrap_or(i32::MIN / 2);
+        self.exponents.fill(0);
+        self.margin = 0.0;
+        if peak >= LEAST_IMBALANCE {
+            let balanced_peak = self.sweep(&a);
+            let spread = 2 * self.exponents.iter().fold(0, |reach, own| own.abs().max(reach));
+            if (peak - balanced_peak - 1) * ERROR_ORDER > spread {
+                (peak, self.margin) = (balanced_peak, f64::from(spread) / f64::from(ERROR_ORDER));
+            } else {
+                self.exponents.fill(0);
+            }
+        }
+        let norm_octaves = peak + 2 + n.next_power_of_two().ilog2().cast_signed();
+        self.halvings = (norm_octaves - self.largest_exponent() / 8 - 1).max(0);
+    }
+
+    /// The power of two by which balancing multiplies each entry, in row-major order.
+    pub fn tilts(&self) -> impl Iterator<Item = i32> {
+        self.exponents.iter().flat_map(|row| self.exponents.iter().map(move |col| col - row))
+    }
+
+    /// The power of two to take out of a direction whose size is extreme.
+    pub fn excess(&self, direction: impl Fn(usize) -> Complex64) -> i32 {
+        let limit = self.largest_exponent() / 4;
+        self.largest_octaves(direction).map_or(0, |octaves| octaves - octaves.clamp(-limit, limit))
+    }
+
+    /// Sweeps until no line moves. Returns ⌊log₂⌋ of the largest balanced entry, and at least 0.
+    fn sweep(&mut self, a: impl Fn(usize) -> Complex64) -> i32 {
+        let (n, limit) = (self.exponents.len(), self.largest_exponent() / 2);
+        let mut sweeps = 0;
+        loop {
+            let mut peaks = vec![(0, 0); n];
+            for (at, tilt) in self.tilts().enumerate() {
+                let peak = octaves(larger_part(a(at))).map_or(0, |octaves| octaves + tilt);
+                peaks[at / n].0 = peak.max(peaks[at / n].0);
+                peaks[at % n].1 = peak.max(peaks[at % n].1);
+            }
+            let swept = |(own, (row, col)): (&i32, &(i32, i32))| {
+                (own + (row - col) / LEAST_IMBALANCE).clamp(-limit, limit)
+            };
+            let next: Vec<_> = self.exponents.iter().zip(&peaks).map(swept).collect();
+            if next == self.exponents || sweeps == MAX_SWEEPS {
+                return peaks.iter().fold(0, |peak, &(row, _)| peak.max(row));
+            }
+            self.exponents = next;
+            sweeps += 1;
+        }
+    }
+
+    fn largest_octaves(&self, a: impl Fn(usize) -> Complex64) -> Option<i32> {
+        octaves((0..self.exponents.len().pow(2)).map(|at| larger_part(a(at))).fold(0.0, f64::max))
+    }
+
+    fn largest_exponent(&self) -> i32 {
+        match self.precision {
+            Precision::Single => f32::MAX_EXP - 1,
+            Precision::Double => f64::MAX_EXP - 1,
+        }
+    }
+}
+
+fn larger_part(x: Complex64) -> f64 {
+    x.re.abs().max(x.im.abs())
+}
+
+/// ⌊log₂⌋ of a size that is neither zero nor infinite.
+fn octaves(size: f64) -> Option<i32> {
+    (size > 0.0 && size.is_finite()).then(|| size.log2().floor() as i32)
+}
+
+/// `x·2^power`, in two steps, because the factor alone may be out of range.
+pub(super) fn shifted(x: Complex64, power: i32) -> Complex64 {
+    const LIMIT: i32 = 2 * (f64::MAX_EXP - 2);
+    if power == 0 {
+        return x;
+    }
+    let power = power.clamp(-LIMIT, LIMIT);
+    x * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)
+}

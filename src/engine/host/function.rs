@@ -1,0 +1,190 @@
+//! The scalar functions that are applied to eigenvalues, and their divided differences.
+//!
+//! The quotient `(f(x) − f(y))/(x − y)` loses every digit as `x` nears `y`. The forms here subtract
+//! nothing but the arguments: Higham, *Functions of Matrices* (2008), §10.4.3 and §11.6.2.
+
+use std::f64::consts::PI;
+
+use num_complex::Complex64;
+
+use crate::engine::{Floor, Function};
+use crate::{Failure, MatrixFn};
+
+/// A floor at the scale of one matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Level {
+    /// The largest |eigenvalue|.
+    pub widest: f64,
+    /// −∞ if there is no floor.
+    floor: f64,
+    /// The derivative of the floor with respect to `widest`.
+    pub slope: f64,
+}
+
+impl Level {
+    /// `round` takes a number to the precision of the eigenvalues.
+    pub fn new(floor: Option<Floor>, widest: f64, round: impl Fn(f64) -> f64) -> Self {
+        let (floor, slope) = match floor {
+            None => (f64::NEG_INFINITY, 0.0),
+            Some(Floor { absolute, relative }) if relative * widest > absolute => {
+                (relative * widest, relative)
+            }
+            Some(Floor { absolute, .. }) => (absolute, 0.0),
+        };
+        Self { widest, floor: round(floor), slope }
+    }
+
+    pub fn raises(self, value: f64) -> bool {
+        value < self.floor
+    }
+
+    pub fn raised(self, value: f64) -> f64 {
+        value.max(self.floor)
+    }
+
+    /// The divided difference of [`raised`](Self::raised).
+    pub fn raising_slope(self, x: f64, y: f64) -> f64 {
+        match (self.raises(x), self.raises(y)) {
+            (false, false) => 1.0,
+            (true, true) => 0.0,
+            _ => (self.raised(x) - self.raised(y)) / (x - y),
+        }
+    }
+}
+
+/// A [`Function`] on the raised eigenvalues of one matrix.
+#[derive(Clone, Copy)]
+pub(super) struct Rule<'a> {
+    pub function: &'a Function,
+    pub level: Level,
+}
+
+impl Rule<'_> {
+    /// The image of `x`, or the failure that it gives a matrix that is `complex` or not.
+    pub fn evaluate(self, x: f64, complex: bool) -> Result<Complex64, Failure> {
+        let Function { named, largest_value, .. } = *self.function;
+        let (x, p) = (self.argument(x), self.exponent());
+        let y = self.image(x);
+        if self.counts_as_zero(x) && named == MatrixFn::Sign {
+            Err(Failure::NoPrincipalValue)
+        } else if self.counts_as_zero(x) && (named == MatrixFn::Log || p < 0.0) {
+            Err(Failure::Singular)
+        } else if !complex && x < 0.0 && (named == MatrixFn::Log || p.fract() != 0.0) {
+            Err(Failure::NoRealResult)
+        } else if x.is_finite() && y.re.abs() <= largest_value && y.im.abs() <= largest_value {
+            Ok(y)
+        } else {
+            Err(Failure::NonFinite)
+        }
+    }
+
+    pub fn slope(self, x: f64, y: f64) -> Complex64 {
+        let (high, low) = (self.argument(x.max(y)), self.argument(x.min(y)));
+        let p = self.exponent();
+        // A root has no slope at zero. Zero is its gradient along matrices of the same rank.
+        let is_flat = 0.0 < p && p < 1.0 && self.counts_as_zero(high) && self.counts_as_zero(low);
+        match self.function.named {
+            MatrixFn::Exp => (high.exp() * exp_slope(low - high)).into(),
+            _ if low < 0.0 && high > 0.0 => {
+                (self.image(high) / 2.0 - self.image(low) / 2.0) / (high / 2.0 - low / 2.0)
+            }
+            MatrixFn::Sign => Complex64::ZERO,
+            _ if is_flat => Complex64::ZERO,
+            // On the negative side, the function is that of |x|, turned or shifted.
+            _ if low < 0.0 => -self.phase() * self.slope_of_sizes(-low, -high),
+            _ => self.slope_of_sizes(high, low).into(),
+        }
+    }
+
+    /// Of the logarithm or a power, for `larger` ≥ `smaller` ≥ 0.
+    fn slope_of_sizes(self, larger: f64, smaller: f64) -> f64 {
+        let p = self.exponent();
+        if smaller == 0.0 {
+            return if p > 0.0 { larger.powf(p - 1.0) } else { 0.0 };
+        }
+        let gap = larger - smaller;
+        let spread = match (gap / smaller).ln_1p() {
+            f64::INFINITY => larger.ln() - smaller.ln(),
+            spread => spread,
+        };
+        // `larger` times the slope of the logarithm.
+        let stretch = if gap == 0.0 { 1.0 } else { spread / (gap / larger) };
+        let share = p * stretch * exp_slope(-p.abs() * spread);
+        match self.function.named {
+            MatrixFn::Log => stretch / larger,
+            _ if p > 0.0 => share * larger.powf(p - 1.0),
+            _ => share * smaller.powf(p) / larger,
+        }
+    }
+
+    fn image(self, x: f64) -> Complex64 {
+        match self.function.named {
+            MatrixFn::Exp => x.exp().into(),
+            MatrixFn::Log => Complex64::new(x.abs().ln(), if x < 0.0 { PI } else { 0.0 }),
+            MatrixFn::Sign => x.signum().into(),
+            _ if x < 0.0 => self.phase() * (-x).powf(self.exponent()),
+            _ => x.powf(self.exponent()).into(),
+        }
+    }
+
+    /// Roots treat noise below zero as zero.
+    fn argument(self, x: f64) -> f64 {
+        if self.exponent().fract() != 0.0 && self.counts_as_zero(x) { x.max(0.0) } else { x }
+    }
+
+    /// A floor above zero is exact, so nothing on it is noise.
+    fn counts_as_zero(self, x: f64) -> bool {
+        let [below, above] = self.function.zero_band.map(|side| side * self.level.widest);
+        self.level.floor <= 0.0 && -below <= x && x <= above
+    }
+
+    /// Zero for a function that is no power.
+    fn exponent(self) -> f64 {
+        match self.function.named {
+            MatrixFn::Sqrt => 0.5,
+            MatrixFn::Pow(p) => p,
+            MatrixFn::Exp | MatrixFn::Log | MatrixFn::Sign => 0.0,
+        }
+    }
+
+    /// (−1)ᵖ. Quarter turns are exact.
+    fn phase(self) -> Complex64 {
+        let p = self.exponent();
+        let Complex64 { re, im } = Complex64::cis(PI * (p % 2.0));
+        if (2.0 * p).fract() == 0.0 {
+            Complex64::new(re.round(), im.round())
+        } else {
+            Complex64 { re, im }
+        }
+    }
+}
+
+/// (eˣ − 1)/x.
+fn exp_slope(x: f64) -> f64 {
+    if x == 0.0 { 1.0 } else { x.exp_m1() / x }
+}
+
+/// One argument of a function that is known only by its samples.
+pub(super) struct Sample {
+    pub x: f64,
+    pub value: f64,
+    pub derivative: f64,
+}
+
+/// The quotient, or the mean of the two derivatives where rounding to `epsilon` cannot tell that from
+/// it. Where the result would not be finite, it is zero.
+pub(super) fn sampled_slope(a: Sample, b: Sample, widest: f64, epsilon: f64) -> f64 {
+    let gap = (a.x - b.x).abs();
+    let mean = a.derivative / 2.0 + b.derivative / 2.0;
+    let quotient = (a.value - b.value) / (a.x - b.x);
+    let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs()) / gap;
+    let slope = if gap == 0.0 || mean.is_finite() && (quotient - mean).abs() <= noise {
+        mean
+    } else if mean.is_finite() && gap <= epsilon.sqrt() * widest {
+        // The function may be noisier than that. This close, its derivative is monotonic.
+        quotient.clamp(a.derivative.min(b.derivative), a.derivative.max(b.derivative))
+    } else {
+        quotient
+    };
+    if slope.is_finite() { slope } else { 0.0 }
+}

@@ -1,0 +1,217 @@
+//! `Y = V f(w) Vᴴ` for Hermitian `A = V diag(w) Vᴴ`, and its backward pass.
+//!
+//! With `Γᵢⱼ = (f(wᵢ) − f(wⱼ))/(wᵢ − wⱼ)`, or `f′(wᵢ)` where the two are equal, the theorem of
+//! Daleckiĭ and Kreĭn gives `dY = V (Γ ∘ Vᴴ dA V) Vᴴ`. So, with `K = Vᴴ gY V`,
+//!
+//! ```text
+//! gA = V herm(conj(Γ) ∘ K) Vᴴ.
+//! ```
+//!
+//! No gap divides anything, so this is exact at repeated eigenvalues. Higham, *Functions of Matrices*
+//! (2008), Theorem 3.11.
+
+use super::{Op, Role, Square};
+use crate::engine::Form::{Adjoint, Plain};
+use crate::engine::{Batch, Core, EighProblem, Engine, Floor, Function, Slopes};
+use crate::misuse::{self, Misuse};
+use crate::{Hermitian, MatrixFn};
+
+/// By default, eigenvalues within this many ε of zero, relative to the largest, count as zero.
+const ZERO_EPSILONS: usize = 16;
+
+/// Everything about a call of a Hermitian function but the function and the tensor.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SpectralCall {
+    problem: EighProblem,
+    floor: Option<Floor>,
+    zero_band: [f64; 2],
+    largest_value: f64,
+}
+
+impl SpectralCall {
+    pub fn new<M>(view: &Hermitian<M>, Square { batch, stored }: Square) -> Result<Self, Misuse> {
+        let precision = batch.dtype.precision;
+        let zero_band = match view.zero_tolerance {
+            Some(relative) => [misuse::at_least_zero("a zero tolerance", relative)?; 2],
+            None => {
+                // The solver's error grows with the order, and so does that of rounding the input.
+                let solving = batch.order.max(ZERO_EPSILONS) as f64 * precision.epsilon();
+                let storing = (batch.order as f64).sqrt() * stored.epsilon();
+                [solving.max(storing), ZERO_EPSILONS as f64 * precision.epsilon()]
+            }
+        };
+        let problem = EighProblem {
+            batch,
+            uplo: view.uplo,
+            with_vectors: true,
+            largest_value: precision.largest(),
+        };
+        Ok(Self { problem, floor: view.floor, zero_band, largest_value: stored.largest() })
+    }
+
+    pub fn of(self, named: MatrixFn) -> Result<NamedCall, Misuse> {
+        let named = match named {
+            MatrixFn::Pow(p) if !p.is_finite() => return Err(Misuse::Exponent(p)),
+            MatrixFn::Pow(0.5) => MatrixFn::Sqrt,
+            other => other,
+        };
+        let Self { floor, zero_band, largest_value, .. } = self;
+        Ok(NamedCall { call: self, function: Function { named, floor, zero_band, largest_value } })
+    }
+
+    fn batch(&self) -> Batch {
+        self.problem.batch
+    }
+
+    fn matrices(&self) -> Role {
+        Role::square(self.batch())
+    }
+
+    fn row(&self) -> Role {
+        Role::Row(self.batch().order)
+    }
+
+    /// `Vᴴ G V`.
+    fn project<E: Engine>(
+        &self,
+        engine: &E,
+        vectors: &E::Buffer<'_>,
+        grads: &E::Buffer<'_>,
+    ) -> E::Buffer<'static> {
+        let half = engine.matmul(self.batch().product(Adjoint, Plain), vectors, grads);
+        engine.matmul(self.batch().product(Plain, Plain), &half, vectors)
+    }
+}
+
+/// A call of a function that the engines know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NamedCall {
+    call: SpectralCall,
+    function: Function,
+}
+
+/// From `A` to `Y` and the codes.
+pub(crate) struct Apply(pub NamedCall);
+
+impl Op<1, 2> for Apply {
+    fn inputs(&self) -> [Role; 1] {
+        [self.0.call.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        [self.0.call.matrices(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
+        let problem = EighProblem { with_vectors: false, ..self.0.call.problem };
+        let (value, factors) = engine.apply(problem, &self.0.function, &a);
+        [value, factors.codes]
+    }
+}
+
+/// From `A` to `Y`, and to the `V`, `w` and codes that the backward pass takes.
+pub(crate) struct ApplyKeepingFactors(pub NamedCall);
+
+impl Op<1, 4> for ApplyKeepingFactors {
+    fn inputs(&self) -> [Role; 1] {
+        [self.0.call.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 4] {
+        [self.0.call.matrices(), self.0.call.matrices(), self.0.call.row(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 4] {
+        let (value, factors) = engine.apply(self.0.call.problem, &self.0.function, &a);
+        [value, factors.vectors.expect("vectors were asked for"), factors.values, factors.codes]
+    }
+}
+
+/// From `V`, `w`, the codes and `gY` to `gA`.
+pub(crate) struct ApplyBackward(pub NamedCall);
+
+impl Op<4, 1> for ApplyBackward {
+    fn inputs(&self) -> [Role; 4] {
+        [self.0.call.matrices(), self.0.call.row(), Role::Codes, self.0.call.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 1] {
+        [self.0.call.matrices()]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 1] {
+        let [vectors, values, codes, grads] = inputs;
+        let NamedCall { call, function } = self.0;
+        let k = call.project(engine, &vectors, &grads);
+        let core = engine.weigh(call.batch(), k, &values, Slopes::Named(function));
+        [engine.congruence(call.batch(), &vectors, Core::Full(core), &codes)]
+    }
+}
+
+/// The first half of `funm`: from `A` to the arguments of the caller's function, `V`, `w` and the codes.
+pub(crate) struct Arguments(pub SpectralCall);
+
+impl Op<1, 4> for Arguments {
+    fn inputs(&self) -> [Role; 1] {
+        [self.0.matrices()]
+    }
+
+    fn outputs(&self) -> [Role; 4] {
+        [self.0.row(), self.0.matrices(), self.0.row(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 4] {
+        let factors = engine.eigh(self.0.problem, &a);
+        let arguments =
+            engine.arguments(self.0.batch(), self.0.floor, &factors.values, &factors.codes);
+        [arguments, factors.vectors.expect("vectors were asked for"), factors.values, factors.codes]
+    }
+}
+
+/// The second half: from `V`, the codes and `f(w)` to `Y` and the final codes.
+pub(crate) struct Assemble(pub SpectralCall);
+
+impl Op<3, 2> for Assemble {
+    fn inputs(&self) -> [Role; 3] {
+        [self.0.matrices(), Role::Codes, self.0.row()]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        [self.0.matrices(), Role::Codes]
+    }
+
+    fn run<E: Engine>(
+        &self,
+        engine: &E,
+        [vectors, codes, images]: [E::Buffer<'_>; 3],
+    ) -> [E::Buffer<'static>; 2] {
+        engine.assemble(self.0.batch(), &vectors, &images, &codes, self.0.largest_value)
+    }
+}
+
+/// From `V`, `w`, the final codes, `f(w)`, `f′(w)` and `gY` to `gA` and the gradient of `f(w)`.
+///
+/// `gA` is whole. The second is for the parameters of `f`, and does not flow on to `w`.
+pub(crate) struct AssembleBackward(pub SpectralCall);
+
+impl Op<6, 2> for AssembleBackward {
+    fn inputs(&self) -> [Role; 6] {
+        let (matrices, row) = (self.0.matrices(), self.0.row());
+        [matrices, row, Role::Codes, row, row, matrices]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        [self.0.matrices(), self.0.row()]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 6]) -> [E::Buffer<'static>; 2] {
+        let [vectors, values, codes, images, derivatives, grads] = inputs;
+        let batch = self.0.batch();
+        let k = self.0.project(engine, &vectors, &grads);
+        let image_grads = engine.real_diagonal(batch, &k, &codes);
+        let slopes =
+            Slopes::Sampled { floor: self.0.floor, images: &images, derivatives: &derivatives };
+        let core = engine.weigh(batch, k, &values, slopes);
+        [engine.congruence(batch, &vectors, Core::Full(core), &codes), image_grads]
+    }
+}

@@ -1,0 +1,4 @@
+//! `eigh` and `eigvalsh`.
+
+mod conformance;
+pub mod gradients;

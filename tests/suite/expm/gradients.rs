@@ -1,0 +1,156 @@
+//! The gradient of `expm` against the doubled matrix, closed forms and finite differences.
+
+use eigencube::MatrixFn;
+use faer::Mat;
+
+use super::{in_other_units, on_each_exponentiator, random, shapes};
+use crate::support::dense::{Dense, Dtype, map};
+use crate::support::exponential::{Exponentiator, series, series_derivative};
+use crate::support::frontend::{Frontend, Operand};
+use crate::support::judge::{assert_matches_differences, assert_near};
+use crate::support::layout::Layout;
+use crate::support::on_each_frontend;
+use crate::support::subject::Mapped;
+
+on_each_exponentiator!(
+    matches_the_doubled_matrix_at_each_threshold,
+    exact_at_zero_and_at_the_identity,
+    the_size_of_the_cotangent_does_not_matter,
+    units_do_not_matter,
+    failed_matrices_get_exactly_zero,
+);
+
+fn expected(a: &Dense, cotangent: &Dense) -> Dense {
+    series_derivative(&a.adjoint().to_owned(), cotangent)
+}
+
+fn matches_the_doubled_matrix_at_each_threshold(subject: &dyn Exponentiator) {
+    for dtype in Dtype::ALL {
+        for n in subject.orders() {
+            let radii = [5.0, 0.2];
+            let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
+            let cotangents = [1, 2].map(|seed| random(dtype, n, 1.0, 100 + seed));
+            for (k, grad) in subject.gradient(dtype, &batch, &cotangents).iter().enumerate() {
+                let tolerance = dtype.tolerance(n) * radii[k].max(1.0);
+                let context = format!("{dtype:?}, order {n}, radius {}", radii[k]);
+                assert_near(grad, &expected(&batch[k], &cotangents[k]), tolerance, &context);
+            }
+        }
+    }
+}
+
+fn exact_at_zero_and_at_the_identity(subject: &dyn Exponentiator) {
+    for (dtype, n) in shapes() {
+        let g = random(dtype, n, 1.0, 0);
+        let batch = [Mat::zeros(n, n), Mat::identity(n, n)];
+        let grads = subject.gradient(dtype, &batch, &[g.clone(), g.clone()]);
+        for (grad, factor) in grads.iter().zip([1.0, 1f64.exp()]) {
+            let context = format!("{dtype:?}, order {n}");
+            assert_near(grad, &map(&g, |x| x * factor), 4.0 * dtype.epsilon(), &context);
+        }
+    }
+}
+
+fn the_size_of_the_cotangent_does_not_matter(subject: &dyn Exponentiator) {
+    for (dtype, n) in shapes() {
+        // A cotangent near either end of the range, against an exponential near the other.
+        let octaves = dtype.largest().log2().floor() - 12.0;
+        for sign in [1.0, -1.0] {
+            let (scale, shift) = ((sign * octaves).exp2(), (-sign * 0.4 * octaves).round());
+            let identity = Dense::identity(n, n);
+            let a = dtype.round(&(random(dtype, n, 1.0, 1) + map(&identity, |x| x * shift)));
+            let centred = &a - map(&identity, |x| x * shift);
+            let g = random(dtype, n, 1.0, 2);
+            let grad = subject.gradient(dtype, &[a], &[map(&g, |x| x * scale)]).remove(0);
+            assert_near(
+                &map(&grad, |x| x / scale / shift.exp()),
+                &expected(&centred, &g),
+                5.0 * shift.abs() * dtype.epsilon(),
+                &format!("{dtype:?}, order {n}, scale {scale:e}"),
+            );
+        }
+    }
+}
+
+fn units_do_not_matter(subject: &dyn Exponentiator) {
+    for (dtype, n) in shapes() {
+        let reach = if dtype.is_double() { 200 } else { 24 };
+        let exponent = |i: usize| [reach, -reach, 0, reach / 3][i % 4];
+        let (a, g) = (random(dtype, n, 1.0, 3), random(dtype, n, 1.0, 4));
+        let (tilted_a, tilted_g) =
+            (in_other_units(&a, exponent), in_other_units(&g, |i| -exponent(i)));
+        let grad = subject.gradient(dtype, &[tilted_a], &[tilted_g]).remove(0);
+        let context = format!("{dtype:?}, order {n}");
+        assert_near(
+            &in_other_units(&grad, exponent),
+            &expected(&a, &g),
+            dtype.tolerance(n),
+            &context,
+        );
+    }
+}
+
+fn failed_matrices_get_exactly_zero(subject: &dyn Exponentiator) {
+    for (dtype, n) in shapes() {
+        let clean = [0, 1, 2].map(|seed| random(dtype, n, 1.0, seed));
+        let (mut spoiled, mut cotangents) = (clean.clone(), clean.clone());
+        spoiled[0][(1, 0)] = f64::NAN.into();
+        spoiled[2][(1, 1)] = 1e4.into();
+        cotangents[2] = map(&clean[2], |_| f64::NAN.into());
+        let kept = subject.gradient(dtype, &clean, &clean).remove(1);
+        assert_eq!(
+            subject.gradient(dtype, &spoiled, &cotangents),
+            [Mat::zeros(n, n), kept, Mat::zeros(n, n)],
+            "{dtype:?}, order {n}"
+        );
+    }
+}
+
+mod views {
+    use super::*;
+
+    on_each_frontend!(
+        every_layout_matches_finite_differences,
+        a_broadcast_batch_sums_its_gradients
+    );
+
+    fn every_layout_matches_finite_differences<F: Frontend>(frontend: &F) {
+        for (dtype, n) in [(Dtype::F64, 3), (Dtype::C128, 13), (Dtype::F64, 66)] {
+            let [batch, cotangents, directions] =
+                [0, 2, 4].map(|seed| [seed, seed + 1].map(|seed| random(dtype, n, 1.5, seed)));
+            for layout in Layout::ALL {
+                let context = format!("{dtype:?}, order {n}, {layout:?}");
+                let expm = |stored: &Operand<F::Tensor>| {
+                    F::general(&stored.map(|part| layout.view::<F>(part)), MatrixFn::Exp).unwrap()
+                };
+                let stored = layout.stored(&batch);
+                let mapped = Mapped::from_outcome::<F>(&expm(&frontend.upload(&stored, dtype)));
+                assert_near(mapped[1].ok(), &series(&batch[1]), dtype.tolerance(n), &context);
+
+                let grads = frontend.pull_back(dtype, &stored, &cotangents, |a| expm(a).value);
+                let grad = &layout.viewed(&grads)[1];
+                let value = |a: Dense| frontend.expm(dtype, &[a]).remove(0).value;
+                assert_matches_differences(
+                    value,
+                    &batch[1],
+                    &directions[1],
+                    &cotangents[1],
+                    grad,
+                    &context,
+                );
+            }
+        }
+    }
+
+    fn a_broadcast_batch_sums_its_gradients<F: Frontend>(frontend: &F) {
+        let (dtype, n) = (Dtype::F64, 3);
+        let [a, g, h] = [0, 1, 2].map(|seed| random(dtype, n, 1.0, seed));
+        let grads =
+            frontend.pull_back(dtype, std::slice::from_ref(&a), &[g.clone(), h.clone()], |a| {
+                F::general(&a.map(|part| F::broadcast(part, [2, n, n])), MatrixFn::Exp)
+                    .unwrap()
+                    .value
+            });
+        assert_near(&grads[0], &expected(&a, &(g + h)), dtype.tolerance(n), "broadcast");
+    }
+}

@@ -1,0 +1,37 @@
+//! `expm` of general matrices.
+
+mod conformance;
+mod gradients;
+#[cfg(feature = "burn-gpu")]
+mod plans;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+
+use crate::support::dense::{Dense, Dtype, gaussian, map};
+
+/// For each dtype, an order that one unit holds and one that several share.
+fn shapes() -> impl Iterator<Item = (Dtype, usize)> {
+    Dtype::ALL.into_iter().flat_map(|dtype| [(dtype, 3), (dtype, 13)])
+}
+
+/// Gaussian, with eigenvalues up to about `radius` and a 2-norm of about twice that.
+fn random(dtype: Dtype, n: usize, radius: f64, seed: u64) -> Dense {
+    let noise = gaussian(&mut StdRng::seed_from_u64(seed), dtype, n, n);
+    dtype.round(&map(&noise, |x| x * radius / (n as f64).sqrt()))
+}
+
+/// `D A D⁻¹` for `D = diag(2^exponent(i))`, which rounds nothing.
+fn in_other_units(a: &Dense, exponent: impl Fn(usize) -> i32) -> Dense {
+    Dense::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * 2f64.powi(exponent(i) - exponent(j)))
+}
+
+/// Runs each function on every front end, and on the tier of large matrices at any order.
+macro_rules! on_each_exponentiator {
+    ($($test:ident),* $(,)?) => {
+        $crate::support::on_each_frontend!($($test),*);
+        #[cfg(feature = "burn-gpu")]
+        $crate::support::on_one!(multi_block: $crate::support::gpu::ForcedExpm::multi_block(); $($test),*);
+    };
+}
+use on_each_exponentiator;
