@@ -14,4 +14,6 @@ if ! dpkg -s libvulkan1 >/dev/null 2>&1; then
     apt-get install -y -qq --no-install-recommends libvulkan1
 fi
 
+# The kernel compiler makes and drops errors as it goes, and would take a backtrace for each.
+export RUST_LIB_BACKTRACE=0
 VK_DRIVER_FILES="$driver" LD_LIBRARY_PATH="$prefix/lib" XDG_RUNTIME_DIR="$prefix" exec "$@"

@@ -26,8 +26,5 @@ pub fn gradient(op: Op, a: &Tensor<3>) -> Tensor<3> {
 
 /// Flattened, because Burn pads short rows and then cannot vectorise over them.
 fn sum_of_magnitudes<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
-    if std::env::var_os("PLAIN").is_some() {
-        return tensor.abs().sum();
-    }
     tensor.reshape([-1]).abs().sum()
 }

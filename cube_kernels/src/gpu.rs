@@ -153,6 +153,20 @@ pub(crate) fn flat_pos() -> usize {
     CUBE_POS * Gpu::FLAT_UNITS + UNIT_POS as usize
 }
 
+/// The row and column of `unit` in a square of `side` by `side` units.
+///
+/// A 16-byte load from shared memory takes half the time if neighbouring units read the same address
+/// in pairs. Filling the square by quads makes that so for both operands of a product.
+#[cube]
+pub(crate) fn place_in_square(unit: usize, #[comptime] side: usize) -> (usize, usize) {
+    if comptime![side.is_multiple_of(2)] {
+        let quad = unit / 4;
+        (quad / (side / 2) * 2 + unit / 2 % 2, quad % (side / 2) * 2 + unit % 2)
+    } else {
+        (unit / side, unit % side)
+    }
+}
+
 /// `index`, in a form that small constants can be added to for free.
 ///
 /// Indices are 32 bits wide and addresses 64. Unless the compiler can prove that a sum does not

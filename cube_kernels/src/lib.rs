@@ -25,6 +25,7 @@ pub mod gemm;
 mod gpu;
 mod householder;
 mod matrices;
+pub mod parts;
 mod scalar;
 pub mod spectral;
 pub mod status;

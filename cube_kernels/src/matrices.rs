@@ -215,7 +215,13 @@ impl View {
 /// The matrix, row and column of the entry at `position` in a dense batch of order `n`.
 #[cube]
 pub(crate) fn locate(position: usize, n: usize) -> (usize, usize, usize) {
-    let line = position / n;
-    let matrix = line / n;
-    (matrix, line - matrix * n, position - line * n)
+    locate_in(position, n, n)
+}
+
+/// The same, for matrices of `rows` by `cols`.
+#[cube]
+pub(crate) fn locate_in(position: usize, rows: usize, cols: usize) -> (usize, usize, usize) {
+    let line = position / cols;
+    let matrix = line / rows;
+    (matrix, line - matrix * rows, position - line * cols)
 }

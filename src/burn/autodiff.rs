@@ -10,14 +10,28 @@ use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Autodiff, Backend, TensorMetadata};
 
 use super::extension::{Forward, Reverse};
-use super::node::{MultiStep, record, record_outputs};
+use super::node::{MultiStep, jointly, record, record_outputs};
 use super::placement::Submit;
-use crate::engine::Product;
+use crate::engine::{Extents, Product};
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;
 use crate::ops::spectral::{NamedCall, SpectralCall};
 
 impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<B, C> {
+    fn join(re: FloatTensor<Self>, im: FloatTensor<Self>, extents: Extents) -> FloatTensor<Self> {
+        let ((re, re_node), (im, im_node)) = (re.into_parts(), im.into_parts());
+        record::<B, C, _, 2>(JoinStep, [re_node, im_node], extents, B::join(re, im, extents))
+    }
+
+    fn split(
+        complex: FloatTensor<Self>,
+        extents: Extents,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>) {
+        let (complex, input) = complex.into_parts();
+        let parts = B::split(complex, extents).into();
+        record_outputs::<B, C, _, 2>(input, SplitStep(extents), parts).into()
+    }
+
     fn eigh(
         a: FloatTensor<Self>,
         call: EighCall,
@@ -110,6 +124,32 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
     }
 }
 
+#[derive(Debug)]
+struct JoinStep;
+
+impl<B: Forward> Backward<B, 2> for JoinStep {
+    type State = Extents;
+
+    fn backward(self, ops: Ops<Extents, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
+        jointly::<B, _, 2>(ops, grads, |extents, grad| B::split(grad, extents).into());
+    }
+}
+
+#[derive(Clone, Debug)]
+struct SplitStep(Extents);
+
+impl<B: Forward> MultiStep<B, 2> for SplitStep {
+    fn backward(self, grads: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
+        let seen = grads.iter().flatten().next().expect("one part has a gradient").clone();
+        let [re, im] = grads.map(|grad| grad.unwrap_or_else(|| zeros_like::<B>(&seen)));
+        B::join(re, im, self.0)
+    }
+}
+
+fn zeros_like<B: Backend>(tensor: &FloatTensor<B>) -> FloatTensor<B> {
+    B::float_zeros(tensor.shape(), &tensor.device(), tensor.dtype().into())
+}
+
 #[derive(Clone, Debug)]
 struct Factors<B: Backend, Call> {
     values: FloatTensor<B>,
@@ -121,9 +161,7 @@ struct Factors<B: Backend, Call> {
 impl<B: Reverse> MultiStep<B, 2> for Factors<B, EighCall> {
     fn backward(self, [value_grads, vector_grads]: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
         let Self { values, vectors, codes, call } = self;
-        let value_grads = value_grads.unwrap_or_else(|| {
-            B::float_zeros(values.shape(), &values.device(), values.dtype().into())
-        });
+        let value_grads = value_grads.unwrap_or_else(|| zeros_like::<B>(&values));
         match vector_grads {
             Some(vector_grads) => {
                 B::eigh_backward(values, vectors, codes, value_grads, vector_grads, call)
@@ -167,14 +205,10 @@ impl<B: Reverse> Backward<B, 2> for AssembleStep {
     type State = (Factors<B, SpectralCall>, FloatTensor<B>, FloatTensor<B>);
 
     fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (Factors { values, vectors, codes, call }, images, derivatives) = ops.state;
-        let grad = grads.consume::<B>(&ops.node);
-        let both = B::assemble_backward(vectors, values, codes, images, derivatives, grad, call);
-        for (parent, grad) in ops.parents.into_iter().zip(<[_; 2]>::from(both)) {
-            if let Some(parent) = parent {
-                grads.register::<B>(parent.id, grad);
-            }
-        }
+        jointly::<B, _, 2>(ops, grads, |(factors, images, derivatives), grad| {
+            let Factors { values, vectors, codes, call } = factors;
+            B::assemble_backward(vectors, values, codes, images, derivatives, grad, call).into()
+        });
     }
 }
 

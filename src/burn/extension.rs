@@ -10,15 +10,26 @@ use burn::backend::{Backend, backend_extension};
 #[cfg(feature = "burn-gpu")]
 use burn::tensor::DType;
 
-use crate::engine::Product;
+use crate::engine::{Extents, Product};
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;
 use crate::ops::spectral::{NamedCall, SpectralCall};
 #[cfg(feature = "burn-gpu")]
-use crate::ops::{Op, eigh, spectral};
+use crate::ops::{Op, eigh, parts, spectral};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(super) trait Forward: Backend {
+    /// Complex matrices from their parts.
+    #[fusion(meta = |re, _, extents| specs(re, parts::Join(*extents))[0].clone())]
+    fn join(re: FloatTensor<Self>, im: FloatTensor<Self>, extents: Extents) -> FloatTensor<Self>;
+
+    /// The real and imaginary parts.
+    #[fusion(meta = |complex, extents| <(_, _)>::from(specs(complex, parts::Split(*extents))))]
+    fn split(
+        complex: FloatTensor<Self>,
+        extents: Extents,
+    ) -> (FloatTensor<Self>, FloatTensor<Self>);
+
     /// Values, vectors and status codes.
     #[fusion(meta = |a, call| <(_, _, _)>::from(specs(a, eigh::Decompose(*call))))]
     fn eigh(

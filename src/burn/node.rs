@@ -26,6 +26,20 @@ pub(super) fn record<B: Backend, C: CheckpointStrategy, Step: Backward<B, N>, co
     }
 }
 
+/// Runs a backward pass that computes the gradients of all its inputs together.
+pub(super) fn jointly<B: Backend, State, const N: usize>(
+    ops: Ops<State, N>,
+    grads: &mut Gradients,
+    backward: impl FnOnce(State, FloatTensor<B>) -> [FloatTensor<B>; N],
+) {
+    let gradients = backward(ops.state, grads.consume::<B>(&ops.node));
+    for (parent, gradient) in ops.parents.into_iter().zip(gradients) {
+        if let Some(parent) = parent {
+            grads.register::<B>(parent.id, gradient);
+        }
+    }
+}
+
 /// The backward pass of an op with one input and `N` outputs, with what it saved.
 pub(super) trait MultiStep<B: Backend, const N: usize>:
     Clone + Send + Debug + 'static

@@ -1,10 +1,12 @@
 //! Real and complex tensors as operands: what is checked, and how they are packed.
 
-use burn::backend::DispatchDevice;
+use burn::backend::{Dispatch, DispatchDevice};
 use burn::tensor::{DType, Device, Int, Tensor};
 use num_complex::Complex;
 
+use super::extension::Forward;
 use crate::arithmetic::{Arithmetic, Float};
+use crate::engine::{Extents, Precision};
 use crate::misuse::{Misuse, fits_gpu, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
@@ -130,19 +132,25 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     }
 
     fn pack(self) -> Tensor<D> {
-        let mut dims = self.re.dims();
-        dims[D - 1] *= 2;
-        // Stacked along the first axis: a last axis of two would get padded rows on a GPU.
-        let rows = [self.re, self.im].map(|part| part.reshape([1, -1]));
-        Tensor::<2>::cat(rows.into(), 0).transpose().reshape(dims)
+        let extents = extents(&self.re, 1);
+        let Complex { re, im } = self;
+        Tensor::from_dispatch(Dispatch::join(re.into_dispatch(), im.into_dispatch(), extents))
     }
 
     fn unpack(packed: Tensor<D>) -> Self {
-        let mut dims = packed.dims();
-        dims[D - 1] /= 2;
-        let rows = packed.reshape([-1, 2]).transpose();
-        Complex::new(rows.clone().narrow(0, 0, 1).reshape(dims), rows.narrow(0, 1, 1).reshape(dims))
+        let extents = extents(&packed, 2);
+        let (re, im) = Dispatch::split(packed.into_dispatch(), extents);
+        Complex::new(Tensor::from_dispatch(re), Tensor::from_dispatch(im))
     }
+}
+
+/// Of the matrices in a widened tensor that has `parts` scalars for each entry.
+fn extents<const D: usize>(tensor: &Tensor<D>, parts: usize) -> Extents {
+    let dims = tensor.dims();
+    let precision =
+        if tensor.dtype() == DType::F64 { Precision::Double } else { Precision::Single };
+    let count = dims[..D - 2].iter().product();
+    Extents { count, rows: dims[D - 2], cols: dims[D - 1] / parts, precision }
 }
 
 /// Checks that an engine can take `part`'s dtype on its device.

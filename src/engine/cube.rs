@@ -65,13 +65,25 @@ impl From<kernels::Buffer> for Buffer {
     }
 }
 
+impl From<Precision> for kernels::Precision {
+    fn from(precision: Precision) -> Self {
+        match precision {
+            Precision::Single => Self::Single,
+            Precision::Double => Self::Double,
+        }
+    }
+}
+
 impl From<Dtype> for kernels::Dtype {
     fn from(Dtype { precision, complex }: Dtype) -> Self {
-        let precision = match precision {
-            Precision::Single => kernels::Precision::Single,
-            Precision::Double => kernels::Precision::Double,
-        };
-        Self { precision, complex }
+        Self { precision: precision.into(), complex }
+    }
+}
+
+#[cfg(feature = "burn")]
+impl From<super::Extents> for kernels::parts::Extents {
+    fn from(super::Extents { count, rows, cols, precision }: super::Extents) -> Self {
+        Self { count, rows, cols, precision: precision.into() }
     }
 }
 
@@ -113,6 +125,18 @@ fn decomposition(
 
 impl Engine for Gpu {
     type Buffer<'a> = Buffer;
+
+    #[cfg(feature = "burn")]
+    fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer {
+        let [re, im] = [re, im].map(|part| part.matrices(extents.rows, extents.cols));
+        kernels::parts::join(self, extents.into(), &re, &im).into()
+    }
+
+    #[cfg(feature = "burn")]
+    fn split(&self, extents: super::Extents, complex: &Buffer) -> [Buffer; 2] {
+        let complex = complex.matrices(extents.rows, extents.cols);
+        kernels::parts::split(self, extents.into(), &complex).map(Buffer::from)
+    }
 
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
         decomposition(kernels::eigh::eigh(self, &a.hermitian(problem)), problem)

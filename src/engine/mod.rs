@@ -86,6 +86,16 @@ pub(crate) struct Product {
     pub right: Form,
 }
 
+/// `count` matrices of `rows` by `cols` entries, all at least 1.
+#[cfg(feature = "burn")]
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Extents {
+    pub count: usize,
+    pub rows: usize,
+    pub cols: usize,
+    pub precision: Precision,
+}
+
 /// Hermitian matrices to decompose.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EighProblem {
@@ -152,6 +162,19 @@ impl<B> Slopes<B> {
 pub(crate) trait Engine {
     /// Matrices, real vectors or status codes, which may be borrowed from a tensor for `'a`.
     type Buffer<'a>;
+
+    /// Complex matrices from their parts.
+    #[cfg(feature = "burn")]
+    fn join(
+        &self,
+        extents: Extents,
+        re: &Self::Buffer<'_>,
+        im: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// The real and imaginary parts.
+    #[cfg(feature = "burn")]
+    fn split(&self, extents: Extents, complex: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 2];
 
     fn eigh(
         &self,

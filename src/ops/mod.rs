@@ -6,6 +6,9 @@
 pub(crate) mod eigh;
 pub(crate) mod expm;
 pub(crate) mod matmul;
+// Candle's own reshapes do this at no more cost.
+#[cfg(feature = "burn")]
+pub(crate) mod parts;
 pub(crate) mod spectral;
 
 use crate::arithmetic::{Arithmetic, Float};

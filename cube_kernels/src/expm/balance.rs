@@ -77,7 +77,11 @@ impl Frame {
             finite,
             balanced,
             halvings: max(norm_octaves - bias::<F>() / 8 - 1, 0i32),
-            margin: select(balanced, f32::cast_from(spread) / ERROR_ORDER as f32, 0.0f32),
+            margin: select(
+                balanced,
+                f32::cast_from(spread) * comptime![1.0 / ERROR_ORDER as f32],
+                0.0f32,
+            ),
             norm_octaves,
         }
     }

@@ -6,47 +6,48 @@ use cubecl::prelude::*;
 
 use super::direct::store;
 use super::{Shape, Update};
-use crate::gpu::cube_dim;
+use crate::gpu::{cube_dim, place_in_square};
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::{Gpu, Limits, Matrices};
 
 /// Steps of the inner dimension that are staged in shared memory at once.
 const SLAB: usize = 8;
-/// Consecutive entries that a unit reads from a slab, so that they become one wide load.
-const RUN: usize = 4;
+/// What a unit reads from a slab in one wide load.
+const RUN_BYTES: usize = 16;
 
 /// How a cube covers its tile: `units` by `units` units, each with `block` by `block` entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
     units: usize,
     pub block: usize,
+    /// Consecutive entries of a block.
+    run: usize,
 }
 
 impl Tiling {
-    /// From the most reuse per load to the least padding.
-    const CHOICES: [Self; 4] = [
-        Self { units: 16, block: 8 },
-        Self { units: 16, block: 4 },
-        Self { units: 8, block: 4 },
-        Self { units: 8, block: 2 },
-    ];
-    /// What a unit's sums may take of its registers.
-    const BLOCK_BYTES: usize = 256;
+    /// Units and blocks, from the most reuse per load to the least padding.
+    const CHOICES: [(usize, usize); 4] = [(16, 8), (16, 4), (8, 4), (8, 2)];
+    /// The most scalars that a unit's sums may have. A complex product already reuses each load.
+    const BLOCK_SCALARS: usize = 64;
 
     /// The largest tiling that fits the device, fills it, and is not mostly padding.
     pub(crate) fn choose(limits: &Limits, shape: Shape) -> Self {
         let entry_bytes = shape.dtype.entry_bytes();
         let suits = |tiling: &Self| {
             let tiles = tiling.tiles(shape.rows, shape.cols);
-            tiling.block.pow(2) * entry_bytes <= Self::BLOCK_BYTES
+            tiling.block.pow(2) * shape.dtype.parts() <= Self::BLOCK_SCALARS
                 && tiling.cube_units() <= limits.units
                 && 4 * tiling.slab_len() * entry_bytes <= limits.shared_bytes
                 && 2 * tiles * tiling.side().pow(2) <= 3 * shape.rows * shape.cols
                 && shape.count * tiles >= limits.multiprocessors
         };
-        let [.., smallest] = Self::CHOICES;
-        Self::CHOICES.into_iter().find(suits).unwrap_or(smallest)
+        let choices @ [.., smallest] = Self::CHOICES.map(|(units, block)| Self {
+            units,
+            block,
+            run: block.min(RUN_BYTES / entry_bytes),
+        });
+        choices.into_iter().find(suits).unwrap_or(smallest)
     }
 
     pub(crate) fn side(self) -> usize {
@@ -63,7 +64,7 @@ impl Tiling {
 
     /// The padding spreads a transposing store over the banks, and keeps runs aligned.
     fn pitch(self) -> usize {
-        self.side() + RUN
+        self.side() + self.run
     }
 
     fn slab_len(self) -> usize {
@@ -73,10 +74,6 @@ impl Tiling {
     /// Entries of each slab that one unit fetches.
     fn fetches(self) -> usize {
         SLAB * self.side() / self.cube_units()
-    }
-
-    fn run(self) -> usize {
-        RUN.min(self.block)
     }
 }
 
@@ -176,13 +173,13 @@ pub(crate) struct Tile {
 impl Tile {
     /// The `i`-th row of this unit's block. It may lie beyond the product.
     pub fn row(&self, #[comptime] i: usize, #[comptime] tiling: Tiling) -> usize {
-        let first = self.top + UNIT_POS as usize / tiling.units * tiling.run();
-        first + comptime![block_offset(i, tiling)]
+        let (row, _col) = block_corner(tiling);
+        self.top + row + comptime![block_offset(i, tiling)]
     }
 
     pub fn col(&self, #[comptime] j: usize, #[comptime] tiling: Tiling) -> usize {
-        let first = self.left + UNIT_POS as usize % tiling.units * tiling.run();
-        first + comptime![block_offset(j, tiling)]
+        let (_row, col) = block_corner(tiling);
+        self.left + col + comptime![block_offset(j, tiling)]
     }
 }
 
@@ -244,23 +241,28 @@ pub(crate) fn sum_tile<F: Real, N: Size>(
         sums[i] = zero::<F, N>();
     }
 
-    let unit_row = UNIT_POS as usize / tiling.units * tiling.run();
-    let unit_col = UNIT_POS as usize % tiling.units * tiling.run();
+    let (unit_row, unit_col) = block_corner(tiling);
     a_slabs.fetch(a, a_view, 0usize, &mut a_next);
     b_slabs.fetch(b, &b_transposed, 0usize, &mut b_next);
+    a_slabs.stage(&a_next, &mut a_staged, 0usize);
+    b_slabs.stage(&b_next, &mut b_staged, 0usize);
+    a_slabs.fetch(a, a_view, 1usize, &mut a_next);
+    b_slabs.fetch(b, &b_transposed, 1usize, &mut b_next);
     for slab in 0..(tile.depth + SLAB - 1) / SLAB {
-        let base = slab % 2 * slab_len;
-        a_slabs.stage(&a_next, &mut a_staged, base);
-        b_slabs.stage(&b_next, &mut b_staged, base);
         sync_cube();
-        // These loads are in flight during the arithmetic below.
-        a_slabs.fetch(a, a_view, slab + 1, &mut a_next);
-        b_slabs.fetch(b, &b_transposed, slab + 1, &mut b_next);
-
+        let base = slab % 2 * slab_len;
         let a_first = base + unit_row;
         let b_first = base + unit_col;
         #[unroll]
         for k in 0..SLAB {
+            // Midway, so that arithmetic surrounds these steps, and hides the loads wherever the
+            // compiler puts them.
+            if k == SLAB / 2 {
+                a_slabs.stage(&a_next, &mut a_staged, slab_len - base);
+                b_slabs.stage(&b_next, &mut b_staged, slab_len - base);
+                a_slabs.fetch(a, a_view, slab + 2, &mut a_next);
+                b_slabs.fetch(b, &b_transposed, slab + 2, &mut b_next);
+            }
             let mut b_row = Array::<Entry<F, N>>::new(block);
             #[unroll]
             for j in 0..block {
@@ -282,10 +284,17 @@ pub(crate) fn sum_tile<F: Real, N: Size>(
     sums
 }
 
+/// This unit's first row and column in its tile.
+#[cube]
+fn block_corner(#[comptime] tiling: Tiling) -> (usize, usize) {
+    let (row, col) = place_in_square(UNIT_POS as usize, tiling.units);
+    (row * tiling.run, col * tiling.run)
+}
+
 /// Where a unit's `i`-th row or column lies, from its first. Neighbouring units take neighbouring
 /// runs, so that their wide loads fall in different banks.
 fn block_offset(i: usize, tiling: Tiling) -> usize {
-    i / tiling.run() * tiling.run() * tiling.units + i % tiling.run()
+    i / tiling.run * tiling.run * tiling.units + i % tiling.run
 }
 
 /// The lines of one operand that a tile needs: rows of `A`, or columns of `B`.

@@ -5,7 +5,7 @@
 
 use cubecl::prelude::*;
 
-use super::{Entry, Real, from_high_word, high_word, im, re, scaled, zero};
+use super::{Entry, Real, from_high_word, high_word, im, is_complex, re, scaled, zero};
 
 #[cube]
 pub fn magnitude<F: Real>(x: F) -> u32 {
@@ -67,10 +67,16 @@ pub fn rough_log2<F: Real>(x: F) -> f32 {
     f32::cast_from(magnitude::<F>(x)) * per_word + (0.0861f32 - f32::cast_from(bias::<F>()))
 }
 
+#[cube]
+pub fn larger_part<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { max(re(x).abs(), im(x).abs()) } else { re(x).abs() }
+}
+
 /// Whether both parts are at most `largest` in size. NaN is not.
 #[cube]
 pub fn is_within<F: Real, N: Size>(x: Entry<F, N>, largest: F) -> bool {
-    is_finite::<F>(entry_magnitude(x)) && max(re(x).abs(), im(x).abs()) <= largest
+    is_finite::<F>(entry_magnitude(x)) && larger_part(x) <= largest
 }
 
 #[cube]
@@ -90,7 +96,7 @@ pub fn exponent<F: Real>(magnitude: u32) -> i32 {
 /// Two factors of 2^`exponent`, which itself may not be a normal number.
 #[cube]
 fn power_of_two<F: Real>(exponent: i32) -> (F, F) {
-    let half = exponent / 2;
+    let half = exponent >> 1;
     (two_to::<F>(half), two_to::<F>(exponent - half))
 }
 

@@ -9,9 +9,10 @@ use burn::backend::{Backend, TensorMetadata};
 use burn::tensor::{DType, Shape};
 
 use super::extension::{Forward, Reverse};
-use crate::engine::{Dtype, Engine, Product};
+use crate::engine::{Dtype, Engine, Extents, Product};
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
 use crate::ops::expm::{Exponential, ExponentialBackward};
+use crate::ops::parts::{Join, Split};
 use crate::ops::spectral::{
     Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward, NamedCall,
     SpectralCall,
@@ -74,6 +75,15 @@ pub(super) trait Placement: Backend<IntTensorPrimitive = FloatTensor<Self>> {
 }
 
 impl<B: Placement> Forward for B {
+    fn join(re: FloatTensor<B>, im: FloatTensor<B>, extents: Extents) -> FloatTensor<B> {
+        let [complex] = B::run(Join(extents), [re, im]);
+        complex
+    }
+
+    fn split(complex: FloatTensor<B>, extents: Extents) -> (FloatTensor<B>, FloatTensor<B>) {
+        B::run(Split(extents), [complex]).into()
+    }
+
     fn eigh(a: FloatTensor<B>, call: EighCall) -> (FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
         B::run(Decompose(call), [a]).into()
     }

@@ -54,6 +54,20 @@ fn least_share(entries: usize) -> usize {
 impl Engine for Host {
     type Buffer<'a> = Buffer<'a>;
 
+    #[cfg(feature = "burn")]
+    fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer<'static> {
+        with_scalar!(super::Dtype { precision: extents.precision, complex: false }, T => {
+            T::buffer(re.as_slice::<T>().iter().zip(im.as_slice()).flat_map(|(&re, &im)| [re, im]).collect())
+        })
+    }
+
+    #[cfg(feature = "burn")]
+    fn split(&self, extents: super::Extents, complex: &Buffer) -> [Buffer<'static>; 2] {
+        with_scalar!(super::Dtype { precision: extents.precision, complex: false }, T => [0, 1].map(|part| {
+            T::buffer(complex.as_slice::<[T; 2]>().iter().map(|entry| entry[part]).collect())
+        }))
+    }
+
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {
         with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice()))
     }

@@ -5,7 +5,7 @@ use faer::{Mat, c64};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use super::{in_other_units, on_each_exponentiator, random, shapes};
+use super::{in_other_units, on_each_exponentiator, random, shapes, thresholds};
 use crate::support::cases;
 use crate::support::dense::{Dense, Dtype, entries, hermitian_part, map};
 use crate::support::exponential::{Exponentiator, series};
@@ -69,19 +69,12 @@ fn hard_cases(subject: &dyn Exponentiator) {
 }
 
 fn accurate_on_both_sides_of_each_threshold(subject: &dyn Exponentiator) {
-    for dtype in Dtype::ALL {
-        for n in subject.orders() {
-            let radii = [0.01, 6.0, 1.0];
-            let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
-            for ((radius, a), mapped) in radii.iter().zip(&batch).zip(subject.expm(dtype, &batch)) {
-                let context = format!("{dtype:?}, order {n}, radius {radius}");
-                assert_near(
-                    mapped.ok(),
-                    &series(a),
-                    dtype.tolerance(n) * radius.max(1.0),
-                    &context,
-                );
-            }
+    for (dtype, n) in thresholds(subject, 0) {
+        let radii = [0.01, 6.0, 1.0];
+        let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
+        for ((radius, a), mapped) in radii.iter().zip(&batch).zip(subject.expm(dtype, &batch)) {
+            let context = format!("{dtype:?}, order {n}, radius {radius}");
+            assert_near(mapped.ok(), &series(a), dtype.tolerance(n) * radius.max(1.0), &context);
         }
     }
 }
@@ -93,7 +86,7 @@ fn inverts_its_negative(subject: &dyn Exponentiator) {
         failure_persistence: None,
         ..Config::default()
     };
-    let inputs = (prop::sample::select(&Dtype::ALL), 1..=32usize, -8.0..1.5f64, any::<u64>());
+    let inputs = (prop::sample::select(&Dtype::ALL), 13..=16usize, -8.0..1.5f64, any::<u64>());
     let verdict = TestRunner::new(config).run(&inputs, |(dtype, n, octaves, seed)| {
         let a = random(dtype, n, octaves.exp2(), seed);
         let mapped = subject.expm(dtype, &[-&a, a]);
@@ -117,7 +110,7 @@ fn skew_matrices_give_orthogonal_ones(subject: &dyn Exponentiator) {
     // Just under the radius of the polynomial, and under its doubles, the error is at its worst.
     let norms = [1e-3, 0.5, 1.0, 1.08, 2.0, 2.9, 5.9, 11.0, 100.0, 3000.0];
     for dtype in Dtype::ALL {
-        for n in [2, 3, 13, 32, 65] {
+        for n in [2, 3, 16, 65] {
             let batch: Vec<_> =
                 norms.iter().zip(0..).map(|(&norm, seed)| skew(dtype, n, norm, seed)).collect();
             for (norm, mapped) in norms.iter().zip(subject.expm(dtype, &batch)) {

@@ -3,7 +3,7 @@
 use eigencube::MatrixFn;
 use faer::Mat;
 
-use super::{in_other_units, on_each_exponentiator, random, shapes};
+use super::{in_other_units, on_each_exponentiator, random, shapes, thresholds};
 use crate::support::dense::{Dense, Dtype, map};
 use crate::support::exponential::{Exponentiator, series, series_derivative};
 use crate::support::frontend::{Frontend, Operand};
@@ -25,16 +25,14 @@ fn expected(a: &Dense, cotangent: &Dense) -> Dense {
 }
 
 fn matches_the_doubled_matrix_at_each_threshold(subject: &dyn Exponentiator) {
-    for dtype in Dtype::ALL {
-        for n in subject.orders() {
-            let radii = [5.0, 0.2];
-            let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
-            let cotangents = [1, 2].map(|seed| random(dtype, n, 1.0, 100 + seed));
-            for (k, grad) in subject.gradient(dtype, &batch, &cotangents).iter().enumerate() {
-                let tolerance = dtype.tolerance(n) * radii[k].max(1.0);
-                let context = format!("{dtype:?}, order {n}, radius {}", radii[k]);
-                assert_near(grad, &expected(&batch[k], &cotangents[k]), tolerance, &context);
-            }
+    for (dtype, n) in thresholds(subject, 2) {
+        let radii = [5.0, 0.2];
+        let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
+        let cotangents = [1, 2].map(|seed| random(dtype, n, 1.0, 100 + seed));
+        for (k, grad) in subject.gradient(dtype, &batch, &cotangents).iter().enumerate() {
+            let tolerance = dtype.tolerance(n) * radii[k].max(1.0);
+            let context = format!("{dtype:?}, order {n}, radius {}", radii[k]);
+            assert_near(grad, &expected(&batch[k], &cotangents[k]), tolerance, &context);
         }
     }
 }

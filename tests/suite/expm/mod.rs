@@ -9,10 +9,24 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::support::dense::{Dense, Dtype, gaussian, map};
+use crate::support::exponential::Exponentiator;
 
 /// For each dtype, an order that one unit holds and one that several share.
 fn shapes() -> impl Iterator<Item = (Dtype, usize)> {
     Dtype::ALL.into_iter().flat_map(|dtype| [(dtype, 3), (dtype, 13)])
+}
+
+/// Every dtype at every threshold. Software Vulkan takes seconds to compile each kernel, so there the
+/// dtypes take turns, from the `first`.
+fn thresholds(subject: &dyn Exponentiator, first: usize) -> Vec<(Dtype, usize)> {
+    let turns = cfg!(feature = "vulkan") && subject.is_gpu();
+    let mut shapes = Vec::new();
+    for (index, n) in subject.orders().into_iter().enumerate() {
+        // The largest order of a kernel follows the smallest.
+        let dtypes = Dtype::ALL.into_iter().cycle().skip(first + index / 2);
+        shapes.extend(dtypes.take(if turns { 1 } else { 4 }).map(|dtype| (dtype, n)));
+    }
+    shapes
 }
 
 /// Gaussian, with eigenvalues up to about `radius` and a 2-norm of about twice that.

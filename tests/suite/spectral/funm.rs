@@ -22,11 +22,11 @@ on_each_frontend!(
     a_result_of_another_shape_is_refused,
 );
 
-/// `Aᵖ`, for an exponent that may be a variable.
-fn power<F: Frontend>(a: &Operand<F::Tensor>, view: View, p: &F::Tensor) -> Outcome<F> {
+/// `Aᵖ`, for an exponent that may be a variable. In f32, because Vulkan has no `exp` in f64.
+fn power<F: Frontend>(a: &Operand<F::Tensor>, p: &F::Tensor) -> Outcome<F> {
     let f = |w: F::Tensor| F::exp(&F::mul(&F::log(&w), p));
     let df = |w: F::Tensor| F::mul(&F::exp(&F::mul(&F::log(&w), &F::plus(p, -1.0))), p);
-    F::funm(a, view, f, df).unwrap()
+    F::funm(a, View::LOWER, f, df).unwrap()
 }
 
 fn agrees_with_the_named_function<F: Frontend>(frontend: &F) {
@@ -38,36 +38,42 @@ fn agrees_with_the_named_function<F: Frontend>(frontend: &F) {
             let gap = |k: usize| dtype.epsilon().powf((k / 2) as f64 / 5.0);
             let w: Vec<_> = (0..n).map(|k| [0.5, 1.5][k % 2] + gap(k)).collect();
             let (batch, g) = ([Basis::new(dtype, n).hermitian(&w)], [noise(dtype, n, 0)]);
-            let p = frontend.constant(vec![-0.75], [1; 3], dtype.into());
+            let fourth = |w: &F::Tensor| F::mul(&F::mul(w, w), &F::mul(w, w));
+            let five = frontend.constant(vec![5.0], [1; 3], dtype.into());
+            let fifth = |a: &Operand<F::Tensor>| {
+                F::funm(a, view, |w| F::mul(&fourth(&w), &w), |w| F::mul(&fourth(&w), &five))
+                    .unwrap()
+            };
 
-            let mapped =
-                Mapped::from_outcome::<F>(&power(&frontend.upload(&batch, dtype), view, &p));
-            let named = frontend.apply(MatrixFn::Pow(-0.75), view, dtype, &batch);
+            let mapped = Mapped::from_outcome(&fifth(&frontend.upload(&batch, dtype)));
+            let named = frontend.apply(MatrixFn::Pow(5.0), view, dtype, &batch);
             assert_near(mapped[0].ok(), named[0].ok(), dtype.tolerance(n), &context);
 
-            let grads = frontend.pull_back(dtype, &batch, &g, |a| power::<F>(a, view, &p).value);
-            let named = gradient(frontend, (MatrixFn::Pow(-0.75), view), dtype, &batch, &g[0]);
+            let grads = frontend.pull_back(dtype, &batch, &g, |a| fifth(a).value);
+            let named = gradient(frontend, (MatrixFn::Pow(5.0), view), dtype, &batch, &g[0]);
             // Samples of a function and its derivative cannot tell more at gaps near the cube root of ε.
             assert_near(&grads[0], &named[0], 4.0 * dtype.epsilon().powf(2.0 / 3.0), &context);
         }
     }
 }
 
-/// Near zero, `exp(w) − 1` has errors far above its own size.
+/// Near zero, `(w + 1)² − 1` has errors far above its own size.
 fn a_noisy_function_is_right_at_repeated_eigenvalues<F: Frontend>(frontend: &F) {
     for dtype in Dtype::ALL {
         let w: Vec<_> = (0..13).map(|k| f64::from(k % 3) - 1.0).collect();
         let (batch, g) = ([Basis::new(dtype, 13).hermitian(&w)], [noise(dtype, 13, 1)]);
         let grads = frontend.pull_back(dtype, &batch, &g, |a| {
-            F::funm(a, View::LOWER, |w| F::plus(&F::exp(&w), -1.0), |w| F::exp(&w)).unwrap().value
+            let f = |w| F::plus(&F::mul(&F::plus(&w, 1.0), &F::plus(&w, 1.0)), -1.0);
+            F::funm(a, View::LOWER, f, |w| F::plus(&F::add(&w, &w), 2.0)).unwrap().value
         });
-        let named = gradient(frontend, (MatrixFn::Exp, View::LOWER), dtype, &batch, &g[0]);
-        assert_near(&grads[0], &named[0], dtype.tolerance(13), &format!("{dtype:?}"));
+        let (shifted, g) = (&batch[0] + Dense::identity(13, 13), hermitian_part(&g[0]));
+        let expected = &shifted * &g + &g * &shifted;
+        assert_near(&grads[0], &expected, dtype.tolerance(13), &format!("{dtype:?}"));
     }
 }
 
 fn an_exponent_learns_past_a_failed_matrix<F: Frontend>(frontend: &F) {
-    for (dtype, n) in [(Dtype::F64, 3), (Dtype::C128, 13)] {
+    for (dtype, n) in [(Dtype::F32, 3), (Dtype::C64, 13)] {
         let (basis, w, g) = (Basis::new(dtype, n), spectrum(n, false), noise(dtype, n, 2));
         let batch = [basis.hermitian(&w), Mat::full(n, n, f64::NAN.into())];
         // d Aᵖ/dp = Aᵖ log A.
@@ -77,11 +83,11 @@ fn an_exponent_learns_past_a_failed_matrix<F: Frontend>(frontend: &F) {
             let p = F::variable(&frontend.constant(vec![0.3], [1; 3], dtype.into()));
             let a = frontend.upload(&batch, dtype);
             let a = if trains_matrix { a.map(F::variable) } else { a };
-            let Outcome { value, status } = power::<F>(&a, View::LOWER, &p);
+            let Outcome { value, status } = power::<F>(&a, &p);
             let value = F::select(&status, &value, &value.map(|_| frontend.zeros([1; 3]))).unwrap();
             let terms = frontend.weighted(&value, &[g.clone(), g.clone()], dtype);
             let grad = F::scalars(&F::gradients(&terms, &[&p])[0])[0];
-            approx::assert_relative_eq!(grad, expected, max_relative = 1e-12);
+            approx::assert_relative_eq!(grad, expected, max_relative = 1e-5);
         }
     }
 }
@@ -117,9 +123,8 @@ fn an_image_that_is_not_finite_fails_its_matrix<F: Frontend>(frontend: &F) {
 fn an_infinite_derivative_counts_as_zero<F: Frontend>(frontend: &F) {
     let (dtype, ones) = (Dtype::F32, Mat::full(3, 3, 1.0.into()));
     let half = frontend.constant(vec![0.5], [1; 3], dtype.into());
-    let grads = frontend.pull_back(dtype, &diagonals(&[[0.0, 0.0, 1.0]]), &[ones], |a| {
-        power::<F>(a, View::LOWER, &half).value
-    });
+    let grads = frontend
+        .pull_back(dtype, &diagonals(&[[0.0, 0.0, 1.0]]), &[ones], |a| power::<F>(a, &half).value);
     let expected = Dense::from_fn(3, 3, |i, j| [0.0, 1.0, 0.5][i / 2 + j / 2].into());
     assert_near(&grads[0], &expected, 1e-6, "root");
 }

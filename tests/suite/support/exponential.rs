@@ -9,6 +9,8 @@ use super::subject::Mapped;
 
 /// A way to exponentiate batches: a front end on a device, or one tier of kernels.
 pub trait Exponentiator {
+    fn is_gpu(&self) -> bool;
+
     /// Orders on both sides of each threshold at which it changes method.
     fn orders(&self) -> Vec<usize>;
 
@@ -19,8 +21,12 @@ pub trait Exponentiator {
 }
 
 impl<F: Frontend> Exponentiator for F {
+    fn is_gpu(&self) -> bool {
+        Frontend::is_gpu(self)
+    }
+
     fn orders(&self) -> Vec<usize> {
-        match self.is_gpu() {
+        match Frontend::is_gpu(self) {
             true => vec![1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17, 24, 25, 32, 33, 48, 49, 64, 65],
             false => vec![1, 2, 3, 8, 17, 65],
         }

@@ -215,6 +215,10 @@ impl ForcedExpm {
 }
 
 impl Exponentiator for ForcedExpm {
+    fn is_gpu(&self) -> bool {
+        true
+    }
+
     fn orders(&self) -> Vec<usize> {
         // These change the kernel of the plain products, and the number of tiles.
         vec![1, 3, 9, 16, 17, 65]

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use super::super::taylor::MEASURES;
 use crate::Dtype;
-use crate::gpu::anchor;
+use crate::gpu::{anchor, place_in_square};
 use crate::scalar::*;
 
 /// A cube has `teams` matrices, each on `side` by `side` units with `block` by `block` entries.
@@ -91,7 +91,8 @@ impl Cell {
     pub fn new(#[comptime] grid: Grid) -> Cell {
         let unit = UNIT_POS as usize % grid.team_units();
         let team = UNIT_POS as usize / grid.team_units();
-        Cell { team, unit, row: unit / grid.side, col: unit % grid.side, grid }
+        let (row, col) = place_in_square(unit, grid.side);
+        Cell { team, unit, row, col, grid }
     }
 
     /// The row in the matrix of entry `index` of this unit's blocks.
@@ -114,6 +115,12 @@ impl Cell {
         line * comptime![self.grid.teams] + self.team
     }
 
+    /// Where this unit's word lies in a shared array that has each team's units row by row.
+    fn slot(&self) -> usize {
+        let side = comptime![self.grid.side];
+        (self.team * side + self.row) * side + self.col
+    }
+
     /// Waits for the other units of the team.
     pub fn sync(&self) {
         if comptime![!self.grid.is_solo()] {
@@ -128,11 +135,11 @@ impl Cell {
         if comptime![side > 1] {
             let mut all = Shared::<[u32]>::new_slice(comptime![self.grid.units()]);
             let mut of_columns = Shared::<[u32]>::new_slice(comptime![self.grid.teams * side]);
-            all[UNIT_POS as usize] = value;
+            all[self.slot()] = value;
             sync_cube();
             if self.row == 0 {
                 for row in 1..side {
-                    greatest = max(greatest, all[UNIT_POS as usize + row * side]);
+                    greatest = max(greatest, all[self.slot() + row * side]);
                 }
                 of_columns[self.team * side + self.col] = greatest;
             }
@@ -172,7 +179,7 @@ impl Cell {
             let mut of_columns = Shared::<[F]>::new_slice(MEASURES * columns);
             #[unroll]
             for which in 0..MEASURES {
-                all[UNIT_POS as usize + which * units] = norms[which];
+                all[self.slot() + which * units] = norms[which];
             }
             sync_cube();
             let top = self.team * comptime![side * side] + self.col;
@@ -194,9 +201,17 @@ impl Cell {
         }
     }
 
-    /// Where the band of blocks `band` of this team's matrix starts in a sheet.
-    fn band(&self, band: usize) -> usize {
-        (self.team * comptime![self.grid.side] + band) * comptime![self.grid.band_pitch()]
+    /// Where a block of this team's matrix starts in a sheet.
+    fn corner(&self, row: usize, col: usize) -> usize {
+        let grid = comptime![self.grid];
+        let band = self.team * grid.side + row;
+        if comptime![grid.is_solo()] {
+            band * grid.band_pitch()
+        } else {
+            // No cube has so many blocks. In this form the compiler can see that a block's rows are
+            // aligned, and that offsets from it do not wrap.
+            (band * (grid.capacity() + 1) + col) % 0x1_0000usize * grid.block
+        }
     }
 
     /// Writes the first `layers` of this unit's blocks to the sheets from `first_sheet` on.
@@ -208,7 +223,7 @@ impl Cell {
         #[comptime] layers: usize,
     ) {
         let grid = comptime![self.grid];
-        let corner = anchor(self.band(self.row) + self.col * grid.block);
+        let corner = self.corner(self.row, self.col);
         #[unroll]
         for index in 0..layers * grid.area() {
             stage[corner + comptime![offset(grid, first_sheet, index)]] = blocks[index];
@@ -228,8 +243,8 @@ impl Cell {
         let mut left = Array::<Entry<F, N>>::new(grid.len());
         let mut right = Array::<Entry<F, N>>::new(grid.len());
         for step in 0..(n + grid.block - 1) / grid.block {
-            let left_corner = anchor(self.band(self.row) + step * grid.block);
-            let right_corner = anchor(self.band(step) + self.col * grid.block);
+            let left_corner = self.corner(self.row, step);
+            let right_corner = self.corner(step, self.col);
             #[unroll]
             for index in 0..grid.len() {
                 left[index] = stage[left_corner + comptime![offset(grid, left_sheet, index)]];

@@ -15,7 +15,7 @@ use super::squaring::rebased;
 use super::taylor::{self, MEASURES, Powers, Term};
 use super::{Problem, Task};
 use crate::gpu::{anchor, cube_dim};
-use crate::matrices::View;
+use crate::matrices::{View, locate};
 use crate::scalar::*;
 use crate::{Buffer, Gpu, status};
 
@@ -88,11 +88,14 @@ fn expm_on_chip<F: Real, N: Size>(
         let succeeded = codes[matrix] == status::OK;
         replace_unless(succeeded, &mut result, zero::<F, N>(), grid.area());
     } else {
-        let mut fits = framing.frame.finite;
+        let mut largest = 0u32;
+        let mut widest = F::new(0.0);
         #[unroll]
         for index in 0..grid.area() {
-            fits = fits && is_within(result[index], largest_value);
+            largest = max(largest, entry_magnitude(result[index]));
+            widest = max(widest, larger_part(result[index]));
         }
+        let fits = framing.frame.finite && is_finite::<F>(largest) && widest <= largest_value;
         let code = cell.greatest(select(fits, status::OK, status::NON_FINITE));
         replace_unless(code == status::OK, &mut result, not_a_number::<F, N>(), grid.area());
         if cell.unit == 0 && first + cell.team < count {
@@ -337,17 +340,18 @@ fn unstage<F: Real, N: Size>(
 ) {
     let capacity = grid.capacity();
     let area = grid.area();
-    #[unroll]
-    for round in 0..area {
-        let position = UNIT_POS as usize + round * grid.units();
-        let team = position / (capacity * capacity);
-        if comptime![grid.is_solo()] {
-            if position < min(count - first, grid.teams) * area {
-                output[anchor(first * area + UNIT_POS as usize) + round * grid.units()] =
-                    stage[position + team * comptime![1 - area % 2]];
-            }
-        } else {
-            let (row, col) = (position / capacity % capacity, position % capacity);
+    let units = grid.units();
+    if n == capacity && count - first >= grid.teams {
+        // Without padding, the cube's output is one stretch.
+        let start = anchor(first * capacity * capacity + UNIT_POS as usize);
+        #[unroll]
+        for round in 0..area {
+            let (team, row, col) = locate(UNIT_POS as usize + round * units, capacity);
+            output[start + round * units] = stage[staged_at(team, row, col, grid)];
+        }
+    } else {
+        for round in 0..area {
+            let (team, row, col) = locate(UNIT_POS as usize + round * units, capacity);
             if first + team < count && row < n && col < n {
                 output[((first + team) * n + row) * n + col] =
                     stage[staged_at(team, row, col, grid)];
