@@ -61,8 +61,8 @@ impl<M> Hermitian<M> {
     /// Sets how close to zero an eigenvalue must be for matrix functions to count it as zero: within
     /// `relative` times the largest absolute eigenvalue, on either side.
     ///
-    /// The default is 16 ε above zero, and max(16, n) ε below. For f16 and bf16 it reaches √n times
-    /// their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such as a diagonal
+    /// The default is 16 ε above zero, and max(16, n) ε below. For roots and logarithms of f16 and
+    /// bf16 it reaches their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such as a diagonal
     /// one. The op refuses a value that is negative or not finite.
     #[must_use]
     pub fn zero_tolerance(self, relative: f64) -> Self {

@@ -116,7 +116,7 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// The view whose functions first raise each eigenvalue to `max(absolute, relative·max|w|)`.
     ///
     /// The gradient accounts for it, and for the floor's own dependence on `max|w|`. Above a positive
-    /// floor no eigenvalue counts as zero. `eigh` refuses this view.
+    /// floor nothing is `Singular`. `eigh` refuses this view.
     ///
     /// # Panics
     ///
@@ -131,9 +131,9 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
-    /// Parameters that `f` captures get their gradients. Keep `f` finite: where it is not, the matrix
-    /// fails, but `f`'s own backward pass may still give them NaN. Where `df` is not finite, it counts
-    /// as zero.
+    /// Parameters that `f` captures get their gradients. They come from `f`'s own backward pass, which
+    /// gives NaN if it meets infinity, even for a failed matrix. So guard a logarithm with an absolute
+    /// [`floor`](Self::floor). Where `df` is not finite, it counts as zero.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -144,7 +144,8 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// let p = Tensor::<2>::from_data([[0.5]], &device).require_grad();
     ///
     /// let power = |w: Tensor<2>| (w.log() * p.clone()).exp();
-    /// let y = a.hermitian(Uplo::Lower).funm(power, |w| power(w.clone()) * p.clone() / w);
+    /// let floored = a.hermitian(Uplo::Lower).floor(1e-6, 0.0);
+    /// let y = floored.funm(power, |w| power(w.clone()) * p.clone() / w);
     ///
     /// // The entries of Aᵖ sum to 2·3ᵖ.
     /// let grad: f32 = p.grad(&y.sum().backward()).unwrap().into_scalar();

@@ -78,7 +78,7 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// The view whose functions first raise each eigenvalue to `max(absolute, relative·max|w|)`.
     ///
     /// The gradient accounts for it, and for the floor's own dependence on `max|w|`. Above a positive
-    /// floor no eigenvalue counts as zero. `eigh` refuses this view.
+    /// floor nothing is `Singular`. `eigh` refuses this view.
     ///
     /// # Errors
     ///
@@ -91,9 +91,9 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
-    /// Variables that `f` captures get their gradients. Keep `f` finite: where it is not, the matrix
-    /// fails, but `f`'s own backward pass may still give them NaN. Where `df` is not finite, it counts
-    /// as zero.
+    /// Variables that `f` captures get their gradients. They come from `f`'s own backward pass, which
+    /// gives NaN if it meets infinity, even for a failed matrix. So guard a logarithm with an absolute
+    /// [`floor`](Self::floor). Where `df` is not finite, it counts as zero.
     ///
     /// ```
     /// use candle_core::{Device, Tensor};

@@ -11,6 +11,7 @@
 //! (2008), Theorem 3.11.
 
 use super::{Op, Role, Square};
+use crate::arithmetic::Float;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::{Batch, Core, EighProblem, Engine, Floor, Function, Slopes};
 use crate::misuse::{self, Misuse};
@@ -24,29 +25,22 @@ const ZERO_EPSILONS: usize = 16;
 pub(crate) struct SpectralCall {
     problem: EighProblem,
     floor: Option<Floor>,
-    zero_band: [f64; 2],
-    largest_value: f64,
+    zero_tolerance: Option<f64>,
+    stored: Float,
 }
 
 impl SpectralCall {
     pub fn new<M>(view: &Hermitian<M>, Square { batch, stored }: Square) -> Result<Self, Misuse> {
         let precision = batch.dtype.precision;
-        let zero_band = match view.zero_tolerance {
-            Some(relative) => [misuse::at_least_zero("a zero tolerance", relative)?; 2],
-            None => {
-                // The solver's error grows with the order, and so does that of rounding the input.
-                let solving = batch.order.max(ZERO_EPSILONS) as f64 * precision.epsilon();
-                let storing = (batch.order as f64).sqrt() * stored.epsilon();
-                [solving.max(storing), ZERO_EPSILONS as f64 * precision.epsilon()]
-            }
-        };
+        let zero_tolerance =
+            view.zero_tolerance.map(|relative| misuse::at_least_zero("a zero tolerance", relative));
         let problem = EighProblem {
             batch,
             uplo: view.uplo,
             with_vectors: true,
             largest_value: precision.largest(),
         };
-        Ok(Self { problem, floor: view.floor, zero_band, largest_value: stored.largest() })
+        Ok(Self { problem, floor: view.floor, zero_tolerance: zero_tolerance.transpose()?, stored })
     }
 
     pub fn of(self, named: MatrixFn) -> Result<NamedCall, Misuse> {
@@ -55,8 +49,24 @@ impl SpectralCall {
             MatrixFn::Pow(0.5) => MatrixFn::Sqrt,
             other => other,
         };
-        let Self { floor, zero_band, largest_value, .. } = self;
-        Ok(NamedCall { call: self, function: Function { named, floor, zero_band, largest_value } })
+        let zero_band =
+            self.zero_tolerance.map_or_else(|| self.default_band(named), |own| [own; 2]);
+        let function =
+            Function { named, floor: self.floor, zero_band, largest_value: self.stored.largest() };
+        Ok(NamedCall { call: self, function })
+    }
+
+    fn default_band(&self, named: MatrixFn) -> [f64; 2] {
+        let Batch { order, dtype, .. } = self.batch();
+        let [below, above] = [order.max(ZERO_EPSILONS), ZERO_EPSILONS]
+            .map(|epsilons| epsilons as f64 * dtype.precision.epsilon());
+        let takes_negatives = match named {
+            MatrixFn::Exp | MatrixFn::Sign => true,
+            MatrixFn::Log | MatrixFn::Sqrt => false,
+            MatrixFn::Pow(p) => p.fract() == 0.0,
+        };
+        // Rounding a semidefinite matrix to half precision makes it slightly indefinite.
+        [if takes_negatives { below } else { below.max(self.stored.epsilon()) }, above]
     }
 
     fn batch(&self) -> Batch {
@@ -185,7 +195,7 @@ impl Op<3, 2> for Assemble {
         engine: &E,
         [vectors, codes, images]: [E::Buffer<'_>; 3],
     ) -> [E::Buffer<'static>; 2] {
-        engine.assemble(self.0.batch(), &vectors, &images, &codes, self.0.largest_value)
+        engine.assemble(self.0.batch(), &vectors, &images, &codes, self.0.stored.largest())
     }
 }
 

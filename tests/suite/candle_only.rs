@@ -90,26 +90,27 @@ mod streams {
 
     const ROUNDS: usize = 1000;
 
-    /// Candle, then `eigh`, then Candle. Were the kernels not ordered with Candle's, they would read
+    /// Candle, then our ops, then Candle. Were the kernels not ordered with Candle's, they would read
     /// memory before it is written or after it is reused.
-    fn chain(x: &Tensor) -> Result<Tensor> {
+    fn chain(x: &Tensor, with_expm: bool) -> Result<Tensor> {
         let Eigh { values, vectors, .. } = x.sin()?.eigh()?;
+        let vectors = if with_expm { vectors.expm()? } else { vectors };
         (vectors.sum(1)? + values)?.cos()
     }
 
-    /// How many results of `ROUNDS` chains differ from the first in any bit. Nothing waits in between.
-    fn differences(x: &Tensor) -> Result<f32> {
-        let first = chain(x)?;
+    /// How many results of `ROUNDS` chains differ from the first in any bit. Only a large `expm` waits.
+    fn differences(x: &Tensor, with_expm: bool) -> Result<f32> {
+        let first = chain(x, with_expm)?;
         let mut differing = first.zeros_like()?;
         for _ in 1..ROUNDS {
-            differing = (differing + chain(x)?.ne(&first)?.to_dtype(DType::F32))?;
+            differing = (differing + chain(x, with_expm)?.ne(&first)?.to_dtype(DType::F32))?;
         }
         differing.sum_all()?.to_scalar()
     }
 
     /// Free memory is counted for the whole GPU, so nothing else may use it, other tests included.
     #[test]
-    fn chains_from_two_threads_repeat_their_bits_in_flat_memory() {
+    fn chains_from_several_threads_repeat_their_bits_in_flat_memory() {
         for device in [Device::new_cuda(0).unwrap(), Device::new_cuda_with_stream(0).unwrap()] {
             let candle = Candle(device);
             // One input for the plane tier, and one for the block tier, which has workspace.
@@ -118,8 +119,10 @@ mod streams {
             candle.wait();
             let free_after_a_run = || {
                 std::thread::scope(|scope| {
-                    for x in &inputs {
-                        scope.spawn(|| assert_eq!(differences(x).unwrap(), 0.0));
+                    for (x, with_expm) in
+                        [(&inputs[0], false), (&inputs[1], false), (&inputs[1], true)]
+                    {
+                        scope.spawn(move || assert_eq!(differences(x, with_expm).unwrap(), 0.0));
                     }
                 });
                 let context = candle.0.as_cuda_device().unwrap().cuda_stream().context().clone();

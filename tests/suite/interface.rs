@@ -220,10 +220,19 @@ fn functions_take_empty_batches_and_empty_matrices<F: Frontend>(frontend: &F) {
 
 fn functions_widen_half_precision<F: Frontend>(frontend: &F) {
     // e¹² overflows f16, and e¹¹ does not.
-    let a = Operand::real(frontend.constant(vec![11.0, 12.0], [2, 1, 1], Float::F16));
-    for Outcome { value, status } in exponentials::<F>(&a) {
+    for way in 0..3 {
+        let a =
+            Operand::real(F::variable(&frontend.constant(vec![11.0, 12.0], [2, 1, 1], Float::F16)));
+        let Outcome { value, status } = &exponentials::<F>(&a)[way];
+        let grad = F::gradients(std::slice::from_ref(&value.re), &[&a.re]).remove(0);
+        assert_eq!(F::float(&grad), Float::F16);
+        approx::assert_relative_eq!(
+            F::scalars(&grad)[..],
+            [11f64.exp(), 0.0][..],
+            max_relative = 1e-3
+        );
         assert_eq!(F::float(&value.re), Float::F16);
-        assert_eq!(F::failures(&status), [None, Some(Failure::NonFinite)]);
+        assert_eq!(F::failures(status), [None, Some(Failure::NonFinite)]);
         approx::assert_relative_eq!(F::scalars(&value.re)[0], 11f64.exp(), max_relative = 1e-3);
     }
 

@@ -102,13 +102,31 @@ impl Frame {
     }
 }
 
-/// The power of two to take out of a direction whose `largest` magnitude is extreme.
+/// The squaring before which a matrix that takes `squarings` of them returns to the caller's
+/// coordinates. It is the last, because a result can be in range there and out of range in its frame.
+/// With none, it is the first that does not happen.
+#[cube]
+pub fn leaving_step(squarings: u32) -> u32 {
+    max(squarings, 1u32) - 1
+}
+
+/// Above every negative power of two that a tilted entry can reach.
+const HEIGHT_OF_ONE: i32 = 4096;
+
+/// ⌊log₂⌋ of an entry once it is tilted, as a positive number. That of zero is 0.
+#[cube]
+pub fn height<F: Real, N: Size>(x: Entry<F, N>, tilt: i32) -> u32 {
+    let magnitude = entry_magnitude(x);
+    select(magnitude == 0, 0i32, exponent::<F>(magnitude) + tilt + HEIGHT_OF_ONE) as u32
+}
+
+/// The power of two to take out of a direction whose greatest [`height`] is extreme.
 ///
 /// The derivative is linear in it, so only the range matters. Going no nearer to 1 than this leaves
 /// room for a tiny direction to meet a huge exponential, and the reverse.
 #[cube]
-pub fn excess<F: Real>(largest: u32) -> i32 {
-    let octaves = exponent::<F>(largest);
+pub fn excess<F: Real>(height: u32) -> i32 {
+    let octaves = height as i32 - HEIGHT_OF_ONE;
     let limit = bias::<F>() / 4;
-    select(largest == 0, 0i32, octaves - max(min(octaves, limit), -limit))
+    select(height == 0, 0i32, octaves - max(min(octaves, limit), -limit))
 }

@@ -68,9 +68,8 @@ impl<F: Real> Spectrum<F> {
         select(self.raises(value), self.floor, value)
     }
 
-    /// For a value that has been raised. A floor above zero is exact, so nothing on it is noise.
     pub fn counts_as_zero(&self, value: F) -> bool {
-        self.floor == F::new(0.0) && self.lowest_zero <= value && value <= self.highest_zero
+        self.lowest_zero <= value && value <= self.highest_zero
     }
 
     /// The divided difference of [`raised`](Self::raised).

@@ -10,14 +10,15 @@ use super::{EXP, LOG, Rule, SIGN, SQRT, Spectrum};
 use crate::scalar::elementary::{exp, exp_slope, ln_ratio};
 use crate::scalar::*;
 
-/// Between two raised eigenvalues of a matrix that succeeded.
+/// Between two raised eigenvalues of a matrix that succeeded, as a numerator and a divisor: near a
+/// pole the slope can overflow while the gradient does not.
 #[cube]
 pub fn named_slope<F: Real, N: Size>(
     rule: &Rule<F>,
     spectrum: &Spectrum<F>,
     x: F,
     y: F,
-) -> Entry<F, N> {
+) -> (Entry<F, N>, F) {
     let high = argument::<F>(rule, spectrum, max(x, y));
     let low = argument::<F>(rule, spectrum, min(x, y));
     let negative = low < F::new(0.0);
@@ -29,26 +30,30 @@ pub fn named_slope<F: Real, N: Size>(
         && spectrum.counts_as_zero(low);
 
     let mut slope = zero::<F, N>();
+    let mut divisor = F::new(1.0);
     if rule.kind == EXP {
         slope = from_real::<F, N>(exp::<F>(high) * exp_slope::<F>(low - high));
     } else if negative && high > F::new(0.0) {
         let half = F::new(0.5);
         let rise = scaled(image::<F, N>(rule, high), half) - scaled(image::<F, N>(rule, low), half);
-        slope = rise / Vector::new(high * half - low * half);
+        slope = rise;
+        divisor = high * half - low * half;
     } else if rule.kind != SIGN && !is_flat {
         // On the negative side, the function is that of |x|, turned or shifted.
-        let size =
+        let (size, own_divisor) =
             slope_of_sizes::<F>(rule, max(high.abs(), low.abs()), min(high.abs(), low.abs()));
         let signed = select(negative, -size, size);
         slope = turned::<F, N>(rule, signed, negative);
+        divisor = own_divisor;
     }
-    slope
+    (slope, divisor)
 }
 
 /// Of the logarithm or a power, for `larger` ≥ `smaller` ≥ 0.
 #[cube]
-fn slope_of_sizes<F: Real>(rule: &Rule<F>, larger: F, smaller: F) -> F {
+fn slope_of_sizes<F: Real>(rule: &Rule<F>, larger: F, smaller: F) -> (F, F) {
     let p = rule.exponent.value();
+    let mut divisor = F::new(1.0);
     let mut slope = F::new(0.0);
     if rule.kind == SQRT {
         slope = F::new(1.0) / (larger.sqrt() + smaller.sqrt());
@@ -61,14 +66,16 @@ fn slope_of_sizes<F: Real>(rule: &Rule<F>, larger: F, smaller: F) -> F {
             select(larger == smaller, F::new(1.0), spread / ((larger - smaller) / larger));
         let share = p * stretch * exp_slope::<F>(-p.abs() * spread);
         if rule.kind == LOG {
-            slope = stretch / larger;
+            slope = stretch;
+            divisor = larger;
         } else if p > F::new(0.0) {
             slope = share * rule.slope_exponent.power(larger);
         } else {
-            slope = share * rule.exponent.power(smaller) / larger;
+            slope = share * rule.exponent.power(smaller);
+            divisor = larger;
         }
     }
-    slope
+    (slope, divisor)
 }
 
 /// One argument of a function that is known only by its samples.
@@ -80,22 +87,25 @@ pub struct Sample<F: Real> {
 }
 
 /// The quotient, or the mean of the two derivatives where rounding cannot tell that from it. Where
-/// the result would not be finite, it is zero.
+/// the result would not be finite, it is zero. `blur` is the error of the eigenvalues themselves.
 #[cube]
-pub fn sampled_slope<F: Real>(spectrum: &Spectrum<F>, a: &Sample<F>, b: &Sample<F>) -> F {
+pub fn sampled_slope<F: Real>(a: &Sample<F>, b: &Sample<F>, blur: F) -> F {
     let gap = (a.x - b.x).abs();
     let mean = a.derivative * F::new(0.5) + b.derivative * F::new(0.5);
     let mut slope = mean;
     if gap > F::new(0.0) {
         slope = (a.value - b.value) / (a.x - b.x);
         let noise = F::new(2.0) * epsilon::<F>() * (a.value.abs() + b.value.abs()) / gap;
+        let near = constant::<F>(comptime![F::EPS.cbrt()]);
+        let lowest = min(a.derivative, b.derivative);
+        let highest = max(a.derivative, b.derivative);
+        let is_lost = a.value == b.value && highest - lowest <= near * mean.abs();
         if is_finite::<F>(magnitude::<F>(mean)) {
-            if (slope - mean).abs() <= noise {
+            if (slope - mean).abs() <= noise || is_lost {
                 slope = mean;
-            } else if gap <= constant::<F>(comptime![F::EPS.sqrt()]) * spectrum.widest {
+            } else if gap <= max(near * max(a.x.abs(), b.x.abs()), blur) {
                 // The function may be noisier than that. This close, its derivative is monotonic.
-                let lowest = min(a.derivative, b.derivative);
-                slope = max(min(slope, max(a.derivative, b.derivative)), lowest);
+                slope = max(min(slope, highest), lowest);
             }
         }
     }

@@ -27,7 +27,8 @@ pub fn evaluate<F: Real, N: Size>(
     if comptime![!complex] {
         code = select(has_cut && x < F::new(0.0), status::NO_REAL_RESULT, code);
     }
-    if spectrum.counts_as_zero(x) {
+    // The caller vouches for a floor above zero.
+    if spectrum.counts_as_zero(x) && spectrum.floor == F::new(0.0) {
         code = select(has_pole, status::SINGULAR, code);
         code = select(rule.kind == SIGN, status::NO_PRINCIPAL_VALUE, code);
     }

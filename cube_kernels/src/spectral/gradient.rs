@@ -77,11 +77,18 @@ struct Source<F: Real> {
 
 #[cube]
 impl<F: Real> Source<F> {
-    /// Of the function alone, between the raised eigenvalues of two lines.
-    fn slope<N: Size>(&self, spectrum: &Spectrum<F>, first: usize, second: usize) -> Entry<F, N> {
+    /// Of the function alone, between the raised eigenvalues of two lines: a numerator and a divisor.
+    fn slope<N: Size>(
+        &self,
+        spectrum: &Spectrum<F>,
+        first: usize,
+        second: usize,
+        n: usize,
+    ) -> (Entry<F, N>, F) {
         let (a, b) = (self.sample(spectrum, first), self.sample(spectrum, second));
         if comptime![self.sampled] {
-            from_real::<F, N>(sampled_slope::<F>(spectrum, &a, &b))
+            let blur = F::cast_from(max(n, 16usize)) * epsilon::<F>() * spectrum.widest;
+            (from_real::<F, N>(sampled_slope::<F>(&a, &b, blur)), F::new(1.0))
         } else {
             named_slope::<F, N>(&self.rule, spectrum, a.x, b.x)
         }
@@ -113,10 +120,10 @@ fn weigh_kernel<F: Real, N: Size>(
         // Under the floor the function's own slope may be infinite, and counts for nothing.
         let raising = spectrum.raising_slope(own, other);
         if raising != F::new(0.0) {
-            let slope = source.slope::<N>(&spectrum, first + row, first + col);
+            let (slope, divisor) = source.slope::<N>(&spectrum, first + row, first + col, n);
             let half = scaled(slope, raising * F::new(0.5));
-            weighed =
-                mul_add(k[flat_pos()], conj(half), mul(conj(k[(first + col) * n + row]), half));
+            let mirrored = mul(conj(k[(first + col) * n + row]), half);
+            weighed = mul_add(k[flat_pos()], conj(half), mirrored) / Vector::new(divisor);
         }
 
         let lowest = source.values[first];
@@ -128,8 +135,9 @@ fn weigh_kernel<F: Real, N: Size>(
                 let raised = spectrum.raises(source.values[first + i]);
                 trace += select(raised, re(k[(first + i) * n + i]), F::new(0.0));
             }
-            let at_floor = source.slope::<N>(&spectrum, first, first);
-            weighed += scaled(at_floor, times_sign::<F>(spectrum.floor_slope * trace, own));
+            let (at_floor, divisor) = source.slope::<N>(&spectrum, first, first, n);
+            weighed += scaled(at_floor, times_sign::<F>(spectrum.floor_slope * trace, own))
+                / Vector::new(divisor);
         }
         output[flat_pos()] = weighed;
     }

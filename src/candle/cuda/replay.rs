@@ -1,7 +1,7 @@
 //! Gives the buffers of recorded launches their memory, and issues the launches.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::cuda::cudarc::driver::sys::CUdeviceptr;
 use candle_core::cuda::cudarc::driver::{
@@ -42,7 +42,8 @@ pub(super) struct Live(pub Mutex<Replay>);
 
 impl Relay for Live {
     fn catch_up(&self) {
-        self.0.lock().expect(NEVER_POISONED).catch_up();
+        // After a panic this still runs, to take the launches that are left.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).catch_up();
     }
 
     fn read(&self, buffer: Handle) -> Vec<u32> {

@@ -65,9 +65,11 @@ impl Rule<'_> {
         let Function { named, largest_value, .. } = *self.function;
         let (x, p) = (self.argument(x), self.exponent());
         let y = self.image(x);
-        if self.counts_as_zero(x) && named == MatrixFn::Sign {
+        // The caller vouches for a floor above zero.
+        let is_zero = self.counts_as_zero(x) && self.level.floor <= 0.0;
+        if is_zero && named == MatrixFn::Sign {
             Err(Failure::NoPrincipalValue)
-        } else if self.counts_as_zero(x) && (named == MatrixFn::Log || p < 0.0) {
+        } else if is_zero && (named == MatrixFn::Log || p < 0.0) {
             Err(Failure::Singular)
         } else if !complex && x < 0.0 && (named == MatrixFn::Log || p.fract() != 0.0) {
             Err(Failure::NoRealResult)
@@ -132,10 +134,9 @@ impl Rule<'_> {
         if self.exponent().fract() != 0.0 && self.counts_as_zero(x) { x.max(0.0) } else { x }
     }
 
-    /// A floor above zero is exact, so nothing on it is noise.
     fn counts_as_zero(self, x: f64) -> bool {
         let [below, above] = self.function.zero_band.map(|side| side * self.level.widest);
-        self.level.floor <= 0.0 && -below <= x && x <= above
+        -below <= x && x <= above
     }
 
     /// Zero for a function that is no power.
@@ -172,15 +173,17 @@ pub(super) struct Sample {
 }
 
 /// The quotient, or the mean of the two derivatives where rounding to `epsilon` cannot tell that from
-/// it. Where the result would not be finite, it is zero.
-pub(super) fn sampled_slope(a: Sample, b: Sample, widest: f64, epsilon: f64) -> f64 {
+/// it. Where the result would not be finite, it is zero. `blur` is the error of the eigenvalues themselves.
+pub(super) fn sampled_slope(a: Sample, b: Sample, blur: f64, epsilon: f64) -> f64 {
     let gap = (a.x - b.x).abs();
     let mean = a.derivative / 2.0 + b.derivative / 2.0;
     let quotient = (a.value - b.value) / (a.x - b.x);
     let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs()) / gap;
-    let slope = if gap == 0.0 || mean.is_finite() && (quotient - mean).abs() <= noise {
+    let near = epsilon.cbrt();
+    let is_lost = a.value == b.value && (a.derivative - b.derivative).abs() <= near * mean.abs();
+    let slope = if gap == 0.0 || mean.is_finite() && ((quotient - mean).abs() <= noise || is_lost) {
         mean
-    } else if mean.is_finite() && gap <= epsilon.sqrt() * widest {
+    } else if mean.is_finite() && gap <= blur.max(near * a.x.abs().max(b.x.abs())) {
         // The function may be noisier than that. This close, its derivative is monotonic.
         quotient.clamp(a.derivative.min(b.derivative), a.derivative.max(b.derivative))
     } else {

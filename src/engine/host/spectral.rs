@@ -143,7 +143,8 @@ pub(super) fn weigh<T: Scalar>(
                     value: value(i),
                     derivative: derivative(i),
                 };
-                sampled_slope(sample(i), sample(j), level.widest, epsilon).into()
+                let blur = n.max(16) as f64 * epsilon * level.widest;
+                sampled_slope(sample(i), sample(j), blur, epsilon).into()
             }
         };
 

@@ -22,6 +22,7 @@ on_each_exponentiator!(
     triangular_diagonals_survive_any_number_of_squarings,
     units_do_not_matter,
     balancing_does_not_hide_long_paths,
+    a_result_in_range_survives_its_balanced_form_underflowing,
     failures_stay_with_their_matrix,
     underflow_gives_zeros,
 );
@@ -198,6 +199,20 @@ fn balancing_does_not_hide_long_paths(subject: &dyn Exponentiator) {
             dtype.tolerance(n),
             &format!("{weights:?}"),
         );
+    }
+}
+
+/// `[[a, b], [0, a]]` has the exponential `eᵃ·[[1, b], [0, 1]]`.
+fn a_result_in_range_survives_its_balanced_form_underflowing(subject: &dyn Exponentiator) {
+    for (dtype, n) in shapes() {
+        let (rate, coupling) =
+            if dtype.is_double() { (-760.0, 2f64.powi(330)) } else { (-110.0, 2f64.powi(100)) };
+        let mut a = map(&Dense::identity(n, n), |x| x * rate);
+        a[(0, n - 1)] = coupling.into();
+        let mut expected = Dense::zeros(n, n);
+        expected[(0, n - 1)] = (coupling * (rate / 2.0).exp() * (rate / 2.0).exp()).into();
+        let tolerance = -5.0 * rate * dtype.epsilon();
+        assert_near(subject.expm(dtype, &[a])[0].ok(), &expected, tolerance, &format!("{dtype:?}"));
     }
 }
 

@@ -17,6 +17,7 @@ on_each_exponentiator!(
     exact_at_zero_and_at_the_identity,
     the_size_of_the_cotangent_does_not_matter,
     units_do_not_matter,
+    balancing_does_not_push_the_cotangent_out_of_range,
     failed_matrices_get_exactly_zero,
 );
 
@@ -51,8 +52,8 @@ fn exact_at_zero_and_at_the_identity(subject: &dyn Exponentiator) {
 
 fn the_size_of_the_cotangent_does_not_matter(subject: &dyn Exponentiator) {
     for (dtype, n) in shapes() {
-        // A cotangent near either end of the range, against an exponential near the other.
-        let octaves = dtype.largest().log2().floor() - 12.0;
+        // A cotangent near either end of the normal range, against an exponential towards the other.
+        let octaves = dtype.largest().log2().floor() - 20.0;
         for sign in [1.0, -1.0] {
             let (scale, shift) = ((sign * octaves).exp2(), (-sign * 0.4 * octaves).round());
             let identity = Dense::identity(n, n);
@@ -85,6 +86,38 @@ fn units_do_not_matter(subject: &dyn Exponentiator) {
             dtype.tolerance(n),
             &context,
         );
+    }
+}
+
+/// For `A = aI + N` with `N² = 0`, the derivative along `G` is `eᵃ·(G + (NG + GN)/2 + NGN/6)`.
+fn balancing_does_not_push_the_cotangent_out_of_range(subject: &dyn Exponentiator) {
+    for (dtype, n) in [(Dtype::F32, 3), (Dtype::C64, 13)] {
+        // The rate, log₂ of the coupling, and log₂ of the cotangent's corner along it and against it.
+        for (rate, coupling, along, against) in [
+            (-50.0, 60, -30, None),
+            (0.0, 119, -30, None),
+            (-100.0, 66, 30, Some(30)),
+            (-130.0, 0, 100, Some(100)),
+        ] {
+            let corner = |i, j, octaves: i32| {
+                Dense::from_fn(n, n, |r, c| {
+                    (f64::from((r, c) == (i, j)) * 2f64.powi(octaves)).into()
+                })
+            };
+            let nilpotent = corner(n - 1, 0, coupling);
+            let g = corner(n - 1, 0, along)
+                + against.map_or(Dense::zeros(n, n), |octaves| corner(0, n - 1, octaves));
+            let a = nilpotent.adjoint() + map(&Dense::identity(n, n), |x| x * rate);
+            let sum = &g
+                + map(&(&nilpotent * &g + &g * &nilpotent), |x| x / 2.0)
+                + map(&(&nilpotent * &g * &nilpotent), |x| x / 6.0);
+            assert_near(
+                &subject.gradient(dtype, &[a], &[g])[0],
+                &map(&sum, |x| x * f64::exp(rate)),
+                (50.0 - 5.0 * rate) * dtype.epsilon(),
+                &format!("{dtype:?}, rate {rate}"),
+            );
+        }
     }
 }
 

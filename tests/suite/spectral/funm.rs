@@ -15,7 +15,8 @@ use crate::support::subject::{Mapped, Subject};
 on_each_frontend!(
     agrees_with_the_named_function,
     a_noisy_function_is_right_at_repeated_eigenvalues,
-    an_exponent_learns_past_a_failed_matrix,
+    close_eigenvalues_are_judged_on_their_own_scale,
+    an_exponent_learns_past_failed_and_singular_matrices,
     closures_see_ones_for_a_failed_matrix,
     an_image_that_is_not_finite_fails_its_matrix,
     an_infinite_derivative_counts_as_zero,
@@ -23,10 +24,10 @@ on_each_frontend!(
 );
 
 /// `Aᵖ`, for an exponent that may be a variable. In f32, because Vulkan has no `exp` in f64.
-fn power<F: Frontend>(a: &Operand<F::Tensor>, p: &F::Tensor) -> Outcome<F> {
+fn power<F: Frontend>(a: &Operand<F::Tensor>, view: View, p: &F::Tensor) -> Outcome<F> {
     let f = |w: F::Tensor| F::exp(&F::mul(&F::log(&w), p));
     let df = |w: F::Tensor| F::mul(&F::exp(&F::mul(&F::log(&w), &F::plus(p, -1.0))), p);
-    F::funm(a, View::LOWER, f, df).unwrap()
+    F::funm(a, view, f, df).unwrap()
 }
 
 fn agrees_with_the_named_function<F: Frontend>(frontend: &F) {
@@ -72,10 +73,10 @@ fn a_noisy_function_is_right_at_repeated_eigenvalues<F: Frontend>(frontend: &F) 
     }
 }
 
-fn an_exponent_learns_past_a_failed_matrix<F: Frontend>(frontend: &F) {
+fn an_exponent_learns_past_failed_and_singular_matrices<F: Frontend>(frontend: &F) {
     for (dtype, n) in [(Dtype::F32, 3), (Dtype::C64, 13)] {
         let (basis, w, g) = (Basis::new(dtype, n), spectrum(n, false), noise(dtype, n, 2));
-        let batch = [basis.hermitian(&w), Mat::full(n, n, f64::NAN.into())];
+        let batch = [basis.hermitian(&w), Mat::full(n, n, f64::NAN.into()), Mat::zeros(n, n)];
         // d Aᵖ/dp = Aᵖ log A.
         let slope = basis.with(|k| (w[k].powf(0.3) * w[k].ln()).into());
         let expected: f64 = entries(&g).zip(entries(&slope)).map(|(g, x)| (g.conj() * x).re).sum();
@@ -83,9 +84,10 @@ fn an_exponent_learns_past_a_failed_matrix<F: Frontend>(frontend: &F) {
             let p = F::variable(&frontend.constant(vec![0.3], [1; 3], dtype.into()));
             let a = frontend.upload(&batch, dtype);
             let a = if trains_matrix { a.map(F::variable) } else { a };
-            let Outcome { value, status } = power::<F>(&a, &p);
+            let Outcome { value, status } =
+                power::<F>(&a, View { floor: Some((1e-30, 0.0)), ..View::LOWER }, &p);
             let value = F::select(&status, &value, &value.map(|_| frontend.zeros([1; 3]))).unwrap();
-            let terms = frontend.weighted(&value, &[g.clone(), g.clone()], dtype);
+            let terms = frontend.weighted(&value, &vec![g.clone(); 3], dtype);
             let grad = F::scalars(&F::gradients(&terms, &[&p])[0])[0];
             approx::assert_relative_eq!(grad, expected, max_relative = 1e-5);
         }
@@ -94,6 +96,25 @@ fn an_exponent_learns_past_a_failed_matrix<F: Frontend>(frontend: &F) {
 
 fn diagonals(rows: &[[f64; 3]]) -> Vec<Dense> {
     rows.iter().map(|w| Mat::from_fn(3, 3, |i, j| if i == j { w[i] } else { 0.0 }.into())).collect()
+}
+
+fn close_eigenvalues_are_judged_on_their_own_scale<F: Frontend>(frontend: &F) {
+    let ones = [Mat::full(3, 3, 1.0.into())];
+    let cube = |a: &Operand<F::Tensor>| {
+        let df = |w| F::mul(&w, &F::add(&w, &F::add(&w, &w)));
+        F::funm(a, View::LOWER, |w| F::mul(&w, &F::mul(&w, &w)), df).unwrap().value
+    };
+    // The derivative is 3 at both ends, though a far eigenvalue makes the gap look small.
+    let grads = frontend.pull_back(Dtype::F32, &diagonals(&[[-1.0, 1.0, 1e4]]), &ones, cube);
+    approx::assert_relative_eq!(grads[0][(0, 1)].re, 1.0, max_relative = 1e-6);
+
+    let noisy = |a: &Operand<F::Tensor>| {
+        F::funm(a, View::LOWER, |w| F::plus(&F::exp(&w), -1.0), |w| F::exp(&w)).unwrap().value
+    };
+    for w in [[3e-6, 3.01e-6, 1e-5], [3e-4, 3.01e-4, 1e-3], [-1e-9, 1e-9, 2e-9]] {
+        let grads = frontend.pull_back(Dtype::F32, &diagonals(&[w]), &ones, noisy);
+        approx::assert_relative_eq!(grads[0][(0, 1)].re, w[0].exp(), max_relative = 1e-5);
+    }
 }
 
 fn closures_see_ones_for_a_failed_matrix<F: Frontend>(frontend: &F) {
@@ -123,8 +144,9 @@ fn an_image_that_is_not_finite_fails_its_matrix<F: Frontend>(frontend: &F) {
 fn an_infinite_derivative_counts_as_zero<F: Frontend>(frontend: &F) {
     let (dtype, ones) = (Dtype::F32, Mat::full(3, 3, 1.0.into()));
     let half = frontend.constant(vec![0.5], [1; 3], dtype.into());
-    let grads = frontend
-        .pull_back(dtype, &diagonals(&[[0.0, 0.0, 1.0]]), &[ones], |a| power::<F>(a, &half).value);
+    let grads = frontend.pull_back(dtype, &diagonals(&[[0.0, 0.0, 1.0]]), &[ones], |a| {
+        power::<F>(a, View::LOWER, &half).value
+    });
     let expected = Dense::from_fn(3, 3, |i, j| [0.0, 1.0, 0.5][i / 2 + j / 2].into());
     assert_near(&grads[0], &expected, 1e-6, "root");
 }

@@ -19,6 +19,7 @@ on_each_frontend!(
     exact_at_multiples_of_the_identity,
     exact_however_close_the_eigenvalues,
     roots_of_low_rank_follow_their_rank,
+    a_slope_may_overflow_if_the_gradient_does_not,
     failed_matrices_get_exactly_zero,
 );
 
@@ -174,6 +175,15 @@ fn roots_of_low_rank_follow_their_rank(frontend: &impl Frontend) {
         let grad = gradient(frontend, (MatrixFn::Sqrt, View::LOWER), dtype, &[p], &g).remove(0);
         // The root of a rounding error is the root of ε.
         assert_near(&grad, &expected, 4.0 * dtype.epsilon().sqrt(), &format!("{dtype:?}"));
+    }
+}
+
+fn a_slope_may_overflow_if_the_gradient_does_not(frontend: &impl Frontend) {
+    let (dtype, tiny, g) = (Dtype::F32, 2f64.powi(-70), hermitian_part(&noise(Dtype::F32, 3, 6)));
+    for scale in [0.0, 2f64.powi(-40)] {
+        let (batch, g) = ([map(&Mat::identity(3, 3), |x| x * tiny)], map(&g, |x| x * scale));
+        let grads = gradient(frontend, (MatrixFn::Pow(-1.0), View::LOWER), dtype, &batch, &g);
+        assert_near(&grads[0], &map(&g, |x| -x / tiny / tiny), 8.0 * dtype.epsilon(), "inverse");
     }
 }
 

@@ -183,8 +183,9 @@ impl Subject for Forced {
             zero_band: view.zero_tolerance.map_or(default_band, |relative| [relative; 2]),
             largest_value: dtype.largest(),
         };
-        let (gpu, plan, problem) =
-            self.prepare(Call { uplo: view.uplo, ..Call::eigvalsh(dtype) }, batch);
+        // The dtypes share out the two kernels: with the factors for a backward pass, and without.
+        let call = Call { dtype, uplo: view.uplo, with_vectors: dtype.is_double() };
+        let (gpu, plan, problem) = self.prepare(call, batch);
         let (value, factors) = spectral::apply(&gpu, plan, &problem, &function);
         Mapped::batch(download(value, dtype, n, n), failures(factors.status))
     }

@@ -1,9 +1,10 @@
-//! The steps before, between and after the products: a unit per entry.
+//! The steps before, between and after the products.
 
 use cubecl::prelude::*;
 
+use super::super::balance::leaving_step;
 use super::super::taylor::{self, Powers, Term};
-use super::super::{Problem, Task, balance};
+use super::super::{Problem, Task};
 use super::survey::{Findings, Survey};
 use super::{Dual, Split};
 use crate::gpu::flat_pos;
@@ -12,13 +13,13 @@ use crate::scalar::*;
 use crate::team::Team;
 use crate::{Batch, Buffer, Gpu, Matrices, status};
 
-/// `input` in the frames of `survey`. With a survey of its `own`, it is a direction.
+/// `input` in the frames of `survey`. With an `excess`, it is a direction.
 pub(super) fn enter<F: Real>(
     gpu: &Gpu,
     batch: Batch,
     input: &Matrices,
     survey: &Survey,
-    own: Option<&Survey>,
+    excess: Option<&Buffer>,
 ) -> Buffer {
     let output = gpu.alloc::<F>(batch.scalars());
     // SAFETY: the entry points checked `input` against `batch`, and the rest was allocated for it.
@@ -31,11 +32,11 @@ pub(super) fn enter<F: Real>(
             input.buffer.arg::<F>(),
             input.view(),
             survey.arg(),
-            own.unwrap_or(survey).arg(),
+            excess_arg(gpu, excess),
             output.arg::<F>(),
             batch.count,
             batch.order,
-            own.is_some(),
+            excess.is_some(),
         );
     }
     output
@@ -46,7 +47,7 @@ fn enter_frames<F: Real, N: Size>(
     input: &[Entry<F, N>],
     view: View,
     findings: Findings,
-    own: Findings,
+    excess: &[i32],
     output: &mut [Entry<F, N>],
     count: usize,
     n: usize,
@@ -58,7 +59,7 @@ fn enter_frames<F: Real, N: Size>(
         let frame = findings.frame::<F>(matrix);
         let tilt = findings.tilt(&frame, matrix * n, row, col);
         output[flat_pos()] = if is_direction {
-            shifted(entry, tilt - balance::excess::<F>(own.largest(matrix)))
+            shifted(entry, tilt - excess[matrix])
         } else {
             frame.enter(entry, tilt)
         };
@@ -136,14 +137,72 @@ fn combine_powers<F: Real, N: Size>(
     }
 }
 
-/// The result in the caller's coordinates, from the copy where each matrix's squarings ended.
+/// Undoes [`enter`] in place, for the matrices whose [`leaving_step`] is `step`.
 pub(super) fn leave<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    layer: &Buffer,
+    survey: &Survey,
+    excess: Option<&Buffer>,
+    squarings: &Buffer,
+    step: usize,
+) {
+    // SAFETY: every buffer was allocated for `batch`, but for an `excess` that is not read.
+    unsafe {
+        leave_frames::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.lines() * gpu.limits.plane),
+            gpu.flat_dim(),
+            batch.dtype.parts(),
+            layer.arg::<F>(),
+            survey.arg(),
+            excess_arg(gpu, excess),
+            squarings.arg::<u32>(),
+            batch.lines(),
+            batch.order,
+            step as u32,
+            excess.is_some(),
+            gpu.limits.plane,
+        );
+    }
+}
+
+fn excess_arg(gpu: &Gpu, excess: Option<&Buffer>) -> BufferArg {
+    excess.cloned().unwrap_or_else(|| gpu.alloc::<i32>(1)).arg::<i32>()
+}
+
+/// A plane per row, because most launches have nothing to do.
+#[cube(launch_unchecked)]
+fn leave_frames<F: Real, N: Size>(
+    layer: &mut [Entry<F, N>],
+    findings: Findings,
+    excess: &[i32],
+    squarings: &[u32],
+    lines: usize,
+    n: usize,
+    step: u32,
+    #[comptime] is_direction: bool,
+    #[comptime] plane: usize,
+) {
+    let team = Team::whole_plane(plane);
+    let line = team.flat_index();
+    let matrix = min(line, lines - 1) / n;
+    let frame = findings.frame::<F>(matrix);
+    let excess = if is_direction { excess[matrix] } else { 0i32.runtime() };
+    if line < lines && step == leaving_step(squarings[matrix]) && (frame.balanced || excess != 0) {
+        for col in range_stepped(team.lane, n, team.lanes) {
+            let tilt = findings.tilt(&frame, matrix * n, line % n, col);
+            layer[line * n + col] = shifted(layer[line * n + col], excess - tilt);
+        }
+    }
+}
+
+/// The result, from the copy where each matrix's squarings ended.
+pub(super) fn publish<F: Real>(
     gpu: &Gpu,
     problem: &Problem,
     [even, odd]: &[Split; 2],
     squarings: &Buffer,
-    survey: &Survey,
-    direction_survey: Option<&Survey>,
 ) -> Buffer {
     let Problem { batch, status, .. } = *problem;
     let output = gpu.alloc::<F>(batch.scalars());
@@ -153,7 +212,7 @@ pub(super) fn leave<F: Real>(
     };
     // SAFETY: every buffer was allocated for `batch`, or checked against it by the entry points.
     unsafe {
-        leave_frames::launch_unchecked::<F>(
+        publish_entries::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
@@ -163,8 +222,6 @@ pub(super) fn leave<F: Real>(
             even.d.arg::<F>(),
             odd.d.arg::<F>(),
             squarings.arg::<u32>(),
-            survey.arg(),
-            direction_survey.unwrap_or(survey).arg(),
             output.arg::<F>(),
             status.arg::<u32>(),
             batch.count,
@@ -190,14 +247,12 @@ pub(super) fn leave<F: Real>(
 }
 
 #[cube(launch_unchecked)]
-fn leave_frames<F: Real, N: Size>(
+fn publish_entries<F: Real, N: Size>(
     even: &[Entry<F, N>],
     odd: &[Entry<F, N>],
     even_d: &[F],
     odd_d: &[F],
     squarings: &[u32],
-    findings: Findings,
-    direction: Findings,
     output: &mut [Entry<F, N>],
     codes: &mut [u32],
     count: usize,
@@ -210,9 +265,7 @@ fn leave_frames<F: Real, N: Size>(
     if matrix < count {
         let times = squarings[matrix];
         let mut entry = if times % 2 == 0 { even[at] } else { odd[at] };
-        let tilt = findings.tilt(&findings.frame::<F>(matrix), matrix * n, row, col);
         if is_derivative {
-            let entry = shifted(entry, balance::excess::<F>(direction.largest(matrix)) - tilt);
             output[at] = select(codes[matrix] == status::OK, entry, zero::<F, N>());
         } else {
             if row == col {
@@ -220,7 +273,6 @@ fn leave_frames<F: Real, N: Size>(
                 let d = if times % 2 == 0 { even_d[line] } else { odd_d[line] };
                 entry += from_real::<F, N>(select(times == 0, F::new(1.0), d));
             }
-            let entry = shifted(entry, -tilt);
             output[at] = entry;
             // Units that race here all write the same word, and none reads it.
             if !is_within(entry, largest_value) {

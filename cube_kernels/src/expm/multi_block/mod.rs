@@ -3,6 +3,7 @@
 //! The host must know how many squarings to enqueue, so it reads back a bound from the survey of the
 //! entries. Each matrix then takes its own number, and the launches beyond that return at once.
 
+mod direction;
 mod entrywise;
 mod norms;
 mod products;
@@ -47,13 +48,14 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let (survey, most_squarings) = Survey::balancing::<F>(gpu, batch, problem.a);
     let direction = match problem.task {
         Task::Value { .. } => None,
-        Task::Derivative { direction } => Some((direction, Survey::of::<F>(gpu, batch, direction))),
+        Task::Derivative { direction } => {
+            Some((direction, direction::excess::<F>(gpu, batch, direction, &survey)))
+        }
     };
+    let enter = |input, excess| entrywise::enter::<F>(gpu, batch, input, &survey, excess);
     let b = Dual {
-        value: entrywise::enter::<F>(gpu, batch, problem.a, &survey, None),
-        derivative: direction.as_ref().map(|(direction, own)| {
-            entrywise::enter::<F>(gpu, batch, direction, &survey, Some(own))
-        }),
+        value: enter(problem.a, None),
+        derivative: direction.as_ref().map(|(direction, excess)| enter(direction, Some(excess))),
     };
     let (f, squarings) = polynomial::<F>(gpu, problem, b, &survey);
 
@@ -61,12 +63,20 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let copies = [f.alloc_like::<F>(gpu, batch), f];
     let [odd, even] = copies.map(|f| Split { f, d: gpu.alloc::<F>(batch.lines()) });
     let copies = [even, odd];
-    for step in 0..most_squarings {
+    for step in 0..most_squarings.max(1) {
         let (from, to) = (&copies[step % 2], &copies[1 - step % 2]);
+        let leave = |layer, excess| {
+            entrywise::leave::<F>(gpu, batch, layer, &survey, excess, &squarings, step);
+        };
+        if survey.has_moved {
+            leave(&from.f.value, None);
+        }
+        if let Some((_, excess)) = &direction {
+            leave(from.f.last(), Some(excess));
+        }
         products::square::<F>(gpu, batch, from, to, &squarings, step);
     }
-    let direction_survey = direction.as_ref().map(|(_, survey)| survey);
-    entrywise::leave::<F>(gpu, problem, &copies, &squarings, &survey, direction_survey)
+    entrywise::publish::<F>(gpu, problem, &copies, &squarings)
 }
 
 /// `exp(B/2ˢ) − I`, and how often each matrix is to be squared.

@@ -23,30 +23,25 @@ pub struct Survey {
     /// One per line. They are written, and used, only if some matrix is balanced.
     exponents: Buffer,
     order_octaves: i32,
+    /// If not, no matrix is balanced.
+    pub has_moved: bool,
 }
 
 impl Survey {
-    /// Of the matrices as they are.
-    pub fn of<F: Real>(gpu: &Gpu, batch: Batch, a: &Matrices) -> Self {
-        let survey = Self::alloc(gpu, batch);
-        survey.sweep::<F>(gpu, batch, a, true);
-        survey
-    }
-
     /// Sweeps until no line moves, and waits for the device after each sweep. Also returns a number
     /// of squarings that no matrix exceeds.
     pub fn balancing<F: Real>(gpu: &Gpu, batch: Batch, a: &Matrices) -> (Self, usize) {
         let mut survey = Self::alloc(gpu, batch);
         let mut sweeps = 0;
         loop {
-            let next = survey.sweep::<F>(gpu, batch, a, sweeps == 0);
+            let next = survey.sweep::<F>(gpu, batch, a);
             let words = gpu.read(&survey.summaries);
             let most =
                 |word| words.iter().skip(word).step_by(MATRIX_WORDS).copied().fold(0, u32::max);
             if most(MOVED) == 0 || sweeps == MAX_SWEEPS {
                 return (survey, most(MOST_SQUARINGS) as usize);
             }
-            survey.exponents = next;
+            (survey.exponents, survey.has_moved) = (next, true);
             sweeps += 1;
         }
     }
@@ -64,11 +59,12 @@ impl Survey {
             summaries: gpu.alloc::<u32>(batch.count * MATRIX_WORDS),
             exponents: gpu.alloc::<i32>(batch.lines()),
             order_octaves: batch.order.next_power_of_two().ilog2() as i32,
+            has_moved: false,
         }
     }
 
     /// Summarises the matrices under the present exponents, and returns the next ones.
-    fn sweep<F: Real>(&self, gpu: &Gpu, batch: Batch, a: &Matrices, is_first: bool) -> Buffer {
+    fn sweep<F: Real>(&self, gpu: &Gpu, batch: Batch, a: &Matrices) -> Buffer {
         /// With these, a plane reads whole sectors along rows and along columns alike.
         const LEAST_LANES: usize = 4;
 
@@ -91,7 +87,7 @@ impl Survey {
                 batch.lines(),
                 batch.order,
                 lanes,
-                u32::from(is_first),
+                u32::from(!self.has_moved),
                 plane,
             );
             summarize::launch_unchecked::<F>(
@@ -120,14 +116,10 @@ pub struct Findings {
 
 #[cube]
 impl Findings {
-    pub fn largest(&self, matrix: usize) -> u32 {
-        self.summaries[matrix * MATRIX_WORDS + LARGEST]
-    }
-
     pub fn frame<F: Real>(&self, matrix: usize) -> Frame {
         let first = matrix * MATRIX_WORDS;
         Frame::new::<F>(
-            self.largest(matrix),
+            self.summaries[first + LARGEST],
             self.summaries[first + PEAK],
             self.summaries[first + REACH],
             self.order_octaves,

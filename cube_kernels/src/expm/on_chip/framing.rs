@@ -17,7 +17,7 @@ pub struct Framing {
     /// The power of two that was taken out of the direction.
     excess: i32,
     /// Most matrices are in range as they are.
-    untouched: bool,
+    pub untouched: bool,
 }
 
 #[cube]
@@ -33,9 +33,11 @@ impl Framing {
         let grid = comptime![cell.grid];
         let lines = comptime![grid.teams * grid.capacity()];
         let largest = largest_in_layer(cell, &*blocks, 0usize);
-        let mut excess = 0i32;
+        let mut is_extreme = false.runtime();
         if comptime![grid.layers > 1] {
-            excess = balance::excess::<F>(largest_in_layer(cell, &*blocks, 1usize));
+            let size =
+                from_real::<F, N>(from_high_word::<F>(largest_in_layer(cell, &*blocks, 1usize)));
+            is_extreme = balance::excess::<F>(balance::height(size, 0i32)) != 0;
         }
 
         let mut exponents = Shared::<[i32]>::new_slice(2 * lines);
@@ -43,7 +45,7 @@ impl Framing {
         let mut peak = balance::peak::<F>(largest, 0i32, 0i32);
         let mut reach = 0u32;
         let is_large = largest >= high_word::<F>(two_to::<F>(LEAST_IMBALANCE.runtime()));
-        let untouched = cell.pace(u32::cast_from(is_large || excess != 0)) == 0;
+        let untouched = cell.pace(u32::cast_from(is_large || is_extreme)) == 0;
         if !untouched {
             let (last, last_peak, last_reach) = sweep(cell, a, view, &mut exponents, n);
             current = last;
@@ -52,40 +54,45 @@ impl Framing {
         }
         let order_octaves = comptime![grid.capacity().next_power_of_two().ilog2() as i32];
         let frame = Frame::new::<F>(largest, peak, reach, order_octaves.runtime());
-        let framing = Framing { frame, exponents, current, excess, untouched };
+        let mut framing = Framing { frame, exponents, current, excess: 0i32.runtime(), untouched };
         if !untouched {
+            let area = grid.area();
+            if comptime![grid.layers > 1] {
+                let mut height = 0u32;
+                #[unroll]
+                for index in 0..area {
+                    height = max(
+                        height,
+                        balance::height(blocks[area + index], framing.tilt(cell, index)),
+                    );
+                }
+                framing.excess = balance::excess::<F>(cell.greatest(height));
+            }
             #[unroll]
             for index in 0..grid.len() {
                 let tilt = framing.tilt(cell, index);
-                blocks[index] = if index < grid.area() {
+                blocks[index] = if index < area {
                     framing.frame.enter(blocks[index], tilt)
                 } else {
-                    shifted(blocks[index], tilt - excess)
+                    shifted(blocks[index], tilt - framing.excess)
                 };
             }
         }
         framing
     }
 
-    /// The last layer of `blocks`, in the caller's coordinates.
-    pub fn leave<F: Real, N: Size>(
-        &self,
-        cell: &Cell,
-        blocks: &Array<Entry<F, N>>,
-    ) -> Array<Entry<F, N>> {
-        let area = comptime![cell.grid.area()];
-        let mut result = Array::<Entry<F, N>>::new(area);
+    /// Takes `blocks` back to the caller's coordinates.
+    pub fn leave<F: Real, N: Size>(&self, cell: &Cell, blocks: &mut Array<Entry<F, N>>) {
+        let grid = comptime![cell.grid];
         #[unroll]
-        for index in 0..area {
-            result[index] = blocks[comptime![cell.grid.len() - area + index]];
+        for index in 0..grid.len() {
+            let tilt = self.tilt(cell, index);
+            blocks[index] = if index < grid.area() {
+                scaled(blocks[index], two_to::<F>(-tilt))
+            } else {
+                shifted(blocks[index], self.excess - tilt)
+            };
         }
-        if !self.untouched {
-            #[unroll]
-            for index in 0..area {
-                result[index] = shifted(result[index], self.excess - self.tilt(cell, index));
-            }
-        }
-        result
     }
 
     fn tilt(&self, cell: &Cell, #[comptime] index: usize) -> i32 {

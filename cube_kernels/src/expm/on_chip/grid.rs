@@ -64,7 +64,7 @@ impl Grid {
 
     pub(crate) fn shared_bytes(self, dtype: Dtype) -> usize {
         /// The words that all the calls of [`Cell::greatest`] take, per unit, rounded up.
-        const MAXIMA: usize = 10;
+        const MAXIMA: usize = 11;
         let lines = self.teams * self.capacity();
         let scalars = 2 * lines + MEASURES * 2 * self.units();
         self.stage_len() * dtype.entry_bytes()

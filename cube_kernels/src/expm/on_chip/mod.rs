@@ -11,6 +11,7 @@ use cubecl::prelude::*;
 use self::framing::Framing;
 pub use self::grid::Grid;
 use self::grid::{Cell, add_block_product, staged_at};
+use super::balance::leaving_step;
 use super::squaring::rebased;
 use super::taylor::{self, MEASURES, Powers, Term};
 use super::{Problem, Task};
@@ -81,9 +82,20 @@ fn expm_on_chip<F: Real, N: Size>(
     let framing = Framing::enter(&cell, a, &view, &mut b, n);
     let mut x = Array::<Entry<F, N>>::new(grid.len());
     let halvings = polynomial(&cell, &b, &mut x, &mut stage, framing.frame.margin, n);
-    square_repeatedly(&cell, &mut x, &mut stage, halvings + framing.frame.halvings as u32, n);
+    square_repeatedly(
+        &cell,
+        &mut x,
+        &mut stage,
+        &framing,
+        halvings + framing.frame.halvings as u32,
+        n,
+    );
 
-    let mut result = framing.leave(&cell, &x);
+    let mut result = Array::<Entry<F, N>>::new(grid.area());
+    #[unroll]
+    for index in 0..grid.area() {
+        result[index] = x[comptime![grid.len() - grid.area() + index]];
+    }
     if comptime![grid.layers > 1] {
         let succeeded = codes[matrix] == status::OK;
         replace_unless(succeeded, &mut result, zero::<F, N>(), grid.area());
@@ -190,12 +202,13 @@ fn polynomial<F: Real, N: Size>(
     halvings
 }
 
-/// Takes `x` from `X − I` to `X^(2^times)`.
+/// Takes `x` from `X − I` to `X^(2^times)`, and out of its frame.
 #[cube]
 fn square_repeatedly<F: Real, N: Size>(
     cell: &Cell,
     x: &mut Array<Entry<F, N>>,
     stage: &mut [Entry<F, N>],
+    framing: &Framing,
     times: u32,
     n: usize,
 ) {
@@ -211,7 +224,10 @@ fn square_repeatedly<F: Real, N: Size>(
     // Steps alternate between two copies, so that reading one needs no barrier after it.
     let mut posted =
         Shared::<[F]>::new_slice(comptime![if grid.is_solo() { 1 } else { 2 * lines }]);
-    for step in 0..cell.pace(times) {
+    for step in 0..cell.pace(max(times, u32::cast_from(!framing.untouched))) {
+        if !framing.untouched && step == leaving_step(times) {
+            framing.leave(cell, x);
+        }
         let copy = step as usize % 2 * lines;
         if comptime![!grid.is_solo()] {
             if cell.on_diagonal() {

@@ -27,7 +27,8 @@ impl Frame {
     /// Becomes the frame of the finite matrix with these row-major entries.
     pub fn fit(&mut self, a: impl Fn(usize) -> Complex64) {
         let n = self.exponents.len();
-        let mut peak = self.largest_octaves(&a).unwrap_or(i32::MIN / 2);
+        let largest = (0..n * n).map(|at| larger_part(a(at))).fold(0.0, f64::max);
+        let mut peak = octaves(largest).unwrap_or(i32::MIN / 2);
         self.exponents.fill(0);
         self.margin = 0.0;
         if peak >= LEAST_IMBALANCE {
@@ -48,10 +49,12 @@ impl Frame {
         self.exponents.iter().flat_map(|row| self.exponents.iter().map(move |col| col - row))
     }
 
-    /// The power of two to take out of a direction whose size is extreme.
+    /// The power of two to take out of a direction whose size, once it is tilted, is extreme.
     pub fn excess(&self, direction: impl Fn(usize) -> Complex64) -> i32 {
         let limit = self.largest_exponent() / 4;
-        self.largest_octaves(direction).map_or(0, |octaves| octaves - octaves.clamp(-limit, limit))
+        let tilted = |(at, tilt)| Some(octaves(larger_part(direction(at)))? + tilt);
+        let highest: Option<i32> = self.tilts().enumerate().filter_map(tilted).max();
+        highest.map_or(0, |octaves| octaves - octaves.clamp(-limit, limit))
     }
 
     /// Sweeps until no line moves. Returns ⌊log₂⌋ of the largest balanced entry, and at least 0.
@@ -75,10 +78,6 @@ impl Frame {
             self.exponents = next;
             sweeps += 1;
         }
-    }
-
-    fn largest_octaves(&self, a: impl Fn(usize) -> Complex64) -> Option<i32> {
-        octaves((0..self.exponents.len().pow(2)).map(|at| larger_part(a(at))).fold(0.0, f64::max))
     }
 
     fn largest_exponent(&self) -> i32 {

@@ -127,7 +127,16 @@ impl<T: Scalar> Solver<T> {
 
         let halvings = taylor::polynomial(self.multiplier, &mut self.duals, &self.frame);
         self.d.fill(1.0);
-        for _ in 0..halvings + self.frame.halvings {
+        let squarings = halvings + self.frame.halvings;
+        (1..squarings).for_each(|_| self.square());
+        // Before the last squaring, because a result can be in range and its balanced form not.
+        let [.., f] = &mut self.duals;
+        for (entries, taken_out) in f.chunks_mut(len).zip([0, excess]) {
+            for (entry, tilt) in entries.iter_mut().zip(self.frame.tilts()) {
+                *entry = T::narrow(shifted(entry.widen(), taken_out - tilt));
+            }
+        }
+        if squarings > 0 {
             self.square();
         }
 
@@ -135,10 +144,7 @@ impl<T: Scalar> Solver<T> {
         for (entry, d) in f.iter_mut().step_by(self.d.len() + 1).zip(&self.d) {
             *entry = T::narrow(entry.widen() + d);
         }
-        let last = &f[f.len() - len..];
-        for ((slot, entry), tilt) in output.iter_mut().zip(last).zip(self.frame.tilts()) {
-            *slot = T::narrow(shifted(entry.widen(), excess - tilt));
-        }
+        output.copy_from_slice(&f[f.len() - len..]);
     }
 
     fn square(&mut self) {
