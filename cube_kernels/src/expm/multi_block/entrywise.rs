@@ -264,13 +264,13 @@ fn publish_entries<F: Real, N: Size>(
     let (matrix, row, col) = locate(at, n);
     if matrix < count {
         let times = squarings[matrix];
-        let mut entry = if times % 2 == 0 { even[at] } else { odd[at] };
+        let mut entry = if times & 1 == 0 { even[at] } else { odd[at] };
         if is_derivative {
             output[at] = select(codes[matrix] == status::OK, entry, zero::<F, N>());
         } else {
             if row == col {
                 let line = matrix * n + row;
-                let d = if times % 2 == 0 { even_d[line] } else { odd_d[line] };
+                let d = if times & 1 == 0 { even_d[line] } else { odd_d[line] };
                 entry += from_real::<F, N>(select(times == 0, F::new(1.0), d));
             }
             output[at] = entry;
