@@ -99,7 +99,10 @@ pub fn sampled_slope<F: Real>(a: &Sample<F>, b: &Sample<F>, blur: F) -> F {
         let near = constant::<F>(comptime![F::EPS.cbrt()]);
         let lowest = min(a.derivative, b.derivative);
         let highest = max(a.derivative, b.derivative);
-        let is_lost = a.value == b.value && highest - lowest <= near * mean.abs();
+        // As exp(x) − 1 does near 0, a function may round as if its argument were about 1.
+        let is_coarse = a.value == b.value
+            || (slope - mean).abs() * gap <= F::new(2.0) * epsilon::<F>() * mean.abs();
+        let is_lost = is_coarse && highest - lowest <= near * mean.abs();
         if is_finite::<F>(magnitude::<F>(mean)) {
             if (slope - mean).abs() <= noise || is_lost {
                 slope = mean;

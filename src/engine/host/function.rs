@@ -180,7 +180,10 @@ pub(super) fn sampled_slope(a: Sample, b: Sample, blur: f64, epsilon: f64) -> f6
     let quotient = (a.value - b.value) / (a.x - b.x);
     let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs()) / gap;
     let near = epsilon.cbrt();
-    let is_lost = a.value == b.value && (a.derivative - b.derivative).abs() <= near * mean.abs();
+    // As exp(x) − 1 does near 0, a function may round as if its argument were about 1.
+    let is_coarse =
+        a.value == b.value || (quotient - mean).abs() * gap <= 2.0 * epsilon * mean.abs();
+    let is_lost = is_coarse && (a.derivative - b.derivative).abs() <= near * mean.abs();
     let slope = if gap == 0.0 || mean.is_finite() && ((quotient - mean).abs() <= noise || is_lost) {
         mean
     } else if mean.is_finite() && gap <= blur.max(near * a.x.abs().max(b.x.abs())) {

@@ -111,7 +111,8 @@ fn close_eigenvalues_are_judged_on_their_own_scale<F: Frontend>(frontend: &F) {
     let noisy = |a: &Operand<F::Tensor>| {
         F::funm(a, View::LOWER, |w| F::plus(&F::exp(&w), -1.0), |w| F::exp(&w)).unwrap().value
     };
-    for w in [[3e-6, 3.01e-6, 1e-5], [3e-4, 3.01e-4, 1e-3], [-1e-9, 1e-9, 2e-9]] {
+    for w in [[3e-6, 3.01e-6, 1e-5], [3e-4, 3.01e-4, 1e-3], [-1e-9, 1e-9, 2e-9], [1e-6, 2e-6, 3e-6]]
+    {
         let grads = frontend.pull_back(Dtype::F32, &diagonals(&[w]), &ones, noisy);
         approx::assert_relative_eq!(grads[0][(0, 1)].re, w[0].exp(), max_relative = 1e-5);
     }
