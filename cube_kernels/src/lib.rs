@@ -24,6 +24,7 @@ pub mod function;
 pub mod gemm;
 mod gpu;
 mod householder;
+pub mod ldl;
 mod matrices;
 pub mod parts;
 mod scalar;

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use crate::gpu::flat_pos;
-use crate::scalar::{Entry, Real, entry, im, is_complex, re};
+use crate::scalar::{Entry, Real, entry, im, is_complex, mul, re};
 
 /// One of the equal teams that a plane is split into.
 ///
@@ -82,6 +82,21 @@ impl Team {
 
     pub fn product<T: Numeric>(&self, value: T) -> T {
         self.fold::<T>(value, Fold::Product)
+    }
+
+    /// The product of entries, in the team's leader.
+    pub fn entry_product<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        let mut product = value;
+        #[unroll]
+        for level in 0..comptime![self.plane.ilog2() as usize] {
+            let distance = comptime![1usize << level];
+            if self.teams <= distance {
+                let real = plane_shuffle_xor(re(product), distance as u32);
+                let imaginary = plane_shuffle_xor(im(product), distance as u32);
+                product = mul(product, entry::<F, N>(real, imaginary));
+            }
+        }
+        product
     }
 
     pub fn least<T: Numeric>(&self, value: T) -> T {

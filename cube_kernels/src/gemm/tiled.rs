@@ -181,6 +181,41 @@ impl Tile {
         let (_row, col) = block_corner(tiling);
         self.left + col + comptime![block_offset(j, tiling)]
     }
+
+    /// Row `i` of this unit's block in a matrix of the product's shape. Entries beyond it repeat its edge.
+    pub fn read_row<F: Real, N: Size>(
+        &self,
+        matrix: &[Entry<F, N>],
+        view: &View,
+        #[comptime] i: usize,
+        #[comptime] tiling: Tiling,
+    ) -> Array<Entry<F, N>> {
+        let row = min(self.row(i, tiling), self.rows - 1);
+        let mut entries = Array::<Entry<F, N>>::new(tiling.block);
+        #[unroll]
+        for j in 0..tiling.block {
+            entries[j] = matrix[view.index(row, min(self.col(j, tiling), self.cols - 1))];
+        }
+        entries
+    }
+
+    pub fn write_row<F: Real, N: Size>(
+        &self,
+        matrix: &mut [Entry<F, N>],
+        view: &View,
+        entries: &Array<Entry<F, N>>,
+        #[comptime] i: usize,
+        #[comptime] tiling: Tiling,
+    ) {
+        let row = self.row(i, tiling);
+        #[unroll]
+        for j in 0..tiling.block {
+            let col = self.col(j, tiling);
+            if row < self.rows && col < self.cols {
+                matrix[view.index(row, col)] = entries[j];
+            }
+        }
+    }
 }
 
 /// One tile of one product. The whole cube must call it.

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::{Real, nan};
+use super::{Real, nan, reciprocal};
 
 /// A real number when `N` is 1, and a (real, imaginary) pair when it is 2.
 ///
@@ -137,4 +137,43 @@ pub fn real_dot<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> F {
 #[cube]
 pub fn norm_sqr<F: Real, N: Size>(x: Entry<F, N>) -> F {
     real_dot(x, x)
+}
+
+#[cube]
+pub fn is_zero<F: Real, N: Size>(x: Entry<F, N>) -> bool {
+    re(x) == F::new(0.0) && im(x) == F::new(0.0)
+}
+
+/// |re| + |im|.
+#[cube]
+pub fn l1_size<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { re(x).abs() + im(x).abs() } else { re(x).abs() }
+}
+
+/// √(x² + y²), without overflow or underflow on the way.
+#[cube]
+pub fn hypot<F: Real>(x: F, y: F) -> F {
+    let larger = max(x.abs(), y.abs());
+    let ratio = min(x.abs(), y.abs()) / larger;
+    select(larger > F::new(0.0), larger * fma(ratio, ratio, F::new(1.0)).sqrt(), larger)
+}
+
+#[cube]
+pub fn modulus<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { hypot::<F>(re(x), im(x)) } else { re(x).abs() }
+}
+
+/// `x/y`, without squaring `y` at its own scale.
+#[cube]
+pub fn divided<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    if comptime![complex] {
+        let scale = Vector::new(max(re(y).abs(), im(y).abs()));
+        let near_unit = y / scale;
+        mul(x / scale, scaled(conj(near_unit), reciprocal::<F>(norm_sqr(near_unit))))
+    } else {
+        x / y
+    }
 }

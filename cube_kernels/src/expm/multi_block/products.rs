@@ -142,19 +142,19 @@ fn add_product_kernel<F: Real, N: Size>(
         #[unroll]
         for i in 0..tiling.block {
             // A row's loads are all in flight before its first store.
-            let mut sums = read_row(&*sum, &view, &tile, i, tiling);
+            let mut sums = tile.read_row(&*sum, &view, i, tiling);
             #[unroll]
             for j in 0..tiling.block {
                 sums[j] += products[i * tiling.block + j];
             }
-            write_row(sum, &view, &tile, &sums, i, tiling);
+            tile.write_row(sum, &view, &sums, i, tiling);
             if has_total != 0 {
-                let totals = read_row(&*total, &view, &tile, i, tiling);
+                let totals = tile.read_row(&*total, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     sums[j] += totals[j];
                 }
-                write_row(total, &view, &tile, &sums, i, tiling);
+                tile.write_row(total, &view, &sums, i, tiling);
             }
         }
     }
@@ -193,13 +193,13 @@ fn square_kernel<F: Real, N: Size>(
             let row_d = select(step == 0, F::new(1.0), d[line]);
             let mut entries = Array::<Entry<F, N>>::new(tiling.block);
             if part == REST_OF_DERIVATIVE {
-                let begun = read_row(&*output, &view, &tile, i, tiling);
+                let begun = tile.read_row(&*output, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     entries[j] = scaled_add(products[i * tiling.block + j], factor, begun[j]);
                 }
             } else {
-                let own = read_row(right, &view, &tile, i, tiling);
+                let own = tile.read_row(right, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     let sum = scaled_add(own[j], row_d + col_d[j], products[i * tiling.block + j]);
@@ -212,44 +212,7 @@ fn square_kernel<F: Real, N: Size>(
                 entries[i] = entry;
                 next_d[line] = kept;
             }
-            write_row(output, &view, &tile, &entries, i, tiling);
-        }
-    }
-}
-
-/// Row `i` of this unit's block. Entries beyond the matrix repeat its edge.
-#[cube]
-fn read_row<F: Real, N: Size>(
-    matrices: &[Entry<F, N>],
-    view: &View,
-    tile: &Tile,
-    #[comptime] i: usize,
-    #[comptime] tiling: Tiling,
-) -> Array<Entry<F, N>> {
-    let row = min(tile.row(i, tiling), tile.rows - 1);
-    let mut entries = Array::<Entry<F, N>>::new(tiling.block);
-    #[unroll]
-    for j in 0..tiling.block {
-        entries[j] = matrices[view.index(row, min(tile.col(j, tiling), tile.cols - 1))];
-    }
-    entries
-}
-
-#[cube]
-fn write_row<F: Real, N: Size>(
-    matrices: &mut [Entry<F, N>],
-    view: &View,
-    tile: &Tile,
-    entries: &Array<Entry<F, N>>,
-    #[comptime] i: usize,
-    #[comptime] tiling: Tiling,
-) {
-    let row = tile.row(i, tiling);
-    #[unroll]
-    for j in 0..tiling.block {
-        let col = tile.col(j, tiling);
-        if row < tile.rows && col < tile.cols {
-            matrices[view.index(row, col)] = entries[j];
+            tile.write_row(output, &view, &entries, i, tiling);
         }
     }
 }

@@ -1,0 +1,246 @@
+//! One cube eliminates the columns of a panel, and updates only those that it must look at.
+//!
+//! Units may not exchange data through global memory. So nothing is moved here: each line stays at
+//! its *home*, where the panel found it, and only its *position* changes. A unit owns some homes, and
+//! alone reads and writes their entries in every column.
+
+use cubecl::prelude::*;
+
+use super::super::blocks::Pair;
+use super::super::form::*;
+use super::super::pivoting::{Peak, is_doubtful, multiplier, settle};
+use super::super::plan::PANEL;
+use super::{Round, Work};
+use crate::Gpu;
+use crate::gpu::cube_dim;
+use crate::scalar::*;
+use crate::team::Team;
+
+pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns: usize) {
+    const MOST_UNITS: usize = 512;
+    let batch = work.spec.batch;
+    // SAFETY: every buffer was allocated for `batch`. Pivoting only picks lines that it was offered.
+    unsafe {
+        ldl_panel::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.cubes(batch.count),
+            cube_dim(MOST_UNITS.min(gpu.limits.units)),
+            batch.dtype.parts(),
+            work.spec.form(),
+            work.entries.arg::<F>(),
+            work.products.arg::<F>(),
+            work.positions.arg::<u32>(),
+            work.pivots.arg::<u32>(),
+            work.moves.arg::<u32>(),
+            round.start.arg::<u32>(),
+            round.end.arg::<u32>(),
+            columns,
+            MOST_UNITS.min(gpu.limits.units),
+            gpu.limits.plane,
+        );
+    }
+}
+
+/// What the cube shares, and where its matrix lies.
+#[derive(CubeType)]
+struct Board<F: Real, N: Size> {
+    /// The home of the line at each position from `start` on.
+    homes: Shared<[u32]>,
+    /// The row of `L` that the column being updated takes, starred.
+    weights: Shared<[Entry<F, N>]>,
+    /// That column's diagonal entry, and its entry in the column before.
+    corner: Shared<[Entry<F, N>]>,
+    sizes: Shared<[F]>,
+    keys: Shared<[u32]>,
+    start: usize,
+    n: usize,
+    /// The first line of this matrix among all.
+    first_line: usize,
+    #[cube(comptime)]
+    units: usize,
+    #[cube(comptime)]
+    plane: usize,
+}
+
+#[cube]
+impl<F: Real, N: Size> Board<F, N> {
+    /// Where entry `i` of the column whose home is `home` lies.
+    fn entry(&self, home: usize, i: usize) -> usize {
+        (self.first_line + home) * self.n + i
+    }
+
+    fn product(&self, slot: usize, i: usize) -> usize {
+        self.first_line * PANEL + slot * self.n + i
+    }
+
+    fn home(&self, slot: usize) -> usize {
+        self.homes[slot] as usize
+    }
+
+    fn first_own(&self) -> usize {
+        self.start + UNIT_POS as usize
+    }
+
+    /// Writes the column at `home`, less the `done` columns of the panel, to `slot` of the products.
+    /// Returns its peak.
+    #[allow(clippy::too_many_arguments)]
+    fn update_column(
+        &mut self,
+        form: &Form,
+        entries: &[Entry<F, N>],
+        products: &mut [Entry<F, N>],
+        positions: &[u32],
+        home: usize,
+        done: usize,
+        slot: usize,
+    ) -> Peak<F> {
+        let units = comptime![self.units];
+        let plane = comptime![self.plane];
+        if (home - self.start) % units == UNIT_POS as usize {
+            for j in 0..done {
+                let weight = form.star(entries[self.entry(self.home(j), home)]);
+                self.weights[j] = weight;
+            }
+            let coupling = products[self.product(done, home)];
+            self.corner[1] = coupling;
+        }
+        sync_cube();
+
+        let mut peak = Peak::<F>::none();
+        for i in range_stepped(self.first_own(), self.n, units) {
+            let position = positions[self.first_line + i] as usize;
+            if position >= self.start + done {
+                let mut x = entries[self.entry(home, i)];
+                for j in 0..done {
+                    x = mul_add(-products[self.product(j, i)], self.weights[j], x);
+                }
+                if i == home {
+                    x = form.diagonal(x);
+                    self.corner[0] = x;
+                } else {
+                    peak.offer(form, x, position, i);
+                }
+                products[self.product(slot, i)] = x;
+            }
+        }
+        let team = Team::whole_plane(plane);
+        peak.share(&team);
+        if team.leads() {
+            self.sizes[UNIT_POS as usize / plane] = peak.size;
+            self.keys[UNIT_POS as usize / plane] = peak.key;
+        }
+        sync_cube();
+        for other in 0..units / plane {
+            peak.merge(self.sizes[other], self.keys[other]);
+        }
+        peak
+    }
+}
+
+#[cube(launch_unchecked)]
+fn ldl_panel<F: Real, N: Size>(
+    form: Form,
+    entries: &mut [Entry<F, N>],
+    products: &mut [Entry<F, N>],
+    positions: &mut [u32],
+    pivots: &mut [u32],
+    moves: &mut [u32],
+    starts: &[u32],
+    ends: &mut [u32],
+    columns: usize,
+    #[comptime] units: usize,
+    #[comptime] plane: usize,
+) {
+    let matrix = CUBE_POS;
+    if matrix >= form.count {
+        terminate!();
+    }
+    let (n, unit, start) = (form.n, UNIT_POS as usize, starts[matrix] as usize);
+    let mut board = Board::<F, N> {
+        homes: Shared::<[u32]>::new_slice(PANEL),
+        weights: Shared::<[Entry<F, N>]>::new_slice(PANEL),
+        corner: Shared::<[Entry<F, N>]>::new_slice(2usize),
+        sizes: Shared::<[F]>::new_slice(units / plane),
+        keys: Shared::<[u32]>::new_slice(units / plane),
+        start,
+        n,
+        first_line: matrix * n,
+        units,
+        plane,
+    };
+    for i in range_stepped(board.first_own(), n, units) {
+        positions[matrix * n + i] = i as u32;
+    }
+    if unit < PANEL {
+        board.homes[unit] = (start + unit) as u32;
+    }
+    sync_cube();
+
+    let mut done = 0usize;
+    while done + 1 < PANEL && start + done < columns {
+        let (k, home) = (start + done, board.home(done));
+        let column = board.update_column(&form, &*entries, products, &*positions, home, done, done);
+        let diagonal = board.corner[0];
+        // The line that is brought up: its position, its home and its diagonal entry.
+        let mut partner = k;
+        let mut partner_home = home;
+        let mut last_diagonal = diagonal;
+        let mut is_pair = false;
+        if is_doubtful(diagonal, column.size) {
+            let rival = column.name();
+            let row = board.update_column(&form, &*entries, products, &*positions, rival, done, done + 1);
+            let (is_moved, pairs) = settle(diagonal, board.corner[0], column.size, row.size);
+            if is_moved {
+                partner = column.position(&form);
+                partner_home = rival;
+                last_diagonal = board.corner[0];
+                is_pair = pairs;
+            }
+        }
+        let last = done + usize::cast_from(is_pair);
+        let (displaced_home, coupling) = (board.home(last), board.corner[1]);
+        let partner_slot = done + usize::cast_from(partner != k);
+
+        for i in range_stepped(board.first_own(), n, units) {
+            if positions[matrix * n + i] as usize >= k {
+                let in_last = products[board.product(partner_slot, i)];
+                if is_pair {
+                    let pair = Pair::<F, N>::new(&form, diagonal, coupling, last_diagonal);
+                    let (first, second) = pair.solve_row(products[board.product(done, i)], in_last);
+                    let first = select(i == partner_home, zero::<F, N>(), first);
+                    let second = select(i == partner_home, last_diagonal, second);
+                    entries[board.entry(home, i)] = select(i == home, diagonal, first);
+                    entries[board.entry(partner_home, i)] = select(i == home, coupling, second);
+                } else {
+                    products[board.product(done, i)] = in_last;
+                    entries[board.entry(partner_home, i)] =
+                        select(i == partner_home, in_last, multiplier(in_last, last_diagonal));
+                }
+                if i == partner_home {
+                    positions[matrix * n + i] = (start + last) as u32;
+                } else if i == displaced_home {
+                    positions[matrix * n + i] = partner as u32;
+                }
+            }
+        }
+        sync_cube();
+        if unit == 0 {
+            if partner - start < PANEL {
+                board.homes[partner - start] = displaced_home as u32;
+            }
+            board.homes[last] = partner_home as u32;
+            pivots[matrix * n + k] = pivot(k, FIRST_OF_PAIR);
+            pivots[matrix * n + start + last] = pivot(partner, select(is_pair, SECOND_OF_PAIR, SINGLE));
+        }
+        sync_cube();
+        done = last + 1;
+    }
+
+    if unit < done {
+        moves[matrix * 2 * PANEL + unit] = board.homes[unit];
+        moves[(matrix * 2 + 1) * PANEL + unit] = positions[matrix * n + start + unit];
+    }
+    if unit == 0 {
+        ends[matrix] = (start + done) as u32;
+    }
+}

@@ -1,0 +1,40 @@
+//! Which method factors a batch. The thresholds between methods are all here.
+
+use super::on_chip::Crew;
+use crate::{Batch, Limits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plan {
+    /// One launch, with the triangle in shared memory.
+    OnChip(Crew),
+    /// A cube eliminates a panel, and a product updates the rest. It fits every batch.
+    Panels,
+}
+
+/// Orders are rounded up to these capacities, each with the units that work on one matrix.
+const CREWS: [(usize, usize); 10] = [
+    (4, 4),
+    (8, 8),
+    (16, 16),
+    (32, 32),
+    (64, 128),
+    (96, 256),
+    (128, 256),
+    (192, 512),
+    (256, 512),
+    (320, 512),
+];
+
+/// The most columns in a panel.
+pub(super) const PANEL: usize = 32;
+
+impl Plan {
+    pub fn choose(limits: &Limits, batch: Batch) -> Self {
+        CREWS
+            .into_iter()
+            .find(|&(capacity, _)| batch.order <= capacity)
+            .map(|(capacity, width)| Crew { capacity, width: width.min(limits.units), plane: limits.plane })
+            .filter(|crew| crew.shared_bytes(batch.dtype) <= limits.shared_bytes)
+            .map_or(Self::Panels, Self::OnChip)
+    }
+}
