@@ -20,6 +20,7 @@ use rand::rngs::StdRng;
 use rayon::prelude::*;
 
 use self::dense::{Dense, Dtype, gaussian, hermitian_part};
+use self::frontend::ldl::{LdlFrontend, Symmetry};
 use self::frontend::{Frontend, Operand, Outputs, Request, View};
 
 #[allow(dead_code)]
@@ -41,6 +42,7 @@ enum Op {
     Eigvalsh,
     Expm,
     HermitianLogm,
+    Ldl,
 }
 
 const TIME_PER_CELL: Duration = Duration::from_millis(300);
@@ -91,7 +93,7 @@ fn main() {
     }
 }
 
-fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F::Tensor) {
+fn run<F: LdlFrontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F::Tensor) {
     let &Cell { op, dtype, batch, n, .. } = cell;
     // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for a logarithm.
     let sample = |index: usize| {
@@ -114,7 +116,11 @@ fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F
         outcome.expect("the call is valid").value
     };
     let (timing, residual) = if cell.with_gradient {
-        assert!(!dtype.is_complex() && op != Op::Eigvalsh, "{} cannot be checked", cell.name);
+        assert!(
+            !dtype.is_complex() && !matches!(op, Op::Eigvalsh | Op::Ldl),
+            "{} cannot be checked",
+            cell.name
+        );
         let leaf = F::variable(&a.re);
         let (timing, gradient) = time(frontend, || gradient(op, &leaf));
         let gradients = F::download(&Operand::real(gradient));
@@ -140,6 +146,21 @@ fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F
             Op::Expm => {
                 let (timing, value) = time(frontend, function);
                 (timing, residual::exponential(&matrices, &F::download(&value)))
+            }
+            Op::Ldl => {
+                let (timing, ldl) = time(frontend, || {
+                    F::ldl(&a, Symmetry::PLAIN, None).expect("the call is valid")
+                });
+                let side = dtype.round(&gaussian(&mut StdRng::seed_from_u64(0), dtype, n, 1));
+                let x = F::solve(&ldl, &frontend.upload(std::slice::from_ref(&side), dtype));
+                (
+                    timing,
+                    residual::solution(
+                        &matrices,
+                        &F::download(&x.expect("the call is valid")),
+                        &side,
+                    ),
+                )
             }
             Op::HermitianLogm => {
                 let (timing, value) = time(frontend, function);

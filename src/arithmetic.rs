@@ -33,7 +33,7 @@ impl Float {
 }
 
 /// How a tensor is computed with. `D` is the framework's name for a dtype.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Arithmetic<D> {
     pub dtype: Dtype,
     pub stored: Float,

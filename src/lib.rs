@@ -43,6 +43,7 @@ mod burn;
 mod candle;
 mod engine;
 mod function;
+mod ldl;
 mod misuse;
 mod ops;
 mod results;
@@ -53,25 +54,33 @@ pub use num_complex::Complex;
 
 #[cfg(feature = "burn")]
 pub use self::burn::{
-    BurnComplex, BurnEigh, BurnHermitianFn, BurnMatrix, BurnMatrixFn, BurnOutput,
+    BurnComplex, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
+    BurnOutput,
 };
 #[cfg(feature = "candle")]
 pub use self::candle::{
-    CandleComplex, CandleEigh, CandleHermitianFn, CandleMatrix, CandleMatrixFn, CandleOutput,
+    CandleComplex, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
+    CandleMatrixFn, CandleOutput,
 };
 pub use function::MatrixFn;
+pub use ldl::{Ldl, LdlParts, Panel};
 pub use misuse::MAX_ORDER;
 pub use results::{Eigh, Matrix, Outcome};
 pub use status::{Error, Failure, Status};
-pub use view::{Hermitian, Uplo};
+pub use view::{Hermitian, Symmetric, Uplo};
 
 /// The extension traits, and the types that calls to them name.
 pub mod prelude {
     #[cfg(feature = "burn")]
-    pub use crate::{BurnComplex, BurnEigh, BurnHermitianFn, BurnMatrix, BurnMatrixFn};
+    pub use crate::{
+        BurnComplex, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
+    };
     #[cfg(feature = "candle")]
-    pub use crate::{CandleComplex, CandleEigh, CandleHermitianFn, CandleMatrix, CandleMatrixFn};
-    pub use crate::{Complex, Eigh, Failure, MatrixFn, Outcome, Uplo};
+    pub use crate::{
+        CandleComplex, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
+        CandleMatrixFn,
+    };
+    pub use crate::{Complex, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Uplo};
 }
 
 mod sealed {

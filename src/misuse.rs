@@ -42,6 +42,20 @@ pub(crate) enum Misuse {
     NeedsHermitian(MatrixFn),
     #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
     Floored,
+    #[error("got nb = {nb}, but needs at most the order, which is {order}")]
+    PanelTooWide { nb: usize, order: usize },
+    #[error(
+        "got complex symmetric matrices, which have no inertia, but needs real or Hermitian ones"
+    )]
+    NoInertia,
+    #[error(
+        "got ipiv[{line}] = {value} for matrix {matrix}, but needs the 1-based number of a line that \
+         is not yet eliminated, or its negative twice for a 2×2 block"
+    )]
+    Ipiv { matrix: usize, line: usize, value: i64 },
+    #[cfg(feature = "candle")]
+    #[error("got ipiv of dtype {0}, but needs integers")]
+    NotIntegers(String),
     #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
     Mismatch { what: &'static str, property: &'static str, first: String, second: String },
     #[error(

@@ -7,6 +7,12 @@ use crate::sealed::Sealed;
 pub trait Matrix: Sealed {
     /// The integer tensor behind the [`Status`] of an op on these matrices.
     type Codes: Clone + std::fmt::Debug;
+    /// The tensor of each part.
+    #[doc(hidden)]
+    type Part: Clone + std::fmt::Debug;
+    /// The framework's name for a dtype.
+    #[doc(hidden)]
+    type Dtype: Copy + std::fmt::Debug;
 }
 
 /// The eigendecomposition `A = V diag(w) Vᴴ` of Hermitian matrices.

@@ -37,6 +37,11 @@ impl<M> Hermitian<M> {
         Self { matrix, uplo, tie_tolerance: None, zero_tolerance: None, floor: None }
     }
 
+    /// For ops that have no use for a floor, so that it is not silently ignored.
+    pub(crate) fn check_unfloored(&self) -> Result<(), Misuse> {
+        self.floor.map_or(Ok(()), |_| Err(Misuse::Floored))
+    }
+
     /// Of two floors, the higher holds.
     pub(crate) fn with_floor(self, absolute: f64, relative: f64) -> Result<Self, Misuse> {
         let earlier = self.floor.unwrap_or_default();
@@ -71,3 +76,22 @@ impl<M> Hermitian<M> {
 }
 
 impl<M> Sealed for Hermitian<M> {}
+
+/// Matrices taken to equal their transposes. For real ones this is the same as [`Hermitian`].
+///
+/// One triangle defines each matrix, and the other may hold anything. The gradient through this view is
+/// symmetric, so fill both triangles when you train through it.
+#[derive(Clone, Debug)]
+pub struct Symmetric<M> {
+    pub(crate) matrix: M,
+    pub(crate) uplo: Uplo,
+}
+
+impl<M> Symmetric<M> {
+    /// This view has no floor to ignore.
+    pub(crate) fn check_unfloored(&self) -> Result<(), Misuse> {
+        Ok(())
+    }
+}
+
+impl<M> Sealed for Symmetric<M> {}

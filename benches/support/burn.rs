@@ -18,6 +18,7 @@ pub fn gradient(op: Op, a: &Tensor<3>) -> Tensor<3> {
             sum_of_magnitudes(values) + sum_of_magnitudes(vectors)
         }
         Op::Eigvalsh => sum_of_magnitudes(a.clone().eigvalsh()),
+        Op::Ldl => sum_of_magnitudes(a.clone().ldl().to_lapack().0),
         Op::Expm => sum_of_magnitudes(a.clone().expm()),
         Op::HermitianLogm => sum_of_magnitudes(a.clone().hermitian(Uplo::Lower).logm()),
     };

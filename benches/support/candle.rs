@@ -18,6 +18,7 @@ pub fn gradient(op: Op, a: &Tensor) -> Tensor {
             sum_of_magnitudes(&values)? + sum_of_magnitudes(&vectors)
         }
         Op::Eigvalsh => sum_of_magnitudes(&a.eigvalsh()?),
+        Op::Ldl => sum_of_magnitudes(&a.ldl()?.to_lapack()?.0),
         Op::Expm => sum_of_magnitudes(&a.expm()?),
         Op::HermitianLogm => sum_of_magnitudes(&a.hermitian(Uplo::Lower)?.logm()?),
     };

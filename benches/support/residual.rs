@@ -94,3 +94,12 @@ pub fn function_gradient(matrices: &[Dense], values: &[Dense], gradients: &[Dens
             / (a.norm_l2() * g.norm_l2() + y.norm_l2() * s.norm_l2())
     }))
 }
+
+/// The backward error of each solution of `A x = b`.
+pub fn solution(matrices: &[Dense], solutions: &[Dense], b: &Dense) -> f64 {
+    worst(
+        (matrices, solutions)
+            .into_par_iter()
+            .map(|(a, x)| (a * x - b).norm_l2() / (a.norm_l2() * x.norm_l2() + b.norm_l2())),
+    )
+}

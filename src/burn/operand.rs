@@ -10,7 +10,7 @@ use crate::engine::{Extents, Precision};
 use crate::misuse::{Misuse, fits_gpu, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Status, Uplo};
+use crate::{Hermitian, Matrix, Status, Symmetric, Uplo};
 
 /// Views of Burn matrices, real or [`Complex`], of any rank.
 #[diagnostic::on_unimplemented(
@@ -31,6 +31,11 @@ pub trait BurnMatrix: Matrix + Sized {
     fn hermitian(self, uplo: Uplo) -> Hermitian<Self> {
         Hermitian::new(self, uplo)
     }
+
+    /// Takes each matrix to equal its transpose, even if it is complex, and reads only one triangle.
+    fn symmetric(self, uplo: Uplo) -> Symmetric<Self> {
+        Symmetric { matrix: self, uplo }
+    }
 }
 
 impl<const D: usize> Sealed for Tensor<D> {}
@@ -38,18 +43,26 @@ impl<const D: usize> Sealed for Complex<Tensor<D>> {}
 
 impl<const D: usize> Matrix for Tensor<D> {
     type Codes = Tensor<D, Int>;
+    type Part = Tensor<D>;
+    type Dtype = DType;
 }
 
 impl<const D: usize> Matrix for Complex<Tensor<D>> {
     type Codes = Tensor<D, Int>;
+    type Part = Tensor<D>;
+    type Dtype = DType;
 }
 
 impl<const D: usize> BurnMatrix for Tensor<D> {}
 impl<const D: usize> BurnMatrix for Complex<Tensor<D>> {}
 
 /// Matrices on their way to and from the [extension](super::extension).
-pub(super) trait Operand<const D: usize>: Matrix<Codes = Tensor<D, Int>> + Sized {
+pub(super) trait Operand<const D: usize>:
+    Matrix<Codes = Tensor<D, Int>, Part = Tensor<D>, Dtype = DType> + Sized
+{
     const COMPLEX: bool;
+
+    fn from_real(re: Tensor<D>) -> Self;
 
     fn first_part(&self) -> &Tensor<D>;
 
@@ -91,6 +104,10 @@ pub(super) trait Operand<const D: usize>: Matrix<Codes = Tensor<D, Int>> + Sized
 impl<const D: usize> Operand<D> for Tensor<D> {
     const COMPLEX: bool = false;
 
+    fn from_real(re: Self) -> Self {
+        re
+    }
+
     fn first_part(&self) -> &Self {
         self
     }
@@ -114,6 +131,10 @@ impl<const D: usize> Operand<D> for Tensor<D> {
 
 impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     const COMPLEX: bool = true;
+
+    fn from_real(re: Tensor<D>) -> Self {
+        Complex { im: re.zeros_like(), re }
+    }
 
     fn first_part(&self) -> &Tensor<D> {
         &self.re

@@ -8,7 +8,7 @@ use crate::arithmetic::{Arithmetic, Float};
 use crate::misuse::{self, Misuse, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Status, Uplo};
+use crate::{Hermitian, Matrix, Status, Symmetric, Uplo};
 
 /// Views of Candle matrices, real or [`Complex`].
 pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
@@ -28,6 +28,13 @@ pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>>;
+
+    /// Takes each matrix to equal its transpose, even if it is complex, and reads only one triangle.
+    ///
+    /// # Errors
+    ///
+    /// As for [`hermitian`](Self::hermitian).
+    fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>>;
 }
 
 impl Sealed for Tensor {}
@@ -35,32 +42,48 @@ impl Sealed for Complex<Tensor> {}
 
 impl Matrix for Tensor {
     type Codes = Tensor;
+    type Part = Tensor;
+    type Dtype = DType;
 }
 
 impl Matrix for Complex<Tensor> {
     type Codes = Tensor;
+    type Part = Tensor;
+    type Dtype = DType;
 }
 
 impl CandleMatrix for Tensor {
     fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>> {
-        hermitian(self, uplo)
+        Ok(Hermitian::new(viewable("hermitian", self)?, uplo))
+    }
+
+    fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>> {
+        Ok(Symmetric { matrix: viewable("symmetric", self)?, uplo })
     }
 }
 
 impl CandleMatrix for Complex<Tensor> {
     fn hermitian(&self, uplo: Uplo) -> Result<Hermitian<Self>> {
-        hermitian(self, uplo)
+        Ok(Hermitian::new(viewable("hermitian", self)?, uplo))
+    }
+
+    fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>> {
+        Ok(Symmetric { matrix: viewable("symmetric", self)?, uplo })
     }
 }
 
-fn hermitian<M: Operand>(matrix: &M, uplo: Uplo) -> Result<Hermitian<M>> {
-    or_error("hermitian", matrix.representative().and_then(|part| misuse::order(part.dims())))?;
-    Ok(Hermitian::new(matrix.clone(), uplo))
+fn viewable<M: Operand>(op: &str, matrix: &M) -> Result<M> {
+    or_error(op, matrix.representative().and_then(|part| misuse::order(part.dims())))?;
+    Ok(matrix.clone())
 }
 
 /// Matrices on their way to and from an op.
-pub(super) trait Operand: Matrix<Codes = Tensor> + Clone {
+pub(super) trait Operand:
+    Matrix<Codes = Tensor, Part = Tensor, Dtype = DType> + Clone
+{
     const COMPLEX: bool;
+
+    fn from_real(re: Tensor) -> Result<Self>;
 
     fn first_part(&self) -> &Tensor;
 
@@ -102,6 +125,10 @@ pub(super) trait Operand: Matrix<Codes = Tensor> + Clone {
 impl Operand for Tensor {
     const COMPLEX: bool = false;
 
+    fn from_real(re: Self) -> Result<Self> {
+        Ok(re)
+    }
+
     fn first_part(&self) -> &Self {
         self
     }
@@ -125,6 +152,10 @@ impl Operand for Tensor {
 
 impl Operand for Complex<Tensor> {
     const COMPLEX: bool = true;
+
+    fn from_real(re: Tensor) -> Result<Self> {
+        Ok(Complex { im: re.zeros_like()?, re })
+    }
 
     fn first_part(&self) -> &Tensor {
         &self.re

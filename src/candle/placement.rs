@@ -58,7 +58,7 @@ fn on_host<const IN: usize, const OUT: usize>(
         Storage::Cpu(match buffer {
             Buffer::Single(scalars) => CpuStorage::F32(scalars.into_owned()),
             Buffer::Double(scalars) => CpuStorage::F64(scalars.into_owned()),
-            Buffer::Codes(codes) => CpuStorage::U32(bytemuck::cast_vec(codes.into_owned())),
+            Buffer::Integers(codes) => CpuStorage::U32(bytemuck::cast_vec(codes.into_owned())),
         })
     }))
 }
@@ -70,7 +70,7 @@ fn borrow<'a>(storage: &'a Storage, layout: &Layout) -> Buffer<'a> {
         Storage::Cpu(CpuStorage::F32(scalars)) => Buffer::Single(scalars[range].into()),
         Storage::Cpu(CpuStorage::F64(scalars)) => Buffer::Double(scalars[range].into()),
         Storage::Cpu(CpuStorage::U32(codes)) => {
-            Buffer::Codes(bytemuck::cast_slice(&codes[range]).into())
+            Buffer::Integers(bytemuck::cast_slice(&codes[range]).into())
         }
         other => unreachable!("the front end converts or refuses {:?}", other.dtype()),
     }

@@ -3,6 +3,7 @@
 #[cfg(feature = "kernels")]
 pub(crate) mod cube;
 pub(crate) mod host;
+pub(crate) mod ldl;
 
 use crate::{MatrixFn, Uplo};
 
@@ -158,11 +159,17 @@ impl<B> Slopes<B> {
     }
 }
 
-/// A place to compute. Results are dense and row-major, and operands are never overwritten.
-pub(crate) trait Engine {
-    /// Matrices, real vectors or status codes, which may be borrowed from a tensor for `'a`.
+/// The memory of an [`Engine`].
+pub(crate) trait Buffers {
+    /// Matrices, real vectors or integers, which may be borrowed from a tensor for `'a`.
     type Buffer<'a>;
 
+    /// A result, to be used beside borrowed buffers.
+    fn shortened<'r, 'a>(buffer: &'r Self::Buffer<'static>) -> &'r Self::Buffer<'a>;
+}
+
+/// A place to compute. Results are dense and row-major, and operands are never overwritten.
+pub(crate) trait Engine: ldl::LdlEngine {
     /// Complex matrices from their parts.
     #[cfg(feature = "burn")]
     fn join(

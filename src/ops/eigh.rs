@@ -32,9 +32,7 @@ impl EighCall {
         let default = TIE_EPSILONS * batch.dtype.precision.epsilon();
         let tie_tolerance =
             misuse::at_least_zero("a tie tolerance", view.tie_tolerance.unwrap_or(default))?;
-        if view.floor.is_some() {
-            return Err(Misuse::Floored);
-        }
+        view.check_unfloored()?;
         let largest_value = stored.largest();
         Ok(Self {
             problem: EighProblem { batch, uplo: view.uplo, with_vectors: true, largest_value },

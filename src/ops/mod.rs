@@ -5,6 +5,7 @@
 
 pub(crate) mod eigh;
 pub(crate) mod expm;
+pub(crate) mod ldl;
 pub(crate) mod matmul;
 // Candle's own reshapes do this at no more cost.
 #[cfg(feature = "burn")]
@@ -38,6 +39,8 @@ pub(crate) enum Role {
     Values(usize),
     /// The same, as one row, so that its tensor keeps the rank of the matrices.
     Row(usize),
+    /// A row of this many integers.
+    Integers(usize),
     /// A status code.
     Codes,
 }
@@ -48,16 +51,16 @@ impl Role {
         let own: &[usize] = match self {
             Self::Matrices { rows, cols, dtype } => &[rows, cols * dtype.parts()],
             Self::Values(len) => &[len],
-            Self::Row(len) => &[1, len],
+            Self::Row(len) | Self::Integers(len) => &[1, len],
             Self::Codes => &[1, 1],
         };
         [&first[..first.len() - 2], own].concat()
     }
 
-    /// The dtype of its tensor, given those that the op uses for numbers and for codes.
+    /// The dtype of its tensor, given those that the op uses for numbers and for integers.
     #[cfg_attr(not(any(feature = "burn", feature = "candle-cuda")), allow(dead_code))]
-    pub fn dtype<D>(self, float: D, codes: D) -> D {
-        if matches!(self, Self::Codes) { codes } else { float }
+    pub fn dtype<D>(self, float: D, integer: D) -> D {
+        if matches!(self, Self::Integers(_) | Self::Codes) { integer } else { float }
     }
 
     pub fn square(batch: Batch) -> Self {

@@ -15,5 +15,6 @@ mod expm;
 mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
+mod ldl;
 mod spectral;
 mod support;

@@ -52,7 +52,13 @@ pub fn export(gpu: &Gpu, spec: Spec, factors: &Factors, part: Part) -> Buffer {
 
 /// Dense entries in the stored form. It is the adjoint of [`export`], and for LAPACK's form its inverse.
 pub fn import(gpu: &Gpu, spec: Spec, input: &Matrices, pivots: &Buffer, part: Part) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, spec: Spec, input: &Matrices, pivots: &Buffer, part: Part) -> Buffer {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        spec: Spec,
+        input: &Matrices,
+        pivots: &Buffer,
+        part: Part,
+    ) -> Buffer {
         let batch = spec.batch;
         input.assert_covers_batch(batch);
         assert!(pivots.len::<u32>() >= batch.lines());

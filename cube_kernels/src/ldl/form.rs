@@ -77,12 +77,23 @@ impl Form {
     }
 
     /// Any entry of a matrix, from `lower`, the entry at or below the diagonal that defines it.
-    pub fn completed<F: Real, N: Size>(&self, lower: Entry<F, N>, i: usize, j: usize) -> Entry<F, N> {
+    pub fn completed<F: Real, N: Size>(
+        &self,
+        lower: Entry<F, N>,
+        i: usize,
+        j: usize,
+    ) -> Entry<F, N> {
         select(i == j, self.diagonal(lower), select(i > j, lower, self.star(lower)))
     }
 
     /// Any entry of the caller's matrix, from the triangle that is read.
-    pub fn given<F: Real, N: Size>(&self, a: &[Entry<F, N>], view: &View, i: usize, j: usize) -> Entry<F, N> {
+    pub fn given<F: Real, N: Size>(
+        &self,
+        a: &[Entry<F, N>],
+        view: &View,
+        i: usize,
+        j: usize,
+    ) -> Entry<F, N> {
         self.completed(view.read(a, self.mirror(max(i, j)), self.mirror(min(i, j))), i, j)
     }
 

@@ -36,7 +36,13 @@ pub fn project(gpu: &Gpu, spec: Spec, m: &Buffer, factor: f64, status: &Buffer) 
 }
 
 #[cube(launch_unchecked)]
-fn project_entries<F: Real, N: Size>(form: Form, m: &[Entry<F, N>], codes: &[u32], output: &mut [Entry<F, N>], half: F) {
+fn project_entries<F: Real, N: Size>(
+    form: Form,
+    m: &[Entry<F, N>],
+    codes: &[u32],
+    output: &mut [Entry<F, N>],
+    half: F,
+) {
     let (matrix, row, col) = locate(flat_pos(), form.n);
     if matrix < form.count {
         let across = form.star(m[(matrix * form.n + col) * form.n + row]);
@@ -90,7 +96,8 @@ fn seed_entries<F: Real, N: Size>(
         if comptime![!of_sign] {
             seed = from_real::<F, N>(grads[at]);
         } else if comptime![complex] {
-            let turn = signs[2 * matrix] * grads[2 * at + 1] - signs[2 * matrix + 1] * grads[2 * at];
+            let turn =
+                signs[2 * matrix] * grads[2 * at + 1] - signs[2 * matrix + 1] * grads[2 * at];
             seed = entry::<F, N>(F::new(0.0), turn);
         }
         output[flat_pos()] = select(row == col, seed, zero::<F, N>());
@@ -99,8 +106,20 @@ fn seed_entries<F: Real, N: Size>(
 
 /// The dense lower triangle that has `grads`, which are dense and in the stored form, in the blocks of
 /// `D`, and `H·D⁻ᴴ` under them.
-pub fn gradient_core(gpu: &Gpu, spec: Spec, factors: &Factors, grads: &Buffer, h: &Buffer) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, spec: Spec, factors: &Factors, grads: &Buffer, h: &Buffer) -> Buffer {
+pub fn gradient_core(
+    gpu: &Gpu,
+    spec: Spec,
+    factors: &Factors,
+    grads: &Buffer,
+    h: &Buffer,
+) -> Buffer {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        spec: Spec,
+        factors: &Factors,
+        grads: &Buffer,
+        h: &Buffer,
+    ) -> Buffer {
         let batch = spec.batch;
         factors.assert_covers(batch);
         assert!(grads.len::<F>().min(h.len::<F>()) >= batch.scalars());

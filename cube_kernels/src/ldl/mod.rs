@@ -60,14 +60,22 @@ pub struct Factors {
 impl Factors {
     fn assert_covers(&self, batch: Batch) {
         self.entries.assert_covers_batch(batch);
-        assert!(self.pivots.len::<u32>() >= batch.lines() && self.status.len::<u32>() >= batch.count);
+        assert!(
+            self.pivots.len::<u32>() >= batch.lines() && self.status.len::<u32>() >= batch.count
+        );
     }
 }
 
 /// Eliminates until at least `columns` columns are done, and leaves the rest as their Schur
 /// complement. Returns the dense entries, the pivots and the status.
 pub fn factor(gpu: &Gpu, plan: Plan, spec: Spec, a: &Matrices, columns: usize) -> [Buffer; 3] {
-    fn run<F: Real>(gpu: &Gpu, plan: Plan, spec: Spec, a: &Matrices, columns: usize) -> [Buffer; 3] {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        plan: Plan,
+        spec: Spec,
+        a: &Matrices,
+        columns: usize,
+    ) -> [Buffer; 3] {
         match plan {
             Plan::OnChip(crew) => on_chip::factor::<F>(gpu, crew, spec, a, columns),
             Plan::Panels => panels::factor::<F>(gpu, spec, a, columns),

@@ -46,7 +46,13 @@ impl Crew {
     }
 }
 
-pub(super) fn factor<F: Real>(gpu: &Gpu, crew: Crew, spec: Spec, a: &Matrices, columns: usize) -> [Buffer; 3] {
+pub(super) fn factor<F: Real>(
+    gpu: &Gpu,
+    crew: Crew,
+    spec: Spec,
+    a: &Matrices,
+    columns: usize,
+) -> [Buffer; 3] {
     let batch = spec.batch;
     let entries = gpu.alloc::<F>(batch.scalars());
     let [pivots, status] = [batch.lines(), batch.count].map(|len| gpu.alloc::<u32>(len));
@@ -197,7 +203,12 @@ fn ldl_on_chip<F: Real, N: Size>(
 }
 
 #[cube]
-fn load<F: Real, N: Size>(triangle: &mut Triangle<F, N>, form: &Form, a: &[Entry<F, N>], view: &View) {
+fn load<F: Real, N: Size>(
+    triangle: &mut Triangle<F, N>,
+    form: &Form,
+    a: &[Entry<F, N>],
+    view: &View,
+) {
     let crew = comptime![triangle.crew];
     let burst = 4usize;
     for first in range_stepped(triangle.unit, form.n * crew.capacity, burst * crew.width) {
@@ -227,7 +238,12 @@ fn load<F: Real, N: Size>(triangle: &mut Triangle<F, N>, form: &Form, a: &[Entry
 
 /// The line to bring up, and whether it goes beside line `k` and not in its place.
 #[cube]
-fn choose<F: Real, N: Size>(triangle: &Triangle<F, N>, form: &Form, k: usize, is_active: bool) -> (usize, bool) {
+fn choose<F: Real, N: Size>(
+    triangle: &Triangle<F, N>,
+    form: &Form,
+    k: usize,
+    is_active: bool,
+) -> (usize, bool) {
     let diagonal = triangle.get(form, k, k);
     let column = triangle.peak(form, k, k + 1);
     let is_doubtful = is_active && is_doubtful(diagonal, column.size);
@@ -236,7 +252,8 @@ fn choose<F: Real, N: Size>(triangle: &Triangle<F, N>, form: &Form, k: usize, is
     if triangle.team.any_in_plane(is_doubtful) {
         let rival = select(is_doubtful, column.position(form), k);
         let row = triangle.peak(form, rival, k);
-        let (moves, pairs) = settle(diagonal, triangle.get(form, rival, rival), column.size, row.size);
+        let (moves, pairs) =
+            settle(diagonal, triangle.get(form, rival, rival), column.size, row.size);
         partner = select(moves, rival, k);
         is_pair = is_doubtful && pairs;
     }

@@ -10,7 +10,7 @@ use crate::team::Team;
 const ALPHA: f64 = 0.640_388_203_202_207_6;
 
 /// The largest entry of a line, off its diagonal.
-#[derive(CubeType, CubeTypeMut)]
+#[derive(CubeType)]
 pub struct Peak<F: Real> {
     pub size: F,
     /// The caller's index of its line in the high half, so that the lowest wins a tie.

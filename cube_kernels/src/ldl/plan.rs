@@ -33,7 +33,11 @@ impl Plan {
         CREWS
             .into_iter()
             .find(|&(capacity, _)| batch.order <= capacity)
-            .map(|(capacity, width)| Crew { capacity, width: width.min(limits.units), plane: limits.plane })
+            .map(|(capacity, width)| Crew {
+                capacity,
+                width: width.min(limits.units),
+                plane: limits.plane,
+            })
             .filter(|crew| crew.shared_bytes(batch.dtype) <= limits.shared_bytes)
             .map_or(Self::Panels, Self::OnChip)
     }

@@ -17,7 +17,14 @@ const BLOCKS: [usize; 3] = [4, 16, 64];
 
 /// `A⁻¹B` for `B` with `cols` columns, or NaN for a failed matrix. The `adjoint` solve, `A⁻ᴴB`, is for
 /// gradients, and gives zero there.
-pub fn solve(gpu: &Gpu, spec: Spec, factors: &Factors, b: &Matrices, cols: usize, adjoint: bool) -> Buffer {
+pub fn solve(
+    gpu: &Gpu,
+    spec: Spec,
+    factors: &Factors,
+    b: &Matrices,
+    cols: usize,
+    adjoint: bool,
+) -> Buffer {
     fn run<F: Real>(system: System, b: &Matrices) -> Buffer {
         let origins = system.origins();
         let l = system.factors.entries.clone().transposed();
@@ -32,7 +39,13 @@ pub fn solve(gpu: &Gpu, spec: Spec, factors: &Factors, b: &Matrices, cols: usize
 }
 
 /// `Pᵀ L⁻ᴴ B` for a square `B` and an exported `l`, both in logical order. Zero for a failed matrix.
-pub fn back_substitute(gpu: &Gpu, spec: Spec, factors: &Factors, l: &Matrices, b: &Matrices) -> Buffer {
+pub fn back_substitute(
+    gpu: &Gpu,
+    spec: Spec,
+    factors: &Factors,
+    l: &Matrices,
+    b: &Matrices,
+) -> Buffer {
     fn run<F: Real>(system: System, l: &Matrices, b: &Matrices) -> Buffer {
         let origins = system.origins();
         let x = system.permute::<F>(b, &origins, Direction::Copy);
@@ -63,7 +76,14 @@ struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    fn new(gpu: &'a Gpu, spec: Spec, factors: &'a Factors, b: &Matrices, cols: usize, adjoint: bool) -> Self {
+    fn new(
+        gpu: &'a Gpu,
+        spec: Spec,
+        factors: &'a Factors,
+        b: &Matrices,
+        cols: usize,
+        adjoint: bool,
+    ) -> Self {
         let batch = spec.batch;
         factors.assert_covers(batch);
         b.assert_covers(batch.count, batch.order, cols, batch.dtype);
@@ -199,7 +219,8 @@ fn permute_rows<F: Real, N: Size>(
         let x = view.matrix(matrix).read(input, from, col);
         if comptime![direction == Direction::Out] {
             let blank = select(is_gradient != 0, zero::<F, N>(), not_a_number::<F, N>());
-            output[(matrix * form.n + origin) * cols + col] = select(codes[matrix] == status::OK, x, blank);
+            output[(matrix * form.n + origin) * cols + col] =
+                select(codes[matrix] == status::OK, x, blank);
         } else {
             output[flat_pos()] = x;
         }

@@ -40,7 +40,10 @@ pub fn count(gpu: &Gpu, spec: Spec, factors: &Factors, count: Count) -> Buffer {
         Count::Info => (Question::Info, 0.0, 1),
     };
     let output = gpu.alloc::<u32>(batch.count * words);
-    with_precision!(batch.dtype.precision, of_matrices(gpu, spec, factors, question, tolerance, &output));
+    with_precision!(
+        batch.dtype.precision,
+        of_matrices(gpu, spec, factors, question, tolerance, &output)
+    );
     output
 }
 
@@ -48,7 +51,11 @@ pub fn count(gpu: &Gpu, spec: Spec, factors: &Factors, count: Count) -> Buffer {
 pub fn screen(gpu: &Gpu, spec: Spec, entries: &Matrices, pivots: &Buffer) -> Buffer {
     fn run<F: Real>(gpu: &Gpu, spec: Spec, entries: &Matrices, pivots: &Buffer) -> Buffer {
         let (batch, status) = (spec.batch, gpu.alloc::<u32>(spec.batch.count));
-        let factors = Factors { entries: entries.clone(), pivots: pivots.clone(), status: gpu.alloc::<u32>(batch.count) };
+        let factors = Factors {
+            entries: entries.clone(),
+            pivots: pivots.clone(),
+            status: gpu.alloc::<u32>(batch.count),
+        };
         factors.assert_covers(batch);
         of_matrices::<F>(gpu, spec, &factors, Question::Status, 0.0, &status);
         // SAFETY: each buffer was just checked or allocated for `batch`.
@@ -75,7 +82,8 @@ pub fn determinant(gpu: &Gpu, spec: Spec, factors: &Factors) -> [Buffer; 2] {
     fn run<F: Real>(gpu: &Gpu, spec: Spec, factors: &Factors) -> [Buffer; 2] {
         let (batch, lanes) = (spec.batch, gpu.limits.lanes_per_task(spec.batch.count));
         factors.assert_covers(batch);
-        let [signs, logs] = [batch.dtype.parts(), 1].map(|parts| gpu.alloc::<F>(batch.count * parts));
+        let [signs, logs] =
+            [batch.dtype.parts(), 1].map(|parts| gpu.alloc::<F>(batch.count * parts));
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
             multiply_blocks::launch_unchecked::<F>(
@@ -109,7 +117,14 @@ enum Question {
     Status,
 }
 
-fn of_matrices<F: Real>(gpu: &Gpu, spec: Spec, factors: &Factors, question: Question, tolerance: f64, output: &Buffer) {
+fn of_matrices<F: Real>(
+    gpu: &Gpu,
+    spec: Spec,
+    factors: &Factors,
+    question: Question,
+    tolerance: f64,
+    output: &Buffer,
+) {
     let lanes = gpu.limits.lanes_per_task(spec.batch.count);
     // SAFETY: the callers checked the factors, and allocated the output for the question.
     unsafe {
@@ -177,7 +192,8 @@ fn survey_blocks<F: Real, N: Size>(
         for k in range_stepped(team.lane, n, lanes) {
             let kind = kind_of(pivots[matrix * n + k]);
             eliminated += u32::cast_from(kind != NOT_ELIMINATED);
-            let mut is_singular = kind == SINGLE && is_zero(form.diagonal(entries[view.index(k, k)]));
+            let mut is_singular =
+                kind == SINGLE && is_zero(form.diagonal(entries[view.index(k, k)]));
             // Pivoting makes no such pair, but factors from elsewhere may have one.
             if kind == FIRST_OF_PAIR {
                 let determinant = Pair::<F, N>::at(&form, entries, &view, k).determinant;
@@ -185,7 +201,8 @@ fn survey_blocks<F: Real, N: Size>(
             }
             first_zero = select(is_singular, min(first_zero, k as u32), first_zero);
         }
-        let (eliminated, first_zero) = (team.sum::<u32>(eliminated), team.least::<u32>(first_zero) as usize);
+        let (eliminated, first_zero) =
+            (team.sum::<u32>(eliminated), team.least::<u32>(first_zero) as usize);
         if writes {
             output[matrix] = if comptime![question == Question::Eliminated] {
                 eliminated
@@ -200,7 +217,13 @@ fn survey_blocks<F: Real, N: Size>(
 
 /// The size of line `k`'s eigenvalue of `D`, and a number of its sign, which does not underflow.
 #[cube]
-fn eigenvalue<F: Real, N: Size>(form: &Form, entries: &[Entry<F, N>], view: &View, pivot: u32, k: usize) -> (F, F) {
+fn eigenvalue<F: Real, N: Size>(
+    form: &Form,
+    entries: &[Entry<F, N>],
+    view: &View,
+    pivot: u32,
+    k: usize,
+) -> (F, F) {
     let mut sign = re(entries[view.index(k, k)]);
     let mut size = sign.abs();
     if kind_of(pivot) != SINGLE {
@@ -209,7 +232,7 @@ fn eigenvalue<F: Real, N: Size>(form: &Form, entries: &[Entry<F, N>], view: &Vie
         let a = re(entries[view.index(first, first)]) * F::new(0.5);
         let c = re(entries[view.index(first + 1, first + 1)]) * F::new(0.5);
         let coupling = re(pair.scale).abs();
-        size = (a + c).abs() + hypot::<F>(a - c, coupling);
+        size = (a + c).abs() + length::<F>(a - c, coupling);
         sign = times_sign::<F>(F::new(1.0), a + c);
         if k != first {
             size = re(pair.determinant).abs() * coupling * (coupling / size);
@@ -220,7 +243,13 @@ fn eigenvalue<F: Real, N: Size>(form: &Form, entries: &[Entry<F, N>], view: &Vie
 }
 
 #[cube(launch_unchecked)]
-fn flag_non_finite<F: Real, N: Size>(form: Form, entries: &[Entry<F, N>], view: View, pivots: &[u32], codes: &mut [u32]) {
+fn flag_non_finite<F: Real, N: Size>(
+    form: Form,
+    entries: &[Entry<F, N>],
+    view: View,
+    pivots: &[u32],
+    codes: &mut [u32],
+) {
     let (matrix, j, i) = locate(flat_pos(), form.n);
     if matrix < form.count && i >= j {
         let x = form.stored(entries, &view.matrix(matrix), pivots[matrix * form.n + j], i, j);
@@ -255,7 +284,12 @@ fn multiply_blocks<F: Real, N: Size>(
         let mut factor = form.diagonal(entries[view.index(k, k)]);
         if kind != SINGLE {
             // Each line of a pair takes its scale, and the first also what is left.
-            let pair = Pair::<F, N>::at(&form, entries, &view, k - usize::cast_from(kind == SECOND_OF_PAIR));
+            let pair = Pair::<F, N>::at(
+                &form,
+                entries,
+                &view,
+                k - usize::cast_from(kind == SECOND_OF_PAIR),
+            );
             factor = pair.scale;
             if kind == FIRST_OF_PAIR {
                 sign = mul(sign, unit(pair.determinant));
@@ -267,8 +301,10 @@ fn multiply_blocks<F: Real, N: Size>(
     }
     let (sign, log) = (unit(team.entry_product(sign)), team.sum::<F>(log));
     if team.leads() && team.flat_index() < form.count {
-        let (succeeded, is_singular) = (codes[matrix] == status::OK, codes[matrix] == status::SINGULAR);
-        signs[matrix] = select(succeeded, sign, select(is_singular, zero::<F, N>(), not_a_number::<F, N>()));
+        let (succeeded, is_singular) =
+            (codes[matrix] == status::OK, codes[matrix] == status::SINGULAR);
+        signs[matrix] =
+            select(succeeded, sign, select(is_singular, zero::<F, N>(), not_a_number::<F, N>()));
         logs[matrix] = select(succeeded, log, select(is_singular, log_of_zero, nan::<F>()));
     }
 }
@@ -277,7 +313,11 @@ fn multiply_blocks<F: Real, N: Size>(
 fn unit<F: Real, N: Size>(x: Entry<F, N>) -> Entry<F, N> {
     let complex = is_complex::<N>();
     if comptime![complex] {
-        select(im(x) == F::new(0.0), from_real::<F, N>(times_sign::<F>(F::new(1.0), re(x))), x / Vector::new(modulus(x)))
+        select(
+            im(x) == F::new(0.0),
+            from_real::<F, N>(times_sign::<F>(F::new(1.0), re(x))),
+            x / Vector::new(modulus(x)),
+        )
     } else {
         from_real::<F, N>(times_sign::<F>(F::new(1.0), re(x)))
     }
@@ -319,7 +359,8 @@ fn list_lines(form: Form, pivots: &[u32], output: &mut [i32], #[comptime] listin
             let kind = kind_of(pivots[first + line]);
             line += usize::cast_from(kind == FIRST_OF_PAIR);
             let partner = form.mirror(partner_of(pivots[first + line])) as i32 + 1;
-            output[flat_pos()] = select(kind == SINGLE, partner, select(kind == NOT_ELIMINATED, 0i32, -partner));
+            output[flat_pos()] =
+                select(kind == SINGLE, partner, select(kind == NOT_ELIMINATED, 0i32, -partner));
         } else {
             // Back through the interchanges. Later ones never involve this line.
             let last = line;

@@ -153,7 +153,7 @@ pub fn l1_size<F: Real, N: Size>(x: Entry<F, N>) -> F {
 
 /// √(x² + y²), without overflow or underflow on the way.
 #[cube]
-pub fn hypot<F: Real>(x: F, y: F) -> F {
+pub fn length<F: Real>(x: F, y: F) -> F {
     let larger = max(x.abs(), y.abs());
     let ratio = min(x.abs(), y.abs()) / larger;
     select(larger > F::new(0.0), larger * fma(ratio, ratio, F::new(1.0)).sqrt(), larger)
@@ -162,7 +162,7 @@ pub fn hypot<F: Real>(x: F, y: F) -> F {
 #[cube]
 pub fn modulus<F: Real, N: Size>(x: Entry<F, N>) -> F {
     let complex = is_complex::<N>();
-    if comptime![complex] { hypot::<F>(re(x), im(x)) } else { re(x).abs() }
+    if comptime![complex] { length::<F>(re(x), im(x)) } else { re(x).abs() }
 }
 
 /// `x/y`, without squaring `y` at its own scale.

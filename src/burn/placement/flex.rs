@@ -24,7 +24,7 @@ impl Placement for Flex {
         match tensor.dtype() {
             DType::F32 => Buffer::Single(tensor.as_slice().expect(contiguous).into()),
             DType::F64 => Buffer::Double(tensor.as_slice().expect(contiguous).into()),
-            DType::I32 => Buffer::Codes(tensor.as_slice().expect(contiguous).into()),
+            DType::I32 => Buffer::Integers(tensor.as_slice().expect(contiguous).into()),
             other => unreachable!("the front end converts or refuses {other:?}"),
         }
     }
@@ -33,7 +33,7 @@ impl Placement for Flex {
         FlexTensor::from_data(match buffer {
             Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), shape),
             Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), shape),
-            Buffer::Codes(codes) => TensorData::new(codes.into_owned(), shape),
+            Buffer::Integers(codes) => TensorData::new(codes.into_owned(), shape),
         })
     }
 }

@@ -9,7 +9,7 @@ use burn::backend::{Backend, TensorMetadata};
 use burn::tensor::{DType, Shape};
 
 use super::extension::{Forward, Reverse};
-use crate::engine::{Dtype, Engine, Extents, Product};
+use crate::engine::{Buffers, Dtype, Engine, Extents, Product};
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
 use crate::ops::expm::{Exponential, ExponentialBackward};
 use crate::ops::parts::{Join, Split};
@@ -28,7 +28,7 @@ pub(super) trait Submit: Backend {
     fn submit(_output: &FloatTensor<Self>) {}
 }
 
-type Buffer<'a, B> = <<B as Placement>::Engine as Engine>::Buffer<'a>;
+type Buffer<'a, B> = <<B as Placement>::Engine as Buffers>::Buffer<'a>;
 
 /// A backend whose tensors an engine can read, and whose buffers can become tensors, without a copy.
 ///
@@ -61,7 +61,7 @@ pub(super) trait Placement: Backend<IntTensorPrimitive = FloatTensor<Self>> {
         let first = inputs[0].clone();
         let buffers = zip(inputs.each_mut(), op.inputs(), |tensor, role| match role {
             Role::Matrices { dtype, .. } => Self::matrices(tensor, dtype),
-            Role::Values(_) | Role::Row(_) | Role::Codes => Self::dense(tensor),
+            Role::Values(_) | Role::Row(_) | Role::Integers(_) | Role::Codes => Self::dense(tensor),
         });
         zip(op.run(&Self::engine(&first), buffers), op.outputs(), |buffer, role| {
             Self::tensor(

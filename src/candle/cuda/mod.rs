@@ -83,7 +83,7 @@ pub(super) fn run<const IN: usize, const OUT: usize>(
 fn readable(tensor: &Tensor, role: Role) -> Result<Tensor> {
     let in_place = match role {
         Role::Matrices { .. } => strides(tensor, role).is_some(),
-        Role::Values(_) | Role::Row(_) | Role::Codes => tensor.is_contiguous(),
+        Role::Values(_) | Role::Row(_) | Role::Integers(_) | Role::Codes => tensor.is_contiguous(),
     };
     if in_place { Ok(tensor.clone()) } else { tensor.detach().force_contiguous() }
 }

@@ -43,7 +43,7 @@ pub(super) fn decompose<T: Scalar>(
     Decomposition {
         values: Scalar::buffer(values),
         vectors: problem.with_vectors.then(|| T::buffer(vectors)),
-        codes: Buffer::Codes(codes.into()),
+        codes: Buffer::Integers(codes.into()),
     }
 }
 

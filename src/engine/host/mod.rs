@@ -4,6 +4,7 @@ mod eigh;
 mod entrywise;
 mod expm;
 mod function;
+mod ldl;
 mod matmul;
 mod scalar;
 mod spectral;
@@ -14,7 +15,9 @@ use faer::Par;
 
 use self::scalar::{Scalar, with_scalar};
 use super::Form::{Adjoint, Plain};
-use super::{Batch, Core, Decomposition, EighProblem, Engine, Floor, Function, Product, Slopes};
+use super::{
+    Batch, Buffers, Core, Decomposition, EighProblem, Engine, Floor, Function, Product, Slopes,
+};
 
 pub(crate) struct Host;
 
@@ -22,7 +25,7 @@ pub(crate) struct Host;
 pub(crate) enum Buffer<'a> {
     Single(Cow<'a, [f32]>),
     Double(Cow<'a, [f64]>),
-    Codes(Cow<'a, [i32]>),
+    Integers(Cow<'a, [i32]>),
 }
 
 impl Buffer<'_> {
@@ -30,7 +33,7 @@ impl Buffer<'_> {
         match self {
             Self::Single(scalars) => bytemuck::cast_slice(scalars),
             Self::Double(scalars) => bytemuck::cast_slice(scalars),
-            Self::Codes(codes) => bytemuck::cast_slice(codes),
+            Self::Integers(integers) => bytemuck::cast_slice(integers),
         }
     }
 }
@@ -51,9 +54,15 @@ fn least_share(entries: usize) -> usize {
     ENTRIES_PER_SHARE.div_ceil(entries)
 }
 
-impl Engine for Host {
+impl Buffers for Host {
     type Buffer<'a> = Buffer<'a>;
 
+    fn shortened<'r, 'a>(buffer: &'r Buffer<'static>) -> &'r Buffer<'a> {
+        buffer
+    }
+}
+
+impl Engine for Host {
     #[cfg(feature = "burn")]
     fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer<'static> {
         with_scalar!(super::Dtype { precision: extents.precision, complex: false }, T => {

@@ -89,7 +89,7 @@ where
             _ => T::nan().widen(),
         }
     });
-    [T::buffer(value), Buffer::Codes(codes.into())]
+    [T::buffer(value), Buffer::Integers(codes.into())]
 }
 
 /// A real vector per matrix, or `blank` for a failed one.

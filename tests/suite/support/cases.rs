@@ -36,6 +36,8 @@ pub struct Expect {
     re: Option<Vec<Number>>,
     im: Option<Vec<Number>>,
     grad: Option<Vec<Number>>,
+    pub inertia: Option<[i64; 3]>,
+    pub residual: Option<f64>,
     pub tol: Option<f64>,
     failure: Option<String>,
 }

@@ -60,7 +60,7 @@ pub fn upload(batch: &[Dense], dtype: Dtype) -> Matrices {
     Matrices::dense(client().create_from_slice(&bytes).into(), batch[0].nrows(), batch[0].ncols())
 }
 
-fn read<T: bytemuck::Pod>(buffer: Buffer) -> Vec<T> {
+pub fn read<T: bytemuck::Pod>(buffer: Buffer) -> Vec<T> {
     bytemuck::pod_collect_to_vec(&client().read_one(buffer.into_handle()).unwrap())
 }
 
@@ -79,7 +79,7 @@ pub fn download(buffer: Buffer, dtype: Dtype, rows: usize, cols: usize) -> Vec<D
     matrices(&entries, rows, cols)
 }
 
-fn failures(codes: Buffer) -> Vec<Option<Failure>> {
+pub fn failures(codes: Buffer) -> Vec<Option<Failure>> {
     let failure = |code| match code {
         status::OK => None,
         status::NO_CONVERGENCE => Some(Failure::NoConvergence),

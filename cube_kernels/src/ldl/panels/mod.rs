@@ -47,7 +47,8 @@ pub(super) fn factor<F: Real>(gpu: &Gpu, spec: Spec, a: &Matrices, columns: usiz
         positions: gpu.alloc::<u32>(batch.lines()),
         moves: gpu.alloc::<u32>(batch.count * 2 * PANEL),
     };
-    let mut round = Round { start: gpu.alloc::<u32>(batch.count), end: gpu.alloc::<u32>(batch.count) };
+    let mut round =
+        Round { start: gpu.alloc::<u32>(batch.count), end: gpu.alloc::<u32>(batch.count) };
     // SAFETY: `factor` checked `a` against `batch`, and the rest was just allocated for it.
     unsafe {
         complete::launch_unchecked::<F>(

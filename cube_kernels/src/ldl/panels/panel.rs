@@ -188,7 +188,8 @@ fn ldl_panel<F: Real, N: Size>(
         let mut is_pair = false;
         if is_doubtful(diagonal, column.size) {
             let rival = column.name();
-            let row = board.update_column(&form, &*entries, products, &*positions, rival, done, done + 1);
+            let row =
+                board.update_column(&form, &*entries, products, &*positions, rival, done, done + 1);
             let (is_moved, pairs) = settle(diagonal, board.corner[0], column.size, row.size);
             if is_moved {
                 partner = column.position(&form);
@@ -230,7 +231,8 @@ fn ldl_panel<F: Real, N: Size>(
             }
             board.homes[last] = partner_home as u32;
             pivots[matrix * n + k] = pivot(k, FIRST_OF_PAIR);
-            pivots[matrix * n + start + last] = pivot(partner, select(is_pair, SECOND_OF_PAIR, SINGLE));
+            pivots[matrix * n + start + last] =
+                pivot(partner, select(is_pair, SECOND_OF_PAIR, SINGLE));
         }
         sync_cube();
         done = last + 1;

@@ -43,7 +43,7 @@ pub(super) fn exponentiate<T: Scalar>(
                 }
             },
         );
-    [T::buffer(output), Buffer::Codes(codes.into())]
+    [T::buffer(output), Buffer::Integers(codes.into())]
 }
 
 /// The derivative at `Aᴴ` along `grads`, or zero for a failed matrix.

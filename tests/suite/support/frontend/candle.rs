@@ -27,7 +27,7 @@ const FLOATS: [(Float, DType); 4] = [
     (Float::F64, DType::F64),
 ];
 
-fn refusal<T>(result: candle_core::Result<T>) -> Result<T, Refusal> {
+pub fn refusal<T>(result: candle_core::Result<T>) -> Result<T, Refusal> {
     result.map_err(|error| error.to_string())
 }
 

@@ -4,6 +4,7 @@
 pub mod burn;
 #[cfg(feature = "candle")]
 pub mod candle;
+pub mod ldl;
 
 use std::fmt::Debug;
 

@@ -1,13 +1,15 @@
 //! The GPU engine: a thin layer over the kernel crate.
 
+mod ldl;
+
 use eigencube_kernels as kernels;
 use kernels::expm::{self, Pass};
 use kernels::function::Named;
 use kernels::{Gpu, Matrices, Strides, spectral};
 
 use super::{
-    Batch, Core, Decomposition, Dtype, EighProblem, Engine, Floor, Form, Function, Precision,
-    Product, Slopes,
+    Batch, Buffers, Core, Decomposition, Dtype, EighProblem, Engine, Floor, Form, Function,
+    Precision, Product, Slopes,
 };
 use crate::{Failure, MatrixFn, Uplo};
 
@@ -123,9 +125,15 @@ fn decomposition(
     }
 }
 
-impl Engine for Gpu {
+impl Buffers for Gpu {
     type Buffer<'a> = Buffer;
 
+    fn shortened<'r, 'a>(buffer: &'r Self::Buffer<'static>) -> &'r Self::Buffer<'a> {
+        buffer
+    }
+}
+
+impl Engine for Gpu {
     #[cfg(feature = "burn")]
     fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer {
         let [re, im] = [re, im].map(|part| part.matrices(extents.rows, extents.cols));

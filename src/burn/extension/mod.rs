@@ -3,6 +3,8 @@
 //! Float tensors are f32 or f64 and not empty. Complex matrices are `[..., rows, 2·cols]`, with
 //! each real part before its imaginary part.
 
+mod ldl;
+
 #[cfg(feature = "burn-gpu")]
 use burn::backend::fusion::custom::TensorSpec;
 use burn::backend::tensor::{FloatTensor, IntTensor};
@@ -10,6 +12,7 @@ use burn::backend::{Backend, backend_extension};
 #[cfg(feature = "burn-gpu")]
 use burn::tensor::DType;
 
+pub(super) use self::ldl::LdlForward;
 use crate::engine::{Extents, Product};
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;

@@ -1,0 +1,190 @@
+//! What an [`Ldl`] of Burn tensors gives.
+
+use burn::backend::Dispatch;
+use burn::tensor::{DType, Int, Shape, Tensor};
+use num_complex::Complex;
+
+use super::extension::LdlForward;
+use super::operand::{Operand, check_size};
+use super::or_panic;
+use crate::engine::ldl::{Count, Part};
+use crate::misuse::same;
+use crate::ops::ldl::{Extract, Quantity, Solve, Tally};
+use crate::ops::{Op, Role};
+use crate::{Ldl, LdlParts};
+
+/// Integer tensors whose rank is known. Stable Rust cannot write `D − 1`, so each rank has its impl.
+#[diagnostic::on_unimplemented(message = "this result of `ldl` needs matrices of rank 2 to 6")]
+pub trait Lowered {
+    type Lower;
+
+    /// From `[..., 1, k]` to `[..., k]`.
+    fn lowered(self) -> Self::Lower;
+}
+
+macro_rules! impl_ranks {
+    ($($rank:literal => $lower:literal),*) => {$(
+        impl Lowered for Tensor<$rank, Int> {
+            type Lower = Tensor<$lower, Int>;
+
+            fn lowered(self) -> Self::Lower {
+                let mut dims = self.dims().to_vec();
+                dims.remove($lower - 1);
+                // To `reshape`, a zero means the length that the dimension had.
+                if dims.contains(&0) {
+                    return Tensor::zeros(dims, (&self.device(), self.dtype()));
+                }
+                self.reshape(Shape::from(dims))
+            }
+        }
+    )*};
+}
+
+impl_ranks!(2 => 1, 3 => 2, 4 => 3, 5 => 4, 6 => 5);
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl<const D: usize> Ldl<$matrix> {
+            /// `A⁻¹b` for `b` of shape `[..., n, k]`, whose batch dimensions broadcast with those of `A`.
+            /// It is NaN for a matrix that failed, and has gradients for both.
+            ///
+            /// # Panics
+            ///
+            /// If the shapes do not fit, or `b` differs from `A` in dtype or device.
+            #[must_use]
+            #[track_caller]
+            pub fn solve(&self, b: $matrix) -> $matrix {
+                solve(self, b)
+            }
+
+            /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a
+            /// singular matrix they are 0 and −∞.
+            pub fn slogdet(&self) -> ($matrix, Tensor<D>) {
+                slogdet(self)
+            }
+
+            /// `[..., 3]`: how many eigenvalues of `D` are positive, negative and exactly zero. By
+            /// Sylvester's law, so many of `A`'s are. A matrix that is not finite has three zeros.
+            ///
+            /// # Panics
+            ///
+            /// If the matrices are complex symmetric.
+            #[track_caller]
+            pub fn inertia(&self) -> <Tensor<D, Int> as Lowered>::Lower
+            where
+                Tensor<D, Int>: Lowered,
+            {
+                self.inertia_with_tolerance(0.0)
+            }
+
+            /// [`inertia`](Self::inertia), where an eigenvalue of `D` is zero if it is at most `relative`
+            /// times the largest.
+            #[track_caller]
+            pub fn inertia_with_tolerance(&self, relative: f64) -> <Tensor<D, Int> as Lowered>::Lower
+            where
+                Tensor<D, Int>: Lowered,
+            {
+                self.count(or_panic("inertia", self.spec.inertia(relative))).lowered()
+            }
+
+            /// The factors as matrices. Their gradients hold the pivots fixed.
+            pub fn unpack(&self) -> LdlParts<$matrix, <Tensor<D, Int> as Lowered>::Lower>
+            where
+                Tensor<D, Int>: Lowered,
+            {
+                let permutation = self.count(Count::Permutation).lowered();
+                LdlParts { l: self.part(Part::L), d: self.part(Part::D), permutation }
+            }
+
+            /// The factors and `ipiv` as LAPACK's `?sytrf` and `?hetrf` return them, with zeros in the
+            /// triangle that was not read.
+            pub fn to_lapack(&self) -> ($matrix, <Tensor<D, Int> as Lowered>::Lower)
+            where
+                Tensor<D, Int>: Lowered,
+            {
+                (self.part(Part::Lapack), self.count(Count::Ipiv).lowered())
+            }
+
+            pub(super) fn part(&self, part: Part) -> $matrix {
+                matrices(self, part)
+            }
+
+            pub(super) fn count(&self, count: Count) -> Tensor<D, Int> {
+                tally(self, count)
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor<D>, Complex<Tensor<D>>);
+
+fn extract<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, quantity: Quantity) -> Tensor<D> {
+    Tensor::from_dispatch(Dispatch::extract(
+        ldl.entries.clone().into_dispatch(),
+        ldl.pivots.clone().into_dispatch(),
+        ldl.status.codes.clone().into_dispatch(),
+        ldl.source.clone().into_dispatch(),
+        Extract(ldl.spec, quantity),
+    ))
+}
+
+fn matrices<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, part: Part) -> M {
+    if ldl.spec.is_empty() {
+        return M::from_real(ldl.source.clone());
+    }
+    M::restored(extract(ldl, Quantity::Matrices(part)), ldl.arithmetic)
+}
+
+fn slogdet<const D: usize, M: Operand<D>>(ldl: &Ldl<M>) -> (M, Tensor<D>) {
+    if ldl.spec.is_empty() {
+        let options = (&ldl.source.device(), ldl.arithmetic.original);
+        let log = Tensor::zeros(Role::Codes.dims(&ldl.source.dims()), options);
+        return (M::from_real(log.ones_like()), log);
+    }
+    let sign = M::restored(extract(ldl, Quantity::Sign), ldl.arithmetic);
+    (sign, extract(ldl, Quantity::LogAbsDet).cast(ldl.arithmetic.original))
+}
+
+fn tally<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, count: Count) -> Tensor<D, Int> {
+    let call = Tally(ldl.spec, count);
+    if ldl.spec.is_empty() {
+        let [role] = call.outputs();
+        return Tensor::zeros(role.dims(&ldl.source.dims()), (&ldl.source.device(), DType::I32));
+    }
+    Tensor::from_dispatch(Dispatch::tally(
+        ldl.entries.clone().into_dispatch(),
+        ldl.pivots.clone().into_dispatch(),
+        ldl.status.codes.clone().into_dispatch(),
+        call,
+    ))
+}
+
+#[track_caller]
+fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> M {
+    let (op, what) = ("solve", "matrices and right-hand sides");
+    let part = or_panic(op, b.representative());
+    or_panic(op, same(what, "dtype", ldl.arithmetic.original, part.dtype()));
+    or_panic(op, same(what, "device", ldl.entries.device(), part.device()));
+    let mut dims = ldl.entries.dims();
+    dims[D - 1] = dims[D - 2];
+    let (call, batch) = or_panic(op, Solve::new(ldl.spec, &dims, &part.dims()));
+    or_panic(op, check_size(part, call.outer_product().entries()));
+
+    let shape = |dims: [usize; D]| Shape::from([&batch[..], &dims[D - 2..]].concat());
+    let floats = |x: Tensor<D>| {
+        if x.shape() == shape(x.dims()) { x } else { x.clone().expand(shape(x.dims())) }
+    };
+    let integers = |x: &Tensor<D, Int>| x.clone().expand::<D, _>(shape(x.dims())).into_dispatch();
+    if call.outer_product().is_empty() {
+        return b.map(floats);
+    }
+    let x = Dispatch::solve(
+        floats(ldl.entries.clone()).into_dispatch(),
+        integers(&ldl.pivots),
+        integers(&ldl.status.codes),
+        floats(ldl.source.clone()).into_dispatch(),
+        floats(b.widened(ldl.arithmetic)).into_dispatch(),
+        call,
+    );
+    M::restored(Tensor::from_dispatch(x), ldl.arithmetic)
+}

@@ -1,0 +1,155 @@
+//! What an [`Ldl`] of Candle tensors gives.
+
+use candle_core::{D, DType, Result, Tensor};
+use num_complex::Complex;
+
+use super::operand::{Operand, check_device, same_device};
+use super::placement::run;
+use super::{graph, or_error};
+use crate::engine::ldl::{Count, Part};
+use crate::misuse::same;
+use crate::ops::ldl::{
+    Extract, ExtractBackward, MatrixBackward, Quantity, SidesBackward, Solve, Tally,
+};
+use crate::ops::{Op, Role};
+use crate::{Ldl, LdlParts};
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl Ldl<$matrix> {
+            /// `A⁻¹b` for `b` of shape `[..., n, k]`, whose batch dimensions broadcast with those of `A`.
+            /// It is NaN for a matrix that failed, and has gradients for both.
+            ///
+            /// # Errors
+            ///
+            /// If the shapes do not fit, or `b` differs from `A` in dtype or device.
+            pub fn solve(&self, b: &$matrix) -> Result<$matrix> {
+                solve(self, b)
+            }
+
+            /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a
+            /// singular matrix they are 0 and −∞.
+            pub fn slogdet(&self) -> Result<($matrix, Tensor)> {
+                slogdet(self)
+            }
+
+            /// `[..., 3]`: how many eigenvalues of `D` are positive, negative and exactly zero. By
+            /// Sylvester's law, so many of `A`'s are. A matrix that is not finite has three zeros.
+            ///
+            /// # Errors
+            ///
+            /// If the matrices are complex symmetric.
+            pub fn inertia(&self) -> Result<Tensor> {
+                self.inertia_with_tolerance(0.0)
+            }
+
+            /// [`inertia`](Self::inertia), where an eigenvalue of `D` is zero if it is at most `relative`
+            /// times the largest.
+            pub fn inertia_with_tolerance(&self, relative: f64) -> Result<Tensor> {
+                rows(self, or_error("inertia", self.spec.inertia(relative))?)
+            }
+
+            /// The factors as matrices. Their gradients hold the pivots fixed.
+            pub fn unpack(&self) -> Result<LdlParts<$matrix, Tensor>> {
+                let permutation = rows(self, Count::Permutation)?;
+                Ok(LdlParts { l: matrices(self, Part::L)?, d: matrices(self, Part::D)?, permutation })
+            }
+
+            /// The factors and `ipiv` as LAPACK's `?sytrf` and `?hetrf` return them, with zeros in the
+            /// triangle that was not read.
+            pub fn to_lapack(&self) -> Result<($matrix, Tensor)> {
+                Ok((matrices(self, Part::Lapack)?, rows(self, Count::Ipiv)?))
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor, Complex<Tensor>);
+
+fn stored<M: Operand>(ldl: &Ldl<M>) -> [Tensor; 3] {
+    [ldl.entries.clone(), ldl.pivots.clone(), ldl.status.codes.clone()]
+}
+
+fn extract<M: Operand>(ldl: &Ldl<M>, quantity: Quantity) -> Result<Tensor> {
+    let (call, stored) = (Extract(ldl.spec, quantity), stored(ldl));
+    let [output] = run(call, stored.each_ref())?;
+    graph::unary("ldl", &ldl.source, output, move |_, grads| {
+        let [entries, pivots, codes] = &stored;
+        let [gradient] = run(ExtractBackward(call), [entries, pivots, codes, grads])?;
+        Ok(gradient)
+    })
+}
+
+pub(super) fn matrices<M: Operand>(ldl: &Ldl<M>, part: Part) -> Result<M> {
+    if ldl.spec.is_empty() {
+        return M::from_real(ldl.source.clone());
+    }
+    M::restored(extract(ldl, Quantity::Matrices(part))?, ldl.arithmetic)
+}
+
+fn slogdet<M: Operand>(ldl: &Ldl<M>) -> Result<(M, Tensor)> {
+    let original = ldl.arithmetic.original;
+    if ldl.spec.is_empty() {
+        let log =
+            Tensor::zeros(Role::Codes.dims(ldl.source.dims()), original, ldl.source.device())?;
+        // Candle's CUDA kernels cannot be launched on nothing.
+        let sign = if log.elem_count() == 0 { log.clone() } else { log.ones_like()? };
+        return Ok((M::from_real(sign)?, log));
+    }
+    let sign = M::restored(extract(ldl, Quantity::Sign)?, ldl.arithmetic)?;
+    Ok((sign, extract(ldl, Quantity::LogAbsDet)?.to_dtype(original)?))
+}
+
+/// `[..., 1, k]`.
+pub(super) fn tally<M: Operand>(ldl: &Ldl<M>, count: Count) -> Result<Tensor> {
+    let call = Tally(ldl.spec, count);
+    if ldl.spec.is_empty() {
+        let [role] = call.outputs();
+        return Tensor::zeros(role.dims(ldl.source.dims()), DType::I64, ldl.source.device());
+    }
+    let [words] = run(call, stored(ldl).each_ref())?;
+    if !matches!(count, Count::Ipiv) {
+        return words.detached().to_dtype(DType::I64);
+    }
+    // The words are i32 stored as u32. Their top bit is worth −2³¹, not 2³¹.
+    let unsigned = words.detached().to_dtype(DType::F64)?;
+    let top_bit = (&unsigned / 2f64.powi(31))?.floor()?;
+    (unsigned - top_bit * 2f64.powi(32))?.to_dtype(DType::I64)
+}
+
+/// `[..., k]`.
+pub(super) fn rows<M: Operand>(ldl: &Ldl<M>, count: Count) -> Result<Tensor> {
+    tally(ldl, count)?.squeeze(D::Minus2)
+}
+
+fn solve<M: Operand>(ldl: &Ldl<M>, b: &M) -> Result<M> {
+    let checked = || {
+        let (part, what) = (b.representative()?, "matrices and right-hand sides");
+        same(what, "dtype", ldl.arithmetic.original, part.dtype())?;
+        same_device(what, &ldl.entries, part)?;
+        let mut own = ldl.entries.dims().to_vec();
+        own[ldl.entries.rank() - 1] = ldl.spec.batch.order;
+        // As in Candle's own broadcasts, the lower rank gains leading dimensions.
+        let rank = if part.rank() < 2 { 0 } else { own.len().max(part.rank()) };
+        let padded = |dims: &[usize]| [&vec![1; rank.saturating_sub(dims.len())], dims].concat();
+        let (call, batch) = Solve::new(ldl.spec, &padded(&own), &padded(part.dims()))?;
+        check_device(part.device(), call.outer_product().entries())?;
+        Ok((call, batch))
+    };
+    let (call, batch) = or_error("solve", checked())?;
+    let broadcast = |x: &Tensor| x.broadcast_as([&batch[..], &x.dims()[x.rank() - 2..]].concat());
+    if call.outer_product().is_empty() {
+        return b.try_map(broadcast);
+    }
+    let [entries, pivots, codes] = super::placement::all(stored(ldl).each_ref().map(broadcast))?;
+    let (source, b) = (broadcast(&ldl.source)?, broadcast(&b.widened(ldl.arithmetic)?)?);
+    let [x] = run(call, [&entries, &pivots, &codes, &b])?;
+    let solution = x.copy()?.detached();
+    let x = graph::binary("ldl-solve", [&source, &b], x, move |_, _, grads| {
+        let [b_grads] = run(SidesBackward(call), [&entries, &pivots, &codes, grads])?;
+        let [a_grads] =
+            run(MatrixBackward(call), [&solution, &b_grads.copy()?.detached(), &codes])?;
+        Ok([a_grads, b_grads])
+    })?;
+    M::restored(x, ldl.arithmetic)
+}

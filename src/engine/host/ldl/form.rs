@@ -1,0 +1,147 @@
+//! Reading one [stored](crate::engine::ldl) factorisation.
+
+use num_complex::Complex64;
+
+use crate::Failure;
+use crate::engine::host::Scalar;
+use crate::engine::ldl::{Kind, Pivot, Spec};
+use crate::status;
+
+impl Spec {
+    /// The entry across the diagonal from `x`.
+    pub(super) fn star(self, x: Complex64) -> Complex64 {
+        if self.hermitian { x.conj() } else { x }
+    }
+
+    /// `x` as a diagonal entry, which is real in a Hermitian matrix.
+    pub(super) fn diagonal(self, x: Complex64) -> Complex64 {
+        if self.hermitian { x.re.into() } else { x }
+    }
+}
+
+/// `x/y`, without squaring `y` at its own scale.
+pub(super) fn divided(x: Complex64, y: Complex64) -> Complex64 {
+    if y.im == 0.0 {
+        return x / y.re;
+    }
+    let scale = y.re.abs().max(y.im.abs());
+    (x / scale) / (y / scale)
+}
+
+/// A block `[[a, b*], [b, c]]` of `D`, divided by `scale`. Its determinant itself may be out of range.
+pub(super) struct Pair {
+    entries: [Complex64; 4],
+    /// `b`, or its modulus in a Hermitian matrix.
+    pub scale: Complex64,
+    /// The determinant over `scale²`.
+    pub determinant: Complex64,
+}
+
+impl Pair {
+    pub fn new(spec: Spec, a: Complex64, b: Complex64, c: Complex64) -> Self {
+        let scale = if spec.hermitian { b.norm().into() } else { b };
+        let entries @ [a, _, _, c] = [a, spec.star(b), b, c].map(|x| divided(x, scale));
+        Self { entries, scale, determinant: a * c - 1.0 }
+    }
+
+    /// The inverse times a column.
+    pub fn solve_column(&self, column: [Complex64; 2]) -> [Complex64; 2] {
+        self.solve(self.entries, column)
+    }
+
+    /// A row times the inverse.
+    pub fn solve_row(&self, row: [Complex64; 2]) -> [Complex64; 2] {
+        let [a, b_star, b, c] = self.entries;
+        self.solve([a, b, b_star, c], row)
+    }
+
+    fn solve(&self, [a, upper, lower, c]: [Complex64; 4], given: [Complex64; 2]) -> [Complex64; 2] {
+        let [x, y] = given.map(|x| divided(x, self.scale));
+        [c * x - upper * y, a * y - lower * x].map(|x| divided(x, self.determinant))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Stored<'a, T> {
+    pub spec: Spec,
+    pub entries: &'a [T],
+    pivots: &'a [i32],
+}
+
+impl<'a, T: Scalar> Stored<'a, T> {
+    /// One matrix of a batch.
+    pub fn at(spec: Spec, entries: &'a [T], pivots: &'a [i32], index: usize) -> Self {
+        let n = spec.batch.order;
+        Self {
+            spec,
+            entries: &entries[index * n * n..][..n * n],
+            pivots: &pivots[index * n..][..n],
+        }
+    }
+
+    pub fn lines(self) -> std::ops::Range<usize> {
+        0..self.pivots.len()
+    }
+
+    pub fn pivot(self, k: usize) -> Pivot {
+        Pivot::from_word(self.pivots[k])
+    }
+
+    /// Whether (`i`, `j`), with `i` ≥ `j`, is the off-diagonal entry of a pair.
+    pub fn couples_pair(self, i: usize, j: usize) -> bool {
+        i == j + 1 && self.pivot(j).kind == Kind::FirstOfPair
+    }
+
+    /// Whether (`i`, `j`), with `i` ≥ `j`, belongs to `D` and not to `L`.
+    pub fn is_in_d(self, i: usize, j: usize) -> bool {
+        i == j || self.couples_pair(i, j) || self.pivot(j).kind == Kind::NotEliminated
+    }
+
+    /// Entry (`i`, `j`) of `L` or `D`, with `i` ≥ `j`.
+    pub fn get(self, i: usize, j: usize) -> Complex64 {
+        let n = self.pivots.len();
+        let x = self.entries[if self.couples_pair(i, j) { i * n + j } else { j * n + i }].widen();
+        if i == j { self.spec.diagonal(x) } else { x }
+    }
+
+    /// The pair that line `k` is in, if it is in one, and the pair's first line.
+    pub fn pair(self, k: usize) -> Option<(Pair, usize)> {
+        let k = match self.pivot(k).kind {
+            Kind::FirstOfPair => k,
+            Kind::SecondOfPair => k - 1,
+            Kind::Single | Kind::NotEliminated => return None,
+        };
+        Some((Pair::new(self.spec, self.get(k, k), self.get(k + 1, k), self.get(k + 1, k + 1)), k))
+    }
+
+    /// Entry `k` of `D⁻¹` times a column.
+    pub fn divide(self, column: impl Fn(usize) -> Complex64, k: usize) -> Complex64 {
+        match self.pair(k) {
+            Some((pair, first)) => pair.solve_column([column(first), column(first + 1)])[k - first],
+            None => divided(column(k), self.get(k, k)),
+        }
+    }
+
+    /// For each logical line, the caller's line that it came from.
+    pub fn origins(self) -> Vec<usize> {
+        let mut origins: Vec<_> = self.lines().map(|i| self.spec.mirror(i)).collect();
+        self.lines().for_each(|k| origins.swap(k, self.pivot(k).partner));
+        origins
+    }
+
+    pub fn first_zero_pivot(self) -> Option<usize> {
+        self.lines().find(|&k| match self.pair(k) {
+            // Pivoting makes no such pair, but factors from elsewhere may have one.
+            Some((pair, _)) => pair.determinant == Complex64::ZERO || !pair.determinant.is_finite(),
+            None => self.pivot(k).kind == Kind::Single && self.get(k, k) == Complex64::ZERO,
+        })
+    }
+
+    /// NaN and infinity move, but never vanish, so the factors show those of the input too.
+    pub fn code(self) -> i32 {
+        if !self.lines().all(|j| (j..self.pivots.len()).all(|i| self.get(i, j).is_finite())) {
+            return Failure::NonFinite as i32;
+        }
+        self.first_zero_pivot().map_or(status::OK, |_| Failure::Singular as i32)
+    }
+}

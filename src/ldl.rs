@@ -1,0 +1,51 @@
+//! What the symmetric-indefinite factorisation returns.
+
+use crate::arithmetic::Arithmetic;
+use crate::engine::ldl::Spec;
+use crate::{Matrix, Status};
+
+/// The factorisation `P A Pᵀ = L D L*` of symmetric or Hermitian matrices, by Bunch–Kaufman pivoting.
+///
+/// `*` is the transpose or the adjoint, `L` is unit triangular, and `D` has blocks of order 1 and 2.
+/// Its methods reuse the factors, in their backward passes too.
+#[derive(Clone, Debug)]
+pub struct Ldl<M: Matrix> {
+    /// Which matrices failed. A [`Singular`](crate::Failure::Singular) one has a zero pivot. Its factors
+    /// and inertia are still valid, but its solves are NaN and its gradients zero.
+    pub status: Status<M::Codes>,
+    /// Widened and packed: what gradients flow to.
+    pub(crate) source: M::Part,
+    pub(crate) entries: M::Part,
+    pub(crate) pivots: M::Codes,
+    pub(crate) spec: Spec,
+    pub(crate) arithmetic: Arithmetic<M::Dtype>,
+}
+
+/// The factors of an [`Ldl`], with `A[p[i], p[j]] = (L D L*)[i, j]`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LdlParts<M, P> {
+    /// `L`: unit lower triangular for [`Uplo::Lower`](crate::Uplo), and unit upper for `Upper`.
+    pub l: M,
+    /// `D`: block diagonal, with both triangles filled.
+    pub d: M,
+    /// `p`: integers, `[..., n]`.
+    pub permutation: P,
+}
+
+/// A partial factorisation, laid out as LAPACK's `?lasyf` leaves it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Panel<M: Matrix, P> {
+    /// The columns that were factored, and the updated rest, in the triangle that was read. The other
+    /// triangle is zero.
+    pub factors: M,
+    /// `[..., n]`: the signed, 1-based interchanges of the columns that were factored, and 0 for the rest.
+    pub ipiv: P,
+    /// `[..., 1, 1]`: how many were factored. They are the first for `Lower`, and the last for `Upper`.
+    pub kb: M::Codes,
+    /// `[..., 1, 1]`: the 1-based column of the first zero pivot, or 0.
+    pub info: M::Codes,
+    /// Which matrices failed. Those that are not finite have NaN factors.
+    pub status: Status<M::Codes>,
+}
