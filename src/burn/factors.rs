@@ -5,13 +5,13 @@ use burn::tensor::{DType, Int, Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::LdlForward;
-use super::operand::{Operand, check_size};
+use super::operand::{Operand, check_size, uploaded};
 use super::or_panic;
 use crate::engine::ldl::{Count, Part};
 use crate::misuse::same;
 use crate::ops::ldl::{Extract, Quantity, Solve, Tally};
 use crate::ops::{Op, Role};
-use crate::{Ldl, LdlParts};
+use crate::{Ldl, LdlParts, Outcome, Status};
 
 /// Integer tensors whose rank is known. Stable Rust cannot write `D − 1`, so each rank has its impl.
 #[diagnostic::on_unimplemented(message = "this result of `ldl` needs matrices of rank 2 to 6")]
@@ -32,7 +32,7 @@ macro_rules! impl_ranks {
                 dims.remove($lower - 1);
                 // To `reshape`, a zero means the length that the dimension had.
                 if dims.contains(&0) {
-                    return Tensor::zeros(dims, (&self.device(), self.dtype()));
+                    return uploaded(0, dims, &self.device(), self.dtype());
                 }
                 self.reshape(Shape::from(dims))
             }
@@ -54,6 +54,13 @@ macro_rules! impl_for {
             #[must_use]
             #[track_caller]
             pub fn solve(&self, b: $matrix) -> $matrix {
+                solve(self, b).value
+            }
+
+            /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
+            /// solution that overflows. Those are NaN too, with gradients of zero.
+            #[track_caller]
+            pub fn solve_with_status(&self, b: $matrix) -> Outcome<$matrix> {
                 solve(self, b)
             }
 
@@ -137,9 +144,9 @@ fn matrices<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, part: Part) -> M {
 
 fn slogdet<const D: usize, M: Operand<D>>(ldl: &Ldl<M>) -> (M, Tensor<D>) {
     if ldl.spec.is_empty() {
-        let options = (&ldl.source.device(), ldl.arithmetic.original);
-        let log = Tensor::zeros(Role::Codes.dims(&ldl.source.dims()), options);
-        return (M::from_real(log.ones_like()), log);
+        let (dims, device) = (Role::Codes.dims(&ldl.source.dims()), ldl.source.device());
+        let constant = |value| uploaded(value, dims.clone(), &device, ldl.arithmetic.original);
+        return (M::from_real(constant(1)), constant(0));
     }
     let sign = M::restored(extract(ldl, Quantity::Sign), ldl.arithmetic);
     (sign, extract(ldl, Quantity::LogAbsDet).cast(ldl.arithmetic.original))
@@ -149,7 +156,7 @@ fn tally<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, count: Count) -> Tensor<D,
     let call = Tally(ldl.spec, count);
     if ldl.spec.is_empty() {
         let [role] = call.outputs();
-        return Tensor::zeros(role.dims(&ldl.source.dims()), (&ldl.source.device(), DType::I32));
+        return uploaded(0, role.dims(&ldl.source.dims()), &ldl.source.device(), DType::I32);
     }
     Tensor::from_dispatch(Dispatch::tally(
         ldl.entries.clone().into_dispatch(),
@@ -160,7 +167,7 @@ fn tally<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, count: Count) -> Tensor<D,
 }
 
 #[track_caller]
-fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> M {
+fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> Outcome<M> {
     let (op, what) = ("solve", "matrices and right-hand sides");
     let part = or_panic(op, b.representative());
     or_panic(op, same(what, "dtype", ldl.arithmetic.original, part.dtype()));
@@ -176,9 +183,10 @@ fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> M {
     };
     let integers = |x: &Tensor<D, Int>| x.clone().expand::<D, _>(shape(x.dims())).into_dispatch();
     if call.outer_product().is_empty() {
-        return b.map(floats);
+        let codes = Tensor::from_dispatch(integers(&ldl.status.codes));
+        return Outcome { value: b.map(floats), status: Status { op, codes } };
     }
-    let x = Dispatch::solve(
+    let (x, codes) = Dispatch::solve(
         floats(ldl.entries.clone()).into_dispatch(),
         integers(&ldl.pivots),
         integers(&ldl.status.codes),
@@ -186,5 +194,8 @@ fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> M {
         floats(b.widened(ldl.arithmetic)).into_dispatch(),
         call,
     );
-    M::restored(Tensor::from_dispatch(x), ldl.arithmetic)
+    Outcome {
+        value: M::restored(Tensor::from_dispatch(x), ldl.arithmetic),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
 }

@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 use super::extension::LdlForward;
 use super::factors::Lowered;
-use super::operand::Operand;
+use super::operand::{Operand, uploaded};
 use super::{BurnMatrix, or_panic};
 use crate::engine::ldl::{Count, Part, Spec};
 use crate::misuse::{Misuse, same};
@@ -164,10 +164,7 @@ fn factor<const D: usize, M: Operand<D>>(
 }
 
 fn integer_zeros<const D: usize>(like: &Tensor<D>, square: Square) -> Tensor<D, Int> {
-    Tensor::zeros(
-        Role::Integers(square.batch.order).dims(&like.dims()),
-        (&like.device(), DType::I32),
-    )
+    uploaded(0, Role::Integers(square.batch.order).dims(&like.dims()), &like.device(), DType::I32)
 }
 
 #[track_caller]

@@ -1,7 +1,8 @@
 //! Real and complex tensors as operands: what is checked, and how they are packed.
 
 use burn::backend::{Dispatch, DispatchDevice};
-use burn::tensor::{DType, Device, Int, Tensor};
+use burn::tensor::kind::Basic;
+use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 use num_complex::Complex;
 
 use super::extension::Forward;
@@ -97,7 +98,7 @@ pub(super) trait Operand<const D: usize>:
     fn all_ok(&self, op: &'static str) -> Status<Tensor<D, Int>> {
         let part = self.first_part();
         let dims = Role::Codes.dims(&part.dims());
-        Status { op, codes: Tensor::zeros(dims, (&part.device(), DType::I32)) }
+        Status { op, codes: uploaded(0, dims, &part.device(), DType::I32) }
     }
 }
 
@@ -133,7 +134,7 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     const COMPLEX: bool = true;
 
     fn from_real(re: Tensor<D>) -> Self {
-        Complex { im: re.zeros_like(), re }
+        Complex { im: uploaded(0, re.dims().into(), &re.device(), re.dtype()), re }
     }
 
     fn first_part(&self) -> &Tensor<D> {
@@ -163,6 +164,17 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
         let (re, im) = Dispatch::split(packed.into_dispatch(), extents);
         Complex::new(Tensor::from_dispatch(re), Tensor::from_dispatch(im))
     }
+}
+
+/// A constant result of an op on empty matrices. Burn would fuse `zeros` with an empty neighbour, and
+/// then launch neither.
+pub(super) fn uploaded<const D: usize, K: Basic>(
+    value: i32,
+    dims: Vec<usize>,
+    device: &Device,
+    dtype: DType,
+) -> Tensor<D, K> {
+    Tensor::from_data(TensorData::new(vec![value; dims.iter().product()], dims), (device, dtype))
 }
 
 /// Of the matrices in a widened tensor that has `parts` scalars for each entry.

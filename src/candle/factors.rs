@@ -12,7 +12,7 @@ use crate::ops::ldl::{
     Extract, ExtractBackward, MatrixBackward, Quantity, SidesBackward, Solve, Tally,
 };
 use crate::ops::{Op, Role};
-use crate::{Ldl, LdlParts};
+use crate::{Ldl, LdlParts, Outcome, Status};
 
 macro_rules! impl_for {
     ($($matrix:ty),*) => {$(
@@ -24,6 +24,12 @@ macro_rules! impl_for {
             ///
             /// If the shapes do not fit, or `b` differs from `A` in dtype or device.
             pub fn solve(&self, b: &$matrix) -> Result<$matrix> {
+                Ok(solve(self, b)?.value)
+            }
+
+            /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
+            /// solution that overflows. Those are NaN too, with gradients of zero.
+            pub fn solve_with_status(&self, b: &$matrix) -> Result<Outcome<$matrix>> {
                 solve(self, b)
             }
 
@@ -122,7 +128,8 @@ pub(super) fn rows<M: Operand>(ldl: &Ldl<M>, count: Count) -> Result<Tensor> {
     tally(ldl, count)?.squeeze(D::Minus2)
 }
 
-fn solve<M: Operand>(ldl: &Ldl<M>, b: &M) -> Result<M> {
+fn solve<M: Operand>(ldl: &Ldl<M>, b: &M) -> Result<Outcome<M>> {
+    let op = "solve";
     let checked = || {
         let (part, what) = (b.representative()?, "matrices and right-hand sides");
         same(what, "dtype", ldl.arithmetic.original, part.dtype())?;
@@ -136,20 +143,22 @@ fn solve<M: Operand>(ldl: &Ldl<M>, b: &M) -> Result<M> {
         check_device(part.device(), call.outer_product().entries())?;
         Ok((call, batch))
     };
-    let (call, batch) = or_error("solve", checked())?;
+    let (call, batch) = or_error(op, checked())?;
     let broadcast = |x: &Tensor| x.broadcast_as([&batch[..], &x.dims()[x.rank() - 2..]].concat());
     if call.outer_product().is_empty() {
-        return b.try_map(broadcast);
+        let status = Status { op, codes: broadcast(&ldl.status.codes)? };
+        return Ok(Outcome { value: b.try_map(broadcast)?, status });
     }
     let [entries, pivots, codes] = super::placement::all(stored(ldl).each_ref().map(broadcast))?;
     let (source, b) = (broadcast(&ldl.source)?, broadcast(&b.widened(ldl.arithmetic)?)?);
-    let [x] = run(call, [&entries, &pivots, &codes, &b])?;
-    let solution = x.copy()?.detached();
+    let [x, codes] = run(call, [&entries, &pivots, &codes, &b])?;
+    let (solution, codes) = (x.copy()?.detached(), codes.detached());
+    let status = Status { op, codes: codes.clone() };
     let x = graph::binary("ldl-solve", [&source, &b], x, move |_, _, grads| {
         let [b_grads] = run(SidesBackward(call), [&entries, &pivots, &codes, grads])?;
         let [a_grads] =
             run(MatrixBackward(call), [&solution, &b_grads.copy()?.detached(), &codes])?;
         Ok([a_grads, b_grads])
     })?;
-    M::restored(x, ldl.arithmetic)
+    Ok(Outcome { value: M::restored(x, ldl.arithmetic)?, status })
 }

@@ -16,6 +16,8 @@ pub(crate) struct Spec {
     /// Whether `*` conjugates.
     pub hermitian: bool,
     pub uplo: Uplo,
+    /// The largest finite number of the dtype that the caller will round results to.
+    pub largest_value: f64,
 }
 
 impl Spec {
@@ -159,6 +161,15 @@ pub(crate) trait LdlEngine: Buffers {
         cols: usize,
         adjoint: bool,
     ) -> Self::Buffer<'static>;
+
+    /// The solutions and the codes, with NaN and a failure added for each that is out of range.
+    fn screen_solutions(
+        &self,
+        spec: Spec,
+        x: Self::Buffer<'static>,
+        cols: usize,
+        codes: &Self::Buffer<'_>,
+    ) -> [Self::Buffer<'static>; 2];
 
     /// `Pᵀ L⁻ᴴ B`, or with `starred` `Pᵀ L⁻ᴴ B*`, for a square `B` and an `l` in logical order. Zero for
     /// a failed matrix.

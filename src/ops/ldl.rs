@@ -21,7 +21,7 @@ use crate::misuse::{self, Misuse};
 
 impl Spec {
     pub fn new(square: Square, hermitian: bool, uplo: Uplo) -> Self {
-        Self { batch: square.batch, hermitian, uplo }
+        Self { batch: square.batch, hermitian, uplo, largest_value: square.stored.largest() }
     }
 
     pub fn is_empty(self) -> bool {
@@ -235,7 +235,7 @@ impl Op<4, 1> for ExtractBackward {
     }
 }
 
-/// From a factorisation and `B` to `X`.
+/// From a factorisation and `B` to `X` and its own codes, which the backward pass takes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Solve {
     spec: Spec,
@@ -262,19 +262,21 @@ impl Solve {
     }
 }
 
-impl Op<4, 1> for Solve {
+impl Op<4, 2> for Solve {
     fn inputs(&self) -> [Role; 4] {
         let [entries, pivots, codes] = self.spec.roles();
         [entries, pivots, codes, self.sides()]
     }
 
-    fn outputs(&self) -> [Role; 1] {
-        [self.sides()]
+    fn outputs(&self) -> [Role; 2] {
+        [self.sides(), Role::Codes]
     }
 
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 1] {
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 2] {
         let [stored @ .., b] = inputs.each_ref();
-        [engine.solve(self.spec, factors(stored), b, self.cols, false)]
+        let factors = factors(stored);
+        let x = engine.solve(self.spec, factors, b, self.cols, false);
+        engine.screen_solutions(self.spec, x, self.cols, factors.codes)
     }
 }
 
@@ -287,7 +289,7 @@ impl Op<4, 1> for SidesBackward {
     }
 
     fn outputs(&self) -> [Role; 1] {
-        self.0.outputs()
+        [self.0.sides()]
     }
 
     fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 1] {

@@ -57,6 +57,8 @@ pub(super) struct Form {
     pub n: usize,
     pub hermitian: u32,
     pub mirrored: u32,
+    /// The [`magnitude`] of the largest number that a result may hold.
+    pub largest: u32,
 }
 
 #[cube]

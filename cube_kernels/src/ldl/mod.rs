@@ -17,13 +17,13 @@ mod summary;
 pub use convert::{Part, export, import};
 pub use gradient::{determinant_seed, gradient_core, project};
 pub use plan::Plan;
-pub use solve::{back_substitute, solve};
+pub use solve::{back_substitute, screen_solutions, solve};
 pub use summary::{Count, count, determinant, screen};
 
 use self::form::FormLaunch;
 use crate::matrices::with_precision;
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::{Batch, Buffer, Gpu, Matrices, Precision};
 
 /// Which matrices are factored, and how.
 #[derive(Clone, Copy, Debug)]
@@ -33,12 +33,18 @@ pub struct Spec {
     pub hermitian: bool,
     /// The upper triangle is read, and elimination starts from the last column.
     pub mirrored: bool,
+    /// An entry beyond this counts as overflow: the caller may round to a narrower type.
+    pub largest_value: f64,
 }
 
 impl Spec {
     fn form(self) -> FormLaunch {
-        let Self { batch, hermitian, mirrored } = self;
-        FormLaunch::new(batch.count, batch.order, hermitian.into(), mirrored.into())
+        let Self { batch, hermitian, mirrored, largest_value } = self;
+        let largest = match batch.dtype.precision {
+            Precision::Single => (largest_value as f32).to_bits(),
+            Precision::Double => (largest_value.to_bits() >> 32) as u32,
+        };
+        FormLaunch::new(batch.count, batch.order, hermitian.into(), mirrored.into(), largest)
     }
 
     /// `*` of each matrix.

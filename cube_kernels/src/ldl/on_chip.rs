@@ -190,7 +190,7 @@ fn ldl_on_chip<F: Real, N: Size>(
     for unit in range_stepped(triangle.team.lane, crew.width, triangle.team.lanes) {
         largest = max(largest, of_units[triangle.at(unit)]);
     }
-    let is_finite = is_finite::<F>(triangle.team.greatest::<u32>(largest));
+    let is_finite = triangle.team.greatest::<u32>(largest) <= form.largest;
     if matrix < form.count {
         for i in range_stepped(triangle.unit, n, crew.width) {
             pivots[matrix * n + i] = triangle.pivots[triangle.at(i)];

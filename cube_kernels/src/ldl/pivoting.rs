@@ -53,7 +53,8 @@ impl<F: Real> Peak<F> {
 /// Whether a `diagonal` entry is too small beside its `column`'s peak to be taken unseen.
 #[cube]
 pub fn is_doubtful<F: Real, N: Size>(diagonal: Entry<F, N>, column: F) -> bool {
-    l1_size(diagonal) < constant::<F>(ALPHA) * column
+    // The product may be flushed to zero.
+    l1_size(diagonal) < constant::<F>(ALPHA) * column || (is_zero(diagonal) && column > F::new(0.0))
 }
 
 /// For a doubtful `diagonal` entry, given the `rival` one in the line of its column's peak and that
@@ -68,7 +69,7 @@ pub fn settle<F: Real, N: Size>(
     let (size, alpha) = (l1_size(diagonal), constant::<F>(ALPHA));
     // The bound may underflow, and must not let a zero through.
     let stands = size > F::new(0.0) && size >= alpha * column * (column / row);
-    (!stands, !stands && l1_size(rival) < alpha * row)
+    (!stands, !stands && is_doubtful(rival, row))
 }
 
 /// An entry of `L` under a single pivot. Under a zero pivot the whole column is zero.

@@ -215,7 +215,8 @@ fn survey_blocks<F: Real, N: Size>(
     }
 }
 
-/// The size of line `k`'s eigenvalue of `D`, and a number of its sign, which does not underflow.
+/// A quarter of the size of line `k`'s eigenvalue of `D`, which does not overflow, and a number of its
+/// sign, which does not underflow.
 #[cube]
 fn eigenvalue<F: Real, N: Size>(
     form: &Form,
@@ -225,13 +226,14 @@ fn eigenvalue<F: Real, N: Size>(
     k: usize,
 ) -> (F, F) {
     let mut sign = re(entries[view.index(k, k)]);
-    let mut size = sign.abs();
+    let quarter = F::new(0.25);
+    let mut size = sign.abs() * quarter;
     if kind_of(pivot) != SINGLE {
         let first = k - usize::cast_from(kind_of(pivot) == SECOND_OF_PAIR);
         let pair = Pair::<F, N>::at(form, entries, view, first);
-        let a = re(entries[view.index(first, first)]) * F::new(0.5);
-        let c = re(entries[view.index(first + 1, first + 1)]) * F::new(0.5);
-        let coupling = re(pair.scale).abs();
+        let a = re(entries[view.index(first, first)]) * F::new(0.125);
+        let c = re(entries[view.index(first + 1, first + 1)]) * F::new(0.125);
+        let coupling = re(pair.scale).abs() * quarter;
         size = (a + c).abs() + length::<F>(a - c, coupling);
         sign = times_sign::<F>(F::new(1.0), a + c);
         if k != first {
@@ -252,9 +254,10 @@ fn flag_non_finite<F: Real, N: Size>(
 ) {
     let (matrix, j, i) = locate(flat_pos(), form.n);
     if matrix < form.count && i >= j {
-        let x = form.stored(entries, &view.matrix(matrix), pivots[matrix * form.n + j], i, j);
-        // Units that race here all write the same word, and none reads it.
-        if !is_finite::<F>(entry_magnitude(x)) {
+        let pivot = pivots[matrix * form.n + j];
+        let x = form.stored(entries, &view.matrix(matrix), pivot, i, j);
+        // A pair is divided by its coupling. Units that race all write the same word, and none reads it.
+        if entry_magnitude(x) > form.largest || (couples_pair(pivot, i, j) && is_zero(x)) {
             codes[matrix] = status::NON_FINITE;
         }
     }

@@ -49,7 +49,7 @@ pub(in crate::burn) trait LdlForward: Backend {
         call: Extract,
     ) -> FloatTensor<Self>;
 
-    #[fusion(dtype = b, shape = b)]
+    #[fusion(meta = |entries, _, _, _, _, call| <(_, _)>::from(specs(entries, *call)))]
     fn solve(
         entries: FloatTensor<Self>,
         pivots: IntTensor<Self>,
@@ -57,7 +57,7 @@ pub(in crate::burn) trait LdlForward: Backend {
         source: FloatTensor<Self>,
         b: FloatTensor<Self>,
         call: Solve,
-    ) -> FloatTensor<Self>;
+    ) -> (FloatTensor<Self>, IntTensor<Self>);
 }
 
 #[backend_extension(Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
@@ -132,8 +132,8 @@ impl<B: Placement> LdlForward for B {
         _source: FloatTensor<B>,
         b: FloatTensor<B>,
         call: Solve,
-    ) -> FloatTensor<B> {
-        only(B::run(call, [entries, pivots, codes, b]))
+    ) -> (FloatTensor<B>, IntTensor<B>) {
+        B::run(call, [entries, pivots, codes, b]).into()
     }
 }
 
@@ -215,16 +215,12 @@ impl<B: LdlForward + LdlReverse + Submit, C: CheckpointStrategy> LdlForward for 
         source: FloatTensor<Self>,
         b: FloatTensor<Self>,
         call: Solve,
-    ) -> FloatTensor<Self> {
+    ) -> (FloatTensor<Self>, IntTensor<Self>) {
         let ((source, source_node), (b, b_node)) = (source.into_parts(), b.into_parts());
         let entries = entries.into_primitive();
-        let x = B::solve(entries.clone(), pivots.clone(), codes.clone(), source, b, call);
-        record::<B, C, _, 2>(
-            SolveStep,
-            [source_node, b_node],
-            (entries, pivots, codes, x.clone(), call),
-            x,
-        )
+        let (x, codes) = B::solve(entries.clone(), pivots.clone(), codes, source, b, call);
+        let state = (entries, pivots, codes.clone(), x.clone(), call);
+        (record::<B, C, _, 2>(SolveStep, [source_node, b_node], state, x), codes)
     }
 }
 

@@ -16,8 +16,8 @@ const _: () = {
 };
 
 impl From<Spec> for kernels::Spec {
-    fn from(Spec { batch, hermitian, uplo }: Spec) -> Self {
-        Self { batch: batch.into(), hermitian, mirrored: uplo == Uplo::Upper }
+    fn from(Spec { batch, hermitian, uplo, largest_value }: Spec) -> Self {
+        Self { batch: batch.into(), hermitian, mirrored: uplo == Uplo::Upper, largest_value }
     }
 }
 
@@ -90,6 +90,11 @@ impl LdlEngine for Gpu {
     ) -> Buffer {
         let b = b.matrices(spec.batch.order, cols);
         kernels::solve(self, spec.into(), &factors.of(spec), &b, cols, adjoint).into()
+    }
+
+    fn screen_solutions(&self, spec: Spec, x: Buffer, cols: usize, codes: &Buffer) -> [Buffer; 2] {
+        let codes = kernels::screen_solutions(self, spec.into(), &x.memory, cols, &codes.memory);
+        [x, codes.into()]
     }
 
     fn back_substitute(

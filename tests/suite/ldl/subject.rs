@@ -140,6 +140,7 @@ mod forced {
                 batch,
                 hermitian: symmetry.hermitian,
                 mirrored: symmetry.uplo == Uplo::Upper,
+                largest_value: dtype.largest(),
             };
             let plan = self.0.unwrap_or_else(|| Plan::choose(device.limits(), batch));
             let columns = nb.filter(|&nb| nb < n).map_or(n, |nb| nb.saturating_sub(1));

@@ -23,6 +23,7 @@ on_each_frontend!(
     lapack_form_round_trips,
     invalid_pivots_are_refused,
     a_singular_matrix_has_no_solution,
+    a_bad_side_or_an_overflow_fails_alone,
     empty_and_half_precision_matrices_work,
     misuse_names_its_cause,
 );
@@ -212,9 +213,10 @@ fn invalid_pivots_are_refused<F: LdlFrontend>(frontend: &F) {
         &["ipiv[0] = -1"],
     );
     assert_refused(F::ldl(&a, Symmetry::PLAIN, Some(&[1, 2])), &["[1, 3]", "[1, 2]"]);
-    // Valid pivots, but a 2×2 block of zeros.
-    let ldl = F::ldl(&a, Symmetry::PLAIN, Some(&[-2, -2, 3])).unwrap();
-    assert_eq!(F::failures(&F::status(&ldl)), [Some(Failure::Singular)]);
+    // Valid pivots, but 2×2 blocks that no factorisation makes.
+    let blocks = frontend.upload(&[Mat::identity(2, 2), Mat::full(2, 2, c64::ONE)], Dtype::F32);
+    let ldl = F::ldl(&blocks, Symmetry::PLAIN, Some(&[-2; 4])).unwrap();
+    assert_eq!(F::failures(&F::status(&ldl)), [Some(Failure::NonFinite), Some(Failure::Singular)]);
 }
 
 fn a_singular_matrix_has_no_solution<F: LdlFrontend>(frontend: &F) {
@@ -234,6 +236,21 @@ fn a_singular_matrix_has_no_solution<F: LdlFrontend>(frontend: &F) {
     assert_eq!((signs[0], logs[0]), (0.0, f64::NEG_INFINITY));
     assert!(signs[2].is_nan() && logs[2].is_nan());
     assert_eq!(F::inertia(&ldl, 0.0).unwrap()[..3], [1, 0, 3]);
+}
+
+fn a_bad_side_or_an_overflow_fails_alone<F: LdlFrontend>(frontend: &F) {
+    let a = Operand::real(F::variable(&frontend.constant(vec![0.25], [1; 3], Float::F32)));
+    let b = Operand::real(frontend.constant(vec![f64::NAN, 2.0, 3e38], [3, 1, 1], Float::F32));
+    let ldl = F::ldl(&a, Symmetry::PLAIN, None).unwrap();
+    let failed = Some(Failure::NonFinite);
+    assert_eq!(F::failures(&F::solve_status(&ldl, &b.re)), [failed, None, failed]);
+    let x = F::solve(&ldl, &b).unwrap().re;
+    assert!(matches!(F::scalars(&x)[..], [first, 8.0, last] if first.is_nan() && last.is_nan()));
+    assert_eq!(F::scalars(&F::gradients(&[x], &[&a.re])[0]), [-32.0]);
+
+    let scalars = vec![6e4, 6e4, 6e4, -6e4];
+    let half = Operand::real(frontend.constant(scalars, [1, 2, 2], Float::F16));
+    assert_eq!(F::failures(&F::status(&F::ldl(&half, Symmetry::PLAIN, None).unwrap())), [failed]);
 }
 
 fn empty_and_half_precision_matrices_work<F: LdlFrontend>(frontend: &F) {

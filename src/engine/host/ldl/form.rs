@@ -8,6 +8,11 @@ use crate::engine::ldl::{Kind, Pivot, Spec};
 use crate::status;
 
 impl Spec {
+    /// Whether a result may hold `x`. NaN it may not.
+    pub(super) fn holds(self, x: Complex64) -> bool {
+        x.re.abs() <= self.largest_value && x.im.abs() <= self.largest_value
+    }
+
     /// The entry across the diagonal from `x`.
     pub(super) fn star(self, x: Complex64) -> Complex64 {
         if self.hermitian { x.conj() } else { x }
@@ -139,7 +144,12 @@ impl<'a, T: Scalar> Stored<'a, T> {
 
     /// NaN and infinity move, but never vanish, so the factors show those of the input too.
     pub fn code(self) -> i32 {
-        if !self.lines().all(|j| (j..self.pivots.len()).all(|i| self.get(i, j).is_finite())) {
+        // A pair is divided by its coupling.
+        let is_usable = |i, j| {
+            self.spec.holds(self.get(i, j))
+                && !(self.couples_pair(i, j) && self.get(i, j) == Complex64::ZERO)
+        };
+        if !self.lines().all(|j| (j..self.pivots.len()).all(|i| is_usable(i, j))) {
             return Failure::NonFinite as i32;
         }
         self.first_zero_pivot().map_or(status::OK, |_| Failure::Singular as i32)

@@ -62,6 +62,7 @@ pub trait LdlFrontend: Frontend {
     fn lasyf(a: &Operand<Self::Tensor>, uplo: Uplo, nb: usize) -> Result<PanelOf<Self>, Refusal>;
     fn status(ldl: &Self::Ldl) -> Self::Status;
     fn solve(ldl: &Self::Ldl, b: &Operand<Self::Tensor>) -> Result<Operand<Self::Tensor>, Refusal>;
+    fn solve_status(ldl: &Self::Ldl, b: &Self::Tensor) -> Self::Status;
     fn slogdet(ldl: &Self::Ldl) -> (Operand<Self::Tensor>, Self::Tensor);
     fn inertia(ldl: &Self::Ldl, tolerance: f64) -> Result<Vec<i64>, Refusal>;
     /// `L`, `D` and the permutations.
@@ -136,6 +137,11 @@ mod on_burn {
                 Factored::Real(ldl) => Operand::real(ldl.solve(b.re.clone())),
                 Factored::Complex(ldl) => ldl.solve(complex(b).unwrap()).into(),
             })
+        }
+
+        fn solve_status(ldl: &Self::Ldl, b: &Tensor<3>) -> Self::Status {
+            let Factored::Real(ldl) = ldl else { panic!("b is real") };
+            ldl.solve_with_status(b.clone()).status
         }
 
         fn slogdet(ldl: &Self::Ldl) -> (Operand<Tensor<3>>, Tensor<3>) {
@@ -234,6 +240,11 @@ mod on_candle {
                 Factored::Real(ldl) => ldl.solve(&b.re).map(Operand::real),
                 Factored::Complex(ldl) => ldl.solve(&complex(b).unwrap()).map(Operand::from),
             })
+        }
+
+        fn solve_status(ldl: &Self::Ldl, b: &Tensor) -> Self::Status {
+            let Factored::Real(ldl) = ldl else { panic!("b is real") };
+            ldl.solve_with_status(b).unwrap().status
         }
 
         fn slogdet(ldl: &Self::Ldl) -> (Operand<Tensor>, Tensor) {
