@@ -1,7 +1,7 @@
 //! How a factorisation is stored.
 //!
 //! Indices are *logical*: elimination starts from 0, and `L` is lower triangular. For the upper
-//! triangle they are the caller's indices [mirrored](Form::mirror).
+//! triangle they are the caller's indices in reverse.
 //!
 //! `L(i, j)` and `D(j, j)` are in row `j` and column `i` of the stored matrix, so that a column of `L`
 //! is contiguous. Every interchange has been applied to all of `L`. The off-diagonal entry of a 2×2

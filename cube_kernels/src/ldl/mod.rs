@@ -57,7 +57,7 @@ impl Spec {
 #[derive(Clone, Debug)]
 pub struct Factors {
     pub entries: Matrices,
-    /// A word per line. Only [`factor`] and [`form::pivot`] may make them: kernels index by them.
+    /// A word per line. Only [`factor`] and [`form::pivot()`] may make them: kernels index by them.
     pub pivots: Buffer,
     /// A [status](crate::status) word per matrix.
     pub status: Buffer,
