@@ -11,6 +11,7 @@ mod on_chip;
 mod panels;
 mod pivoting;
 mod plan;
+mod plane;
 mod solve;
 mod summary;
 
@@ -83,6 +84,7 @@ pub fn factor(gpu: &Gpu, plan: Plan, spec: Spec, a: &Matrices, columns: usize) -
         columns: usize,
     ) -> [Buffer; 3] {
         match plan {
+            Plan::Plane(lanes) => plane::factor::<F>(gpu, lanes, spec, a, columns),
             Plan::OnChip(crew) => on_chip::factor::<F>(gpu, crew, spec, a, columns),
             Plan::Panels => panels::factor::<F>(gpu, spec, a, columns),
         }

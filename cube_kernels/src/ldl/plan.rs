@@ -1,10 +1,13 @@
 //! Which method factors a batch. The thresholds between methods are all here.
 
 use super::on_chip::Crew;
+use super::plane::Lanes;
 use crate::{Batch, Limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
+    /// One launch, with a column in each lane.
+    Plane(Lanes),
     /// One launch, with the triangle in shared memory.
     OnChip(Crew),
     /// A cube eliminates a panel, and a product updates the rest. It fits every batch.
@@ -25,11 +28,21 @@ const CREWS: [(usize, usize); 10] = [
     (320, 512),
 ];
 
+/// The most registers, in words, that a lane gives to its column.
+const COLUMN_WORDS: usize = 64;
+
 /// The most columns in a panel.
 pub(super) const PANEL: usize = 32;
 
 impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
+        let capacity = batch.order.next_power_of_two().max(4);
+        let lanes = Lanes::new(capacity, limits.plane, batch.dtype);
+        if capacity <= limits.plane.min(COLUMN_WORDS * size_of::<u32>() / batch.dtype.entry_bytes())
+            && lanes.shared_bytes(batch.dtype) <= limits.shared_bytes
+        {
+            return Self::Plane(lanes);
+        }
         CREWS
             .into_iter()
             .find(|&(capacity, _)| batch.order <= capacity)
