@@ -8,7 +8,8 @@
 //! It runs on Candle if a Candle feature is on, and otherwise on Burn's default device.
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
-//! which need not be on the scoreboard, and whose op may also be `eigvalsh` or `hermitian-logm`. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
+//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh` or
+//! `hermitian-logm`. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
 //! wall time of one call on data that is already on the device, the wait included. Its first call,
 //! which compiles the kernels, and its residual go to standard error.
 
@@ -21,6 +22,7 @@ use rayon::prelude::*;
 
 use self::dense::{Dense, Dtype, gaussian, hermitian_part};
 use self::frontend::ldl::{LdlFrontend, Symmetry};
+use self::frontend::schur::{EigRequest, SchurFrontend};
 use self::frontend::{Frontend, Operand, Outputs, Request, View};
 
 #[allow(dead_code)]
@@ -38,11 +40,16 @@ mod residual;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Op {
+    Eig,
+    Eigvals,
     Eigh,
     Eigvalsh,
     Expm,
     HermitianLogm,
     Ldl,
+    Logm,
+    Schur,
+    Sqrtm,
 }
 
 const TIME_PER_CELL: Duration = Duration::from_millis(300);
@@ -93,13 +100,22 @@ fn main() {
     }
 }
 
-fn run<F: LdlFrontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F::Tensor) {
+fn run<F: LdlFrontend + SchurFrontend>(
+    cell: &Cell,
+    frontend: &F,
+    gradient: fn(Op, &F::Tensor) -> F::Tensor,
+) {
     let &Cell { op, dtype, batch, n, .. } = cell;
     // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for a logarithm.
     let sample = |index: usize| {
         let noise = gaussian(&mut StdRng::seed_from_u64(index as u64), dtype, n, n);
-        let noise = if op == Op::Expm { noise } else { hermitian_part(&noise) };
-        let shift = |i, j| if op == Op::HermitianLogm && i == j { 5.0 } else { 0.0 };
+        let is_hermitian = matches!(op, Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
+        let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
+        let shift = |i, j| match op {
+            Op::HermitianLogm if i == j => 5.0,
+            Op::Logm | Op::Sqrtm if i == j => 3.0,
+            _ => 0.0,
+        };
         dtype.round(&Dense::from_fn(n, n, |i, j| noise[(i, j)] / (n as f64).sqrt() + shift(i, j)))
     };
     let matrices: Vec<_> = (0..batch).into_par_iter().map(sample).collect();
@@ -111,13 +127,16 @@ fn run<F: LdlFrontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -
     let function = || {
         let outcome = match op {
             Op::Expm => F::general(&a, MatrixFn::Exp),
+            Op::Logm => F::general(&a, MatrixFn::Log),
+            Op::Sqrtm => F::general(&a, MatrixFn::Sqrt),
             _ => F::hermitian(&a, View::LOWER, MatrixFn::Log),
         };
         outcome.expect("the call is valid").value
     };
     let (timing, residual) = if cell.with_gradient {
         assert!(
-            !dtype.is_complex() && !matches!(op, Op::Eigvalsh | Op::Ldl),
+            !dtype.is_complex()
+                && !matches!(op, Op::Eig | Op::Eigvals | Op::Eigvalsh | Op::Ldl | Op::Schur),
             "{} cannot be checked",
             cell.name
         );
@@ -162,7 +181,29 @@ fn run<F: LdlFrontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -
                     ),
                 )
             }
-            Op::HermitianLogm => {
+            Op::Eig | Op::Eigvals => {
+                let request = EigRequest { with_vectors: op == Op::Eig, ..EigRequest::EIG };
+                let (timing, eig) =
+                    time(frontend, || F::eig(&a, request).expect("the call is valid"));
+                let values = F::download(&eig.rows());
+                (
+                    timing,
+                    eig.vectors.map_or_else(
+                        || residual::eigvals(&matrices, &values),
+                        |vectors| residual::eig(&matrices, &values, &F::download(&vectors)),
+                    ),
+                )
+            }
+            Op::Schur => {
+                let (timing, form) =
+                    time(frontend, || F::schur(&a, None).expect("the call is valid"));
+                (timing, residual::schur(&matrices, &F::download(&form.t), &F::download(&form.z)))
+            }
+            Op::Sqrtm => {
+                let (timing, value) = time(frontend, function);
+                (timing, residual::root(&matrices, &F::download(&value)))
+            }
+            Op::HermitianLogm | Op::Logm => {
                 let (timing, value) = time(frontend, function);
                 (timing, residual::exponential(&F::download(&value), &matrices))
             }

@@ -47,6 +47,7 @@ mod ldl;
 mod misuse;
 mod ops;
 mod results;
+mod schur;
 mod status;
 mod view;
 
@@ -54,33 +55,37 @@ pub use num_complex::Complex;
 
 #[cfg(feature = "burn")]
 pub use self::burn::{
-    BurnComplex, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
-    BurnOutput,
+    BurnComplex, BurnEig, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
+    BurnOutput, BurnSchur, BurnSylvester,
 };
 #[cfg(feature = "candle")]
 pub use self::candle::{
-    CandleComplex, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
-    CandleMatrixFn, CandleOutput,
+    CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
+    CandleMatrixFn, CandleOutput, CandleSchur, CandleSylvester,
 };
 pub use function::MatrixFn;
 pub use ldl::{Ldl, LdlParts, Panel};
 pub use misuse::MAX_ORDER;
 pub use results::{Eigh, Matrix, Outcome};
+pub use schur::{Eig, Schur};
 pub use status::{Error, Failure, Status};
-pub use view::{Hermitian, Symmetric, Uplo};
+pub use view::{Hermitian, Symmetric, Unbalanced, Uplo};
 
 /// The extension traits, and the types that calls to them name.
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::{
-        BurnComplex, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
+        BurnComplex, BurnEig, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix,
+        BurnMatrixFn, BurnSchur, BurnSylvester,
     };
     #[cfg(feature = "candle")]
     pub use crate::{
-        CandleComplex, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
-        CandleMatrixFn,
+        CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl,
+        CandleMatrix, CandleMatrixFn, CandleSchur, CandleSylvester,
     };
-    pub use crate::{Complex, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Uplo};
+    pub use crate::{
+        Complex, Eig, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Schur, Uplo,
+    };
 }
 
 mod sealed {

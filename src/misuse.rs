@@ -1,7 +1,5 @@
 //! Calls that no values could make valid. Front ends check for them before they dispatch.
 
-use crate::MatrixFn;
-
 /// The largest order `n` that the ops accept.
 pub const MAX_ORDER: usize = 16384;
 
@@ -18,7 +16,7 @@ pub(crate) enum Misuse {
     #[error("got matrices of order {0}, which is too large: the order can be at most {MAX_ORDER}")]
     OrderTooLarge(usize),
     #[error(
-        "got a batch of {0} entries, which is too large: a GPU takes at most {MAX_GPU_ENTRIES} in one \
+        "got a batch that takes {0} entries, which is too large: a GPU takes at most {MAX_GPU_ENTRIES} in one \
          call, so split the batch"
     )]
     BatchTooLarge(usize),
@@ -36,10 +34,9 @@ pub(crate) enum Misuse {
     #[error("got an exponent of {0}, but needs a finite one")]
     Exponent(f64),
     #[error(
-        "got MatrixFn::{0:?} of general matrices, but needs MatrixFn::Exp; \
-         for the others, take a `hermitian` view"
+        "got shapes {0:?}, but needs [..., n, n], [..., m, m] and [..., n, m], with batch dimensions that broadcast"
     )]
-    NeedsHermitian(MatrixFn),
+    NotSylvester([Vec<usize>; 3]),
     #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
     Floored,
     #[error("got nb = {nb}, but needs at most the order, which is {order}")]
@@ -121,6 +118,24 @@ pub(crate) fn product_dims(
             .then_some((broadcast.collect::<Option<_>>()?, [rows, depth, cols]))
     };
     dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
+}
+
+/// Requires square `factors`, which a caller can replace, to fit each other and their status `codes`.
+pub(crate) fn of_one_form(codes: &[usize], [t, z]: [&[usize]; 2]) -> Result<(), Misuse> {
+    same("factors", "shape", t, z)?;
+    same("factors and their status", "batch", &t[..t.len() - 2], &codes[..codes.len() - 2])
+}
+
+/// Shapes of matrices with leading ones added up to the highest rank, as in Candle's own broadcasts.
+#[cfg(feature = "candle")]
+pub(crate) fn of_one_rank<const N: usize>(
+    shapes: [&[usize]; N],
+) -> Result<[Vec<usize>; N], Misuse> {
+    if let Some(shape) = shapes.iter().find(|shape| shape.len() < 2) {
+        return Err(Misuse::NotMatrices(shape.to_vec()));
+    }
+    let rank = shapes.iter().fold(0, |rank, shape| shape.len().max(rank));
+    Ok(shapes.map(|shape| [&vec![1; rank - shape.len()], shape].concat()))
 }
 
 /// The shape in which status codes, `[..., 1, 1]`, broadcast over an `output` of the same batch.

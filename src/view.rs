@@ -1,4 +1,4 @@
-//! Views that read one triangle of a matrix.
+//! Views, which say how the ops are to read a matrix.
 
 use crate::engine::Floor;
 use crate::misuse::{Misuse, at_least_zero};
@@ -67,8 +67,8 @@ impl<M> Hermitian<M> {
     /// `relative` times the largest absolute eigenvalue, on either side.
     ///
     /// The default is 16 ε above zero, and max(16, n) ε below. For roots and logarithms of f16 and
-    /// bf16 it reaches their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such as a diagonal
-    /// one. The op refuses a value that is negative or not finite.
+    /// bf16 it reaches their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such
+    /// as a diagonal one. The op refuses a value that is negative or not finite.
     #[must_use]
     pub fn zero_tolerance(self, relative: f64) -> Self {
         Self { zero_tolerance: Some(relative), ..self }
@@ -95,3 +95,14 @@ impl<M> Symmetric<M> {
 }
 
 impl<M> Sealed for Symmetric<M> {}
+
+/// Matrices whose eigenproblem is solved as they stand.
+///
+/// By default `eig` and `eigvals` permute a matrix, and rescale its rows and columns by powers of two where that
+/// shrinks it. Eigenvalues gain from it, but eigenvectors can lose.
+#[derive(Clone, Debug)]
+pub struct Unbalanced<M> {
+    pub(crate) matrix: M,
+}
+
+impl<M> Sealed for Unbalanced<M> {}

@@ -17,10 +17,11 @@ pub fn gradient(op: Op, a: &Tensor<3>) -> Tensor<3> {
             let Eigh { values, vectors, .. } = a.clone().eigh();
             sum_of_magnitudes(values) + sum_of_magnitudes(vectors)
         }
-        Op::Eigvalsh => sum_of_magnitudes(a.clone().eigvalsh()),
-        Op::Ldl => sum_of_magnitudes(a.clone().ldl().to_lapack().0),
+        Op::Logm => sum_of_magnitudes(a.clone().logm()),
+        Op::Sqrtm => sum_of_magnitudes(a.clone().sqrtm()),
         Op::Expm => sum_of_magnitudes(a.clone().expm()),
         Op::HermitianLogm => sum_of_magnitudes(a.clone().hermitian(Uplo::Lower).logm()),
+        other => unreachable!("no gradient of {other:?} is timed"),
     };
     a.grad(&loss.backward()).expect("the loss depends on the input")
 }

@@ -17,10 +17,11 @@ pub fn gradient(op: Op, a: &Tensor) -> Tensor {
             let Eigh { values, vectors, .. } = a.eigh()?;
             sum_of_magnitudes(&values)? + sum_of_magnitudes(&vectors)
         }
-        Op::Eigvalsh => sum_of_magnitudes(&a.eigvalsh()?),
-        Op::Ldl => sum_of_magnitudes(&a.ldl()?.to_lapack()?.0),
+        Op::Logm => sum_of_magnitudes(&a.logm()?),
+        Op::Sqrtm => sum_of_magnitudes(&a.sqrtm()?),
         Op::Expm => sum_of_magnitudes(&a.expm()?),
         Op::HermitianLogm => sum_of_magnitudes(&a.hermitian(Uplo::Lower)?.logm()?),
+        other => unreachable!("no gradient of {other:?} is timed"),
     };
     let mut grads = loss().and_then(|loss| loss.backward()).expect("the step should run");
     grads.remove(a).expect("the loss depends on the input")

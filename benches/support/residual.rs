@@ -103,3 +103,47 @@ pub fn solution(matrices: &[Dense], solutions: &[Dense], b: &Dense) -> f64 {
             .map(|(a, x)| (a * x - b).norm_l2() / (a.norm_l2() * x.norm_l2() + b.norm_l2())),
     )
 }
+
+/// `‖A V − V W‖/‖A‖`, from eigenvalues in one row, and how far `V` is from unit columns.
+pub fn eig(matrices: &[Dense], values: &[Dense], vectors: &[Dense]) -> f64 {
+    let n = matrices[0].nrows();
+    let x = probes(n);
+    worst((matrices, values, vectors).into_par_iter().flat_map_iter(|(a, w, v)| {
+        let weighted = Dense::from_fn(n, x.ncols(), |i, j| w[(0, i)] * x[(i, j)]);
+        [
+            (a * (v * &x) - v * weighted).norm_l2() / a.norm_l2(),
+            v.norm_l2() / (n as f64).sqrt() - 1.0,
+        ]
+    }))
+}
+
+/// The squares of the eigenvalues sum to the trace of `A²`.
+pub fn eigvals(matrices: &[Dense], values: &[Dense]) -> f64 {
+    worst((matrices, values).into_par_iter().map(|(a, w)| {
+        let trace = Dense::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * a[(j, i)]).sum();
+        (trace - map(w, |w| w * w).sum()).norm() / a.squared_norm_l2()
+    }))
+}
+
+/// The larger of `‖A − Z T Zᴴ‖/‖A‖` and `‖Z Zᴴ − I‖/√n`.
+pub fn schur(matrices: &[Dense], triangles: &[Dense], vectors: &[Dense]) -> f64 {
+    let n = matrices[0].nrows();
+    let x = probes(n);
+    worst((matrices, triangles, vectors).into_par_iter().flat_map_iter(|(a, t, z)| {
+        let projected = z.adjoint() * &x;
+        [
+            (a * &x - z * (t * &projected)).norm_l2() / a.norm_l2(),
+            (z * &projected - &x).norm_l2() / (n as f64).sqrt(),
+        ]
+    }))
+}
+
+/// `‖X² − A‖/‖A‖`.
+pub fn root(matrices: &[Dense], roots: &[Dense]) -> f64 {
+    let x = probes(matrices[0].nrows());
+    worst(
+        (matrices, roots)
+            .into_par_iter()
+            .map(|(a, root)| (root * (root * &x) - a * &x).norm_l2() / a.norm_l2()),
+    )
+}

@@ -51,7 +51,7 @@ impl Limits {
     }
 }
 
-/// Stands between the kernels and a device, for a client that only records launches. Both methods
+/// Stands between the kernels and a device, for a client that only records launches. Its methods
 /// are called on the launching thread.
 pub trait Relay: Send + Sync {
     /// Launches have gathered that are worth starting before the op ends.
@@ -59,6 +59,9 @@ pub trait Relay: Send + Sync {
 
     /// Waits for the launches that were passed on, and returns the words in a buffer.
     fn read(&self, buffer: Handle) -> Vec<u32>;
+
+    /// Gives a buffer that no launch has named yet its words.
+    fn write(&self, buffer: Handle, words: &[u32]);
 }
 
 /// Where kernels run.
@@ -104,14 +107,14 @@ impl Gpu {
 
     /// Has the launches so far issued to the device, where CubeCL would first gather 32 tasks. This
     /// waits for its server thread, not for the device.
-    pub(crate) fn submit(&self) {
+    pub fn submit(&self) {
         // A server that is gone is reported by whoever reads the results.
         self.client.exclusive(|| ()).ok();
         self.notify();
     }
 
     /// Waits for the device, and returns the words in a buffer.
-    pub(crate) fn read(&self, buffer: &Buffer) -> Vec<u32> {
+    pub fn read(&self, buffer: &Buffer) -> Vec<u32> {
         let handle = buffer.clone().into_handle();
         if let Some(relay) = &self.relay {
             self.submit();
@@ -119,6 +122,18 @@ impl Gpu {
         }
         let bytes = self.client.read_one(handle).expect("the device failed");
         u32::from_bytes(&bytes).to_vec()
+    }
+
+    pub fn upload(&self, words: &[u32]) -> Buffer {
+        let Some(relay) = &self.relay else {
+            return Buffer::metered(
+                self.client.create_from_slice(u32::as_bytes(words)),
+                &self.meter,
+            );
+        };
+        let buffer = self.alloc::<u32>(words.len());
+        relay.write(buffer.clone().into_handle(), words);
+        buffer
     }
 
     /// Uninitialised memory for `len` scalars.

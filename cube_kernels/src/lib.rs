@@ -1,7 +1,7 @@
 //! The CubeCL kernels behind `eigencube`.
 //!
 //! This crate is internal: it knows no tensor framework, and its interface changes freely.
-//! Every entry point takes a [`Gpu`] and buffers, enqueues its launches and returns without a wait.
+//! Every entry point takes a [`Gpu`] and buffers, and enqueues its launches. It waits only if it says so.
 //!
 //! Kernels are launched without bounds checks. The entry points assert that their buffers cover
 //! the shapes they are given, and every index inside a kernel derives from those shapes.
@@ -17,7 +17,9 @@
 )]
 
 mod buffer;
+pub mod collage;
 mod congruence;
+mod crew;
 pub mod eigh;
 pub mod expm;
 pub mod function;
@@ -28,9 +30,12 @@ pub mod ldl;
 mod matrices;
 pub mod parts;
 mod scalar;
+pub mod schur;
+pub mod screen;
 pub mod spectral;
 pub mod status;
 mod team;
+pub mod triangular;
 
 pub use buffer::Buffer;
 pub use congruence::{Core, congruence};

@@ -7,12 +7,13 @@ use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, Ops, binary, unary};
 use burn::backend::tensor::{FloatTensor, IntTensor};
-use burn::backend::{Autodiff, Backend, TensorMetadata};
+use burn::backend::{Autodiff, Backend};
 
 use super::extension::{Forward, Reverse};
-use super::node::{MultiStep, jointly, record, record_outputs};
+use super::node::{MultiStep, jointly, or_zeros, record, record_outputs};
 use super::placement::Submit;
-use crate::engine::{Extents, Product};
+use crate::engine::Product;
+use crate::engine::dense::Extents;
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;
 use crate::ops::spectral::{NamedCall, SpectralCall};
@@ -141,13 +142,9 @@ struct SplitStep(Extents);
 impl<B: Forward> MultiStep<B, 2> for SplitStep {
     fn backward(self, grads: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
         let seen = grads.iter().flatten().next().expect("one part has a gradient").clone();
-        let [re, im] = grads.map(|grad| grad.unwrap_or_else(|| zeros_like::<B>(&seen)));
+        let [re, im] = grads.map(|grad| or_zeros::<B>(grad, &seen));
         B::join(re, im, self.0)
     }
-}
-
-fn zeros_like<B: Backend>(tensor: &FloatTensor<B>) -> FloatTensor<B> {
-    B::float_zeros(tensor.shape(), &tensor.device(), tensor.dtype().into())
 }
 
 #[derive(Clone, Debug)]
@@ -161,7 +158,7 @@ struct Factors<B: Backend, Call> {
 impl<B: Reverse> MultiStep<B, 2> for Factors<B, EighCall> {
     fn backward(self, [value_grads, vector_grads]: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
         let Self { values, vectors, codes, call } = self;
-        let value_grads = value_grads.unwrap_or_else(|| zeros_like::<B>(&values));
+        let value_grads = or_zeros::<B>(value_grads, &values);
         match vector_grads {
             Some(vector_grads) => {
                 B::eigh_backward(values, vectors, codes, value_grads, vector_grads, call)

@@ -207,7 +207,9 @@ fn eigvalsh<const D: usize, const LOWER: usize, M: Operand<D>>(
 
 /// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
 /// real part, so that a loss on them can still be differentiated.
-fn no_values<const D: usize, const LOWER: usize>(matrix: &impl Operand<D>) -> Tensor<LOWER> {
+pub(super) fn no_values<const D: usize, const LOWER: usize>(
+    matrix: &impl Operand<D>,
+) -> Tensor<LOWER> {
     let part = matrix.first_part();
     part.clone().reshape(Shape::from(&part.shape()[..LOWER]))
 }

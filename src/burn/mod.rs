@@ -5,24 +5,30 @@
 
 mod autodiff;
 mod complex;
+mod eig;
 mod eigh;
-mod expm;
 mod extension;
 mod factors;
+mod function;
 mod ldl;
 mod node;
 mod operand;
 mod placement;
+mod schur;
 mod spectral;
 mod status;
+mod sylvester;
 
 pub use complex::BurnComplex;
+pub use eig::BurnEig;
 pub use eigh::BurnEigh;
-pub use expm::BurnMatrixFn;
+pub use function::BurnMatrixFn;
 pub use ldl::{BurnLasyf, BurnLdl};
 pub use operand::BurnMatrix;
+pub use schur::BurnSchur;
 pub use spectral::BurnHermitianFn;
 pub use status::BurnOutput;
+pub use sylvester::BurnSylvester;
 
 use crate::misuse::Misuse;
 

@@ -12,7 +12,7 @@ use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
 use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind, unary};
 use burn::backend::tensor::FloatTensor;
-use burn::backend::{Autodiff, Backend};
+use burn::backend::{Autodiff, Backend, TensorMetadata};
 
 pub(super) fn record<B: Backend, C: CheckpointStrategy, Step: Backward<B, N>, const N: usize>(
     step: Step,
@@ -46,6 +46,14 @@ pub(super) trait MultiStep<B: Backend, const N: usize>:
 {
     /// The gradient of the input. At least one output has a gradient.
     fn backward(self, grads: [Option<FloatTensor<B>>; N]) -> FloatTensor<B>;
+}
+
+/// The gradient of an `output`, which is zero if the loss ignores it.
+pub(super) fn or_zeros<B: Backend>(
+    grad: Option<FloatTensor<B>>,
+    output: &FloatTensor<B>,
+) -> FloatTensor<B> {
+    grad.unwrap_or_else(|| B::float_zeros(output.shape(), &output.device(), output.dtype().into()))
 }
 
 pub(super) fn record_outputs<

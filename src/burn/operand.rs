@@ -7,11 +7,12 @@ use num_complex::Complex;
 
 use super::extension::Forward;
 use crate::arithmetic::{Arithmetic, Float};
-use crate::engine::{Extents, Precision};
+use crate::engine::dense::Extents;
+use crate::engine::{Dtype, Precision};
 use crate::misuse::{Misuse, fits_gpu, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Status, Symmetric, Uplo};
+use crate::{Hermitian, Matrix, Status, Symmetric, Unbalanced, Uplo};
 
 /// Views of Burn matrices, real or [`Complex`], of any rank.
 #[diagnostic::on_unimplemented(
@@ -36,6 +37,11 @@ pub trait BurnMatrix: Matrix + Sized {
     /// Takes each matrix to equal its transpose, even if it is complex, and reads only one triangle.
     fn symmetric(self, uplo: Uplo) -> Symmetric<Self> {
         Symmetric { matrix: self, uplo }
+    }
+
+    /// Turns off the balancing in [`eig`](crate::BurnEig::eig) and `eigvals`.
+    fn unbalanced(self) -> Unbalanced<Self> {
+        Unbalanced { matrix: self }
     }
 }
 
@@ -183,7 +189,12 @@ fn extents<const D: usize>(tensor: &Tensor<D>, parts: usize) -> Extents {
     let precision =
         if tensor.dtype() == DType::F64 { Precision::Double } else { Precision::Single };
     let count = dims[..D - 2].iter().product();
-    Extents { count, rows: dims[D - 2], cols: dims[D - 1] / parts, precision }
+    Extents {
+        count,
+        rows: dims[D - 2],
+        cols: dims[D - 1] / parts,
+        dtype: Dtype { precision, complex: true },
+    }
 }
 
 /// Checks that an engine can take `part`'s dtype on its device.

@@ -176,7 +176,7 @@ fn record_vectors(
 
 /// The eigenvalues of an empty batch, or of matrices of order 0. They are a reshape of the input's
 /// real part, so that they stay in its graph.
-fn no_values(matrix: &impl Operand) -> Result<Tensor> {
+pub(super) fn no_values(matrix: &impl Operand) -> Result<Tensor> {
     let part = matrix.first_part();
     part.reshape(&part.dims()[..part.rank() - 1])
 }

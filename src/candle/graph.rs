@@ -10,7 +10,7 @@ use candle_core::{
     CpuStorage, CudaStorage, CustomOp1, CustomOp2, Layout, Result, Shape, Storage, Tensor,
 };
 
-use super::placement::Output;
+use super::placement::{Output, all};
 
 /// `output` as a function of `input`. `backward` takes the output and its gradient.
 pub(super) fn unary(
@@ -30,6 +30,45 @@ pub(super) fn binary(
     backward: impl Fn(&Tensor, &Tensor, &Tensor) -> Result<[Output; 2]> + Send + Sync + 'static,
 ) -> Result<Tensor> {
     left.apply_op2(right, Node { name, output: Mutex::new(Some(output)), backward })
+}
+
+/// `outputs` as one function of `inputs`, for a backward pass that is too costly to run for each output. It takes
+/// their gradients.
+///
+/// Each side is laid end to end in one tensor, unless nothing is tracked.
+pub(super) fn joint<const IN: usize, const OUT: usize>(
+    name: &'static str,
+    inputs: [&Tensor; IN],
+    outputs: [Tensor; OUT],
+    backward: impl Fn(&[Tensor; OUT]) -> Result<[Output; IN]> + Send + Sync + 'static,
+) -> Result<[Tensor; OUT]> {
+    if !inputs.iter().any(|input| input.track_op()) {
+        return Ok(outputs);
+    }
+    let shapes = outputs.each_ref().map(|output| output.shape().clone());
+    let own_shapes = shapes.clone();
+    let node = unary(
+        name,
+        &end_to_end(inputs)?,
+        Output::of(&end_to_end(outputs.each_ref())?)?,
+        move |_, grads| {
+            let gradients = backward(&apart(grads, &own_shapes)?)?.map(Output::detached);
+            Output::of(&end_to_end(gradients.each_ref())?)
+        },
+    )?;
+    apart(&node, &shapes)
+}
+
+fn end_to_end<const N: usize>(tensors: [&Tensor; N]) -> Result<Tensor> {
+    Tensor::cat(&all(tensors.map(Tensor::flatten_all))?, 0)
+}
+
+fn apart<const N: usize>(joined: &Tensor, shapes: &[Shape; N]) -> Result<[Tensor; N]> {
+    let mut end = 0;
+    all(shapes.each_ref().map(|shape| {
+        end += shape.elem_count();
+        joined.narrow(0, end - shape.elem_count(), shape.elem_count())?.reshape(shape)
+    }))
 }
 
 struct Node<Backward> {

@@ -6,23 +6,29 @@
 mod complex;
 #[cfg(feature = "candle-cuda")]
 mod cuda;
+mod eig;
 mod eigh;
-mod expm;
 mod factors;
+mod function;
 mod graph;
 mod ldl;
 mod operand;
 mod placement;
+mod schur;
 mod spectral;
 mod status;
+mod sylvester;
 
 pub use complex::CandleComplex;
+pub use eig::CandleEig;
 pub use eigh::CandleEigh;
-pub use expm::CandleMatrixFn;
+pub use function::CandleMatrixFn;
 pub use ldl::{CandleLasyf, CandleLdl};
 pub use operand::CandleMatrix;
+pub use schur::CandleSchur;
 pub use spectral::CandleHermitianFn;
 pub use status::CandleOutput;
+pub use sylvester::CandleSylvester;
 
 use crate::misuse::Misuse;
 

@@ -8,7 +8,7 @@ use crate::arithmetic::{Arithmetic, Float};
 use crate::misuse::{self, Misuse, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
-use crate::{Hermitian, Matrix, Status, Symmetric, Uplo};
+use crate::{Hermitian, Matrix, Status, Symmetric, Unbalanced, Uplo};
 
 /// Views of Candle matrices, real or [`Complex`].
 pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
@@ -35,6 +35,13 @@ pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
     ///
     /// As for [`hermitian`](Self::hermitian).
     fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>>;
+
+    /// Turns off the balancing in [`eig`](crate::CandleEig::eig) and `eigvals`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`hermitian`](Self::hermitian).
+    fn unbalanced(&self) -> Result<Unbalanced<Self>>;
 }
 
 impl Sealed for Tensor {}
@@ -60,6 +67,10 @@ impl CandleMatrix for Tensor {
     fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>> {
         Ok(Symmetric { matrix: viewable("symmetric", self)?, uplo })
     }
+
+    fn unbalanced(&self) -> Result<Unbalanced<Self>> {
+        Ok(Unbalanced { matrix: viewable("unbalanced", self)? })
+    }
 }
 
 impl CandleMatrix for Complex<Tensor> {
@@ -69,6 +80,10 @@ impl CandleMatrix for Complex<Tensor> {
 
     fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>> {
         Ok(Symmetric { matrix: viewable("symmetric", self)?, uplo })
+    }
+
+    fn unbalanced(&self) -> Result<Unbalanced<Self>> {
+        Ok(Unbalanced { matrix: viewable("unbalanced", self)? })
     }
 }
 

@@ -13,6 +13,12 @@ pub(super) struct Output {
 }
 
 impl Output {
+    /// A copy of a tensor that fills its storage.
+    pub fn of(tensor: &Tensor) -> Result<Self> {
+        let (storage, layout) = tensor.storage_and_layout();
+        Ok(Self { storage: storage.try_clone(layout)?, shape: tensor.shape().clone() })
+    }
+
     pub fn copy(&self) -> Result<Self> {
         let storage = self.storage.try_clone(&Layout::contiguous(&self.shape))?;
         Ok(Self { storage, shape: self.shape.clone() })

@@ -162,15 +162,6 @@ pub(crate) trait LdlEngine: Buffers {
         adjoint: bool,
     ) -> Self::Buffer<'static>;
 
-    /// The solutions and the codes, with NaN and a failure added for each that is out of range.
-    fn screen_solutions(
-        &self,
-        spec: Spec,
-        x: Self::Buffer<'static>,
-        cols: usize,
-        codes: &Self::Buffer<'_>,
-    ) -> [Self::Buffer<'static>; 2];
-
     /// `Pᵀ L⁻ᴴ B`, or with `starred` `Pᵀ L⁻ᴴ B*`, for a square `B` and an `l` in logical order. Zero for
     /// a failed matrix.
     fn back_substitute(

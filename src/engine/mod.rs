@@ -2,8 +2,10 @@
 
 #[cfg(feature = "kernels")]
 pub(crate) mod cube;
+pub(crate) mod dense;
 pub(crate) mod host;
 pub(crate) mod ldl;
+pub(crate) mod schur;
 
 use crate::{MatrixFn, Uplo};
 
@@ -40,6 +42,10 @@ impl Dtype {
     /// Scalars per entry.
     pub fn parts(self) -> usize {
         1 + usize::from(self.complex)
+    }
+
+    pub fn real(self) -> Self {
+        Self { complex: false, ..self }
     }
 }
 
@@ -85,16 +91,6 @@ pub(crate) struct Product {
     pub dtype: Dtype,
     pub left: Form,
     pub right: Form,
-}
-
-/// `count` matrices of `rows` by `cols` entries, all at least 1.
-#[cfg(feature = "burn")]
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Extents {
-    pub count: usize,
-    pub rows: usize,
-    pub cols: usize,
-    pub precision: Precision,
 }
 
 /// Hermitian matrices to decompose.
@@ -169,20 +165,7 @@ pub(crate) trait Buffers {
 }
 
 /// A place to compute. Results are dense and row-major, and operands are never overwritten.
-pub(crate) trait Engine: ldl::LdlEngine {
-    /// Complex matrices from their parts.
-    #[cfg(feature = "burn")]
-    fn join(
-        &self,
-        extents: Extents,
-        re: &Self::Buffer<'_>,
-        im: &Self::Buffer<'_>,
-    ) -> Self::Buffer<'static>;
-
-    /// The real and imaginary parts.
-    #[cfg(feature = "burn")]
-    fn split(&self, extents: Extents, complex: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 2];
-
+pub(crate) trait Engine: dense::DenseEngine + ldl::LdlEngine + schur::SchurEngine {
     fn eigh(
         &self,
         problem: EighProblem,

@@ -10,14 +10,11 @@
 //! Giles, "An extended collection of matrix derivative results for forward and reverse mode
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
-use super::{Op, Role, Square};
+use super::{Op, Role, Square, TIE_EPSILONS};
 use crate::Hermitian;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::{Core, EighProblem, Engine};
 use crate::misuse::{self, Misuse};
-
-/// Eigenvalues within this many ε of each other, relative to the largest, count as tied by default.
-const TIE_EPSILONS: f64 = 16.0;
 
 /// Everything about a call of `eigh` or `eigvalsh` but its tensor.
 #[derive(Clone, Copy, Debug)]

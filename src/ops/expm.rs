@@ -4,23 +4,11 @@
 //! So `gA = L(Aᴴ, gX)`, which needs nothing from the forward pass but `A` and the codes.
 
 use super::{Op, Role, Square};
-use crate::MatrixFn;
 use crate::engine::Engine;
-use crate::misuse::Misuse;
 
 /// From `A` to `X` and the codes.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Exponential(Square);
-
-impl Exponential {
-    /// `function` of general matrices, if it is one that they have.
-    pub fn new(square: Square, function: MatrixFn) -> Result<Self, Misuse> {
-        match function {
-            MatrixFn::Exp => Ok(Self(square)),
-            other => Err(Misuse::NeedsHermitian(other)),
-        }
-    }
-}
+pub(crate) struct Exponential(pub Square);
 
 impl Op<1, 2> for Exponential {
     fn inputs(&self) -> [Role; 1] {

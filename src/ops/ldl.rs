@@ -15,6 +15,7 @@
 use super::{Op, Role, Square};
 use crate::Uplo;
 use crate::engine::Form::{Adjoint, Plain};
+use crate::engine::dense::Extents;
 use crate::engine::ldl::{Count, Factors, Kind, Part, Pivot, Spec};
 use crate::engine::{Batch, Dtype, Engine, Product};
 use crate::misuse::{self, Misuse};
@@ -276,7 +277,8 @@ impl Op<4, 2> for Solve {
         let [stored @ .., b] = inputs.each_ref();
         let factors = factors(stored);
         let x = engine.solve(self.spec, factors, b, self.cols, false);
-        engine.screen_solutions(self.spec, x, self.cols, factors.codes)
+        let extents = Extents { cols: self.cols, ..self.spec.batch.into() };
+        engine.screen_results(extents, x, Some(factors.codes), self.spec.largest_value)
     }
 }
 

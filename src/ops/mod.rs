@@ -3,18 +3,27 @@
 //! For a real loss, the gradient of a complex `X` is `gX = ∂/∂Re X + i·∂/∂Im X`, so that
 //! `d loss = Re tr(gXᴴ dX)`.
 
+mod algebra;
+pub(crate) mod eig;
 pub(crate) mod eigh;
 pub(crate) mod expm;
+pub(crate) mod function;
 pub(crate) mod ldl;
 pub(crate) mod matmul;
 // Candle's own reshapes do this at no more cost.
 #[cfg(feature = "burn")]
 pub(crate) mod parts;
+pub(crate) mod power;
+pub(crate) mod schur;
 pub(crate) mod spectral;
+pub(crate) mod sylvester;
 
 use crate::arithmetic::{Arithmetic, Float};
 use crate::engine::{Batch, Dtype, Engine};
 use crate::misuse::{self, Misuse};
+
+/// Eigenvalues within this many ε of each other, relative to the largest, count as tied by default.
+const TIE_EPSILONS: f64 = 16.0;
 
 /// One forward or backward pass, from `IN` buffers to `OUT`.
 ///
@@ -85,6 +94,16 @@ impl Square {
             batch: Batch { count, order, dtype: arithmetic.dtype },
             stored: arithmetic.stored,
         })
+    }
+
+    /// The entries of the matrices of twice the order, which some passes work on.
+    pub fn doubled_entries(self) -> usize {
+        4 * self.batch.count * self.batch.order.pow(2)
+    }
+
+    /// A bound on the entries of the windows that reordering works in, which are never tiny.
+    pub fn reordering_entries(self) -> usize {
+        self.batch.count * self.batch.order.max(16).pow(2)
     }
 
     pub fn is_empty(self) -> bool {

@@ -1,12 +1,13 @@
 //! Complex matrices, to and from their real and imaginary parts. Each way is the other's backward pass.
 
 use super::{Op, Role};
-use crate::engine::{Dtype, Engine, Extents};
+use crate::engine::dense::Extents;
+use crate::engine::{Dtype, Engine};
 
 impl Extents {
     fn role(self, complex: bool) -> Role {
-        let Self { rows, cols, precision, .. } = self;
-        Role::Matrices { rows, cols, dtype: Dtype { precision, complex } }
+        let Self { rows, cols, dtype, .. } = self;
+        Role::Matrices { rows, cols, dtype: Dtype { complex, ..dtype } }
     }
 }
 

@@ -253,12 +253,6 @@ fn misuse_of_functions_names_its_cause<F: Frontend>(frontend: &F) {
     let [square, oblong] = [3, 4].map(|cols| Operand::real(frontend.zeros([2, 3, cols])));
     assert_refused(F::general(&oblong, MatrixFn::Exp), &["matrix_fn:", "[2, 3, 4]", "square"]);
     assert_refused(F::hermitian(&oblong, View::LOWER, MatrixFn::Exp), &["[2, 3, 4]", "square"]);
-    for function in [MatrixFn::Log, MatrixFn::Sqrt, MatrixFn::Sign, MatrixFn::Pow(2.0)] {
-        assert_refused(
-            F::general(&square, function),
-            &[&format!("{function:?}"), "`hermitian` view"],
-        );
-    }
     assert_refused(
         F::hermitian(&square, View::LOWER, MatrixFn::Pow(f64::NAN)),
         &["exponent", "NaN"],

@@ -12,9 +12,11 @@ mod candle_only;
 mod complex;
 mod eigh;
 mod expm;
+mod function;
 mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
 mod ldl;
+mod schur;
 mod spectral;
 mod support;

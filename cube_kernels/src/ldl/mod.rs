@@ -18,13 +18,13 @@ mod summary;
 pub use convert::{Part, export, import};
 pub use gradient::{determinant_seed, gradient_core, project};
 pub use plan::Plan;
-pub use solve::{back_substitute, screen_solutions, solve};
+pub use solve::{back_substitute, solve};
 pub use summary::{Count, count, determinant, screen};
 
 use self::form::FormLaunch;
 use crate::matrices::with_precision;
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu, Matrices, Precision};
+use crate::{Batch, Buffer, Gpu, Matrices};
 
 /// Which matrices are factored, and how.
 #[derive(Clone, Copy, Debug)]
@@ -41,10 +41,7 @@ pub struct Spec {
 impl Spec {
     fn form(self) -> FormLaunch {
         let Self { batch, hermitian, mirrored, largest_value } = self;
-        let largest = match batch.dtype.precision {
-            Precision::Single => (largest_value as f32).to_bits(),
-            Precision::Double => (largest_value.to_bits() >> 32) as u32,
-        };
+        let largest = batch.dtype.precision.magnitude_of(largest_value);
         FormLaunch::new(batch.count, batch.order, hermitian.into(), mirrored.into(), largest)
     }
 

@@ -68,7 +68,8 @@ pub fn settle<F: Real, N: Size>(
 ) -> (bool, bool) {
     let (size, alpha) = (l1_size(diagonal), constant::<F>(ALPHA));
     // The bound may underflow, and must not let a zero through.
-    let stands = size > F::new(0.0) && size >= alpha * column * (column / row);
+    let ratio = divided(from_real::<F, Const<1>>(column), from_real::<F, Const<1>>(row));
+    let stands = size > F::new(0.0) && size >= alpha * column * re(ratio);
     (!stands, !stands && is_doubtful(rival, row))
 }
 

@@ -57,69 +57,6 @@ pub fn back_substitute(
     with_precision!(spec.batch.dtype.precision, run(system, l, b))
 }
 
-/// `status` with a failure added for each dense solution in `x` that is out of range, which becomes NaN.
-pub fn screen_solutions(gpu: &Gpu, spec: Spec, x: &Buffer, cols: usize, status: &Buffer) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, spec: Spec, x: &Buffer, cols: usize, status: &Buffer) -> Buffer {
-        let (batch, entries) = (spec.batch, spec.batch.lines() * cols);
-        assert!(
-            x.len::<F>() >= entries * batch.dtype.parts() && status.len::<u32>() >= batch.count
-        );
-        let screened = gpu.alloc::<u32>(batch.count);
-        for (pass, units) in
-            [(Pass::Copy, batch.count), (Pass::Flag, entries), (Pass::Blank, entries)]
-        {
-            // SAFETY: each buffer was just checked or allocated for these solutions.
-            unsafe {
-                screen_entries::launch_unchecked::<F>(
-                    &gpu.client,
-                    gpu.flat_cubes(units),
-                    gpu.flat_dim(),
-                    batch.dtype.parts(),
-                    spec.form(),
-                    x.arg::<F>(),
-                    status.arg::<u32>(),
-                    screened.arg::<u32>(),
-                    batch.order * cols,
-                    pass,
-                );
-            }
-        }
-        screened
-    }
-    with_precision!(spec.batch.dtype.precision, run(gpu, spec, x, cols, status))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Pass {
-    Copy,
-    Flag,
-    Blank,
-}
-
-#[cube(launch_unchecked)]
-fn screen_entries<F: Real, N: Size>(
-    form: Form,
-    x: &mut [Entry<F, N>],
-    codes: &[u32],
-    screened: &mut [u32],
-    len: usize,
-    #[comptime] pass: Pass,
-) {
-    let matrix = if comptime![pass == Pass::Copy] { flat_pos() } else { flat_pos() / len };
-    if matrix < form.count {
-        if comptime![pass == Pass::Copy] {
-            screened[matrix] = codes[matrix];
-        } else if comptime![pass == Pass::Flag] {
-            // Units that race here all write the same word, and none reads it.
-            if codes[matrix] == status::OK && entry_magnitude(x[flat_pos()]) > form.largest {
-                screened[matrix] = status::NON_FINITE;
-            }
-        } else if screened[matrix] != status::OK {
-            x[flat_pos()] = not_a_number::<F, N>();
-        }
-    }
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Direction {
     /// To logical order.

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::{Real, nan, reciprocal};
+use super::{Real, entry_magnitude, nan, reciprocal, unit_scales};
 
 /// A real number when `N` is 1, and a (real, imaginary) pair when it is 2.
 ///
@@ -165,15 +165,21 @@ pub fn modulus<F: Real, N: Size>(x: Entry<F, N>) -> F {
     if comptime![complex] { length::<F>(re(x), im(x)) } else { re(x).abs() }
 }
 
-/// `x/y`, without squaring `y` at its own scale.
+/// `x/y` for a `y` that is not zero, without squaring it at its own scale.
+///
+/// The device's division branches to a slow path, even for a zero `x`. This has no branch, and quotients
+/// by one `y` share its reciprocal.
 #[cube]
 pub fn divided<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
+    let (down, _up) = unit_scales::<F>(entry_magnitude(y));
+    let (x, y) = (scaled(x, down), scaled(y, down));
     let complex = is_complex::<N>();
-    if comptime![complex] {
-        let scale = Vector::new(max(re(y).abs(), im(y).abs()));
-        let near_unit = y / scale;
-        mul(x / scale, scaled(conj(near_unit), reciprocal::<F>(norm_sqr(near_unit))))
+    let inverse = if comptime![complex] {
+        scaled(conj(y), reciprocal::<F>(norm_sqr(y)))
     } else {
-        x / y
-    }
+        from_real::<F, N>(reciprocal::<F>(re(y)))
+    };
+    // The correction makes a quotient exact wherever it can be, so that equal rows cancel.
+    let rough = mul(x, inverse);
+    mul_add(mul_add(-rough, y, x), inverse, rough)
 }

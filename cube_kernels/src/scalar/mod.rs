@@ -2,9 +2,11 @@
 
 pub(crate) mod elementary;
 mod entries;
+mod points;
 mod real;
 mod scaling;
 
 pub(crate) use entries::*;
+pub(crate) use points::*;
 pub(crate) use real::*;
 pub(crate) use scaling::*;

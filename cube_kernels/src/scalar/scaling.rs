@@ -5,7 +5,7 @@
 
 use cubecl::prelude::*;
 
-use super::{Entry, Real, from_high_word, high_word, im, is_complex, re, scaled, zero};
+use super::{Entry, Real, epsilon, from_high_word, high_word, im, is_complex, re, scaled, zero};
 
 #[cube]
 pub fn magnitude<F: Real>(x: F) -> u32 {
@@ -103,4 +103,19 @@ fn power_of_two<F: Real>(exponent: i32) -> (F, F) {
 #[cube]
 pub fn bias<F: Real>() -> i32 {
     comptime![(1i32 << (F::EXPONENT_BITS - 1)) - 1].runtime()
+}
+
+/// A power of two that brings a finite `magnitude` near 1, and its inverse. Both are normal numbers.
+#[cube]
+pub fn unit_scales<F: Real>(magnitude: u32) -> (F, F) {
+    let shift = comptime![31 - F::EXPONENT_BITS];
+    let twice_bias = comptime![(1u32 << F::EXPONENT_BITS) - 2];
+    let field = max(min(magnitude >> shift, twice_bias - 1), 1u32);
+    (from_high_word::<F>((twice_bias - field) << shift), from_high_word::<F>(field << shift))
+}
+
+/// The least number whose roundings are still normal numbers.
+#[cube]
+pub fn tiny<F: Real>() -> F {
+    two_to::<F>(1 - bias::<F>()) / epsilon::<F>()
 }

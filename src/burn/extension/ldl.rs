@@ -9,6 +9,7 @@ use burn::backend::autodiff::ops::{Backward, Ops, unary};
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Autodiff, Backend, backend_extension};
 
+use super::only;
 #[cfg(feature = "burn-gpu")]
 use super::specs;
 use crate::burn::node::record;
@@ -87,10 +88,6 @@ trait LdlReverse: Backend {
         codes: IntTensor<Self>,
         call: Solve,
     ) -> FloatTensor<Self>;
-}
-
-fn only<T>([output]: [T; 1]) -> T {
-    output
 }
 
 impl<B: Placement> LdlForward for B {

@@ -3,7 +3,9 @@
 //! Float tensors are f32 or f64 and not empty. Complex matrices are `[..., rows, 2·cols]`, with
 //! each real part before its imaginary part.
 
+mod function;
 mod ldl;
+mod schur;
 
 #[cfg(feature = "burn-gpu")]
 use burn::backend::fusion::custom::TensorSpec;
@@ -12,8 +14,11 @@ use burn::backend::{Backend, backend_extension};
 #[cfg(feature = "burn-gpu")]
 use burn::tensor::DType;
 
+pub(super) use self::function::FunctionForward;
 pub(super) use self::ldl::LdlForward;
-use crate::engine::{Extents, Product};
+pub(super) use self::schur::SchurForward;
+use crate::engine::Product;
+use crate::engine::dense::Extents;
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;
 use crate::ops::spectral::{NamedCall, SpectralCall};
@@ -136,6 +141,10 @@ pub(super) trait Reverse: Backend {
         grads: FloatTensor<Self>,
         call: SpectralCall,
     ) -> (FloatTensor<Self>, FloatTensor<Self>);
+}
+
+fn only<T>([output]: [T; 1]) -> T {
+    output
 }
 
 /// What fusion must know of an op's outputs before it runs, given the op's `first` input.

@@ -9,7 +9,8 @@ use burn::backend::{Backend, TensorMetadata};
 use burn::tensor::{DType, Shape};
 
 use super::extension::{Forward, Reverse};
-use crate::engine::{Buffers, Dtype, Engine, Extents, Product};
+use crate::engine::dense::Extents;
+use crate::engine::{Buffers, Dtype, Engine, Product};
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
 use crate::ops::expm::{Exponential, ExponentialBackward};
 use crate::ops::parts::{Join, Split};

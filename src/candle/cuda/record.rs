@@ -182,7 +182,7 @@ impl Server for Notary {
     }
 
     fn write(&mut self, _: Vec<(CopyDescriptor, Bytes)>, _: StreamId) {
-        unreachable!("the kernels upload nothing");
+        unreachable!("uploads go through the relay");
     }
 
     fn sync(&mut self, _: Vec<BufferBinding>, _: StreamId) -> DynFut<Answer<()>> {

@@ -49,6 +49,13 @@ impl Relay for Live {
     fn read(&self, buffer: Handle) -> Vec<u32> {
         self.0.lock().expect(NEVER_POISONED).read(buffer)
     }
+
+    fn write(&self, buffer: Handle, words: &[u32]) {
+        let mut replay = self.0.lock().expect(NEVER_POISONED);
+        if replay.progress.is_ok() {
+            replay.progress = replay.write(&buffer.binding(), words);
+        }
+    }
 }
 
 impl Replay {
@@ -90,7 +97,9 @@ impl Replay {
     fn catch_up(&mut self) {
         for launch in self.runtime.recorder.arrived() {
             if self.progress.is_ok() {
-                self.progress = self.allocate(&launch).and_then(|()| self.launch(&launch));
+                self.progress = buffers(&launch)
+                    .try_for_each(|buffer| self.allocate(buffer))
+                    .and_then(|()| self.launch(&launch));
             }
             drop(launch);
             self.allocations.retain(|_, (name, _)| name.is_alive());
@@ -107,6 +116,13 @@ impl Replay {
             }
         }
         Vec::new()
+    }
+
+    fn write(&mut self, buffer: &BufferBinding, words: &[u32]) -> Result<()> {
+        self.allocate(buffer)?;
+        let (_, memory) =
+            self.allocations.get_mut(&buffer.memory.id()).expect("it was just allocated");
+        self.stream.memcpy_htod(bytemuck::cast_slice::<u32, u8>(words), memory).w()
     }
 
     /// The first error, once all launches are issued.
@@ -137,14 +153,12 @@ impl Replay {
         slice
     }
 
-    fn allocate(&mut self, launch: &Launch) -> Result<()> {
-        for buffer in buffers(launch) {
-            let id = buffer.memory.id();
-            if !self.addresses.contains_key(&id) {
-                let memory = self.runtime.pool.alloc(&self.stream, buffer.size as usize)?;
-                self.addresses.insert(id, memory.device_ptr(&self.stream).0);
-                self.allocations.insert(id, (buffer.memory.downgrade(), memory));
-            }
+    fn allocate(&mut self, buffer: &BufferBinding) -> Result<()> {
+        let id = buffer.memory.id();
+        if !self.addresses.contains_key(&id) {
+            let memory = self.runtime.pool.alloc(&self.stream, buffer.size as usize)?;
+            self.addresses.insert(id, memory.device_ptr(&self.stream).0);
+            self.allocations.insert(id, (buffer.memory.downgrade(), memory));
         }
         Ok(())
     }

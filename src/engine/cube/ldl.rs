@@ -92,11 +92,6 @@ impl LdlEngine for Gpu {
         kernels::solve(self, spec.into(), &factors.of(spec), &b, cols, adjoint).into()
     }
 
-    fn screen_solutions(&self, spec: Spec, x: Buffer, cols: usize, codes: &Buffer) -> [Buffer; 2] {
-        let codes = kernels::screen_solutions(self, spec.into(), &x.memory, cols, &codes.memory);
-        [x, codes.into()]
-    }
-
     fn back_substitute(
         &self,
         spec: Spec,

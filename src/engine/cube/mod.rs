@@ -1,6 +1,8 @@
 //! The GPU engine: a thin layer over the kernel crate.
 
+mod dense;
 mod ldl;
+mod schur;
 
 use eigencube_kernels as kernels;
 use kernels::expm::{self, Pass};
@@ -82,13 +84,6 @@ impl From<Dtype> for kernels::Dtype {
     }
 }
 
-#[cfg(feature = "burn")]
-impl From<super::Extents> for kernels::parts::Extents {
-    fn from(super::Extents { count, rows, cols, precision }: super::Extents) -> Self {
-        Self { count, rows, cols, precision: precision.into() }
-    }
-}
-
 impl From<Batch> for kernels::Batch {
     fn from(Batch { count, order, dtype }: Batch) -> Self {
         Self { count, order, dtype: dtype.into() }
@@ -101,16 +96,21 @@ impl From<Floor> for kernels::function::Floor {
     }
 }
 
+impl From<MatrixFn> for Named {
+    fn from(function: MatrixFn) -> Self {
+        match function {
+            MatrixFn::Exp => Self::Exp,
+            MatrixFn::Log => Self::Log,
+            MatrixFn::Sqrt => Self::Sqrt,
+            MatrixFn::Sign => Self::Sign,
+            MatrixFn::Pow(p) => Self::Pow(p),
+        }
+    }
+}
+
 impl From<Function> for kernels::function::Function {
     fn from(Function { named, floor, zero_band, largest_value }: Function) -> Self {
-        let named = match named {
-            MatrixFn::Exp => Named::Exp,
-            MatrixFn::Log => Named::Log,
-            MatrixFn::Sqrt => Named::Sqrt,
-            MatrixFn::Sign => Named::Sign,
-            MatrixFn::Pow(p) => Named::Pow(p),
-        };
-        Self { named, floor: floor.map(Into::into), zero_band, largest_value }
+        Self { named: named.into(), floor: floor.map(Into::into), zero_band, largest_value }
     }
 }
 
@@ -134,18 +134,6 @@ impl Buffers for Gpu {
 }
 
 impl Engine for Gpu {
-    #[cfg(feature = "burn")]
-    fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer {
-        let [re, im] = [re, im].map(|part| part.matrices(extents.rows, extents.cols));
-        kernels::parts::join(self, extents.into(), &re, &im).into()
-    }
-
-    #[cfg(feature = "burn")]
-    fn split(&self, extents: super::Extents, complex: &Buffer) -> [Buffer; 2] {
-        let complex = complex.matrices(extents.rows, extents.cols);
-        kernels::parts::split(self, extents.into(), &complex).map(Buffer::from)
-    }
-
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
         decomposition(kernels::eigh::eigh(self, &a.hermitian(problem)), problem)
     }

@@ -1,13 +1,17 @@
 //! The CPU engine: faer on each matrix, in parallel over the batch.
 
+mod dense;
 mod eigh;
 mod entrywise;
 mod expm;
 mod function;
+mod grid;
 mod ldl;
 mod matmul;
 mod scalar;
+mod schur;
 mod spectral;
+mod triangular;
 
 use std::borrow::Cow;
 
@@ -29,7 +33,16 @@ pub(crate) enum Buffer<'a> {
 }
 
 impl Buffer<'_> {
-    fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
+    /// Numbers from the words that a device stores them in.
+    #[cfg(feature = "kernels")]
+    pub fn from_words(precision: super::Precision, words: &[u32]) -> Self {
+        match precision {
+            super::Precision::Single => Self::Single(bytemuck::pod_collect_to_vec(words).into()),
+            super::Precision::Double => Self::Double(bytemuck::pod_collect_to_vec(words).into()),
+        }
+    }
+
+    pub fn as_slice<T: bytemuck::Pod>(&self) -> &[T] {
         match self {
             Self::Single(scalars) => bytemuck::cast_slice(scalars),
             Self::Double(scalars) => bytemuck::cast_slice(scalars),
@@ -63,20 +76,6 @@ impl Buffers for Host {
 }
 
 impl Engine for Host {
-    #[cfg(feature = "burn")]
-    fn join(&self, extents: super::Extents, re: &Buffer, im: &Buffer) -> Buffer<'static> {
-        with_scalar!(super::Dtype { precision: extents.precision, complex: false }, T => {
-            T::buffer(re.as_slice::<T>().iter().zip(im.as_slice()).flat_map(|(&re, &im)| [re, im]).collect())
-        })
-    }
-
-    #[cfg(feature = "burn")]
-    fn split(&self, extents: super::Extents, complex: &Buffer) -> [Buffer<'static>; 2] {
-        with_scalar!(super::Dtype { precision: extents.precision, complex: false }, T => [0, 1].map(|part| {
-            T::buffer(complex.as_slice::<[T; 2]>().iter().map(|entry| entry[part]).collect())
-        }))
-    }
-
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {
         with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice()))
     }

@@ -4,12 +4,15 @@ use faer::traits::ComplexField;
 use num_complex::{Complex, Complex64};
 
 use super::Buffer;
+use super::grid::Wide;
 
 /// An entry that faer computes with. The steps around faer widen it to [`Complex64`], so that they
 /// are written once.
 pub(super) trait Scalar: ComplexField + bytemuck::Pod {
     /// The type of its real part.
     type Part: Scalar;
+    /// Its counterpart in double precision.
+    type Wide: Wide;
 
     fn widen(self) -> Complex64;
 
@@ -28,6 +31,7 @@ macro_rules! impl_scalar {
     ($real:ty, $variant:ident) => {
         impl Scalar for $real {
             type Part = Self;
+            type Wide = f64;
 
             fn widen(self) -> Complex64 {
                 f64::from(self).into()
@@ -44,6 +48,7 @@ macro_rules! impl_scalar {
 
         impl Scalar for Complex<$real> {
             type Part = $real;
+            type Wide = Complex64;
 
             fn widen(self) -> Complex64 {
                 Complex::new(self.re.into(), self.im.into())

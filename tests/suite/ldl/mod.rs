@@ -7,11 +7,10 @@ mod uses;
 
 use eigencube::Uplo;
 use faer::{Mat, c64};
-use rand::SeedableRng;
-use rand::rngs::StdRng;
 
-use crate::support::dense::{Dense, Dtype, gaussian};
+use crate::support::dense::{Dense, Dtype};
 use crate::support::frontend::ldl::Symmetry;
+use crate::support::general::noise;
 
 impl Symmetry {
     fn star(self, a: &Dense) -> Dense {
@@ -51,10 +50,6 @@ impl Symmetry {
         let is_early = |i: usize| if self.uplo == Uplo::Lower { i < n / 3 } else { i >= n - n / 3 };
         Mat::from_fn(n, n, |i, j| a[(i, j)] * f64::from(!(is_early(i) && is_early(j))))
     }
-}
-
-fn noise(dtype: Dtype, rows: usize, cols: usize, seed: u64) -> Dense {
-    dtype.round(&gaussian(&mut StdRng::seed_from_u64(seed), dtype, rows, cols))
 }
 
 /// Every dtype, triangle and kind of symmetry.

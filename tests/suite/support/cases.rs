@@ -26,6 +26,7 @@ pub struct Case {
 struct Args {
     uplo: Option<String>,
     p: Option<f64>,
+    f: Option<String>,
     #[serde(default)]
     hermitian: bool,
 }
@@ -33,6 +34,8 @@ struct Args {
 #[derive(Deserialize)]
 pub struct Expect {
     pub values: Option<Vec<f64>>,
+    values_re: Option<Vec<f64>>,
+    values_im: Option<Vec<f64>>,
     re: Option<Vec<Number>>,
     im: Option<Vec<Number>>,
     grad: Option<Vec<Number>>,
@@ -95,6 +98,21 @@ impl Case {
 
     pub fn is_hermitian(&self) -> bool {
         self.args.hermitian
+    }
+
+    pub fn eigenvalues(&self) -> Vec<c64> {
+        let [re, im] =
+            [&self.expect.values_re, &self.expect.values_im].map(|part| part.as_ref().unwrap());
+        re.iter().zip(im).map(|(&re, &im)| c64::new(re, im)).collect()
+    }
+
+    pub fn closure(&self) -> fn(c64) -> c64 {
+        match self.args.f.as_deref().unwrap() {
+            "exp" => c64::exp,
+            "sin" => c64::sin,
+            "cos" => c64::cos,
+            other => panic!("{}: unknown function {other}", self.name),
+        }
     }
 
     pub fn function(&self) -> MatrixFn {

@@ -4,6 +4,8 @@ use eigencube::{Failure, Uplo};
 use faer::Mat;
 
 use super::dense::{Dense, Dtype, entries, map, scale_columns};
+use super::frontend::{Frontend, Operand};
+use super::general::noise;
 use super::subject::{Mapped, Solved};
 
 /// The Hermitian matrix that one triangle of `a` defines.
@@ -108,7 +110,28 @@ pub fn assert_matches_differences(
     };
     let at = |step: f64| inner(cotangent, &value(a + map(direction, |x| x * step)));
     let (numeric, analytic) = ((at(step) - at(-step)) / (2.0 * step), inner(gradient, direction));
-    let noise = 1e-8 * direction.norm_l2() * cotangent.norm_l2();
-    let close = approx::relative_eq!(analytic, numeric, epsilon = noise, max_relative = 1e-6);
+    let slack = 1e-8 * direction.norm_l2() * cotangent.norm_l2();
+    let close = approx::relative_eq!(analytic, numeric, epsilon = slack, max_relative = 1e-6);
     assert!(close, "{context}: {analytic} against {numeric}");
+}
+
+/// The backward pass of `function` agrees with differences at `a`. The `dtypes` are of its input and output.
+#[track_caller]
+pub fn assert_pulls_back<F: Frontend>(
+    frontend: &F,
+    [dtype, output]: [Dtype; 2],
+    a: &Dense,
+    function: impl Fn(&Operand<F::Tensor>) -> Operand<F::Tensor>,
+    context: &str,
+) {
+    let value = |a: Dense| F::download(&function(&frontend.upload(&[a], dtype))).remove(0);
+    let (rows, cols) = value(a.clone()).shape();
+    let (direction, cotangent) =
+        (noise(dtype, a.nrows(), a.ncols(), 71), noise(output, rows, cols, 72));
+    let leaf = frontend.upload(std::slice::from_ref(a), dtype).map(F::variable);
+    let gradient = F::gradient(
+        &frontend.weighted(&function(&leaf), std::slice::from_ref(&cotangent), output),
+        &leaf,
+    );
+    assert_matches_differences(value, a, &direction, &cotangent, &gradient[0], context);
 }

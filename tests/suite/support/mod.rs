@@ -1,7 +1,9 @@
 pub mod cases;
+pub mod decomposer;
 pub mod dense;
 pub mod exponential;
 pub mod frontend;
+pub mod general;
 #[cfg(feature = "burn-gpu")]
 pub mod gpu;
 pub mod judge;

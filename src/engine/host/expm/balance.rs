@@ -4,6 +4,7 @@ use num_complex::Complex64;
 
 use super::taylor::DEGREE;
 use crate::engine::Precision;
+use crate::engine::host::grid::{Wide, octaves};
 
 const MAX_SWEEPS: usize = 12;
 /// A line moves once the peaks of its row and column differ by this many octaves.
@@ -27,7 +28,7 @@ impl Frame {
     /// Becomes the frame of the finite matrix with these row-major entries.
     pub fn fit(&mut self, a: impl Fn(usize) -> Complex64) {
         let n = self.exponents.len();
-        let largest = (0..n * n).map(|at| larger_part(a(at))).fold(0.0, f64::max);
+        let largest = (0..n * n).map(|at| a(at).larger_part()).fold(0.0, f64::max);
         let mut peak = octaves(largest).unwrap_or(i32::MIN / 2);
         self.exponents.fill(0);
         self.margin = 0.0;
@@ -52,7 +53,7 @@ impl Frame {
     /// The power of two to take out of a direction whose size, once it is tilted, is extreme.
     pub fn excess(&self, direction: impl Fn(usize) -> Complex64) -> i32 {
         let limit = self.largest_exponent() / 4;
-        let tilted = |(at, tilt)| Some(octaves(larger_part(direction(at)))? + tilt);
+        let tilted = |(at, tilt)| Some(octaves(direction(at))? + tilt);
         let highest: Option<i32> = self.tilts().enumerate().filter_map(tilted).max();
         highest.map_or(0, |octaves| octaves - octaves.clamp(-limit, limit))
     }
@@ -64,7 +65,7 @@ impl Frame {
         loop {
             let mut peaks = vec![(0, 0); n];
             for (at, tilt) in self.tilts().enumerate() {
-                let peak = octaves(larger_part(a(at))).map_or(0, |octaves| octaves + tilt);
+                let peak = octaves(a(at)).map_or(0, |octaves| octaves + tilt);
                 peaks[at / n].0 = peak.max(peaks[at / n].0);
                 peaks[at % n].1 = peak.max(peaks[at % n].1);
             }
@@ -86,23 +87,4 @@ impl Frame {
             Precision::Double => f64::MAX_EXP - 1,
         }
     }
-}
-
-fn larger_part(x: Complex64) -> f64 {
-    x.re.abs().max(x.im.abs())
-}
-
-/// ⌊log₂⌋ of a size that is neither zero nor infinite.
-fn octaves(size: f64) -> Option<i32> {
-    (size > 0.0 && size.is_finite()).then(|| size.log2().floor() as i32)
-}
-
-/// `x·2^power`, in two steps, because the factor alone may be out of range.
-pub(super) fn shifted(x: Complex64, power: i32) -> Complex64 {
-    const LIMIT: i32 = 2 * (f64::MAX_EXP - 2);
-    if power == 0 {
-        return x;
-    }
-    let power = power.clamp(-LIMIT, LIMIT);
-    x * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)
 }

@@ -10,7 +10,8 @@ use faer::{Accum, MatMut, MatRef, Par};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
-use self::balance::{Frame, shifted};
+use self::balance::Frame;
+use super::grid::Wide;
 use super::{Buffer, Scalar, least_share, parallelism};
 use crate::engine::Batch;
 use crate::{Failure, status};
@@ -121,7 +122,7 @@ impl<T: Scalar> Solver<T> {
             layers.iter().zip(self.duals[0].chunks_mut(len)).zip(taken_out)
         {
             for (at, (entry, tilt)) in entries.iter_mut().zip(self.frame.tilts()).enumerate() {
-                *entry = T::narrow(shifted(layer(at), tilt - taken_out));
+                *entry = T::narrow(layer(at).shifted(tilt - taken_out));
             }
         }
 
@@ -133,7 +134,7 @@ impl<T: Scalar> Solver<T> {
         let [.., f] = &mut self.duals;
         for (entries, taken_out) in f.chunks_mut(len).zip([0, excess]) {
             for (entry, tilt) in entries.iter_mut().zip(self.frame.tilts()) {
-                *entry = T::narrow(shifted(entry.widen(), taken_out - tilt));
+                *entry = T::narrow(entry.widen().shifted(taken_out - tilt));
             }
         }
         if squarings > 0 {

@@ -15,7 +15,7 @@ use self::solve::Systems;
 use super::entrywise::{matrix_at, tabulate};
 use super::{Buffer, Host, Scalar, least_share, with_scalar};
 use crate::engine::ldl::{Count, Factors, LdlEngine, Part, Spec};
-use crate::{Failure, status};
+use crate::status;
 
 impl<'a> Factors<'a, Buffer<'_>> {
     fn systems<T: Scalar>(self, spec: Spec, cols: usize) -> Systems<'a, T> {
@@ -105,27 +105,6 @@ impl LdlEngine for Host {
         adjoint: bool,
     ) -> Buffer<'static> {
         with_scalar!(spec.batch.dtype, T => T::buffer(factors.systems(spec, cols).solve(b.as_slice(), adjoint)))
-    }
-
-    fn screen_solutions(
-        &self,
-        spec: Spec,
-        x: Buffer<'static>,
-        cols: usize,
-        codes: &Buffer,
-    ) -> [Buffer<'static>; 2] {
-        let mut codes: Vec<i32> = codes.as_slice().to_vec();
-        let x = with_scalar!(spec.batch.dtype, T => {
-            let mut x: Vec<T> = x.as_slice().to_vec();
-            for (x, code) in x.chunks_mut(spec.batch.order * cols).zip(&mut codes) {
-                if *code == status::OK && !x.iter().all(|x| spec.holds(x.widen())) {
-                    x.fill(T::nan());
-                    *code = Failure::NonFinite as i32;
-                }
-            }
-            T::buffer(x)
-        });
-        [x, Buffer::Integers(codes.into())]
     }
 
     fn back_substitute(

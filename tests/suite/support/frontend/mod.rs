@@ -5,6 +5,7 @@ pub mod burn;
 #[cfg(feature = "candle")]
 pub mod candle;
 pub mod ldl;
+pub mod schur;
 
 use std::fmt::Debug;
 

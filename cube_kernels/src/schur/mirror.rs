@@ -1,0 +1,72 @@
+//! Reflectors of two or three entries, which bulges, swaps and 2×2 blocks all use.
+
+use cubecl::prelude::*;
+
+use crate::scalar::*;
+
+/// `H = I − τ v vᴴ`, with `v = (1, second, third)`.
+#[derive(CubeType)]
+pub struct Mirror<F: Real, N: Size> {
+    pub tau: Entry<F, N>,
+    pub second: Entry<F, N>,
+    pub third: Entry<F, N>,
+}
+
+#[cube]
+impl<F: Real, N: Size> Mirror<F, N> {
+    /// The one with `Hᴴ (x, y, z) = (β, 0, 0)`, and β. No tail is too small to count: it may be all
+    /// that carries a shift down a graded matrix.
+    pub fn of(x: Entry<F, N>, y: Entry<F, N>, z: Entry<F, N>) -> (Mirror<F, N>, F) {
+        let (down, up) =
+            unit_scales::<F>(max(entry_magnitude(x), max(entry_magnitude(y), entry_magnitude(z))));
+        let (x, y, z) = (scaled(x, down), scaled(y, down), scaled(z, down));
+        let square = norm_sqr(x) + norm_sqr(y) + norm_sqr(z);
+        let is_null = square == F::new(0.0);
+        let inverse = inverse_sqrt::<F>(select(is_null, F::new(1.0), square));
+        let rough = square * inverse;
+        let norm = fma(fma(-rough, rough, square), inverse * F::new(0.5), rough);
+        let beta = -times_sign::<F>(norm, re(x));
+        let pivot = select(is_null, from_real::<F, N>(F::new(1.0)), x - from_real::<F, N>(beta));
+        let complex = is_complex::<N>();
+        let scale = if comptime![complex] {
+            scaled(conj(pivot), reciprocal::<F>(norm_sqr(pivot)))
+        } else {
+            from_real::<F, N>(reciprocal::<F>(re(pivot)))
+        };
+        let tau = scaled_add(x, times_sign::<F>(inverse, re(x)), from_real::<F, N>(F::new(1.0)));
+        (
+            Mirror::<F, N> {
+                tau: select(is_null, zero::<F, N>(), tau),
+                second: mul(y, scale),
+                third: mul(z, scale),
+            },
+            beta * up,
+        )
+    }
+
+    /// The one that does to rows what this does to columns.
+    pub fn conjugated(&self) -> Mirror<F, N> {
+        Mirror::<F, N> { tau: conj(self.tau), second: conj(self.second), third: conj(self.third) }
+    }
+
+    /// The row `(x, y, z)` times `H`.
+    pub fn image(
+        &self,
+        x: Entry<F, N>,
+        y: Entry<F, N>,
+        z: Entry<F, N>,
+    ) -> (Entry<F, N>, Entry<F, N>, Entry<F, N>) {
+        let sum = -mul(mul_add(z, self.third, mul_add(y, self.second, x)), self.tau);
+        (x + sum, mul_add(sum, conj(self.second), y), mul_add(sum, conj(self.third), z))
+    }
+
+    /// Replaces two entries by their [`image`](Self::image), or three if the mirror `is_full`.
+    pub fn apply(&self, cells: &mut [Entry<F, N>], at: usize, stride: usize, is_full: bool) {
+        let last = at + select(is_full, 2 * stride, stride);
+        let (x, y, z) = self.image(cells[at], cells[at + stride], cells[last]);
+        // The second overwrites a third that does not exist.
+        cells[last] = z;
+        cells[at + stride] = y;
+        cells[at] = x;
+    }
+}

@@ -1,0 +1,233 @@
+//! Functions of general matrices.
+
+use std::sync::Arc;
+
+use burn::backend::Dispatch;
+use burn::tensor::Tensor;
+use num_complex::{Complex, Complex64};
+
+use super::extension::{Forward, FunctionForward};
+use super::operand::{Operand, check_size};
+use super::{BurnMatrix, or_panic};
+use crate::engine::schur::Analytic;
+use crate::ops::function::Method;
+use crate::{MatrixFn, Outcome, Status};
+
+/// Functions of square matrices of any rank, real or [`Complex`], that need no symmetry.
+///
+/// f16 and bf16 are computed in f32 and rounded back. [`BurnHermitianFn`](crate::BurnHermitianFn) is
+/// faster for Hermitian matrices.
+///
+/// All but `expm` and integer powers work on a Schur form, and wait for the device where
+/// [`BurnSchur`](crate::BurnSchur) does. `logm` and fractional powers also wait after each square root, if three
+/// complex triangles exceed shared memory. Their backward passes reuse the form, at twice its order, and are exact
+/// at repeated and defective eigenvalues.
+///
+/// # Failure
+///
+/// A real matrix whose principal value is not real yields NaN and
+/// [`NoRealResult`](crate::Failure::NoRealResult): pass it as a [`Complex`]. An eigenvalue counts as lying on a
+/// pole or a branch cut if it is within rounding of it. [`matrix_fn`](Self::matrix_fn) gives the status.
+///
+/// # Panics
+///
+/// If the matrices are not square or are larger than [`MAX_ORDER`](crate::MAX_ORDER), if the parts
+/// of a [`Complex`] differ in shape, dtype or device, or if the dtype or the device is unsupported.
+pub trait BurnMatrixFn: BurnMatrix {
+    /// The matrix exponential `I + A + A²/2! + …`.
+    ///
+    /// Each matrix of the batch is scaled on its own. One that is not finite, or whose exponential
+    /// overflows its dtype, yields NaN and a gradient of zero. Underflow gives zeros.
+    ///
+    /// On a GPU, orders above 64 wait for the device to learn how many squarings to enqueue, and so
+    /// does their backward pass. So may smaller ones that do not fit the device's shared memory.
+    ///
+    /// # Gradient
+    ///
+    /// The Fréchet derivative of the exponential at `Aᴴ`, in the direction of the incoming gradient.
+    ///
+    /// # Example
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let (device, angle) = (Device::flex(), std::f32::consts::FRAC_PI_2);
+    /// let rotation = Tensor::<2>::from_data([[0.0, -angle], [angle, 0.0]], &device).expm();
+    ///
+    /// let quarter_turn = Tensor::<2>::from_data([[0.0, -1.0], [1.0, 0.0]], &device);
+    /// assert!((rotation - quarter_turn).abs().max().into_scalar::<f32>() < 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn expm(self) -> Self;
+
+    /// The principal logarithm. A singular matrix has none.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let quarter_turn = Tensor::<2>::from_data([[0.0, -1.0], [1.0, 0.0]], &Device::flex());
+    /// let angle: f32 = quarter_turn.logm().max().into_scalar();
+    /// assert!((angle - std::f32::consts::FRAC_PI_2).abs() < 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn logm(self) -> Self;
+
+    /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple, and is
+    /// [`Singular`](crate::Failure::Singular) otherwise. The gradient then leaves out the infinite terms within the
+    /// null space.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let root = Tensor::<2>::from_data([[4.0, 8.0], [0.0, 4.0]], &Device::flex()).sqrtm();
+    /// assert_eq!(root.sum().into_scalar::<f32>(), 6.0);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn sqrtm(self) -> Self;
+
+    /// The matrix sign, which is −1 on the eigenvalues left of the imaginary axis and 1 on those to its right. One
+    /// on the axis gives [`NoPrincipalValue`](crate::Failure::NoPrincipalValue).
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let sign = Tensor::<2>::from_data([[3.0, 4.0], [0.0, -1.0]], &Device::flex()).signm();
+    /// assert_eq!(sign.max().into_scalar::<f32>(), 2.0);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn signm(self) -> Self;
+
+    /// The principal power `Aᵖ`.
+    ///
+    /// A whole `p` takes products, so the eigenvalues may lie anywhere. A negative one first inverts with pivoting,
+    /// and a zero pivot is [`Singular`](crate::Failure::Singular). Other powers treat zero as `sqrtm` does if they are
+    /// positive, and as `logm` does if not.
+    ///
+    /// # Panics
+    ///
+    /// If `p` is not finite.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let shear = Tensor::<2>::from_data([[1.0, 8.0], [0.0, 1.0]], &Device::flex());
+    /// assert!((shear.powm(0.25).max().into_scalar::<f32>() - 2.0).abs() < 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn powm(self, p: f64) -> Self;
+
+    /// `f(A)`, for an `f` that is analytic near the eigenvalues. Its derivatives come from samples around them.
+    ///
+    /// `f` runs on the CPU, on any thread, in the backward pass too. So on a GPU the call waits, and the triangular
+    /// factor visits the host.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// // The corner of a function of a Jordan block is its derivative.
+    /// let sine = Tensor::<2>::from_data([[0.0, 1.0], [0.0, 0.0]], &Device::flex()).funm(|z| z.sin());
+    /// assert!((sine.sum().into_scalar::<f32>() - 1.0).abs() < 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn funm(self, f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static) -> Self {
+        self.funm_with_status(f).value
+    }
+
+    /// [`funm`](Self::funm), with the status of each matrix. It is [`NonFinite`](crate::Failure::NonFinite) if `f`
+    /// is not finite at an eigenvalue or panics there, and [`NoConvergence`](crate::Failure::NoConvergence) if it is
+    /// not analytic at a repeated one.
+    #[track_caller]
+    fn funm_with_status(
+        self,
+        f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static,
+    ) -> Outcome<Self>;
+
+    /// A function by its name, with the status of each matrix.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<3>::from_data([[[1.0]], [[100.0]]], &Device::flex());
+    /// assert_eq!(a.matrix_fn(MatrixFn::Exp).status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// ```
+    #[track_caller]
+    fn matrix_fn(self, function: MatrixFn) -> Outcome<Self>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl<const D: usize> BurnMatrixFn for $matrix {
+            fn expm(self) -> Self {
+                apply("expm", self, Analytic::Named(MatrixFn::Exp)).value
+            }
+
+            fn logm(self) -> Self {
+                apply("logm", self, Analytic::Named(MatrixFn::Log)).value
+            }
+
+            fn sqrtm(self) -> Self {
+                apply("sqrtm", self, Analytic::Named(MatrixFn::Sqrt)).value
+            }
+
+            fn signm(self) -> Self {
+                apply("signm", self, Analytic::Named(MatrixFn::Sign)).value
+            }
+
+            fn powm(self, p: f64) -> Self {
+                apply("powm", self, Analytic::Named(MatrixFn::Pow(p))).value
+            }
+
+            fn funm_with_status(
+                self,
+                f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static,
+            ) -> Outcome<Self> {
+                apply("funm", self, Analytic::Sampled(Arc::new(f)))
+            }
+
+            fn matrix_fn(self, function: MatrixFn) -> Outcome<Self> {
+                apply("matrix_fn", self, Analytic::Named(function))
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor<D>, Complex<Tensor<D>>);
+
+#[track_caller]
+fn apply<const D: usize, M: Operand<D>>(op: &'static str, a: M, function: Analytic) -> Outcome<M> {
+    let (square, arithmetic) = or_panic(op, a.square());
+    let method = or_panic(op, Method::new(square, function));
+    or_panic(
+        op,
+        check_size(a.first_part(), square.doubled_entries() * usize::from(method.doubles())),
+    );
+    if square.is_empty() {
+        return Outcome { status: a.all_ok(op), value: a };
+    }
+    let a = a.widened(arithmetic).into_dispatch();
+    let (value, codes) = match method {
+        Method::Exponential(call) => Dispatch::expm(a, call),
+        Method::Products(call) => Dispatch::power(a, call),
+        Method::Schur(call) => {
+            let (value, .., codes) = Dispatch::function(a, call);
+            (value, codes)
+        }
+    };
+    Outcome {
+        value: M::restored(Tensor::from_dispatch(value), arithmetic),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
+}

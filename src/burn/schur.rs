@@ -1,0 +1,143 @@
+//! `schur`, and the reordering of its result.
+
+use burn::backend::Dispatch;
+use burn::tensor::{Bool, DType, Shape, Tensor};
+use num_complex::Complex;
+
+use super::extension::SchurForward;
+use super::operand::{Operand, check_size};
+use super::{BurnMatrix, or_panic};
+use crate::misuse::{self, same};
+use crate::ops::Role;
+use crate::{Schur, Status};
+
+/// The Schur decomposition of square matrices of any rank, real or [`Complex`].
+///
+/// f16 and bf16 are computed in f32 and rounded back. On a GPU, a matrix too large for shared memory makes the
+/// call wait for the device once per sweep: on an H100, above order 160 in f32, and above 64 in complex f64.
+///
+/// # Failure
+///
+/// A matrix that is not finite, whose result overflows its dtype, or that does not converge yields NaN and a
+/// gradient of zero. The rest of the batch is unaffected. See [`Status`].
+///
+/// # Panics
+///
+/// If the matrices are not square or are too large, if the parts of a [`Complex`] differ in shape, dtype or
+/// device, or if the dtype or the device is unsupported.
+pub trait BurnSchur: BurnMatrix {
+    /// `A = Z T Zᴴ`, with a unitary `Z` and an upper triangular `T`.
+    ///
+    /// A real matrix has real factors, and `T` keeps each conjugate pair as a 2×2 block. See [`Schur`].
+    ///
+    /// # Gradient
+    ///
+    /// It is exact for any loss on `T` and `Z`, where the blocks have distinct eigenvalues. Terms that would
+    /// divide by the gap between tied ones are left out.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<2>::from_data([[1.0, 2.0], [3.0, 0.0]], &Device::flex());
+    /// let Schur { t, z, .. } = a.clone().schur();
+    /// let rebuilt = z.clone().matmul(t).matmul(z.transpose());
+    /// assert!((rebuilt - a).abs().max().into_scalar::<f32>() < 1e-5);
+    /// ```
+    #[track_caller]
+    fn schur(self) -> Schur<Self>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl<const D: usize> BurnSchur for $matrix {
+            fn schur(self) -> Schur<Self> {
+                schur(self)
+            }
+        }
+
+        impl<const D: usize> Schur<$matrix> {
+            /// The form of the same matrices whose `chosen` eigenvalues come first, so that the leading columns of
+            /// `z` span their invariant subspace. Both groups keep their order.
+            ///
+            /// `chosen` is `[..., n]`, in the order of `t`'s diagonal. A conjugate pair of a real form moves if
+            /// either line is chosen. The gradient flows straight to the matrices that were decomposed. Blocks that
+            /// are too close to swap stably give [`NoConvergence`](crate::Failure::NoConvergence).
+            ///
+            /// # Panics
+            ///
+            /// If `chosen` has another shape or device.
+            ///
+            /// ```
+            /// use burn::tensor::{Device, Tensor};
+            /// use eigencube::prelude::*;
+            ///
+            /// let schur = Tensor::<2>::from_data([[2.0, 1.0], [0.0, -1.0]], &Device::flex()).schur();
+            /// let is_stable = schur.t.clone().unbalanced().eigvals().re.lower_elem(0.0);
+            /// let first: f32 = schur.reorder(is_stable).t.slice([0..1, 0..1]).into_scalar();
+            /// assert_eq!(first, -1.0);
+            /// ```
+            #[must_use]
+            #[track_caller]
+            pub fn reorder<const LOWER: usize>(self, chosen: Tensor<LOWER, Bool>) -> Self {
+                reorder(self, chosen)
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor<D>, Complex<Tensor<D>>);
+
+#[track_caller]
+fn schur<const D: usize, M: Operand<D> + Clone>(a: M) -> Schur<M> {
+    let op = "schur";
+    let (square, arithmetic) = or_panic(op, a.square());
+    if square.is_empty() {
+        return Schur { status: a.all_ok(op), source: a.first_part().clone(), t: a.clone(), z: a };
+    }
+    let source = a.widened(arithmetic);
+    let (t, z, codes) = Dispatch::schur(source.clone().into_dispatch(), square.into());
+    let [t, z] = [t, z].map(|factor| M::restored(Tensor::from_dispatch(factor), arithmetic));
+    Schur { t, z, status: Status { op, codes: Tensor::from_dispatch(codes) }, source }
+}
+
+#[track_caller]
+fn reorder<const D: usize, const LOWER: usize, M: Operand<D>>(
+    form: Schur<M>,
+    chosen: Tensor<LOWER, Bool>,
+) -> Schur<M> {
+    let op = "reorder";
+    let (square, arithmetic) = or_panic(op, form.t.square());
+    let (part, other) = (form.t.first_part(), or_panic(op, form.z.representative()));
+    or_panic(op, misuse::of_one_form(&form.status.codes.dims(), [&part.dims(), &other.dims()]));
+    or_panic(op, same("eigenvalues and a mask", "shape", &part.dims()[..D - 1], &chosen.dims()));
+    or_panic(
+        op,
+        same(
+            "eigenvalues and a mask",
+            "device",
+            part.device().without_autodiff(),
+            chosen.device().without_autodiff(),
+        ),
+    );
+    or_panic(op, check_size(part, square.reordering_entries()));
+    if square.is_empty() {
+        return form;
+    }
+    let words = chosen
+        .int()
+        .cast(DType::I32)
+        .reshape::<D, _>(Shape::from(Role::Integers(square.batch.order).dims(&part.dims())));
+    let Schur { t, z, status, source } = form;
+    let [t, z] = [t, z].map(|factor| factor.widened(arithmetic).into_dispatch());
+    let (t, z, codes) = Dispatch::reorder(
+        t,
+        z,
+        status.codes.into_dispatch(),
+        words.into_dispatch(),
+        source.clone().into_dispatch(),
+        square.into(),
+    );
+    let [t, z] = [t, z].map(|factor| M::restored(Tensor::from_dispatch(factor), arithmetic));
+    Schur { t, z, status: Status { op, codes: Tensor::from_dispatch(codes) }, source }
+}

@@ -1,0 +1,103 @@
+//! `eig` and `eigvals`.
+
+use candle_core::{Result, Tensor};
+use num_complex::Complex;
+
+use super::eigh::no_values;
+use super::operand::{Operand, check_device};
+use super::placement::{Output, all, run};
+use super::{graph, or_error};
+use crate::ops::eig::{Diagonalize, EigBackward, Eigenvalues};
+use crate::sealed::Sealed;
+use crate::{Eig, Outcome, Status, Unbalanced};
+
+/// The eigendecomposition of general Candle matrices, real or [`Complex`].
+///
+/// The matrices are balanced first, unless these are called on an
+/// [`unbalanced`](crate::CandleMatrix::unbalanced) view. Failure, waits and errors are as for
+/// [`CandleSchur`](crate::CandleSchur).
+pub trait CandleEig: Sealed {
+    /// `A V = V diag(w)`. Both results are complex, whatever the input. See [`Eig`] for their conventions.
+    ///
+    /// The gradient is exact where the eigenvalues are distinct, and finite elsewhere.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let Eig { values, .. } = Tensor::new(&[[1.0f32, -2.0], [2.0, 1.0]], &Device::Cpu)?.eig()?;
+    /// assert!((values.im.get(0)?.to_scalar::<f32>()? - 2.0).abs() < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>>;
+
+    /// The eigenvalues alone. Unless a gradient is needed, this skips the work on the eigenvectors.
+    fn eigvals(&self) -> Result<Complex<Tensor>> {
+        Ok(self.eigvals_with_status()?.value)
+    }
+
+    /// [`eigvals`](Self::eigvals), with the status of each matrix.
+    fn eigvals_with_status(&self) -> Result<Outcome<Complex<Tensor>>>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl_for!($matrix, a => a, true);
+        impl_for!(Unbalanced<$matrix>, view => &view.matrix, false);
+    )*};
+    ($operand:ty, $name:ident => $matrix:expr, $balances:literal) => {
+        impl CandleEig for $operand {
+            fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>> {
+                let $name = self;
+                let ([w_re, w_im, v_re, v_im], status) = decompose("eig", $matrix, $balances)?;
+                Ok(Eig { values: Complex::new(w_re, w_im), vectors: Complex::new(v_re, v_im), status })
+            }
+
+            fn eigvals_with_status(&self) -> Result<Outcome<Complex<Tensor>>> {
+                let $name = self;
+                let ([re, im], status) = decompose("eigvals", $matrix, $balances)?;
+                Ok(Outcome { value: Complex::new(re, im), status })
+            }
+        }
+    };
+}
+
+impl_for!(Tensor, Complex<Tensor>);
+
+/// The first `N` of the parts of the values and the parts of the vectors.
+fn decompose<const N: usize>(
+    op: &'static str,
+    matrix: &impl Operand,
+    balances: bool,
+) -> Result<([Tensor; N], Status<Tensor>)> {
+    let (square, arithmetic) = or_error(op, matrix.square())?;
+    or_error(op, check_device(matrix.first_part().device(), square.doubled_entries()))?;
+    let leading = |outputs: &[Tensor]| std::array::from_fn(|slot| outputs[slot].clone());
+    if square.is_empty() {
+        let (values, vectors) = (no_values(matrix)?, matrix.first_part().clone());
+        return Ok((
+            leading(&[values.clone(), values, vectors.clone(), vectors]),
+            matrix.all_ok(op)?,
+        ));
+    }
+    let (a, call) = (matrix.widened(arithmetic)?, Diagonalize { problem: square.into(), balances });
+    let has_vector_grads = N > 2;
+    let (outputs, codes): ([Tensor; N], _) = if has_vector_grads || a.track_op() {
+        let saved = run(call, [&a])?.map(Output::detached);
+        let (outputs, codes) = (leading(&saved), saved[4].clone());
+        let outputs = graph::joint(op, [&a], outputs, move |grads| {
+            let ([w_re, w_im, v_re, v_im, codes], unread) = (saved.each_ref(), &saved[2]);
+            let [gw_re, gw_im, gv_re, gv_im] =
+                std::array::from_fn(|slot| grads.get(slot).unwrap_or(unread));
+            run(
+                EigBackward { call, has_vector_grads },
+                [v_re, v_im, w_re, w_im, gv_re, gv_im, gw_re, gw_im, codes],
+            )
+        })?;
+        (outputs, codes)
+    } else {
+        let [values @ .., codes] = run(Eigenvalues(call), [&a])?.map(Output::detached);
+        (leading(&values), codes)
+    };
+    Ok((all(outputs.map(|output| output.to_dtype(arithmetic.original)))?, Status { op, codes }))
+}

@@ -1,0 +1,171 @@
+//! Functions of general matrices.
+
+use std::sync::Arc;
+
+use candle_core::{Result, Tensor};
+use num_complex::{Complex, Complex64};
+
+use super::operand::{Operand, check_device};
+use super::placement::{Output, run};
+use super::{CandleMatrix, graph, or_error};
+use crate::engine::schur::Analytic;
+use crate::ops::Op;
+use crate::ops::expm::ExponentialBackward;
+use crate::ops::function::{FunctionBackward, Method};
+use crate::ops::power::PowerBackward;
+use crate::{MatrixFn, Outcome, Status};
+
+/// Functions of square Candle matrices, real or [`Complex`], that need no symmetry.
+///
+/// f16 and bf16 are computed in f32 and rounded back.
+/// [`CandleHermitianFn`](crate::CandleHermitianFn) is faster for Hermitian matrices.
+///
+/// All but `expm` and integer powers work on a Schur form, and may wait for the device if the matrices are large.
+/// Their gradients are exact at repeated and defective eigenvalues. A real matrix whose principal value is not real
+/// yields NaN and [`NoRealResult`](crate::Failure::NoRealResult): pass it as a [`Complex`].
+///
+/// # Errors
+///
+/// As for [`CandleEigh`](crate::CandleEigh), and if an exponent is not finite.
+pub trait CandleMatrixFn: CandleMatrix {
+    /// The matrix exponential `I + A + A²/2! + …`.
+    ///
+    /// Each matrix of the batch is scaled on its own. One that is not finite, or whose exponential
+    /// overflows its dtype, yields NaN and a gradient of zero. Underflow gives zeros.
+    ///
+    /// On a GPU, orders above 64 wait for the device to learn how many squarings to enqueue, and so
+    /// does their backward pass. So may smaller ones that do not fit the device's shared memory.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let shear = Tensor::new(&[[0.0f32, 3.0], [0.0, 0.0]], &Device::Cpu)?.expm()?;
+    /// let expected = Tensor::new(&[[1.0f32, 3.0], [0.0, 1.0]], &Device::Cpu)?;
+    /// assert!((shear - expected)?.abs()?.max_all()?.to_scalar::<f32>()? < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn expm(&self) -> Result<Self>;
+
+    /// The principal logarithm. A singular matrix has none.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let quarter_turn = Tensor::new(&[[0.0f32, -1.0], [1.0, 0.0]], &Device::Cpu)?;
+    /// let angle: f32 = quarter_turn.logm()?.max_all()?.to_scalar()?;
+    /// assert!((angle - std::f32::consts::FRAC_PI_2).abs() < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn logm(&self) -> Result<Self>;
+
+    /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple.
+    fn sqrtm(&self) -> Result<Self>;
+
+    /// The matrix sign, which is −1 on the eigenvalues left of the imaginary axis and 1 on those to its right. One
+    /// on the axis gives [`NoPrincipalValue`](crate::Failure::NoPrincipalValue).
+    fn signm(&self) -> Result<Self>;
+
+    /// The principal power `Aᵖ`. A whole `p` takes products, so the eigenvalues may lie anywhere. A negative one
+    /// first inverts with pivoting.
+    fn powm(&self, p: f64) -> Result<Self>;
+
+    /// `f(A)`, for an `f` that is analytic near the eigenvalues. Its derivatives come from samples around them.
+    ///
+    /// `f` runs on the CPU, on any thread, in the backward pass too. So on a GPU the call waits, and the triangular
+    /// factor visits the host.
+    fn funm(&self, f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static) -> Result<Self> {
+        Ok(self.funm_with_status(f)?.value)
+    }
+
+    /// [`funm`](Self::funm), with the status of each matrix.
+    fn funm_with_status(
+        &self,
+        f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static,
+    ) -> Result<Outcome<Self>>;
+
+    /// A function by its name, with the status of each matrix.
+    fn matrix_fn(&self, function: MatrixFn) -> Result<Outcome<Self>>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl CandleMatrixFn for $matrix {
+            fn expm(&self) -> Result<Self> {
+                Ok(apply("expm", self, Analytic::Named(MatrixFn::Exp))?.value)
+            }
+
+            fn logm(&self) -> Result<Self> {
+                Ok(apply("logm", self, Analytic::Named(MatrixFn::Log))?.value)
+            }
+
+            fn sqrtm(&self) -> Result<Self> {
+                Ok(apply("sqrtm", self, Analytic::Named(MatrixFn::Sqrt))?.value)
+            }
+
+            fn signm(&self) -> Result<Self> {
+                Ok(apply("signm", self, Analytic::Named(MatrixFn::Sign))?.value)
+            }
+
+            fn powm(&self, p: f64) -> Result<Self> {
+                Ok(apply("powm", self, Analytic::Named(MatrixFn::Pow(p)))?.value)
+            }
+
+            fn funm_with_status(
+                &self,
+                f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static,
+            ) -> Result<Outcome<Self>> {
+                apply("funm", self, Analytic::Sampled(Arc::new(f)))
+            }
+
+            fn matrix_fn(&self, function: MatrixFn) -> Result<Outcome<Self>> {
+                apply("matrix_fn", self, Analytic::Named(function))
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor, Complex<Tensor>);
+
+fn apply<M: Operand>(op: &'static str, matrix: &M, function: Analytic) -> Result<Outcome<M>> {
+    let (square, arithmetic) = or_error(op, matrix.square())?;
+    let method = or_error(op, Method::new(square, function))?;
+    let entries = square.doubled_entries() * usize::from(method.doubles());
+    or_error(op, check_device(matrix.first_part().device(), entries))?;
+    if square.is_empty() {
+        return Ok(Outcome { value: matrix.clone(), status: matrix.all_ok(op)? });
+    }
+    let a = matrix.widened(arithmetic)?;
+    let (value, codes) = match method {
+        Method::Exponential(call) => keeping_input(op, &a, call, ExponentialBackward)?,
+        Method::Products(call) => keeping_input(op, &a, call, PowerBackward)?,
+        Method::Schur(call) => {
+            let [value, form @ ..] = run(call.clone(), [&a])?;
+            let [t, z, codes] = form.map(Output::detached);
+            let saved = codes.clone();
+            let value = graph::unary(op, &a, value, move |_, grads| {
+                run(FunctionBackward(call.clone()), [&t, &z, &saved, grads])
+                    .map(|[gradient]| gradient)
+            })?;
+            (value, codes)
+        }
+    };
+    Ok(Outcome { value: M::restored(value, arithmetic)?, status: Status { op, codes } })
+}
+
+/// The value and the codes of a `call` whose `backward` pass starts again from `a`.
+fn keeping_input<Call: Op<1, 2> + Copy + Send + Sync + 'static, Backward: Op<3, 1> + 'static>(
+    op: &'static str,
+    a: &Tensor,
+    call: Call,
+    backward: fn(Call) -> Backward,
+) -> Result<(Tensor, Tensor)> {
+    let [value, codes] = run(call, [a])?;
+    let codes = codes.detached();
+    let saved = [a.detach(), codes.clone()];
+    let value = graph::unary(op, a, value, move |_, grads| {
+        run(backward(call), [&saved[0], &saved[1], grads]).map(|[gradient]| gradient)
+    })?;
+    Ok((value, codes))
+}

@@ -1,0 +1,94 @@
+//! `solve_sylvester` and `solve_lyapunov`.
+
+use candle_core::{Result, Tensor};
+use num_complex::Complex;
+
+use super::operand::{Operand, check_device, same_kind};
+use super::placement::{Output, run};
+use super::{CandleMatrix, graph, or_error};
+use crate::misuse;
+use crate::ops::sylvester::{Sylvester, SylvesterBackward};
+use crate::{Outcome, Status};
+
+/// Linear matrix equations on Candle matrices whose batch dimensions broadcast.
+///
+/// They are solved through Schur forms, which the gradients of all operands reuse, and so wait where
+/// [`CandleSchur`](crate::CandleSchur) does. An equation without a unique solution is
+/// [`Singular`](crate::Failure::Singular), and yields NaN and gradients of zero.
+///
+/// # Errors
+///
+/// As for [`CandleEigh`](crate::CandleEigh), and if the operands do not fit or differ in dtype or device.
+pub trait CandleSylvester: CandleMatrix {
+    /// `X` with `A X + X B = C`, for `B` of shape `[..., m, m]` and `C` of `[..., n, m]`. No eigenvalue of `A` may
+    /// be the negative of one of `B`.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let scalar = |x: f32| Tensor::new(&[[x]], &Device::Cpu);
+    /// let x = scalar(1.0)?.solve_sylvester(&scalar(3.0)?, &scalar(8.0)?)?;
+    /// assert_eq!(x.to_vec2::<f32>()?, [[2.0]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn solve_sylvester(&self, b: &Self, c: &Self) -> Result<Self> {
+        Ok(self.solve_sylvester_with_status(b, c)?.value)
+    }
+
+    /// [`solve_sylvester`](Self::solve_sylvester), with the status of each equation.
+    fn solve_sylvester_with_status(&self, b: &Self, c: &Self) -> Result<Outcome<Self>>;
+
+    /// `X` with `A X + X Aᴴ = Q`. It takes one Schur form, and `Q` need not be Hermitian.
+    fn solve_lyapunov(&self, q: &Self) -> Result<Self> {
+        Ok(self.solve_lyapunov_with_status(q)?.value)
+    }
+
+    /// [`solve_lyapunov`](Self::solve_lyapunov), with the status of each equation.
+    fn solve_lyapunov_with_status(&self, q: &Self) -> Result<Outcome<Self>>;
+}
+
+macro_rules! impl_for {
+    ($($matrix:ty),*) => {$(
+        impl CandleSylvester for $matrix {
+            fn solve_sylvester_with_status(&self, b: &Self, c: &Self) -> Result<Outcome<Self>> {
+                solve("solve_sylvester", self, Some(b), c)
+            }
+
+            fn solve_lyapunov_with_status(&self, q: &Self) -> Result<Outcome<Self>> {
+                solve("solve_lyapunov", self, None, q)
+            }
+        }
+    )*};
+}
+
+impl_for!(Tensor, Complex<Tensor>);
+
+fn solve<M: Operand>(op: &'static str, a: &M, b: Option<&M>, c: &M) -> Result<Outcome<M>> {
+    let (square, arithmetic) = or_error(op, a.square())?;
+    let checked = || {
+        let parts = [a.first_part(), b.unwrap_or(a).representative()?, c.representative()?];
+        parts.iter().try_for_each(|part| same_kind("operands", parts[0], part))?;
+        let shapes = misuse::of_one_rank(parts.map(Tensor::dims))?;
+        let (call, batch) =
+            Sylvester::new(square, shapes.each_ref().map(Vec::as_slice), b.is_none())?;
+        check_device(parts[0].device(), call.entries())?;
+        Ok((call, batch))
+    };
+    let (call, batch) = or_error(op, checked())?;
+    let broadcast = |x: &Tensor| x.broadcast_as([&batch[..], &x.dims()[x.rank() - 2..]].concat());
+    if call.is_empty() {
+        let value = c.try_map(broadcast)?;
+        return Ok(Outcome { status: value.all_ok(op)?, value });
+    }
+    let packed = |m: &M| broadcast(&m.widened(arithmetic)?);
+    let (a, c) = (packed(a)?, packed(c)?);
+    let operands = [&a, &b.map_or_else(|| Ok(a.clone()), packed)?, &c];
+    let saved = run(call, operands)?.map(Output::detached);
+    let [x, .., codes] = saved.clone();
+    let [x] = graph::joint(op, operands, [x], move |[grads]| {
+        let [x, s, u, t, v, codes] = &saved;
+        run(SylvesterBackward(call), [x, s, u, t, v, codes, grads])
+    })?;
+    Ok(Outcome { value: M::restored(x, arithmetic)?, status: Status { op, codes } })
+}

@@ -1,0 +1,102 @@
+//! The primitives of dense matrices on the CPU.
+
+use num_complex::Complex64;
+use rayon::prelude::*;
+
+use super::scalar::{Scalar, with_scalar};
+use super::{Buffer, Host, least_share};
+use crate::engine::Form;
+use crate::engine::dense::{DenseEngine, Extents, Piece};
+use crate::{Failure, status};
+
+impl DenseEngine for Host {
+    fn join(&self, extents: Extents, re: &Buffer, im: &Buffer) -> Buffer<'static> {
+        with_scalar!(extents.dtype.real(), T => {
+            T::buffer(re.as_slice::<T>().iter().zip(im.as_slice()).flat_map(|(&re, &im)| [re, im]).collect())
+        })
+    }
+
+    fn split(&self, extents: Extents, complex: &Buffer) -> [Buffer<'static>; 2] {
+        with_scalar!(extents.dtype.real(), T => [0, 1].map(|part| {
+            T::buffer(complex.as_slice::<[T; 2]>().iter().map(|entry| entry[part]).collect())
+        }))
+    }
+
+    fn collage(
+        &self,
+        extents: Extents,
+        identity: Option<usize>,
+        pieces: &[Piece<Buffer>],
+    ) -> Buffer<'static> {
+        with_scalar!(extents.dtype, T => T::buffer(collage::<T>(extents, identity, pieces)))
+    }
+
+    fn screen_results(
+        &self,
+        extents: Extents,
+        x: Buffer<'static>,
+        codes: Option<&Buffer>,
+        largest_value: f64,
+    ) -> [Buffer<'static>; 2] {
+        let mut codes = codes
+            .map_or_else(|| vec![status::OK; extents.count], |codes| codes.as_slice().to_vec());
+        let x = with_scalar!(extents.dtype, T => {
+            let mut x: Vec<T> = x.as_slice().to_vec();
+            for (x, code) in x.chunks_mut(extents.rows * extents.cols).zip(&mut codes) {
+                if *code == status::OK && !x.iter().all(|x| is_within(x.widen(), largest_value)) {
+                    *code = Failure::NonFinite as i32;
+                }
+                if *code != status::OK {
+                    x.fill(T::nan());
+                }
+            }
+            T::buffer(x)
+        });
+        [x, Buffer::Integers(codes.into())]
+    }
+
+    fn zero_failed(&self, extents: Extents, x: Buffer<'static>, codes: &Buffer) -> Buffer<'static> {
+        with_scalar!(extents.dtype, T => {
+            let mut x: Vec<T> = x.as_slice().to_vec();
+            let results = x.chunks_mut(extents.rows * extents.cols).zip(codes.as_slice::<i32>());
+            results.filter(|&(_, &code)| code != status::OK).for_each(|(x, _)| bytemuck::fill_zeroes(x));
+            T::buffer(x)
+        })
+    }
+}
+
+/// NaN is not.
+pub(super) fn is_within(x: Complex64, largest_value: f64) -> bool {
+    x.re.abs() <= largest_value && x.im.abs() <= largest_value
+}
+
+fn collage<T: Scalar>(
+    extents: Extents,
+    identity: Option<usize>,
+    pieces: &[Piece<Buffer>],
+) -> Vec<T> {
+    let Extents { count, rows, cols, .. } = extents;
+    let term = |piece: &Piece<Buffer>, matrix: usize, place: [usize; 2]| {
+        let own = |axis: usize| {
+            let len = piece.extents[axis];
+            let index =
+                place[axis].checked_add_signed(-piece.corner[axis]).filter(|&index| index < len)?;
+            Some(if piece.reversed[axis] { len - 1 - index } else { index })
+        };
+        let (i, j, [rows, cols]) = (own(0)?, own(1)?, piece.extents);
+        let entries = &piece.matrices.as_slice::<T>()[matrix * rows * cols..];
+        Some(
+            piece.weight
+                * match piece.form {
+                    Form::Plain => entries[i * cols + j].widen(),
+                    Form::Adjoint => entries[j * rows + i].widen().conj(),
+                },
+        )
+    };
+    let entry = |at: usize| {
+        let (matrix, i, j) = (at / (rows * cols), at / cols % rows, at % cols);
+        let sum: Complex64 = pieces.iter().filter_map(|piece| term(piece, matrix, [i, j])).sum();
+        T::narrow(sum + f64::from(identity.is_some_and(|top| i == top + j)))
+    };
+    (0..count * rows * cols).into_par_iter().with_min_len(least_share(1)).map(entry).collect()
+}

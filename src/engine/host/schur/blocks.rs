@@ -1,0 +1,131 @@
+//! The diagonal blocks of a Schur form, and the rotations that make them triangular.
+
+use std::ops::Range;
+
+use num_complex::Complex64;
+
+use crate::engine::host::grid::{Grid, Wide, octaves};
+
+/// What a 2×2 matrix becomes under the reflection that takes `axis` to the first.
+pub(super) struct Standard<S> {
+    pub axis: [S; 2],
+    /// In a triangular result, the second is the eigenvalue that is nearer to the last diagonal entry.
+    pub diagonal: [S; 2],
+    /// The entries above and below the diagonal of a conjugate pair.
+    pub pair: Option<[f64; 2]>,
+}
+
+impl<S: Wide> Standard<S> {
+    pub fn at(h: &Grid<S>, k: usize) -> Self {
+        let (a, d) = (h[(k, k)], h[(k + 1, k + 1)]);
+        let raw = [(a - d) * 0.5, h[(k, k + 1)], h[(k + 1, k)]];
+        let power = raw.into_iter().filter_map(octaves).max().unwrap_or(0);
+        let [p, b, c] = raw.map(|x| x.shifted(-power));
+        let discriminant = p * p + b * c;
+        if S::COMPLEX || discriminant.re() >= 0.0 {
+            let root = discriminant.sqrt();
+            let x = if (p.conj() * root).re() < 0.0 { p - root } else { p + root };
+            let drift = if x.is_zero() { x } else { (c.over(x) * b).shifted(power) };
+            return Self { axis: [x, c], diagonal: [a + drift, d - drift], pair: None };
+        }
+        // A rotation keeps the skew part, and turns the traceless symmetric part twice as far.
+        let skew = (b - c).re() / 2.0;
+        let (cos, sin) = ((b + c).re() / 2.0 * skew.signum(), -p.re() * skew.signum());
+        let radius = cos.hypot(sin);
+        let along = if radius == 0.0 { 1.0 } else { radius + cos.abs() };
+        let upper = -(radius + skew.abs()) * skew.signum();
+        Self {
+            axis: if cos < 0.0 { [sin, along] } else { [along, sin] }.map(S::real),
+            diagonal: [d + raw[0]; 2],
+            pair: Some([upper, discriminant.re() / upper].map(|x| x.shifted(power))),
+        }
+    }
+}
+
+/// The lines of the block that starts at `k`.
+pub(super) fn block_from<S: Wide>(t: &Grid<S>, k: usize) -> Range<usize> {
+    k..k + 1 + usize::from(!S::COMPLEX && k + 1 < t.rows && !t[(k + 1, k)].is_zero())
+}
+
+/// A unitary `G` for which `Gᴴ T G` is triangular. It has `[[p, iq], [iq, p]]` in the lines of each pair.
+pub(in crate::engine::host) struct Rotation {
+    /// For each line, the other line of its block or itself, `p` and `q`.
+    lines: Vec<(usize, f64, f64)>,
+    /// The diagonal of the triangle.
+    pub values: Vec<Complex64>,
+}
+
+impl Rotation {
+    pub fn of<S: Wide>(t: &Grid<S>) -> Self {
+        let (mut lines, mut values) = (Vec::new(), Vec::new());
+        while lines.len() < t.rows {
+            let k = lines.len();
+            if block_from(t, k).len() == 1 {
+                lines.push((k, 1.0, 0.0));
+                values.push(t[(k, k)].widen());
+                continue;
+            }
+            let (b, c) = (t[(k, k + 1)].re(), t[(k + 1, k)].re());
+            let (upper, lower) = (b.abs().sqrt(), c.abs().sqrt());
+            let (p, q) = (upper.copysign(b) / upper.hypot(lower), lower / upper.hypot(lower));
+            lines.extend([(k + 1, p, q), (k, p, q)]);
+            values.extend(
+                [1.0, -1.0].map(|sign| Complex64::new(t[(k, k)].re(), sign * upper * lower)),
+            );
+        }
+        Self { lines, values }
+    }
+
+    /// The largest part of any eigenvalue.
+    pub fn radius(&self) -> f64 {
+        self.values.iter().fold(0.0, |radius, w| w.larger_part().max(radius))
+    }
+
+    pub fn partner(&self, line: usize) -> usize {
+        self.lines[line].0
+    }
+
+    /// Entry `line` of `G` times a vector, or with a `sign` of −1 of `Gᴴ` times it.
+    pub fn mix(&self, line: usize, sign: f64, vector: impl Fn(usize) -> Complex64) -> Complex64 {
+        let (other, p, q) = self.lines[line];
+        if other == line {
+            vector(line)
+        } else {
+            vector(line) * p + vector(other) * Complex64::new(0.0, sign * q)
+        }
+    }
+
+    /// `Gᴴ M G`, where the second `G` is that of the `columns`.
+    pub fn enter<S: Wide>(&self, m: &Grid<S>, columns: &Self) -> Grid<Complex64> {
+        Grid::from_fn(m.rows, m.cols, |i, j| {
+            self.mix(i, -1.0, |i| columns.mix(j, 1.0, |j| m[(i, j)].widen()))
+        })
+    }
+
+    /// Undoes [`enter`](Self::enter).
+    pub fn leave(&self, x: &Grid<Complex64>, columns: &Self) -> Grid<Complex64> {
+        x.map(|i, j, _| self.mix(i, 1.0, |i| columns.mix(j, -1.0, |j| x[(i, j)])))
+    }
+
+    /// `Gᴴ T G`, for the form that this was made of.
+    pub fn triangular<S: Wide>(&self, t: &Grid<S>) -> Grid<Complex64> {
+        self.enter(t, self).map(|i, j, x| {
+            if i < j {
+                x
+            } else if i == j {
+                self.values[i]
+            } else {
+                Complex64::ZERO
+            }
+        })
+    }
+}
+
+pub(super) fn eigenvalues<S: Wide>(t: &Grid<S>) -> Vec<Complex64> {
+    Rotation::of(t).values
+}
+
+/// `divisor`, or `floor` if it is smaller than that.
+pub(super) fn floored(divisor: Complex64, floor: f64) -> Complex64 {
+    if divisor.l1_norm() < floor { floor.into() } else { divisor }
+}

@@ -1,0 +1,92 @@
+//! The implicit double-shift QR iteration, for real and complex matrices alike.
+
+use super::blocks::Standard;
+use super::tableau::{Mirror, Tableau};
+use crate::Failure;
+use crate::engine::host::grid::Wide;
+
+/// Sweeps without a deflation, between exceptional shifts.
+const EXCEPTIONAL_PERIOD: usize = 10;
+/// After this many, a subdiagonal entry need only be small beside the whole matrix.
+const PATIENCE: usize = 24;
+/// The least number whose roundings are still normal numbers.
+pub(super) const TINY: f64 = f64::MIN_POSITIVE / f64::EPSILON;
+
+impl<S: Wide> Tableau<S> {
+    /// From Hessenberg to Schur form, for entries of up to about `size`.
+    pub(super) fn iterate(&mut self, size: f64) -> Result<(), Failure> {
+        let (mut end, mut sweeps) = (self.h.rows, 0);
+        while end > 1 {
+            let floor = if sweeps < PATIENCE { TINY } else { TINY.max(f64::EPSILON * size) };
+            let start = (1..end).rfind(|&k| self.is_negligible(k, end, floor)).unwrap_or(0);
+            if start > 0 {
+                self.h[(start, start - 1)] = S::zero();
+            }
+            if end - start <= 2 {
+                if end - start == 2 {
+                    self.standardize(start);
+                }
+                (end, sweeps) = (start, 0);
+            } else if sweeps < 30 * self.h.rows.max(10) {
+                sweeps += 1;
+                self.sweep(start, end, self.shift(start, end, sweeps));
+            } else {
+                return Err(Failure::NoConvergence);
+            }
+        }
+        Ok(())
+    }
+
+    fn size_at(&self, i: usize, j: usize) -> f64 {
+        self.h[(i, j)].l1_norm()
+    }
+
+    /// Whether the entry left of `(k, k)` can be dropped.
+    fn is_negligible(&self, k: usize, end: usize, floor: f64) -> bool {
+        let (below, above, own) =
+            (self.size_at(k, k - 1), self.size_at(k - 1, k), self.size_at(k, k));
+        let mut beside = self.size_at(k - 1, k - 1) + own;
+        if beside == 0.0 {
+            beside =
+                self.size_at(k - 1, k.saturating_sub(2)) + self.size_at((k + 1).min(end - 1), k);
+        }
+        let gap = (self.h[(k - 1, k - 1)] - self.h[(k, k)]).l1_norm();
+        let (off, on) = (below.max(above), own.max(gap));
+        let bound = f64::EPSILON * own.min(gap) * (on / (on + off));
+        below <= floor
+            || (below <= f64::EPSILON * beside
+                && below.min(above) * (off / (on + off)) <= floor.max(bound))
+    }
+
+    /// `c` and `ω` in the polynomial `(z − c)² + ω²`.
+    fn shift(&self, start: usize, end: usize, sweep: usize) -> (S, f64) {
+        if !sweep.is_multiple_of(EXCEPTIONAL_PERIOD) {
+            let Standard { diagonal: [_, nearer], pair, .. } = Standard::at(&self.h, end - 2);
+            return (nearer, pair.map_or(0.0, |[b, c]| b.abs().sqrt() * c.abs().sqrt()));
+        }
+        let attempt = sweep / EXCEPTIONAL_PERIOD - 1;
+        let (line, lower) =
+            if attempt.is_multiple_of(2) { (end - 1, end - 1) } else { (start, start + 2) };
+        let reach = self.size_at(lower, lower - 1) + self.size_at(lower - 1, lower - 2);
+        let along = 0.75 - 0.22 * (attempt / 2 % 7) as f64;
+        (self.h[(line, line)] + S::real(along * reach), 0.66 * reach)
+    }
+
+    fn sweep(&mut self, start: usize, end: usize, (center, frequency): (S, f64)) {
+        let h = |i, j| self.h[(start + i, start + j)];
+        let near = h(0, 0) - center;
+        let down = (near.l1_norm() + frequency + h(1, 0).l1_norm()).recip();
+        let below = h(1, 0) * down;
+        let first =
+            near * (near * down) + S::real(frequency * (frequency * down)) + below * h(0, 1);
+        let (opening, _) =
+            Mirror::of(&[first, below * (near + (h(1, 1) - center)), below * h(2, 1)]);
+        self.reflect(&opening, start, start, end.min(start + 4));
+        for k in start + 1..end - 1 {
+            let rows = k..end.min(k + 3);
+            let (mirror, beta) = Mirror::of(&self.h.column(k - 1)[rows.clone()]);
+            rows.for_each(|i| self.h[(i, k - 1)] = S::real(if i == k { beta } else { 0.0 }));
+            self.reflect(&mirror, k, k, end.min(k + 4));
+        }
+    }
+}

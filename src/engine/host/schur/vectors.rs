@@ -1,0 +1,80 @@
+//! Eigenvectors from a Schur form.
+
+use num_complex::Complex64;
+
+use super::blocks::{Rotation, floored};
+use super::iteration::TINY;
+use super::tableau::Tableau;
+use crate::engine::host::grid::{Grid, Wide, octaves};
+
+/// An eigenvector is scaled down before an entry exceeds 2 to this power.
+const HEADROOM: i32 = 100;
+
+/// The row of a column's first largest entry, and the phase that makes that real and positive.
+pub(super) fn orientation<S: Wide>(column: &[S]) -> (usize, S) {
+    let size = |row: usize| column[row].widen().norm_sqr();
+    let pivot =
+        (0..column.len()).fold(0, |best, row| if size(row) > size(best) { row } else { best });
+    (pivot, column[pivot].conj() / S::real(column[pivot].abs()))
+}
+
+impl<S: Wide> Tableau<S> {
+    /// Unit columns, with the balance of these `tilts` undone.
+    pub(super) fn eigenvectors(&self, tilts: &[i32]) -> Grid<Complex64> {
+        let (n, rotation) = (self.h.rows, Rotation::of(&self.h));
+        let t = rotation.triangular(&self.h);
+        // The second vector of a pair is the conjugate of the first.
+        let solved: Vec<_> =
+            (0..n).map(|j| (rotation.partner(j) >= j).then(|| substitute(&t, j))).collect();
+        // A real product serves a real form: a pair's two columns hold the parts of its first vector.
+        let packed = Grid::from_fn(n, n, |i, j| {
+            let first = j.min(rotation.partner(j));
+            let x = solved[first].as_ref().expect("each block has a vector");
+            let x = rotation.mix(i, 1.0, |i| x[i]);
+            if first == j { S::narrow(x) } else { S::real(x.im) }
+        });
+        let packed = self.z.times(&packed);
+
+        let mut vectors = Grid::identity(n);
+        for j in (0..n).filter(|&j| solved[j].is_some()) {
+            let last = rotation.partner(j);
+            let entry = |i| {
+                packed[(i, j)].widen()
+                    + Complex64::I * if last == j { 0.0 } else { packed[(i, last)].re() }
+            };
+            let peak =
+                (0..n).filter_map(|i| Some(octaves(entry(i))? + tilts[i])).max().unwrap_or(0);
+            let column: Vec<_> = (0..n).map(|i| entry(i).shifted(tilts[i] - peak)).collect();
+            let ((pivot, phase), norm) =
+                (orientation(&column), column.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt());
+            for (i, x) in column.into_iter().enumerate() {
+                let x = if i == pivot { x.norm().into() } else { x * phase } / norm;
+                vectors[(i, last)] = x.conj();
+                vectors[(i, j)] = x;
+            }
+        }
+        vectors
+    }
+}
+
+/// Eigenvector `j` of a triangular matrix. A divisor is at least a rounding of the eigenvalue, so a defective
+/// one gets nearly parallel vectors.
+fn substitute(t: &Grid<Complex64>, j: usize) -> Vec<Complex64> {
+    let (value, mut x) = (t[(j, j)], t.column(j).to_vec());
+    let floor = TINY.max(f64::EPSILON * value.l1_norm());
+    x[j] = Complex64::ONE;
+    for i in (0..j).rev() {
+        let divisor = floored(value - t[(i, i)], floor);
+        if let Some(excess) = octaves(x[i])
+            .zip(octaves(divisor))
+            .map(|(rest, divisor)| rest - divisor)
+            .filter(|&excess| excess > HEADROOM)
+        {
+            x.iter_mut().for_each(|x| *x = x.shifted(-excess));
+        }
+        let solved = x[i].over(divisor);
+        x[..i].iter_mut().zip(t.column(i)).for_each(|(x, t)| *x += t * solved);
+        x[i] = solved;
+    }
+    x
+}

@@ -1,0 +1,92 @@
+//! Shapes, dtypes and misuse of the ops on general matrices.
+
+use eigencube::{Complex, Failure, MatrixFn};
+
+use crate::interface::assert_refused;
+use crate::support::dense::Dtype;
+use crate::support::frontend::schur::{EigRequest, SchurFrontend};
+use crate::support::frontend::{Float, Operand};
+use crate::support::general::around;
+use crate::support::on_each_frontend;
+
+on_each_frontend!(
+    empty_operands_work,
+    views_are_read_in_place,
+    half_precision_is_rounded_back,
+    misuse_names_its_cause
+);
+
+fn empty_operands_work<F: SchurFrontend>(frontend: &F) {
+    for dims @ [count, n, _] in [[0, 3, 3], [2, 0, 0]] {
+        let re = frontend.zeros(dims);
+        for a in [Operand::real(re.clone()), Complex::new(re.clone(), re).into()] {
+            let (form, eig) = (F::schur(&a, None).unwrap(), F::eig(&a, EigRequest::EIG).unwrap());
+            assert_eq!(F::dims(&eig.rows().re), [count, 1, n]);
+            let outcomes = [
+                F::general(&a, MatrixFn::Log),
+                F::general(&a, MatrixFn::Pow(-2.0)),
+                F::sampled(&a, |z| z),
+                F::sylvester(&a, Some(&a), &a),
+            ];
+            let outputs = outcomes
+                .map(|outcome| outcome.map(|outcome| (outcome.value, outcome.status)).unwrap());
+            for (value, status) in outputs
+                .into_iter()
+                .chain([(form.z, form.status), (eig.vectors.unwrap(), eig.status)])
+            {
+                assert_eq!((F::dims(&value.re), F::failures(&status)), (dims, vec![None; count]));
+            }
+        }
+    }
+}
+
+fn views_are_read_in_place<F: SchurFrontend>(frontend: &F) {
+    let large = frontend.upload(&[around(3.0, Dtype::F64, 6, 0)], Dtype::F64);
+    let view = large.map(|x| {
+        F::broadcast(&F::transpose(&F::narrow(&F::narrow(x, 1, 1, 4), 2, 1, 4)), [2, 4, 4])
+    });
+    let results = |a: &Operand<F::Tensor>| {
+        let outputs = [
+            F::schur(a, None).unwrap().t,
+            F::eig(a, EigRequest::EIG).unwrap().rows(),
+            F::general(a, MatrixFn::Pow(-1.0)).unwrap().value,
+            F::sylvester(a, None, a).unwrap().value,
+        ];
+        outputs.each_ref().map(F::download)
+    };
+    assert_eq!(results(&view), results(&frontend.upload(&F::download(&view), Dtype::F64)));
+}
+
+fn half_precision_is_rounded_back<F: SchurFrontend>(frontend: &F) {
+    let a = Operand::real(frontend.constant(
+        vec![4.0, 1.0, 0.0, 9.0, 6e4, 6e4, 6e4, 6e4],
+        [2, 2, 2],
+        Float::F16,
+    ));
+    let (form, eig, root) = (
+        F::schur(&a, None).unwrap(),
+        F::eig(&a, EigRequest::EIG).unwrap(),
+        F::general(&a, MatrixFn::Sqrt).unwrap(),
+    );
+    assert_eq!([&form.t.re, &eig.rows().re, &root.value.re].map(F::float), [Float::F16; 3]);
+    assert_eq!([&form.status, &eig.status].map(F::failures), [[None, Some(Failure::NonFinite)]; 2]);
+    // The eigenvalue 120000 overflows f16, but its root does not.
+    assert_eq!(F::failures(&root.status), [None; 2]);
+    assert_eq!(F::scalars(&root.value.re)[3..5], [3.0, 173.25]);
+}
+
+fn misuse_names_its_cause<F: SchurFrontend>(frontend: &F) {
+    let [square, oblong, other] =
+        [[2, 3, 3], [2, 3, 4], [5, 4, 4]].map(|dims| Operand::real(frontend.zeros(dims)));
+    assert_refused(F::schur(&oblong, None), &["schur:", "[2, 3, 4]", "square"]);
+    assert_refused(F::eig(&oblong, EigRequest::EIGVALS), &["eigvals:", "square"]);
+    assert_refused(F::schur(&square, Some(&[true; 4])), &["reorder:", "mask", "[2, 3]", "[2, 2]"]);
+    assert_refused(F::general(&square, MatrixFn::Pow(f64::INFINITY)), &["exponent", "inf"]);
+    assert_refused(
+        F::sylvester(&square, Some(&other), &oblong),
+        &["solve_sylvester:", "[5, 4, 4]", "broadcast"],
+    );
+    assert_refused(F::sylvester(&square, None, &oblong), &["solve_lyapunov:", "[2, 3, 4]"]);
+    let double = Operand::real(frontend.constant(vec![0.0; 18], [2, 3, 3], Float::F64));
+    assert_refused(F::sylvester(&square, None, &double), &["dtype"]);
+}

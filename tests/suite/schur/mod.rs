@@ -1,0 +1,6 @@
+//! `schur`, `eig` and `eigvals`.
+
+mod conformance;
+mod gradients;
+mod interface;
+mod judge;
