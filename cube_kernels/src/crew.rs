@@ -64,7 +64,7 @@ pub(crate) struct Crew {
     pub index: usize,
     votes: Shared<[u32]>,
     #[cube(comptime)]
-    staffing: Staffing,
+    pub staffing: Staffing,
 }
 
 #[cube]

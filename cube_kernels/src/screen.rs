@@ -129,7 +129,7 @@ fn screen_pieces<F: Real, N: Size>(
         (min(team.flat_index() / pieces, count - 1), team.flat_index() % pieces * piece);
     let first = matrix * len + skipped + team.lane;
     let end = select(is_real, matrix * len + min(skipped + piece, len), 0usize);
-    let mut code = select(has_codes != 0, codes[matrix], status::OK);
+    let mut code = if has_codes != 0 { codes[matrix] } else { status::OK.runtime() };
     if comptime![pass == Pass::Whole || pass == Pass::Flag] {
         let mut peak = 0u32;
         for at in range_stepped(first, end, lanes) {

@@ -31,8 +31,8 @@ pub trait BurnEig: Sealed + Sized {
     /// # Gradient
     ///
     /// It is exact where the eigenvalues are distinct. Terms that would divide by the gap between tied ones are
-    /// left out. At a defective matrix no derivative exists: the gradient is then large, or zero if `V` cannot be
-    /// inverted.
+    /// left out. A defective eigenvalue has no derivative, and its gradient is large. If it makes `V` singular,
+    /// the whole matrix gets zero, for its simple eigenvalues too. [`schur`](crate::BurnSchur::schur) still has theirs.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};

@@ -33,7 +33,8 @@ pub trait BurnSchur: BurnMatrix {
     /// # Gradient
     ///
     /// It is exact for any loss on `T` and `Z`, where the blocks have distinct eigenvalues. Terms that would
-    /// divide by the gap between tied ones are left out.
+    /// divide by the gap between tied ones are left out. So is the turn of a 2×2 block with `b = −c`, as in an
+    /// orthogonal matrix, whose two columns of `Z` are fixed only up to a rotation.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -62,7 +63,8 @@ macro_rules! impl_for {
             ///
             /// `chosen` is `[..., n]`, in the order of `t`'s diagonal. A conjugate pair of a real form moves if
             /// either line is chosen. The gradient flows straight to the matrices that were decomposed. Blocks that
-            /// are too close to swap stably give [`NoConvergence`](crate::Failure::NoConvergence).
+            /// are too close to swap stably give [`NoConvergence`](crate::Failure::NoConvergence). On a GPU, large orders
+            /// wait for the device: on an H100 from 96, and from 64 in complex f64.
             ///
             /// # Panics
             ///
@@ -120,6 +122,18 @@ fn reorder<const D: usize, const LOWER: usize, M: Operand<D>>(
             chosen.device().without_autodiff(),
         ),
     );
+    or_panic(op, same("factors", "dtype", part.dtype(), other.dtype()));
+    for device in [other.device(), form.status.codes.device()] {
+        or_panic(
+            op,
+            same(
+                "factors and their status",
+                "device",
+                part.device().without_autodiff(),
+                device.without_autodiff(),
+            ),
+        );
+    }
     or_panic(op, check_size(part, square.reordering_entries()));
     if square.is_empty() {
         return form;

@@ -25,8 +25,8 @@ pub trait CandleSchur: CandleMatrix {
     /// `A = Z T Zᴴ`, with a unitary `Z` and an upper triangular `T`. A real matrix has real factors, and `T` keeps
     /// each conjugate pair as a 2×2 block. See [`Schur`].
     ///
-    /// The gradient is exact for any loss on `T` and `Z` where the blocks have distinct eigenvalues, and finite
-    /// elsewhere.
+    /// The gradient is exact for any loss on `T` and `Z` where the blocks have distinct eigenvalues and no 2×2
+    /// block has `b = −c`, and finite elsewhere.
     ///
     /// ```
     /// use candle_core::{Device, Tensor};
@@ -55,7 +55,7 @@ macro_rules! impl_for {
             ///
             /// `chosen` is `[..., n]`, in the order of `t`'s diagonal, and chooses where it is not zero. A conjugate
             /// pair of a real form moves if either line is chosen. The gradient flows straight to the matrices that
-            /// were decomposed.
+            /// were decomposed. On a GPU, large orders wait for the device.
             ///
             /// # Errors
             ///

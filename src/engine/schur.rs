@@ -81,7 +81,8 @@ pub(crate) trait SchurEngine: Buffers {
     ) -> Eigen<Self::Buffer<'static>>;
 
     /// Diagonal matrices, with `(Cᵢⱼ − Cⱼᵢ) / 2(Tᵢⱼ + Tⱼᵢ)` in each line `i` that shares a block of a real `T`
-    /// with a line `j`. That is zero if the divisor is at most `tie_tolerance` times the largest eigenvalue.
+    /// with a line `j`. That is zero if the divisor is at most `tie_tolerance` times the largest eigenvalue,
+    /// or the dividend that times its block of `C`.
     fn twists(
         &self,
         batch: Batch,

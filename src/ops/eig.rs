@@ -65,8 +65,8 @@ impl Op<1, 3> for Eigenvalues {
 
 /// From the parts of `V`, `w`, `gV` and `gw`, and the codes, to `gA`.
 ///
-/// `F` is zero between tied eigenvalues. If `V` is singular, as it may be for a defective matrix, so is the
-/// whole gradient.
+/// `F` is zero between tied eigenvalues. If `V` is singular, as it may be for a defective matrix, the
+/// whole gradient is zero.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EigBackward {
     pub call: Diagonalize,
@@ -97,8 +97,10 @@ impl Op<9, 1> for EigBackward {
             [engine.pin_phases(batch, k, &v), on.product([Adjoint, Plain], &v, &v)]
         });
         let core = engine.eig_core(batch, lines, products, self.call.problem.tie_tolerance());
-        // Under this bound, the products below cannot overflow through the inverse alone.
-        let [inverse, invertible] = on.inverse(&v, batch.dtype.precision.largest().sqrt());
+        // Under this bound, the gradient cannot overflow through the inverse alone.
+        let bound =
+            batch.dtype.precision.largest().sqrt().min(self.call.problem.largest_value / 4.0);
+        let [inverse, invertible] = on.inverse(&v, bound);
         let mut gradient =
             on.product([Adjoint, Plain], &inverse, &on.product([Plain, Adjoint], &core, &v));
         if !own.dtype.complex {

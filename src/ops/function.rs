@@ -111,7 +111,8 @@ impl Op<4, 1> for FunctionBackward {
         let pieces = [(&t, 0, 0), (E::shortened(&direction), 0, 1), (&t, 1, 1)]
             .map(|(block, down, right)| on.piece(Plain, block).moved(down, right));
         let doubled = engine.collage(on.doubled().into(), None, &pieces);
-        let [value, _] =
+        // These codes also fail where a sampled function has a value but no derivative.
+        let [value, codes] =
             engine.function(on.doubled(), &doubled, &codes, &self.0.function, batch.order);
         let derivative = on.sum(&[Piece {
             corner: [0, -batch.order.cast_signed()],

@@ -136,7 +136,9 @@ fn ldl_in_plane<F: Real, N: Size>(
         let (in_rival, rival_diagonal) =
             (shown[rival_start + line], form.diagonal(shown[rival_start + rival]));
         // The two triangles round apart, but both lines share the first one's peak.
-        let size = select(is_open && line != rival && line != first, l1_size(in_rival), peak.size);
+        // NaN must not reach the reduction, where lanes could then disagree.
+        let is_larger = is_open && line != rival && line != first && l1_size(in_rival) > peak.size;
+        let size = select(is_larger, l1_size(in_rival), peak.size);
         let (moves, pairs) = settle(diagonal, rival_diagonal, peak.size, team.greatest::<F>(size));
         let (moves, is_pair) = (is_doubtful && moves, is_doubtful && pairs);
 

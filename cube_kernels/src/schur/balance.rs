@@ -134,7 +134,7 @@ impl Ledger {
         words[self.at(POSITION, line)] = position as i32;
         words[self.at(CHOSEN_TILT, line)] =
             select(gains, words[self.at(TILT + sweep % 2, line)], 0i32);
-        words[self.at(LIFT, line)] = min(lift, 3 * bias::<F>() / 2);
+        words[self.at(LIFT, line)] = min(lift, ceiling::<F>() + bias::<F>());
         words[self.at(VERDICT, position)] =
             select(is_finite::<F>(peak), status::OK, status::NON_FINITE) as i32;
         words[self.at(IS_ISOLATED, position)] = i32::cast_from(key != ACTIVE);

@@ -43,7 +43,7 @@ impl<F: Real, N: Size> Standard<F, N> {
         };
         let mut x = p + select(real_dot(p, root) < F::new(0.0), -root, root);
         let mut y = c;
-        let drift = select(is_zero(x), x, scaled(mul(divided(c, x), b), up));
+        let drift = select(is_zero(x), x, scaled(divided(mul(b, c), x), up));
         let mut first = a + drift;
         let mut second = d - drift;
         let mut upper = F::new(0.0);
@@ -104,6 +104,12 @@ pub struct Block<F: Real> {
     pub first: Point<F>,
     pub second: Point<F>,
     pub coupling: Point<F>,
+    pub rotation: Rotation<F>,
+}
+
+/// `G`.
+#[derive(CubeType)]
+pub struct Rotation<F: Real> {
     pub p: F,
     pub q: F,
 }
@@ -132,7 +138,7 @@ impl<F: Real> Block<F> {
                 }
             }
         }
-        Block::<F> { first, second, coupling, p, q }
+        Block::<F> { first, second, coupling, rotation: Rotation::<F> { p, q } }
     }
 
     /// The block that `line` shares with its [`partner`].
@@ -144,7 +150,10 @@ impl<F: Real> Block<F> {
     ) -> Block<F> {
         Block::<F>::at::<N>(cells, h, min(line, partner), max(line, partner))
     }
+}
 
+#[cube]
+impl<F: Real> Rotation<F> {
     /// An entry of `G` times a pair, from the pair's entry in the same line and its `other`.
     pub fn turn(&self, own: Point<F>, other: Point<F>) -> Point<F> {
         scaled_add(own, self.p, quarter_turned::<F>(other, self.q))

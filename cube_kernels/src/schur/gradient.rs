@@ -9,7 +9,8 @@ use crate::scalar::*;
 use crate::{Batch, Buffer, Gpu, Matrices};
 
 /// The dense diagonal matrices that hold `∓(C − Cᵀ)₂₁ / 2(T₁₂ + T₂₁)` in each 2×2 block of a real `T`, or
-/// zero where the divisor is at most `tie_tolerance` times the largest eigenvalue.
+/// zero where the divisor is at most `tie_tolerance` times the largest eigenvalue, or the dividend that
+/// times its block of `C`.
 pub fn twists(gpu: &Gpu, batch: Batch, t: &Matrices, c: &Buffer, tie_tolerance: f64) -> Buffer {
     fn run<F: Real>(
         gpu: &Gpu,
@@ -63,9 +64,15 @@ fn block_twists<F: Real, N: Size>(
             for line in 0..select(other == row, 0usize, n) {
                 radius = max(radius, larger_part(eigenvalue(t, &view, line, n)));
             }
-            if other != row && (own + across).abs() > tie_tolerance * radius {
-                twist = (c[dense.index(row, other)] - c[dense.index(other, row)]) / (own + across)
-                    * F::new(0.5);
+            let (forth, back) = (c[dense.index(row, other)], c[dense.index(other, row)]);
+            let size = forth.abs()
+                + back.abs()
+                + c[dense.index(row, row)].abs()
+                + c[dense.index(other, other)].abs();
+            if (own + across).abs() > tie_tolerance * radius
+                && (forth - back).abs() > tie_tolerance * size
+            {
+                twist = (forth - back) / (own + across) * F::new(0.5);
             }
         }
         output[flat_pos()] = twist;

@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 
+use crate::gpu::anchor;
 use crate::scalar::*;
 
 /// `H = I − τ v vᴴ`, with `v = (1, second, third)`.
@@ -58,6 +59,34 @@ impl<F: Real, N: Size> Mirror<F, N> {
     ) -> (Entry<F, N>, Entry<F, N>, Entry<F, N>) {
         let sum = -mul(mul_add(z, self.third, mul_add(y, self.second, x)), self.tau);
         (x + sum, mul_add(sum, conj(self.second), y), mul_add(sum, conj(self.third), z))
+    }
+
+    /// [`apply`](Self::apply) on a fixed number of `lines` that are `gap` apart. All are read before any is
+    /// written, so that one unit overlaps their latencies.
+    pub fn apply_at_once(
+        &self,
+        cells: &mut [Entry<F, N>],
+        at: usize,
+        stride: usize,
+        is_full: bool,
+        gap: usize,
+        #[comptime] lines: usize,
+    ) {
+        let last = at + select(is_full, 2 * stride, stride);
+        let mut read = Array::<Entry<F, N>>::new(3 * lines);
+        #[unroll]
+        for line in 0..lines {
+            read[3 * line] = cells[anchor(at) + line * gap];
+            read[3 * line + 1] = cells[anchor(at + stride) + line * gap];
+            read[3 * line + 2] = cells[anchor(last) + line * gap];
+        }
+        #[unroll]
+        for line in 0..lines {
+            let (x, y, z) = self.image(read[3 * line], read[3 * line + 1], read[3 * line + 2]);
+            cells[anchor(last) + line * gap] = z;
+            cells[anchor(at + stride) + line * gap] = y;
+            cells[anchor(at) + line * gap] = x;
+        }
     }
 
     /// Replaces two entries by their [`image`](Self::image), or three if the mirror `is_full`.

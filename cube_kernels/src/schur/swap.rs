@@ -124,9 +124,9 @@ impl<F: Real, N: Size> Tableau<F, N> {
         for step in 0..4usize {
             // From the lower left corner, where substitution starts.
             let at = comptime![[2usize, 0, 3, 1][step]];
-            let mut rest = a.unturn(
-                b.turn(c[at], c[comptime![at ^ 1]]),
-                b.turn(c[comptime![at ^ 2]], c[comptime![at ^ 3]]),
+            let mut rest = a.rotation.unturn(
+                b.rotation.turn(c[at], c[comptime![at ^ 1]]),
+                b.rotation.turn(c[comptime![at ^ 2]], c[comptime![at ^ 3]]),
             );
             if comptime![at < 2] {
                 rest = mul_add(scaled(a.coupling, -down), y[comptime![at + 2]], rest);
@@ -141,9 +141,9 @@ impl<F: Real, N: Size> Tableau<F, N> {
         let mut x = Array::<Entry<F, N>>::new(4usize);
         #[unroll]
         for at in 0..4usize {
-            x[at] = narrow::<F, N>(a.turn(
-                b.unturn(y[at], y[comptime![at ^ 1]]),
-                b.unturn(y[comptime![at ^ 2]], y[comptime![at ^ 3]]),
+            x[at] = narrow::<F, N>(a.rotation.turn(
+                b.rotation.unturn(y[at], y[comptime![at ^ 1]]),
+                b.rotation.unturn(y[comptime![at ^ 2]], y[comptime![at ^ 3]]),
             ));
         }
         x

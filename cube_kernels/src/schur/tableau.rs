@@ -25,6 +25,8 @@ pub struct Tableau<F: Real, N: Size> {
     /// `n`, or zero if `Z` is not wanted.
     pub z_rows: usize,
     pub crew: Crew,
+    #[cube(comptime)]
+    with_z: bool,
 }
 
 #[cube]
@@ -46,6 +48,7 @@ impl<F: Real, N: Size> Tableau<F, N> {
             n,
             z_rows,
             crew,
+            with_z,
         }
     }
 
@@ -105,8 +108,21 @@ impl<F: Real, N: Size> Tableau<F, N> {
         lanes: usize,
     ) {
         let conjugated = mirror.conjugated();
-        for col in range_stepped(first, self.n, lanes) {
-            conjugated.apply(&mut self.cells, self.h.index(k, col), self.h.row_stride, is_full);
+        if comptime![self.crew.staffing.width == 1] {
+            // The columns that this adds are zero, are about to be cleared, or lie beyond the matrix.
+            let (at, lines) = (self.h.index(k, 0usize), comptime![self.crew.staffing.capacity]);
+            conjugated.apply_at_once(
+                &mut self.cells,
+                at,
+                self.h.row_stride,
+                is_full,
+                self.h.col_stride,
+                lines,
+            );
+        } else {
+            for col in range_stepped(first, self.n, lanes) {
+                conjugated.apply(&mut self.cells, self.h.index(k, col), self.h.row_stride, is_full);
+            }
         }
     }
 
@@ -120,8 +136,23 @@ impl<F: Real, N: Size> Tableau<F, N> {
         lane: usize,
         lanes: usize,
     ) {
-        for row in range_stepped(lane, self.z_rows + rows, lanes) {
-            mirror.apply(&mut self.cells, self.z.index(row, k), self.z.col_stride, is_full);
+        if comptime![self.crew.staffing.width == 1] {
+            let (at, lines) = (
+                self.z.index(0usize, k),
+                comptime![tableau_rows(self.crew.staffing.capacity, self.with_z) - 1],
+            );
+            mirror.apply_at_once(
+                &mut self.cells,
+                at,
+                self.z.col_stride,
+                is_full,
+                self.z.row_stride,
+                lines,
+            );
+        } else {
+            for row in range_stepped(lane, self.z_rows + rows, lanes) {
+                mirror.apply(&mut self.cells, self.z.index(row, k), self.z.col_stride, is_full);
+            }
         }
     }
 

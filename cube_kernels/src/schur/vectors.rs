@@ -124,8 +124,10 @@ impl Ledger {
                 in_upper = multiply_add(cells[h.index(upper, k)], known, in_upper);
                 in_lower = multiply_add(cells[h.index(lower, k)], known, in_lower);
             }
-            let (real, imaginary) =
-                (point::<F>(head * own.p, F::new(0.0)), point::<F>(F::new(0.0), head * own.q));
+            let (real, imaginary) = (
+                point::<F>(head * own.rotation.p, F::new(0.0)),
+                point::<F>(F::new(0.0), head * own.rotation.q),
+            );
             in_upper = multiply_add(
                 cells[h.index(upper, line)],
                 real,
@@ -146,8 +148,10 @@ impl Ledger {
             );
 
             let block = Block::<F>::at::<N>(&*cells, h, upper, lower);
-            let (rest, divisor) =
-                (block.unturn(in_lower, in_upper), floored::<F>(own.first - block.second, floor));
+            let (rest, divisor) = (
+                block.rotation.unturn(in_lower, in_upper),
+                floored::<F>(own.first - block.second, floor),
+            );
             let mut octaves = excess::<F>(rest, divisor);
             let mut second = divided(shifted(rest, -octaves), divisor);
             let mut first = second;
@@ -155,14 +159,14 @@ impl Ledger {
                 let rest = mul_add(
                     block.coupling,
                     second,
-                    shifted(block.unturn(in_upper, in_lower), -octaves),
+                    shifted(block.rotation.unturn(in_upper, in_lower), -octaves),
                 );
                 let divisor = floored::<F>(own.first - block.first, floor);
                 let more = excess::<F>(rest, divisor);
                 let (leading, trailing) =
                     (divided(shifted(rest, -more), divisor), shifted(second, -more));
-                first = block.turn(leading, trailing);
-                second = block.turn(trailing, leading);
+                first = block.rotation.turn(leading, trailing);
+                second = block.rotation.turn(trailing, leading);
                 octaves += more;
             }
             if octaves > 0 {
@@ -182,7 +186,7 @@ impl Ledger {
             }
             end = upper;
         }
-        (head * own.p, head * own.q)
+        (head * own.rotation.p, head * own.rotation.q)
     }
 
     /// How many rows of a column of `X` are stored in the lower triangle. The rest are zero but one.

@@ -8,6 +8,7 @@ use crate::crew::{Crew, Staffing};
 use crate::gpu::cube_dim;
 use crate::matrices::View;
 use crate::scalar::*;
+use crate::schur::blocks::Rotation;
 use crate::{Batch, Buffer, Gpu, Limits, Matrices};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +28,14 @@ impl Plan {
     }
 }
 
-// The triangles. The eigenvalues come before them.
+// The triangles. The eigenvalues and the rotations come before them.
 /// `X`, and then `R`.
 const BASE: usize = 0;
 const FRACTION: usize = 1;
 const SCRATCH: usize = 2;
 
 fn points(capacity: usize, kind: Kind) -> usize {
-    capacity + capacity * (capacity + 1) / 2 * if kind == Kind::Root { 1 } else { 3 }
+    2 * capacity + capacity * (capacity + 1) / 2 * if kind == Kind::Root { 1 } else { 3 }
 }
 
 pub(super) fn function<F: Real>(
@@ -85,7 +86,10 @@ impl<F: Real> Triangles<F> {
     fn at(&self, triangle: usize, i: usize, j: usize) -> usize {
         let capacity = comptime![self.staffing.capacity];
         self.spread(
-            triangle * comptime![capacity * (capacity + 1) / 2] + j * (j + 1) / 2 + i + capacity,
+            triangle * comptime![capacity * (capacity + 1) / 2]
+                + j * (j + 1) / 2
+                + i
+                + 2 * capacity,
         )
     }
 
@@ -104,6 +108,26 @@ impl<F: Real> Triangles<F> {
 
     fn eigenvalue(&self, line: usize) -> Point<F> {
         self.cells[self.spread(line)]
+    }
+
+    fn remember(&mut self, line: &Line<F>) {
+        let (value, rotation) =
+            (self.spread(line.own), self.spread(line.own + comptime![self.staffing.capacity]));
+        self.cells[value] = line.value;
+        self.cells[rotation] = point::<F>(line.rotation.p, line.rotation.q);
+    }
+
+    fn line(&self, own: usize) -> Line<F> {
+        let (value, saved) = (
+            self.eigenvalue(own),
+            self.cells[self.spread(own + comptime![self.staffing.capacity])],
+        );
+        let other = select(
+            im(saved) > F::new(0.0),
+            select(im(value) > F::new(0.0), own + 1, max(own, 1usize) - 1),
+            own,
+        );
+        Line::<F> { own, other, value, rotation: Rotation::<F> { p: re(saved), q: im(saved) } }
     }
 
     fn entries(&self) -> usize {
@@ -270,18 +294,14 @@ fn function_on_chip<F: Real, N: Size>(
         (triangles.crew.matrix(), triangles.crew.unit, triangles.crew.width);
     if matrix < count {
         let view = view.matrix(matrix);
+        for own in range_stepped(unit, n, width) {
+            triangles.remember(&Line::<F>::of::<N>(t, &view, own, n));
+        }
+        triangles.crew.sync();
         for position in range_stepped(unit, triangles.entries(), width) {
             let (i, j) = triangles.place(position);
-            let x = Line::<F>::of::<N>(t, &view, i, n).triangular::<N>(
-                &Line::<F>::of::<N>(t, &view, j, n),
-                t,
-                &view,
-            );
+            let x = triangles.line(i).triangular::<N>(&triangles.line(j), t, &view);
             triangles.set(BASE, i, j, x);
-            if i == j {
-                let at = triangles.spread(i);
-                triangles.cells[at] = x;
-            }
         }
         triangles.crew.sync();
         let mut result = BASE.runtime();
@@ -291,10 +311,7 @@ fn function_on_chip<F: Real, N: Size>(
             result = triangles.log_or_power(&steps, kind);
         }
         for position in range_stepped(unit, n * n, width) {
-            let (row, col) = (
-                Line::<F>::of::<N>(t, &view, position / n, n),
-                Line::<F>::of::<N>(t, &view, position % n, n),
-            );
+            let (row, col) = (triangles.line(position / n), triangles.line(position % n));
             output[matrix * n * n + position] = narrow::<F, N>(row.left(
                 &col,
                 triangles.get_or_zero(result, row.own, col.own),

@@ -5,7 +5,7 @@ use cubecl::prelude::*;
 use crate::gpu::flat_pos;
 use crate::matrices::{View, locate_in};
 use crate::scalar::*;
-use crate::schur::blocks::{Block, partner};
+use crate::schur::blocks::{Block, Rotation, partner};
 use crate::{Batch, Buffer, Gpu, MAX_ENTRIES, Matrices};
 
 /// Which entries are kept on the way in. The rest become zero.
@@ -107,19 +107,27 @@ impl<'a> Basis<'a> {
     }
 }
 
-/// A line of a form, with the block that it belongs to.
+/// A line of a form, with its part of the rotation.
 #[derive(CubeType)]
 pub(super) struct Line<F: Real> {
     pub own: usize,
+    /// The other line of its block, or itself.
     pub other: usize,
-    block: Block<F>,
+    pub value: Point<F>,
+    pub rotation: Rotation<F>,
 }
 
 #[cube]
 impl<F: Real> Line<F> {
     pub fn of<N: Size>(t: &[Entry<F, N>], view: &View, own: usize, n: usize) -> Line<F> {
         let other = partner(t, view, own, n);
-        Line::<F> { own, other, block: Block::<F>::around::<N>(t, view, own, other) }
+        let block = Block::<F>::around::<N>(t, view, own, other);
+        Line::<F> {
+            own,
+            other,
+            value: select(other < own, block.second, block.first),
+            rotation: block.rotation,
+        }
     }
 
     /// The entry of `Gᴴ M G` in this row and a `col`.
@@ -127,25 +135,20 @@ impl<F: Real> Line<F> {
         let mut x = widen(view.read(m, self.own, col.own));
         let complex = is_complex::<N>();
         if comptime![!complex] {
-            let other = col.block.turn(
+            let other = col.rotation.turn(
                 widen(view.read(m, self.other, col.own)),
                 widen(view.read(m, self.other, col.other)),
             );
             x = self
-                .block
-                .unturn(col.block.turn(x, widen(view.read(m, self.own, col.other))), other);
+                .rotation
+                .unturn(col.rotation.turn(x, widen(view.read(m, self.own, col.other))), other);
         }
         x
     }
 
     /// The same for the form itself, on or above the diagonal.
     pub fn triangular<N: Size>(&self, col: &Line<F>, t: &[Entry<F, N>], view: &View) -> Point<F> {
-        let value = select(self.other < self.own, self.block.second, self.block.first);
-        select(
-            self.own == col.own,
-            value,
-            select(self.other == col.own, self.block.coupling, self.entered::<N>(col, t, view)),
-        )
+        select(self.own == col.own, self.value, self.entered::<N>(col, t, view))
     }
 
     /// The entry of `G X Gᴴ`, from that of `X`, the one `beside` it in its block's other column, and the
@@ -158,7 +161,8 @@ impl<F: Real> Line<F> {
         other: Point<F>,
         other_beside: Point<F>,
     ) -> Point<F> {
-        self.block.turn(col.block.unturn(own, beside), col.block.unturn(other, other_beside))
+        self.rotation
+            .turn(col.rotation.unturn(own, beside), col.rotation.unturn(other, other_beside))
     }
 }
 

@@ -1,10 +1,10 @@
 //! The primitives of Schur forms on the kernels.
 
-use eigencube_kernels::{Gpu, schur as kernels, screen, triangular};
+use eigencube_kernels::{Gpu, schur as kernels, triangular};
 
 use super::Buffer;
 use crate::engine::Batch;
-use crate::engine::dense::Extents;
+use crate::engine::dense::{DenseEngine, Extents};
 use crate::engine::host::{self, Host};
 use crate::engine::schur::{Analytic, Domain, Eigen, Problem, SchurEngine};
 
@@ -146,15 +146,10 @@ impl SchurEngine for Gpu {
         }
         // The caller's closure runs only on the host. A device that has failed gives no words, and is
         // reported by the front end.
-        let extents = Extents::from(batch);
-        let codes = screen::screen(
-            self,
-            extents.into(),
-            &t.memory,
-            Some(&codes.memory),
-            batch.dtype.precision.largest(),
-        )
-        .into();
+        // Candle's launcher can read only what was allocated here, so the codes are copied first.
+        let scalars = Extents { rows: 1, cols: 1, ..batch.into() };
+        let [_, codes] =
+            self.screen_results(scalars, self.collage(scalars, None, &[]), Some(codes), 1.0);
         let download = |buffer: &Buffer, len: usize| {
             let mut words = self.read(&buffer.memory);
             words.resize(len, 0);

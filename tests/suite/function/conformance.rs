@@ -15,6 +15,7 @@ on_each_decomposer!(
     hard_cases,
     defining_equations_hold,
     singular_matrices_have_their_principal_roots,
+    hidden_jordan_blocks_are_found_on_the_cut,
     failures_name_their_cause,
     the_negative_axis_is_approached_from_above
 );
@@ -119,10 +120,46 @@ fn singular_matrices_have_their_principal_roots(subject: &dyn Decomposer) {
         }
     }
     // The product of two covariances of few samples, as in the Fréchet distance.
-    let covariance = |seed| noise(dtype, 16, 6, seed) * noise(dtype, 16, 6, seed).adjoint();
-    let product = covariance(0) * covariance(1);
-    let root = image(subject, MatrixFn::Sqrt, dtype, &product);
-    assert_near(&(&root * &root), &product, 1e-12, "covariances");
+    let covariance = |seed| noise(dtype, 16, 8, seed) * noise(dtype, 16, 8, seed).adjoint();
+    let products: Vec<_> = (0..40).map(|seed| covariance(seed) * covariance(seed + 40)).collect();
+    for (product, root) in products.iter().zip(subject.images(MatrixFn::Sqrt, dtype, &products)) {
+        // Their null spaces are oblique, which magnifies rounding.
+        assert_near(
+            &(root.ok() * root.ok()),
+            product,
+            dtype.epsilon().powf(2.0 / 3.0),
+            "covariances",
+        );
+    }
+}
+
+fn hidden_jordan_blocks_are_found_on_the_cut(subject: &dyn Decomposer) {
+    let dtype = Dtype::F64;
+    let hidden = |order: usize, value: f64| -> Vec<Dense> {
+        let diagonal = |i| if i < order { value } else { 1.0 + i as f64 };
+        let t = Mat::from_fn(4, 4, |i, j| {
+            c64::from(diagonal(i) * f64::from(i == j) + f64::from(j == i + 1))
+        });
+        (0..20).map(|seed| in_random_basis(&t, dtype, seed)).collect()
+    };
+    for (batch, root, sign) in [
+        (hidden(2, 0.0), Some(Failure::Singular), Some(Failure::NoPrincipalValue)),
+        (hidden(3, 0.0), Some(Failure::Singular), Some(Failure::NoPrincipalValue)),
+        (hidden(4, 0.0), Some(Failure::Singular), Some(Failure::NoPrincipalValue)),
+        (hidden(2, -1.0), Some(Failure::NoRealResult), None),
+        (hidden(3, 1e-3), None, None),
+    ] {
+        for (function, expected) in
+            [(MatrixFn::Sqrt, root), (MatrixFn::Log, root), (MatrixFn::Sign, sign)]
+        {
+            let failures: Vec<_> = subject
+                .images(function, dtype, &batch)
+                .iter()
+                .map(|mapped| mapped.failure)
+                .collect();
+            assert_eq!(failures, vec![expected; batch.len()], "{function:?}");
+        }
+    }
 }
 
 fn failures_name_their_cause(subject: &dyn Decomposer) {

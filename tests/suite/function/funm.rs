@@ -17,6 +17,7 @@ on_each_frontend!(
     hard_cases,
     the_exponential_agrees_with_its_series,
     clusters_stay_clear_of_singularities,
+    a_function_may_cancel,
     failures_name_their_cause
 );
 
@@ -102,6 +103,21 @@ fn clusters_stay_clear_of_singularities<F: SchurFrontend>(frontend: &F) {
     }
 }
 
+fn a_function_may_cancel<F: SchurFrontend>(frontend: &F) {
+    let (dtype, d) = (Dtype::F64, 1e-9);
+    let close = from_rows([[d, 1.0, 0.0], [0.0, 2.0 * d, 1.0], [0.0, 0.0, 3.0 * d]]);
+    let expected = series(&close) - Dense::identity(3, 3);
+    assert_near(
+        funm(frontend, dtype, &[close], |z| z.exp() - 1.0)[0].ok(),
+        &expected,
+        dtype.tolerance(3),
+        "close",
+    );
+    let vanishing =
+        funm(frontend, dtype, &[from_rows([[0.0, 1.0], [0.0, 0.0]])], |z| z.cos() - 1.0);
+    assert_near(vanishing[0].ok(), &Dense::zeros(2, 2), dtype.tolerance(2), "zero");
+}
+
 fn failures_name_their_cause<F: SchurFrontend>(frontend: &F) {
     let dtype = Dtype::F64;
     let nilpotent = from_rows([[0.0, 1.0], [0.0, 0.0]]);
@@ -110,6 +126,11 @@ fn failures_name_their_cause<F: SchurFrontend>(frontend: &F) {
     assert_blank(&roots[0], Failure::NoConvergence, dtype, "not analytic");
     assert_blank(&roots[1], Failure::NoRealResult, dtype, "negative");
     assert_near(&(roots[2].ok() * roots[2].ok()), &batch[2], dtype.tolerance(2), "neighbour");
+    // A root of zero has a value, but no derivative.
+    let singular = [from_rows([[0.0, 0.0], [0.0, 1.0]])];
+    let gradient = frontend
+        .pull_back(dtype, &singular, &batch[2..], |a| F::sampled(a, c64::sqrt).unwrap().value);
+    assert_eq!(gradient, [Dense::zeros(2, 2)]);
     let alone = |f| funm(frontend, dtype, std::slice::from_ref(&nilpotent), f).remove(0);
     assert_blank(&alone(|z| z * c64::I), Failure::NoRealResult, dtype, "an imaginary derivative");
     assert_blank(&alone(|_| f64::NAN.into()), Failure::NonFinite, dtype, "NaN");

@@ -142,14 +142,16 @@ fn extreme_scales_are_exact(subject: &dyn Decomposer) {
         }
     }
     // A permutation isolates these, however far apart they are.
-    let a = Dtype::F32.round(&from_rows([[1e-30, 0.0, 0.0], [1.0, 1e30, 0.0], [1.0, 1.0, -1.0]]));
-    let expected: Vec<_> = (0..3).map(|i| a[(i, i)]).collect();
-    assert_same_values(
-        &eigenvalues(&subject.forms(Dtype::F32, &[a], None)[0].t),
-        &expected,
-        0.0,
-        "isolated",
-    );
+    for (dtype, far) in [(Dtype::F32, 1e30), (Dtype::F64, 1e250)] {
+        let a = dtype.round(&from_rows([[1.0 / far, 0.0, 0.0], [1.0, far, 0.0], [1.0, 1.0, -1.0]]));
+        let expected: Vec<_> = (0..3).map(|i| a[(i, i)]).collect();
+        assert_same_values(
+            &eigenvalues(&subject.forms(dtype, &[a], None)[0].t),
+            &expected,
+            0.0,
+            "isolated",
+        );
+    }
 }
 
 fn balancing_can_be_turned_off(subject: &dyn Decomposer) {

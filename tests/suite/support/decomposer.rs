@@ -58,14 +58,22 @@ pub trait Decomposer {
 
 impl<F: SchurFrontend> Decomposer for F {
     fn shapes(&self) -> Vec<(Dtype, usize)> {
-        shapes(
-            self.is_gpu(),
-            match self.is_gpu() {
-                false => &[1, 2, 3, 4, 9, 24],
-                true if cfg!(feature = "vulkan") => &[1, 4, 9, 17, 2, 33],
-                true => &[1, 2, 3, 4, 5, 9, 16, 17, 33, 64, 65, 96, 97, 160, 161],
-            },
-        )
+        match self.is_gpu() {
+            false => shapes(false, &[1, 2, 3, 4, 9, 24]),
+            true if cfg!(feature = "vulkan") => shapes(true, &[1, 4, 9, 17, 2, 33]),
+            true => {
+                // With the largest order that each dtype keeps on the chip of an H100, and the next.
+                let edges = Dtype::ALL
+                    .into_iter()
+                    .zip([160, 96, 96, 64])
+                    .flat_map(|(dtype, n)| [(dtype, n), (dtype, n + 1)]);
+                shapes(false, &[1, 3, 4])
+                    .into_iter()
+                    .chain(shapes(true, &[5, 16, 17, 33]))
+                    .chain(edges)
+                    .collect()
+            }
+        }
     }
 
     fn forms(&self, dtype: Dtype, batch: &[Dense], chosen: Option<&[bool]>) -> Vec<Form> {
@@ -160,7 +168,10 @@ mod forced {
 
     impl Decomposer for Forced {
         fn shapes(&self) -> Vec<(Dtype, usize)> {
-            shapes(true, if self.is_multi_block { &[67, 35, 2, 26] } else { &[8, 4, 3, 2] })
+            shapes(
+                cfg!(feature = "vulkan"),
+                if self.is_multi_block { &[67, 35, 2, 26] } else { &[8, 4, 3, 2] },
+            )
         }
 
         fn forms(&self, dtype: Dtype, batch: &[Dense], chosen: Option<&[bool]>) -> Vec<Form> {

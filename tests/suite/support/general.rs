@@ -111,10 +111,9 @@ pub fn from_rows<const N: usize>(rows: [[f64; N]; N]) -> Dense {
     Mat::from_fn(N, N, |i, j| rows[i][j].into())
 }
 
-/// Every dtype at every order. Software Vulkan takes seconds to compile each kernel, so there the dtypes take
-/// turns.
-pub fn shapes(is_gpu: bool, orders: &[usize]) -> Vec<(Dtype, usize)> {
-    let dtypes = if is_gpu && cfg!(feature = "vulkan") { 1 } else { 4 };
+/// Every dtype at every order, unless they take turns: each kernel takes a second or more to compile.
+pub fn shapes(take_turns: bool, orders: &[usize]) -> Vec<(Dtype, usize)> {
+    let dtypes = if take_turns { 1 } else { 4 };
     let turn = |(index, &n)| {
         Dtype::ALL.into_iter().cycle().skip(index).take(dtypes).map(move |dtype| (dtype, n))
     };

@@ -129,8 +129,8 @@ fn deflate_window<F: Real, N: Size>(
     #[comptime] window: Window,
 ) {
     let matrix = min(CUBE_POS, count - 1);
-    let end = select(round == 0, n, progress[matrix * PROGRESS + END] as usize);
-    let stalls = select(round == 0, 0usize, progress[matrix * PROGRESS + STALLS] as usize);
+    let end = if round == 0 { n } else { progress[matrix * PROGRESS + END] as usize };
+    let stalls = if round == 0 { round } else { progress[matrix * PROGRESS + STALLS] as usize };
     let size = min(end, comptime![window.deflation()]);
     let top = end - size;
     // Line 0 stands for the one above the window, and its column for the spike.

@@ -191,7 +191,9 @@ fn next_reflector<F: Real, N: Size>(
             for q in 0..j {
                 x = mul_add(-y[panel.index(q, row)], conj(v[panel.index(q, col)]), x);
             }
-            sums.add(&*u, &panel, row, earlier, x);
+            if j > 0 {
+                sums.add(&*u, &panel, row, earlier, x);
+            }
             v[panel.index(j, row)] = x;
         }
         sums.finish(earlier);

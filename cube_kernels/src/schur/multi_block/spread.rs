@@ -108,7 +108,8 @@ fn spread_turns<F: Real, N: Size>(
             conjugate: 0,
         };
         for at in range_stepped(unit, size * capacity, units) {
-            let x = turns[turn_of(matrix, capacity).index(0usize, at)];
+            let x =
+                turns[turn_of(matrix, capacity).index(at / capacity, min(at % capacity, size - 1))];
             turn[at] = select(is_right, conj(x), x);
         }
         #[unroll]

@@ -9,8 +9,9 @@ const MOST_SWEEPS: usize = 24;
 const LEAST_IMBALANCE: i32 = 4;
 /// Octaves by which a balance must lower the largest entry. One that gains less only risks the vectors.
 const LEAST_GAIN: i32 = 4;
-/// ⌊log₂⌋ of the largest scaled entry. It is as high as squares allow, so that small ones do not underflow.
-pub(super) const CEILING: i32 = 400;
+/// ⌊log₂⌋ of the largest scaled entry. It is as high as sums of products with eigenvectors
+/// allow, so that small ones do not underflow.
+pub(super) const CEILING: i32 = 983;
 
 pub(super) struct Frame {
     /// The caller's line at each position.

@@ -25,7 +25,7 @@ impl<S: Wide> Standard<S> {
         if S::COMPLEX || discriminant.re() >= 0.0 {
             let root = discriminant.sqrt();
             let x = if (p.conj() * root).re() < 0.0 { p - root } else { p + root };
-            let drift = if x.is_zero() { x } else { (c.over(x) * b).shifted(power) };
+            let drift = if x.is_zero() { x } else { (b * c).over(x).shifted(power) };
             return Self { axis: [x, c], diagonal: [a + drift, d - drift], pair: None };
         }
         // A rotation keeps the skew part, and turns the traceless symmetric part twice as far.

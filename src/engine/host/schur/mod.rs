@@ -158,7 +158,9 @@ impl SchurEngine for Host {
             move |i, col| {
                 let j = rotation.partner(i);
                 let sum = t(i, j).re + t(j, i).re;
-                if i == col && i != j && sum.abs() > tied { (c(i, j) - c(j, i)) / sum / 2.0 } else { Complex64::ZERO }
+                let size: f64 = [c(i, i), c(i, j), c(j, i), c(j, j)].iter().map(|x| x.norm()).sum();
+                let is_felt = (c(i, j) - c(j, i)).norm() > tie_tolerance * size;
+                if i == col && is_felt && sum.abs() > tied { (c(i, j) - c(j, i)) / sum / 2.0 } else { Complex64::ZERO }
             }
         })))
     }

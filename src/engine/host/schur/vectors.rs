@@ -8,7 +8,7 @@ use super::tableau::Tableau;
 use crate::engine::host::grid::{Grid, Wide, octaves};
 
 /// An eigenvector is scaled down before an entry exceeds 2 to this power.
-const HEADROOM: i32 = 100;
+const HEADROOM: i32 = 10;
 
 /// The row of a column's first largest entry, and the phase that makes that real and positive.
 pub(super) fn orientation<S: Wide>(column: &[S]) -> (usize, S) {

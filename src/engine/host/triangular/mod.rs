@@ -89,20 +89,31 @@ pub(super) fn function<T: Scalar>(
             Analytic::Named(MatrixFn::Log) => power::log_or_power(&t, None, half)?,
             &Analytic::Named(MatrixFn::Pow(p)) => power::log_or_power(&t, Some(p), half)?,
             Analytic::Named(MatrixFn::Exp) => unreachable!("the exponential needs no Schur form"),
-            // A panic must not take down the thread on which a framework runs its queue.
-            Analytic::Sampled(f) => parlett::apply(&t, half, &|z| {
-                catch_unwind(AssertUnwindSafe(|| f(z))).unwrap_or_else(|_| Scalar::nan())
-            })?,
+            Analytic::Sampled(f) => {
+                // A panic must not take down the thread on which a framework runs its queue.
+                let f =
+                    |z| catch_unwind(AssertUnwindSafe(|| f(z))).unwrap_or_else(|_| Scalar::nan());
+                let value = parlett::apply(&t, half, &f)?;
+                // A gradient takes the real part in any case.
+                if !batch.dtype.complex && half == n && !is_real(&rotation, &value, &f) {
+                    return Err(Failure::NoRealResult);
+                }
+                value
+            }
         };
         let value = rotation.leave(&value, &rotation);
-        // The named functions commute with conjugation, and a gradient takes the real part in any case.
-        if matches!(function, Analytic::Sampled(_)) && !batch.dtype.complex && half == n {
-            let imaginary = value.map(|_, _, x| x.im.into()).peak();
-            if imaginary > value.peak() * f64::EPSILON.sqrt() {
-                return Err(Failure::NoRealResult);
-            }
-        }
         Ok([value.narrowed::<T>()])
     });
     [value, codes]
+}
+
+/// Whether the `value` of `f` on a real form is real. Where that is all noise, `f` itself is asked: it must
+/// commute with conjugation at and beside each eigenvalue.
+fn is_real(rotation: &Rotation, value: &Triangle, f: taylor::Function) -> bool {
+    let (value, tolerance) = (rotation.leave(value, rotation), f64::EPSILON.sqrt());
+    let commutes = |z: Complex64| {
+        (f(Complex64::new(z.re, 0.0 - z.im)) - f(z).conj()).norm() <= tolerance * f(z).norm()
+    };
+    value.map(|_, _, x| x.im.into()).peak() <= tolerance * value.peak()
+        || rotation.values.iter().all(|&w| commutes(w) && commutes(w + 1e-3 * w.norm().max(1.0)))
 }

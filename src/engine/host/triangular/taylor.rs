@@ -21,7 +21,7 @@ const SAMPLES: usize = 64;
 const GUARDS: usize = 4;
 /// What counts as vanishing, in roundings of a sample.
 const NOISE: f64 = 8.0;
-/// Radii are tried from the smallest to this many halvings of the largest.
+/// Radii are tried down to this many halvings of the least scale.
 const HALVINGS: i32 = 60;
 
 static ROOTS_OF_UNITY: LazyLock<[Complex64; SAMPLES]> =
@@ -38,13 +38,15 @@ pub(super) struct Circle {
 }
 
 impl Circle {
-    /// The smallest usable one around some eigenvalues, if there is one.
+    /// A usable one around some eigenvalues, if there is one.
     pub fn around(values: &[Complex64], f: Function) -> Option<Self> {
         let (center, spread) = enclose(values);
-        if spread > 0.0 {
-            return Self::new(center, 1.125 * spread, values[0], f);
-        }
-        radii(center, 0.0, 1.0).find_map(|radius| Self::new(center, radius, center, f))
+        // A function that cancels inside itself is too noisy on a small circle, and needs a larger one.
+        let tightest = (spread > 0.0).then_some(1.125 * spread);
+        tightest
+            .into_iter()
+            .chain(radii(center, spread, 1.0))
+            .find_map(|radius| Self::new(center, radius, values[0], f))
     }
 
     /// It must reproduce `f` at a `witness` inside, or else it has stepped over a feature.
@@ -104,9 +106,9 @@ fn radii(center: Complex64, spread: f64, size: f64) -> impl Iterator<Item = f64>
         .take_while(move |&radius| radius > least)
 }
 
-/// `f(T)`, given the smallest circle that serves.
-pub(super) fn apply(t: &Triangle, smallest: Circle, f: Function) -> Triangle {
-    let (n, center) = (t.rows, smallest.center);
+/// `f(T)`, given one circle that serves.
+pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> Triangle {
+    let (n, center) = (t.rows, known.center);
     let values: Vec<_> = (0..n).map(|i| t[(i, i)]).collect();
     let m = t.map(|i, j, x| if i == j { x - center } else { x });
     let size = m.peak();
@@ -129,9 +131,9 @@ pub(super) fn apply(t: &Triangle, smallest: Circle, f: Function) -> Triangle {
             .map(|(k, octaves)| octaves - k as f64 * circle.radius.log2());
         circle.noise.log2() + terms.fold(0.0, f64::max)
     };
-    let larger = radii(center, enclose(&values).1, size)
+    let others = radii(center, enclose(&values).1, size)
         .filter_map(|radius| Circle::new(center, radius, values[0], f));
-    let circles = larger.chain([smallest]);
+    let circles = others.chain([known]);
     let circle = circles.min_by(|a, b| error(a).total_cmp(&error(b))).expect("there is one");
 
     // Coefficients that are only noise would be magnified by a matrix far from normal.
