@@ -20,16 +20,22 @@ pub struct Limits {
     pub multiprocessors: usize,
     /// Cubes along one axis of a launch.
     pub cubes_per_axis: usize,
+    /// How often a cube may look for a word from another before it gives up. Zero where cubes cannot exchange any.
+    pub spins: usize,
 }
 
 impl Limits {
     /// Stands in where a runtime does not say. It affects speed only.
     const TYPICAL_MULTIPROCESSORS: u32 = 32;
+    /// Some tens of milliseconds, in which other kernels that hold multiprocessors mostly finish.
+    const SPINS: usize = 1 << 15;
 
     pub fn of(client: &Client) -> Self {
         let hardware = &client.properties().hardware;
         let has_planes = client.features().plane.contains(Plane::Ops);
         let (cubes_x, cubes_y, _) = hardware.max_cube_count;
+        let can_exchange = client.features().device_memory_scope
+            && hardware.num_streaming_multiprocessors.is_some();
         Self {
             // Where the driver picks the width per kernel, aligned groups of the least width
             // always share a plane.
@@ -40,6 +46,7 @@ impl Limits {
                 .num_streaming_multiprocessors
                 .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize,
             cubes_per_axis: cubes_x.min(cubes_y) as usize,
+            spins: if can_exchange { Self::SPINS } else { 0 },
         }
     }
 

@@ -27,6 +27,7 @@ pub mod gemm;
 mod gpu;
 mod householder;
 pub mod ldl;
+mod mailbox;
 mod matrices;
 pub mod parts;
 mod scalar;

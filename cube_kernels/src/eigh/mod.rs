@@ -48,7 +48,7 @@ pub struct Decomposition {
     pub status: Buffer,
 }
 
-/// Decomposes by the plan that suits the shape and the device.
+/// Decomposes by the plan that suits the shape and the device. [`Tier::MultiBlock`] may wait for the device once.
 pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
     eigh_with(gpu, Plan::choose(&gpu.limits, problem.batch), problem)
 }
@@ -114,7 +114,7 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, fused: Option<Fused>) 
         Plan::MultiBlock => {
             tridiagonal::finish::<F>(
                 gpu,
-                reduce::streamed::reduce::<F>(gpu, problem),
+                reduce::staged::reduce::<F>(gpu, problem),
                 problem,
                 &output,
             );

@@ -1,6 +1,6 @@
 //! Which method decomposes a batch. The thresholds between methods are all here.
 
-use super::reduce::{Grid, Packing, Residence, Storage};
+use super::reduce::{Deal, Grid, Packing, Residence, Storage};
 use super::seating::Seating;
 use super::{plane, thread};
 use crate::{Batch, Dtype, Limits};
@@ -14,7 +14,7 @@ pub enum Tier {
     Plane,
     /// One cube reduces the matrix on chip, and divide and conquer follows.
     Block,
-    /// Many cubes reduce the matrix, a launch per column, and divide and conquer follows.
+    /// Many cubes reduce the matrix, and divide and conquer follows.
     MultiBlock,
 }
 
@@ -80,10 +80,7 @@ impl Plan {
                     .map(Self::Plane)
             }
             Tier::Block => {
-                let capacity = bucket(&BLOCK_BUCKETS, order)?;
-                let storage = in_registers(limits, capacity, dtype)
-                    .or_else(|| packed(limits, capacity, dtype))?;
-                Some(Self::Block(Residence { capacity, storage }))
+                residence(limits, bucket(&BLOCK_BUCKETS, order)?, dtype).map(Self::Block)
             }
             Tier::MultiBlock => Some(Self::MultiBlock),
         }
@@ -102,6 +99,51 @@ impl Plan {
             Self::MultiBlock => Tier::MultiBlock,
         }
     }
+}
+
+/// The columns of a large reduction's panel.
+pub(super) const PANEL: usize = 32;
+
+/// How a large matrix is reduced: some columns by panels, and the rest with the matrix on the chip if it can be.
+pub(super) struct Stages {
+    pub in_panels: usize,
+    pub rest: Rest,
+}
+
+pub(super) enum Rest {
+    /// Across cubes, in one launch.
+    Dealt(Deal),
+    /// A launch per column, until one cube holds what is left.
+    Streamed { tail: Option<Residence> },
+}
+
+impl Stages {
+    pub fn choose(limits: &Limits, Batch { count, order, dtype }: Batch) -> Self {
+        /// Below this, the second launch that a panel's column takes costs more than the traffic it saves.
+        const LEAST_BYTES_PER_MULTIPROCESSOR: usize = 96 << 10;
+
+        let mut buckets = BLOCK_BUCKETS.into_iter().rev().filter(|&capacity| capacity < order);
+        let tail = buckets.find_map(|capacity| residence(limits, capacity, dtype));
+        let in_one_cube = tail.map_or(1, |tail| tail.capacity);
+        let mut starts = (0..order - in_one_cube).step_by(PANEL);
+        if let Some(deal) = starts.find_map(|start| Deal::new(limits, count, order - start, dtype))
+        {
+            return Self { in_panels: order - deal.order, rest: Rest::Dealt(deal) };
+        }
+        let streamed = (LEAST_BYTES_PER_MULTIPROCESSOR * limits.multiprocessors
+            / (count * dtype.entry_bytes()))
+        .isqrt();
+        Self {
+            in_panels: order.saturating_sub(streamed.max(in_one_cube)) / PANEL * PANEL,
+            rest: Rest::Streamed { tail },
+        }
+    }
+}
+
+fn residence(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Residence> {
+    let storage =
+        in_registers(limits, capacity, dtype).or_else(|| packed(limits, capacity, dtype))?;
+    Some(Residence { capacity, storage })
 }
 
 fn bucket(buckets: &[usize], order: usize) -> Option<usize> {

@@ -122,7 +122,12 @@ fn properties(context: &CudaContext) -> Result<DeviceProperties> {
         max_vector_size: usize::MAX,
         cube_mma_reserved_shared_memory: 0,
     };
-    let features = Features { plane: Plane::Ops.into(), alignment: true, ..Features::default() };
+    let features = Features {
+        plane: Plane::Ops.into(),
+        alignment: true,
+        device_memory_scope: true,
+        ..Features::default()
+    };
     let name = context.name().w()?;
     let identity = DeviceIdentity { fingerprint: name.clone(), name, physical: None };
     let memory = MemoryDeviceProperties::new(u64::MAX, 1);

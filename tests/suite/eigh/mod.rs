@@ -2,3 +2,5 @@
 
 mod conformance;
 pub mod gradients;
+#[cfg(feature = "burn-gpu")]
+mod stages;

@@ -26,6 +26,7 @@ pub const HOPPER: Limits = Limits {
     units: 1024,
     multiprocessors: 132,
     cubes_per_axis: 65535,
+    spins: 1 << 15,
 };
 
 pub fn client() -> Client {

@@ -1,12 +1,17 @@
 //! Householder reduction to a real tridiagonal. Its `n` dependent steps dominate, so each method
 //! keeps the matrix as near as it fits: in registers, in shared memory, or in global memory.
 
+mod dealt;
 mod packed;
+mod panels;
 mod registers;
-pub(super) mod streamed;
+pub(super) mod staged;
+mod streamed;
+mod tail;
 
 use cubecl::prelude::*;
 
+pub(super) use self::dealt::Deal;
 pub(super) use self::packed::Packing;
 pub(super) use self::registers::Grid;
 use super::Problem;

@@ -4,17 +4,16 @@
 //! trailing matrix. Each cube takes a few full rows, and derives both reflectors for itself from
 //! three vectors, so cubes exchange data only between launches.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
 
-use crate::eigh::Problem;
-use crate::eigh::back_transform::{BackTransform, Panels};
 use crate::eigh::tridiagonal::Reduced;
 use crate::gpu::cube_dim;
 use crate::householder::{reflected, reflector, shift_term};
-use crate::matrices::View;
 use crate::scalar::*;
 use crate::team::{Team, total};
-use crate::{Buffer, Gpu, status};
+use crate::{Batch, Buffer, Gpu};
 
 /// Rows per cube. They share the loads of the three vectors.
 const ROWS: usize = 8;
@@ -24,19 +23,20 @@ fn cube_units(plane: usize) -> usize {
     (32 * plane).min(128)
 }
 
-pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced {
-    let batch = problem.batch;
-    let n = batch.order;
-    let reduced = Reduced::alloc::<F>(gpu, batch, BackTransform::Panels(Panels::of(n)));
-    let Reduced { tridiagonal, reflectors } = &reduced;
-    let a = gpu.alloc::<F>(batch.scalars());
-    let alloc_pending = || gpu.alloc::<F>(batch.count * pending_len(n) * batch.dtype.parts());
-    let (mut pending, mut next_pending) = (alloc_pending(), alloc_pending());
-
-    load::<F>(gpu, problem, &reduced, &a, &pending);
-    for k in 0..n {
+/// Reduces some `columns` of the dense `a`. The rest has yet to receive the reflector that this returns.
+pub(super) fn reduce<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    a: &Buffer,
+    reduced: &Reduced,
+    columns: Range<usize>,
+    mut pending: Buffer,
+) -> Buffer {
+    let (n, Reduced { tridiagonal, reflectors }) = (batch.order, reduced);
+    let mut next_pending = alloc_pending::<F>(gpu, batch);
+    for k in columns {
         let strips = (n - 1 - k).div_ceil(ROWS).max(1);
-        // SAFETY: every buffer was allocated above for `batch`.
+        // SAFETY: every buffer was allocated for `batch`.
         unsafe {
             reduce_column::launch_unchecked::<F>(
                 &gpu.client,
@@ -61,137 +61,17 @@ pub(in crate::eigh) fn reduce<F: Real>(gpu: &Gpu, problem: &Problem) -> Reduced 
         gpu.notify();
         std::mem::swap(&mut pending, &mut next_pending);
     }
-    reduced
+    pending
+}
+
+pub(super) fn alloc_pending<F: Real>(gpu: &Gpu, batch: Batch) -> Buffer {
+    gpu.alloc::<F>(batch.count * pending_len(batch.order) * batch.dtype.parts())
 }
 
 /// The reflector that the matrix has yet to receive is stored as `v`, then `p`, then `τ`.
 #[cube]
-fn pending_len(n: usize) -> usize {
+pub(super) fn pending_len(n: usize) -> usize {
     2 * n + 1
-}
-
-fn load<F: Real>(gpu: &Gpu, problem: &Problem, reduced: &Reduced, a: &Buffer, pending: &Buffer) {
-    let Problem { batch, lower, .. } = problem;
-    let Reduced { tridiagonal, reflectors } = reduced;
-    let plane = gpu.limits.plane;
-    let row_largest = gpu.alloc::<u32>(batch.lines());
-    let rows = reflectors.count.max(batch.order);
-    // SAFETY: `eigh_with` checked the input, and `reduce` allocated the rest for `batch`.
-    unsafe {
-        screen_rows::launch_unchecked::<F>(
-            &gpu.client,
-            gpu.flat_cubes(batch.lines() * plane),
-            gpu.flat_dim(),
-            batch.dtype.parts(),
-            lower.buffer.arg::<F>(),
-            lower.view(),
-            row_largest.arg::<u32>(),
-            batch.count,
-            batch.order,
-            plane,
-        );
-        load_rows::launch_unchecked::<F>(
-            &gpu.client,
-            gpu.flat_cubes(batch.count * rows * plane),
-            gpu.flat_dim(),
-            batch.dtype.parts(),
-            lower.buffer.arg::<F>(),
-            lower.view(),
-            row_largest.arg::<u32>(),
-            a.arg::<F>(),
-            pending.arg::<F>(),
-            tridiagonal.largest.arg::<u32>(),
-            tridiagonal.progress.arg::<u32>(),
-            reflectors.rows.arg::<F>(),
-            reflectors.taus.arg::<F>(),
-            batch.count,
-            batch.order,
-            reflectors.count,
-            plane,
-        );
-    }
-}
-
-/// A plane per row: its largest magnitude up to the diagonal.
-#[cube(launch_unchecked)]
-fn screen_rows<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: View,
-    row_largest: &mut [u32],
-    count: usize,
-    n: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::whole_plane(plane);
-    let line = team.flat_index();
-    if line < count * n {
-        let row = line % n;
-        let view = view.matrix(line / n);
-        let mut largest = 0u32;
-        for col in range_stepped(team.lane, row + 1, plane) {
-            largest = max(largest, entry_magnitude(view.read_lower(input, row, col)));
-        }
-        let largest = team.greatest::<u32>(largest);
-        if team.leads() {
-            row_largest[line] = largest;
-        }
-    }
-}
-
-/// A plane per row: fills both triangles of `a`, normalised, and clears the reflectors.
-#[cube(launch_unchecked)]
-fn load_rows<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: View,
-    row_largest: &[u32],
-    a: &mut [Entry<F, N>],
-    pending: &mut [Entry<F, N>],
-    largest: &mut [u32],
-    progress: &mut [u32],
-    reflectors: &mut [Entry<F, N>],
-    taus: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    reflector_count: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::whole_plane(plane);
-    let rows = max(reflector_count, n);
-    let matrix = team.flat_index() / rows;
-    let row = team.flat_index() % rows;
-    if matrix < count {
-        let mut magnitude = 0u32;
-        for i in range_stepped(team.lane, n, plane) {
-            magnitude = max(magnitude, row_largest[matrix * n + i]);
-        }
-        let magnitude = team.greatest::<u32>(magnitude);
-
-        if row < n {
-            let view = view.matrix(matrix);
-            for col in range_stepped(team.lane, n, plane) {
-                let stored = view.read_lower(input, max(row, col), min(row, col));
-                a[(matrix * n + row) * n + col] =
-                    normalize(select(col > row, conj(stored), stored), magnitude);
-            }
-        }
-        if row < reflector_count {
-            for col in range_stepped(team.lane, n, plane) {
-                reflectors[(matrix * reflector_count + row) * n + col] = zero::<F, N>();
-            }
-            if team.leads() {
-                taus[matrix * reflector_count + row] = zero::<F, N>();
-            }
-        }
-        if row == 0 {
-            for i in range_stepped(team.lane, pending_len(n), plane) {
-                pending[matrix * pending_len(n) + i] = zero::<F, N>();
-            }
-            if team.leads() {
-                largest[matrix] = magnitude;
-                progress[matrix] = status::OK;
-            }
-        }
-    }
 }
 
 /// Applies the `pending` reflector to rows `k + 1` on, and leaves reflector `k` in `next_pending`.

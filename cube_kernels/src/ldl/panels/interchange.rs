@@ -20,7 +20,7 @@ pub(super) fn apply<F: Real>(gpu: &Gpu, work: &Work, round: &Round) {
         unsafe {
             move_within_rows::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(batch.count * rows),
+                gpu.flat_cubes(batch.count * rows * PANEL),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
                 matrices.buffer.arg::<F>(),
@@ -35,7 +35,7 @@ pub(super) fn apply<F: Real>(gpu: &Gpu, work: &Work, round: &Round) {
     }
 }
 
-/// A unit per row. It reads every entry that moves before it writes any.
+/// A unit per slot of the panel, in each of a few rows. Every entry that moves is read before any is written.
 #[cube(launch_unchecked)]
 fn move_within_rows<F: Real, N: Size>(
     matrices: &mut [Entry<F, N>],
@@ -46,19 +46,23 @@ fn move_within_rows<F: Real, N: Size>(
     count: usize,
     rows: usize,
 ) {
-    let (matrix, row) = (flat_pos() / rows, flat_pos() % rows);
-    if matrix < count {
-        let (view, start) = (view.matrix(matrix), starts[matrix] as usize);
-        let (done, first) = (ends[matrix] as usize - start, matrix * 2 * PANEL);
-        let mut arriving = Array::<Entry<F, N>>::new(PANEL);
-        let mut leaving = Array::<Entry<F, N>>::new(PANEL);
-        for slot in 0..done {
-            arriving[slot] = matrices[view.index(row, moves[first + slot] as usize)];
-            leaving[slot] = matrices[view.index(row, start + slot)];
-        }
-        for slot in 0..done {
-            matrices[view.index(row, start + slot)] = arriving[slot];
-            matrices[view.index(row, moves[first + PANEL + slot] as usize)] = leaving[slot];
+    // A load whose value is stored before the barrier cannot be put off until after it.
+    let mut held = Shared::<[Entry<F, N>]>::new_slice(comptime![2 * Gpu::FLAT_UNITS]);
+    let (unit, slot) = (UNIT_POS as usize, flat_pos() % PANEL);
+    let (matrix, row) = (min(flat_pos() / PANEL / rows, count - 1), flat_pos() / PANEL % rows);
+    let (view, start, first) = (view.matrix(matrix), starts[matrix] as usize, matrix * 2 * PANEL);
+    let is_active = flat_pos() / PANEL < count * rows && start + slot < ends[matrix] as usize;
+    if is_active {
+        held[2 * unit] = matrices[view.index(row, moves[first + slot] as usize)];
+        held[2 * unit + 1] = matrices[view.index(row, start + slot)];
+    }
+    sync_cube();
+    if is_active {
+        matrices[view.index(row, start + slot)] = held[2 * unit];
+        // A line that stays within the panel is written by the slot that it comes to.
+        let destination = moves[first + PANEL + slot] as usize;
+        if destination >= ends[matrix] as usize {
+            matrices[view.index(row, destination)] = held[2 * unit + 1];
         }
     }
 }

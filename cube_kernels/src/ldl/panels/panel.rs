@@ -16,6 +16,9 @@ use crate::gpu::cube_dim;
 use crate::scalar::*;
 use crate::team::Team;
 
+/// Lines, and columns of the panel, whose loads a unit has under way together.
+const BURST: usize = 4;
+
 pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns: usize) {
     const MOST_UNITS: usize = 512;
     let batch = work.spec.batch;
@@ -81,6 +84,12 @@ impl<F: Real, N: Size> Board<F, N> {
         self.start + UNIT_POS as usize
     }
 
+    /// This unit's `r`-th line from `first`, or `first` again if there is none.
+    fn own_line(&self, first: usize, #[comptime] r: usize) -> usize {
+        let line = first + comptime![r * self.units];
+        select(line < self.n, line, first)
+    }
+
     /// Writes the column at `home`, less the `done` columns of the panel, to `slot` of the products.
     /// Returns its peak.
     #[allow(clippy::too_many_arguments)]
@@ -97,9 +106,16 @@ impl<F: Real, N: Size> Board<F, N> {
         let units = comptime![self.units];
         let plane = comptime![self.plane];
         if (home - self.start) % units == UNIT_POS as usize {
-            for j in 0..done {
-                let weight = form.star(entries[self.entry(self.home(j), home)]);
-                self.weights[j] = weight;
+            for earliest in range_stepped(0usize, done, BURST * BURST) {
+                let mut fetched = Array::<Entry<F, N>>::new(BURST * BURST);
+                #[unroll]
+                for j in 0..BURST * BURST {
+                    fetched[j] = entries[self.entry(self.home(min(earliest + j, done - 1)), home)];
+                }
+                #[unroll]
+                for j in 0..BURST * BURST {
+                    self.weights[earliest + j] = form.star(fetched[j]);
+                }
             }
             let coupling = products[self.product(done, home)];
             self.corner[1] = coupling;
@@ -107,20 +123,43 @@ impl<F: Real, N: Size> Board<F, N> {
         sync_cube();
 
         let mut peak = Peak::<F>::none();
-        for i in range_stepped(self.first_own(), self.n, units) {
-            let position = positions[self.first_line + i] as usize;
-            if position >= self.start + done {
-                let mut x = entries[self.entry(home, i)];
-                for j in 0..done {
-                    x = mul_add(-products[self.product(j, i)], self.weights[j], x);
+        for first in range_stepped(self.first_own(), self.n, BURST * units) {
+            let mut places = Array::<u32>::new(BURST);
+            let mut xs = Array::<Entry<F, N>>::new(BURST);
+            #[unroll]
+            for r in 0..BURST {
+                let i = self.own_line(first, r);
+                places[r] = positions[self.first_line + i];
+                xs[r] = entries[self.entry(home, i)];
+            }
+            for earliest in range_stepped(0usize, done, BURST) {
+                let mut fetched = Array::<Entry<F, N>>::new(BURST * BURST);
+                #[unroll]
+                for at in 0..BURST * BURST {
+                    fetched[at] = products[self.product(
+                        min(earliest + at / BURST, done - 1),
+                        self.own_line(first, at % BURST),
+                    )];
                 }
-                if i == home {
-                    x = form.diagonal(x);
-                    self.corner[0] = x;
-                } else {
-                    peak.offer(form, x, position, i);
+                #[unroll]
+                for at in 0..BURST * BURST {
+                    let j = earliest + at / BURST;
+                    let x = mul_add(-fetched[at], self.weights[min(j, done - 1)], xs[at % BURST]);
+                    xs[at % BURST] = select(j < done, x, xs[at % BURST]);
                 }
-                products[self.product(slot, i)] = x;
+            }
+            #[unroll]
+            for r in 0..BURST {
+                let (i, position) = (first + r * units, places[r] as usize);
+                if i < self.n && position >= self.start + done {
+                    let x = select(i == home, form.diagonal(xs[r]), xs[r]);
+                    if i == home {
+                        self.corner[0] = x;
+                    } else {
+                        peak.offer(form, x, position, i);
+                    }
+                    products[self.product(slot, i)] = x;
+                }
             }
         }
         let team = Team::whole_plane(plane);
@@ -202,25 +241,37 @@ fn ldl_panel<F: Real, N: Size>(
         let (displaced_home, coupling) = (board.home(last), board.corner[1]);
         let partner_slot = done + usize::cast_from(partner != k);
 
-        for i in range_stepped(board.first_own(), n, units) {
-            if positions[matrix * n + i] as usize >= k {
-                let in_last = products[board.product(partner_slot, i)];
-                if is_pair {
-                    let pair = Pair::<F, N>::new(&form, diagonal, coupling, last_diagonal);
-                    let (first, second) = pair.solve_row(products[board.product(done, i)], in_last);
-                    let first = select(i == partner_home, zero::<F, N>(), first);
-                    let second = select(i == partner_home, last_diagonal, second);
-                    entries[board.entry(home, i)] = select(i == home, diagonal, first);
-                    entries[board.entry(partner_home, i)] = select(i == home, coupling, second);
-                } else {
-                    products[board.product(done, i)] = in_last;
-                    entries[board.entry(partner_home, i)] =
-                        select(i == partner_home, in_last, multiplier(in_last, last_diagonal));
-                }
-                if i == partner_home {
-                    positions[matrix * n + i] = (start + last) as u32;
-                } else if i == displaced_home {
-                    positions[matrix * n + i] = partner as u32;
+        let pair = Pair::<F, N>::new(&form, diagonal, coupling, last_diagonal);
+        for burst in range_stepped(board.first_own(), n, BURST * units) {
+            let mut places = Array::<u32>::new(BURST);
+            let mut fetched = Array::<Entry<F, N>>::new(2 * BURST);
+            #[unroll]
+            for r in 0..BURST {
+                let i = board.own_line(burst, r);
+                places[r] = positions[matrix * n + i];
+                fetched[r] = products[board.product(done, i)];
+                fetched[BURST + r] = products[board.product(partner_slot, i)];
+            }
+            #[unroll]
+            for r in 0..BURST {
+                let (i, in_last) = (burst + r * units, fetched[BURST + r]);
+                if i < n && places[r] as usize >= k {
+                    if is_pair {
+                        let (first, second) = pair.solve_row(fetched[r], in_last);
+                        let first = select(i == partner_home, zero::<F, N>(), first);
+                        let second = select(i == partner_home, last_diagonal, second);
+                        entries[board.entry(home, i)] = select(i == home, diagonal, first);
+                        entries[board.entry(partner_home, i)] = select(i == home, coupling, second);
+                    } else {
+                        products[board.product(done, i)] = in_last;
+                        entries[board.entry(partner_home, i)] =
+                            select(i == partner_home, in_last, multiplier(in_last, last_diagonal));
+                    }
+                    if i == partner_home {
+                        positions[matrix * n + i] = (start + last) as u32;
+                    } else if i == displaced_home {
+                        positions[matrix * n + i] = partner as u32;
+                    }
                 }
             }
         }

@@ -1,0 +1,58 @@
+//! Each stage of the reduction of large matrices, reached at modest orders by lowering the device's limits.
+
+use eigencube_kernels::Limits;
+use eigencube_kernels::eigh::Tier;
+
+use crate::support::dense::Dtype;
+use crate::support::gpu::{self, Forced};
+use crate::support::judge::assert_decomposes;
+use crate::support::samples::Kind;
+use crate::support::subject::{Call, Solved, Subject};
+
+fn solve_each(limits: Limits, dtype: Dtype, n: usize, kinds: &[Kind]) -> Vec<Solved> {
+    let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
+    let solved = Forced { tier: Tier::MultiBlock, limits }.solve(Call::eigh(dtype), &batch);
+    for ((a, solved), kind) in batch.iter().zip(&solved).zip(kinds) {
+        assert_decomposes(a, solved, dtype, &format!("{dtype:?}, order {n}, {kind:?}"));
+    }
+    solved
+}
+
+#[test]
+fn panels_and_a_launch_per_column_lead_to_one_cube() {
+    // Narrow planes and small cubes hold only a short tail.
+    let limits =
+        Limits { plane: 1, multiprocessors: 0, spins: 0, shared_bytes: 20 << 10, ..gpu::limits() };
+    solve_each(limits, Dtype::F32, 301, &[Kind::Random, Kind::GradedUp]);
+    solve_each(limits, Dtype::C128, 133, &Kind::ALL);
+}
+
+#[test]
+fn cubes_that_give_up_waiting_recover_the_same_bits() {
+    for (dtype, n, kinds) in [
+        (Dtype::F32, 131, &Kind::ALL[..2]),
+        (Dtype::C64, 70, &Kind::ALL[..3]),
+        (Dtype::F64, 45, &Kind::ALL),
+    ] {
+        let patient = Limits {
+            multiprocessors: 12 * kinds.len(),
+            spins: gpu::limits().spins.max(50),
+            ..gpu::limits()
+        };
+        let hasty = Limits { spins: 1, ..patient };
+        assert_eq!(solve_each(patient, dtype, n, kinds), solve_each(hasty, dtype, n, kinds));
+    }
+}
+
+/// Each call wants every multiprocessor, so some must wait for cubes that have not started.
+#[cfg(any(feature = "cuda", feature = "rocm"))]
+#[test]
+fn calls_that_compete_for_the_device_agree() {
+    let solve = || solve_each(gpu::limits(), Dtype::F32, 700, &[Kind::Clustered]);
+    let alone = solve();
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| (0..3).for_each(|_| assert_eq!(solve(), alone)));
+        }
+    });
+}
