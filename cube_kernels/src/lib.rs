@@ -7,12 +7,14 @@
 //! the shapes they are given, and every index inside a kernel derives from those shapes.
 
 // `#[cube]` generates undocumented items, and an argument `_n` for the size `N` beside our order `n`.
-// It has no iterators or `div_ceil` to offer, and cannot join a compile-time `if` to a run-time one.
+// It has no iterators, `div_ceil` or `is_multiple_of` to offer, and cannot join a compile-time `if` to
+// a run-time one.
 #![allow(
     missing_docs,
     clippy::collapsible_if,
     clippy::duplicate_underscore_argument,
     clippy::manual_div_ceil,
+    clippy::manual_is_multiple_of,
     clippy::needless_range_loop
 )]
 

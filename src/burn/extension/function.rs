@@ -1,6 +1,9 @@
 //! The calls of general matrix functions and Sylvester equations: declared, run on an engine, and recorded
 //! in the graph.
 
+// The extension macro reads its outputs from a literal tuple.
+#![allow(clippy::type_complexity)]
+
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;

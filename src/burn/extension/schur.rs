@@ -1,5 +1,8 @@
 //! The calls of `schur` and `eig`: declared, run on an engine, and recorded in the graph.
 
+// The extension macro reads its outputs from a literal tuple.
+#![allow(clippy::type_complexity)]
+
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::ops::NodeGuard;
 use burn::backend::tensor::{FloatTensor, IntTensor};

@@ -44,7 +44,7 @@ impl<S: Wide> Mirror<S> {
             let sum = (0..self.len)
                 .fold(S::zero(), |sum, i| sum + self.v[i].conj() * m[(k + i, j)])
                 * self.tau.conj();
-            (0..self.len).for_each(|i| m[(k + i, j)] = m[(k + i, j)] - self.v[i] * sum);
+            (0..self.len).for_each(|i| m[(k + i, j)] -= self.v[i] * sum);
         }
     }
 
@@ -52,7 +52,7 @@ impl<S: Wide> Mirror<S> {
         for i in 0..rows {
             let sum =
                 (0..self.len).fold(S::zero(), |sum, j| sum + m[(i, k + j)] * self.v[j]) * self.tau;
-            (0..self.len).for_each(|j| m[(i, k + j)] = m[(i, k + j)] - sum * self.v[j].conj());
+            (0..self.len).for_each(|j| m[(i, k + j)] -= sum * self.v[j].conj());
         }
     }
 }
