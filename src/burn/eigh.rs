@@ -24,6 +24,9 @@ use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 /// Tensor::<2, Int>::from_data([[2, 1], [1, 2]], &Device::flex()).eigh();
 /// ```
 ///
+/// On a GPU, a few matrices that are too large for one cube make the call wait for the device once: on an H100,
+/// above order 320 in f32.
+///
 /// # Failure
 ///
 /// A matrix that is not finite, whose eigenvalues overflow its dtype, or that does not converge

@@ -15,6 +15,9 @@ use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 /// Call these on a [`hermitian`](crate::CandleMatrix::hermitian) view, or on the tensor itself to
 /// read its lower triangle. f16 and bf16 are computed in f32 and rounded back.
 ///
+/// On a GPU, a few matrices that are too large for one cube make the call wait for the device once: on an H100,
+/// above order 320 in f32.
+///
 /// # Failure
 ///
 /// A matrix that is not finite, whose eigenvalues overflow its dtype, or that does not converge

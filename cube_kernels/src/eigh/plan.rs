@@ -1,6 +1,6 @@
 //! Which method decomposes a batch. The thresholds between methods are all here.
 
-use super::reduce::{Deal, Grid, Packing, Residence, Storage};
+use super::reduce::{Deal, Grid, Packing, Residence, Storage, panels_fit};
 use super::seating::Seating;
 use super::{plane, thread};
 use crate::{Batch, Dtype, Limits};
@@ -125,7 +125,9 @@ impl Stages {
         let mut buckets = BLOCK_BUCKETS.into_iter().rev().filter(|&capacity| capacity < order);
         let tail = buckets.find_map(|capacity| residence(limits, capacity, dtype));
         let in_one_cube = tail.map_or(1, |tail| tail.capacity);
-        let mut starts = (0..order - in_one_cube).step_by(PANEL);
+        let most_in_panels = if panels_fit(limits, dtype) { order } else { 0 };
+        let mut starts =
+            (0..order - in_one_cube).step_by(PANEL).take_while(|&start| start <= most_in_panels);
         if let Some(deal) = starts.find_map(|start| Deal::new(limits, count, order - start, dtype))
         {
             return Self { in_panels: order - deal.order, rest: Rest::Dealt(deal) };
@@ -134,7 +136,8 @@ impl Stages {
             / (count * dtype.entry_bytes()))
         .isqrt();
         Self {
-            in_panels: order.saturating_sub(streamed.max(in_one_cube)) / PANEL * PANEL,
+            in_panels: order.saturating_sub(streamed.max(in_one_cube)).min(most_in_panels) / PANEL
+                * PANEL,
             rest: Rest::Streamed { tail },
         }
     }

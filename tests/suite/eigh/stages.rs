@@ -27,6 +27,13 @@ fn panels_and_a_launch_per_column_lead_to_one_cube() {
     solve_each(limits, Dtype::C128, 133, &Kind::ALL);
 }
 
+/// Software Vulkan does not run many cubes at once, so only this reaches the loop over columns there.
+#[test]
+fn a_lone_cube_is_dealt_every_row() {
+    let limits = Limits { multiprocessors: Kind::ALL.len(), spins: 50, ..gpu::limits() };
+    solve_each(limits, Dtype::F64, 15, &Kind::ALL);
+}
+
 #[test]
 fn cubes_that_give_up_waiting_recover_the_same_bits() {
     for (dtype, n, kinds) in [

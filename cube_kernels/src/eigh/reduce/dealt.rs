@@ -52,6 +52,7 @@ impl Deal {
             .checked_div(available)
             .map(|_| order.div_ceil(available).next_multiple_of(GROUP))?;
         let fits = limits.spins > 0
+            && limits.plane >= 4
             && limits.units >= UNITS
             && rows * order <= cells
             && rows * UNITS / limits.plane <= SHARES;
@@ -199,6 +200,18 @@ fn reduce_dealt<F: Real, N: Size>(
     while k < table.end {
         let mut is_absent = k > 0;
         let mut spins = 0usize;
+        if comptime![hand.slots * words > 4] {
+            // Asking for all the mail again and again would hold up its delivery. The first lines come from every
+            // cube, so once they are here the rest mostly are.
+            let at = table.letter(matrix, k, min(k + unit, m - 1), words) + words * (m - k);
+            while is_absent && spins + 1 < table.spins {
+                let (_word, has_arrived) = peek::<f32, Const<1>>(&*mail, at, m - k);
+                is_absent = !has_arrived;
+                spins += 1;
+            }
+            is_absent = k > 0;
+            sync_cube();
+        }
         while is_absent && spins < table.spins {
             is_absent = false;
             #[unroll]
@@ -213,6 +226,9 @@ fn reduce_dealt<F: Real, N: Size>(
             }
             spins += 1;
         }
+        // Lanes that leave a spin apart stay apart until a barrier, and a shuffle would miss those that lag.
+        sync_cube();
+        let absence = u32::cast_from(team.any_in_plane(is_absent));
         let mut shift = F::new(0.0);
         #[unroll]
         for slot in 0..hand.slots {
@@ -222,7 +238,6 @@ fn reduce_dealt<F: Real, N: Size>(
             all_p[unit + slot * UNITS] = p[slot];
         }
         team.post_sum::<F>(shift, &mut shifts);
-        let absence = u32::cast_from(team.any_in_plane(is_absent));
         if team.leads() {
             absences[team.cube_index()] = absence;
         }
@@ -328,6 +343,8 @@ fn reduce_dealt<F: Real, N: Size>(
         } else if seat == 0 && unit == 0 {
             off[lines + k] = F::new(0.0);
         }
+        // No unit may spin before its own cube has sent, where planes take turns between barriers.
+        sync_cube();
         k += 1;
     }
 

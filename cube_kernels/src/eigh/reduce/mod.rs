@@ -13,6 +13,7 @@ use cubecl::prelude::*;
 
 pub(super) use self::dealt::Deal;
 pub(super) use self::packed::Packing;
+pub(super) use self::panels::panels_fit;
 pub(super) use self::registers::Grid;
 use super::Problem;
 use super::back_transform::BackTransform;

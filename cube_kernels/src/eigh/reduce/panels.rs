@@ -18,7 +18,7 @@ use crate::gpu::{anchor, cube_dim, flat_pos};
 use crate::householder::reflector;
 use crate::matrices::{View, locate};
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu};
+use crate::{Batch, Buffer, Dtype, Gpu, Limits};
 
 /// A cube is a square of this many units by as many.
 const SIDE: usize = 16;
@@ -72,6 +72,16 @@ impl Layout {
 
 const COLUMN: usize = 3 * PANEL;
 
+/// The side of a unit's block of a tile.
+fn run_of(dtype: Dtype) -> usize {
+    if dtype.entry_bytes() == 4 { 8 } else { 4 }
+}
+
+pub(in crate::eigh) fn panels_fit(limits: &Limits, dtype: Dtype) -> bool {
+    UNITS <= limits.units
+        && SIDE * (SIDE * run_of(dtype) + 1) * dtype.entry_bytes() <= limits.shared_bytes
+}
+
 /// Reduces the first `columns` columns of the dense `a`, a multiple of [`PANEL`], and leaves the rest up to date.
 pub(super) fn reduce<F: Real>(
     gpu: &Gpu,
@@ -83,7 +93,7 @@ pub(super) fn reduce<F: Real>(
     let Batch { count, order: n, dtype } = batch;
     assert!(columns.is_multiple_of(PANEL) && columns < n);
     let Reduced { tridiagonal, reflectors } = reduced;
-    let run = if dtype.entry_bytes() == 4 { 8 } else { 4 };
+    let run = run_of(dtype);
     let tiles_from = |top: usize| (n - top).div_ceil(SIDE * run);
     let sums_len = DOTS + tiles_from(0) * (tiles_from(0) + n);
     let (panel, sums) = (
@@ -99,7 +109,7 @@ pub(super) fn reduce<F: Real>(
         // SAFETY: every buffer was allocated for `batch`, and `top` is below its order.
         unsafe {
             if top > 0 {
-                let cubes = count * (tiles * (tiles + 1) / 2 + 2 * done + 1);
+                let cubes = count * (tiles * (tiles + 1) / 2 + dot_cubes(done, n - top));
                 multiply_column::launch_unchecked::<F>(
                     &gpu.client,
                     gpu.cubes(cubes),
@@ -161,6 +171,14 @@ pub(super) fn reduce<F: Real>(
     }
 }
 
+/// Up to this length, a cube takes `SIDE` dot products and not one.
+const SHORT: usize = 1024;
+
+#[cube]
+fn dot_cubes(done: usize, len: usize) -> usize {
+    if len <= SHORT { 2 * done / SIDE + 1 } else { 2 * done + 1 }
+}
+
 /// Sums `SIDE` shares of each of `len` values in shared memory, and gives value `i` to unit `i`.
 #[cube]
 fn gather<F: Real, N: Size>(shares: &[Entry<F, N>], #[comptime] len: usize) -> Entry<F, N> {
@@ -176,19 +194,33 @@ fn gather<F: Real, N: Size>(shares: &[Entry<F, N>], #[comptime] len: usize) -> E
     sum
 }
 
-/// The sum over the cube, in its first unit.
+/// Gives unit `i` the sum over row `i` of the cube's square.
 #[cube]
-fn cube_sum<F: Real, N: Size>(shares: &mut [Entry<F, N>], own: Entry<F, N>) -> Entry<F, N> {
+fn row_sums<F: Real, N: Size>(shares: &mut [Entry<F, N>], own: Entry<F, N>) -> Entry<F, N> {
     let unit = UNIT_POS as usize;
-    shares[unit / SIDE * (SIDE + 1) + unit % SIDE] = own;
-    let partial = gather(&*shares, SIDE);
-    if unit < SIDE {
-        shares[2 * unit] = partial;
+    shares[unit % SIDE * (SIDE + 1) + unit / SIDE] = own;
+    gather(&*shares, SIDE)
+}
+
+/// Gives the first unit the sum over the first `SIDE`.
+#[cube]
+fn sum_of_first_units<F: Real, N: Size>(
+    shares: &mut [Entry<F, N>],
+    own: Entry<F, N>,
+) -> Entry<F, N> {
+    if (UNIT_POS as usize) < SIDE {
+        shares[2 * UNIT_POS as usize] = own;
     }
     gather(&*shares, 1usize)
 }
 
-/// The first cubes of a matrix take a dot product each, and the rest a tile of the upper triangle, which
+/// The row of the panel that `x` meets in a `dot` product: itself, and then those of `V` and `W` in turn.
+#[cube]
+fn dot_row(dot: usize) -> usize {
+    select(dot == 0, COLUMN, (dot + 1) % 2 * PANEL + (max(dot, 1usize) - 1) / 2)
+}
+
+/// The first cubes of a matrix take the dot products, and the rest a tile of the upper triangle, which
 /// serves its mirror image too.
 #[cube(launch_unchecked)]
 fn multiply_column<F: Real, N: Size>(
@@ -200,7 +232,8 @@ fn multiply_column<F: Real, N: Size>(
 ) {
     let side = comptime![SIDE * run];
     let mut shares = Shared::<[Entry<F, N>]>::new_slice(comptime![SIDE * (side + 1)]);
-    let (n, top, unit, dots) = (layout.n, layout.top, UNIT_POS as usize, 2 * layout.done + 1);
+    let (n, top, unit) = (layout.n, layout.top, UNIT_POS as usize);
+    let dots = dot_cubes(layout.done, n - top);
     let (matrix, task) =
         (CUBE_POS / (dots + layout.triangle()), CUBE_POS % (dots + layout.triangle()));
     if matrix >= layout.count {
@@ -209,14 +242,15 @@ fn multiply_column<F: Real, N: Size>(
     let (view, nothing) = (layout.panel(matrix), zero::<F, N>());
     let x = view.index(COLUMN, 0usize);
     if task < dots {
-        let index =
-            select(task == 0, 2 * PANEL, (task + 1) % 2 * PANEL + (max(task, 1usize) - 1) / 2);
-        let other = view.index(select(task == 0, COLUMN, index), 0usize);
+        let is_short = n - top <= SHORT;
+        let (sharers, first_dot) =
+            (select(is_short, SIDE, UNITS), select(is_short, task * SIDE, task));
+        let other = view.index(dot_row(min(first_dot + unit / sharers, 2 * layout.done)), 0usize);
         let mut sum = nothing;
-        for first in range_stepped(top + 1 + unit, n, 8 * UNITS) {
+        for first in range_stepped(top + 1 + unit % sharers, n, 8 * sharers) {
             #[unroll]
             for step in 0..8usize {
-                let i = first + step * UNITS;
+                let i = first + step * sharers;
                 sum = select(
                     i < n,
                     mul_add(conj(panel[other + min(i, n - 1)]), panel[x + min(i, n - 1)], sum),
@@ -224,9 +258,12 @@ fn multiply_column<F: Real, N: Size>(
                 );
             }
         }
-        let total = cube_sum(&mut shares, sum);
-        if unit == 0 {
-            sums[layout.dot(matrix, index)] = total;
+        let mut total = row_sums(&mut shares, sum);
+        if !is_short {
+            total = sum_of_first_units(&mut shares, total);
+        }
+        if unit < UNITS / sharers && first_dot + unit <= 2 * layout.done {
+            sums[layout.dot(matrix, min(dot_row(first_dot + unit), 2 * PANEL))] = total;
         }
     } else {
         // Odd columns run backwards, so that each starts with the tiles that are still in the cache.
@@ -304,7 +341,8 @@ fn multiply_column<F: Real, N: Size>(
         if unit < side && tile_row != tile_col {
             sums[output.index(tile_col, col)] = of_col;
         }
-        let total = cube_sum(&mut shares, from_real::<F, N>(form + form));
+        let partial = row_sums(&mut shares, from_real::<F, N>(form + form));
+        let total = sum_of_first_units(&mut shares, partial);
         if unit == 0 {
             sums[layout.form(matrix, tile)] = total;
         }

@@ -16,8 +16,9 @@ use crate::gpu::cube_dim;
 use crate::scalar::*;
 use crate::team::Team;
 
-/// Lines, and columns of the panel, whose loads a unit has under way together.
-const BURST: usize = 4;
+/// The most lines, and the columns of the panel, whose loads a unit has under way together.
+const MOST_LINES: usize = 4;
+const DEPTH: usize = 4;
 
 pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns: usize) {
     const MOST_UNITS: usize = 512;
@@ -40,6 +41,7 @@ pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns:
             columns,
             MOST_UNITS.min(gpu.limits.units),
             gpu.limits.plane,
+            (batch.order / (2 * MOST_UNITS)).next_power_of_two().min(MOST_LINES),
         );
     }
 }
@@ -63,6 +65,8 @@ struct Board<F: Real, N: Size> {
     units: usize,
     #[cube(comptime)]
     plane: usize,
+    #[cube(comptime)]
+    lines: usize,
 }
 
 #[cube]
@@ -106,14 +110,14 @@ impl<F: Real, N: Size> Board<F, N> {
         let units = comptime![self.units];
         let plane = comptime![self.plane];
         if (home - self.start) % units == UNIT_POS as usize {
-            for earliest in range_stepped(0usize, done, BURST * BURST) {
-                let mut fetched = Array::<Entry<F, N>>::new(BURST * BURST);
+            for earliest in range_stepped(0usize, done, PANEL / 2) {
+                let mut fetched = Array::<Entry<F, N>>::new(PANEL / 2);
                 #[unroll]
-                for j in 0..BURST * BURST {
+                for j in 0..PANEL / 2 {
                     fetched[j] = entries[self.entry(self.home(min(earliest + j, done - 1)), home)];
                 }
                 #[unroll]
-                for j in 0..BURST * BURST {
+                for j in 0..PANEL / 2 {
                     self.weights[earliest + j] = form.star(fetched[j]);
                 }
             }
@@ -123,33 +127,34 @@ impl<F: Real, N: Size> Board<F, N> {
         sync_cube();
 
         let mut peak = Peak::<F>::none();
-        for first in range_stepped(self.first_own(), self.n, BURST * units) {
-            let mut places = Array::<u32>::new(BURST);
-            let mut xs = Array::<Entry<F, N>>::new(BURST);
+        let lines = comptime![self.lines];
+        for first in range_stepped(self.first_own(), self.n, lines * units) {
+            let mut places = Array::<u32>::new(lines);
+            let mut xs = Array::<Entry<F, N>>::new(lines);
             #[unroll]
-            for r in 0..BURST {
+            for r in 0..lines {
                 let i = self.own_line(first, r);
                 places[r] = positions[self.first_line + i];
                 xs[r] = entries[self.entry(home, i)];
             }
-            for earliest in range_stepped(0usize, done, BURST) {
-                let mut fetched = Array::<Entry<F, N>>::new(BURST * BURST);
+            for earliest in range_stepped(0usize, done, DEPTH) {
+                let mut fetched = Array::<Entry<F, N>>::new(DEPTH * lines);
                 #[unroll]
-                for at in 0..BURST * BURST {
+                for at in 0..DEPTH * lines {
                     fetched[at] = products[self.product(
-                        min(earliest + at / BURST, done - 1),
-                        self.own_line(first, at % BURST),
+                        min(earliest + at / lines, done - 1),
+                        self.own_line(first, at % lines),
                     )];
                 }
                 #[unroll]
-                for at in 0..BURST * BURST {
-                    let j = earliest + at / BURST;
-                    let x = mul_add(-fetched[at], self.weights[min(j, done - 1)], xs[at % BURST]);
-                    xs[at % BURST] = select(j < done, x, xs[at % BURST]);
+                for at in 0..DEPTH * lines {
+                    let j = earliest + at / lines;
+                    let x = mul_add(-fetched[at], self.weights[min(j, done - 1)], xs[at % lines]);
+                    xs[at % lines] = select(j < done, x, xs[at % lines]);
                 }
             }
             #[unroll]
-            for r in 0..BURST {
+            for r in 0..lines {
                 let (i, position) = (first + r * units, places[r] as usize);
                 if i < self.n && position >= self.start + done {
                     let x = select(i == home, form.diagonal(xs[r]), xs[r]);
@@ -189,6 +194,7 @@ fn ldl_panel<F: Real, N: Size>(
     columns: usize,
     #[comptime] units: usize,
     #[comptime] plane: usize,
+    #[comptime] lines: usize,
 ) {
     let matrix = CUBE_POS;
     if matrix >= form.count {
@@ -206,6 +212,7 @@ fn ldl_panel<F: Real, N: Size>(
         first_line: matrix * n,
         units,
         plane,
+        lines,
     };
     for i in range_stepped(board.first_own(), n, units) {
         positions[matrix * n + i] = i as u32;
@@ -242,19 +249,19 @@ fn ldl_panel<F: Real, N: Size>(
         let partner_slot = done + usize::cast_from(partner != k);
 
         let pair = Pair::<F, N>::new(&form, diagonal, coupling, last_diagonal);
-        for burst in range_stepped(board.first_own(), n, BURST * units) {
-            let mut places = Array::<u32>::new(BURST);
-            let mut fetched = Array::<Entry<F, N>>::new(2 * BURST);
+        for burst in range_stepped(board.first_own(), n, lines * units) {
+            let mut places = Array::<u32>::new(lines);
+            let mut fetched = Array::<Entry<F, N>>::new(2 * lines);
             #[unroll]
-            for r in 0..BURST {
+            for r in 0..lines {
                 let i = board.own_line(burst, r);
                 places[r] = positions[matrix * n + i];
                 fetched[r] = products[board.product(done, i)];
-                fetched[BURST + r] = products[board.product(partner_slot, i)];
+                fetched[lines + r] = products[board.product(partner_slot, i)];
             }
             #[unroll]
-            for r in 0..BURST {
-                let (i, in_last) = (burst + r * units, fetched[BURST + r]);
+            for r in 0..lines {
+                let (i, in_last) = (burst + r * units, fetched[lines + r]);
                 if i < n && places[r] as usize >= k {
                     if is_pair {
                         let (first, second) = pair.solve_row(fetched[r], in_last);
