@@ -71,6 +71,15 @@ pub(crate) trait SchurEngine: Buffers {
         chosen: &Self::Buffer<'_>,
     ) -> [Self::Buffer<'static>; 3];
 
+    /// `Z M Zᴴ`, [screened](super::dense::DenseEngine::screen_results).
+    fn similarity(
+        &self,
+        problem: Problem,
+        z: &Self::Buffer<'static>,
+        m: Self::Buffer<'static>,
+        codes: &Self::Buffer<'_>,
+    ) -> [Self::Buffer<'static>; 2];
+
     /// Unless it `balances`, the eigenvalues of a Schur form keep their order.
     fn eig(
         &self,

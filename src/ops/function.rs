@@ -66,7 +66,7 @@ impl Op<1, 4> for SchurFunction {
     }
 
     fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 4] {
-        let Problem { batch, largest_value } = self.problem;
+        let batch = self.problem.batch;
         let domain = match self.function {
             Analytic::Sampled(_) => Domain::Everywhere,
             Analytic::Named(MatrixFn::Sign) => Domain::Sign,
@@ -80,9 +80,7 @@ impl Op<1, 4> for SchurFunction {
             domain,
         );
         let [value, codes] = engine.function(batch, &t, &codes, &self.function, batch.order);
-        let value = Algebra { engine, batch }.leave(&z, Plain, value);
-        let [value, codes] =
-            engine.screen_results(batch.into(), value, Some(&codes), largest_value);
+        let [value, codes] = engine.similarity(self.problem, &z, value, &codes);
         [value, t, z, codes]
     }
 }

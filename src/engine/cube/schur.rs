@@ -33,7 +33,10 @@ impl SchurEngine for Gpu {
     fn schur(&self, problem: Problem, a: &Buffer, domain: Domain) -> [Buffer; 3] {
         let plan = kernels::Plan::choose(self.limits(), problem.batch.into());
         let form = kernels::schur(self, plan, &a.general(problem), domain.into());
-        self.submit();
+        // A function's few launches follow at once, and are submitted together.
+        if domain == Domain::Everywhere {
+            self.submit();
+        }
         buffers(form)
     }
 
@@ -67,6 +70,20 @@ impl SchurEngine for Gpu {
             vectors: with_vectors.then(|| eigen.vectors.map(Buffer::from)),
             codes: eigen.status.into(),
         }
+    }
+
+    fn similarity(&self, problem: Problem, z: &Buffer, m: Buffer, codes: &Buffer) -> [Buffer; 2] {
+        let Problem { batch, largest_value } = problem;
+        let outputs = eigencube_kernels::similarity(
+            self,
+            batch.into(),
+            &z.memory,
+            m.memory,
+            &codes.memory,
+            largest_value,
+        );
+        self.submit();
+        outputs.map(Buffer::from)
     }
 
     fn twists(&self, batch: Batch, t: &Buffer, c: &Buffer, tie_tolerance: f64) -> Buffer {

@@ -22,8 +22,10 @@ use super::entrywise::{matrix_at, tabulate};
 use super::grid::{Grid, Wide};
 use super::scalar::{Scalar, with_scalar};
 use super::{Buffer, Host, least_share, parallelism, triangular};
-use crate::engine::Batch;
+use crate::engine::Form::{Adjoint, Plain};
+use crate::engine::dense::DenseEngine;
 use crate::engine::schur::{Analytic, Domain, Eigen, Problem, SchurEngine};
+use crate::engine::{Batch, Engine};
 use crate::{Failure, status};
 
 /// Gathers each matrix's results, of these `lens`, and its code. Those of a failure are NaN.
@@ -141,6 +143,19 @@ impl SchurEngine for Host {
             vectors: with_vectors.then_some([vectors_re, vectors_im]),
             codes,
         }
+    }
+
+    fn similarity(
+        &self,
+        problem: Problem,
+        z: &Buffer<'static>,
+        m: Buffer<'static>,
+        codes: &Buffer,
+    ) -> [Buffer<'static>; 2] {
+        let Problem { batch, largest_value } = problem;
+        let left = self.matmul(batch.product(Plain, Plain), z, &m);
+        let product = self.matmul(batch.product(Plain, Adjoint), &left, z);
+        self.screen_results(batch.into(), product, Some(codes), largest_value)
     }
 
     fn twists(

@@ -1,0 +1,119 @@
+//! `Z M Zᴴ`, screened.
+
+use cubecl::prelude::*;
+
+use crate::gemm::{self, Shape};
+use crate::gpu::flat_pos;
+use crate::matrices::with_precision;
+use crate::scalar::*;
+use crate::screen::{Results, screen};
+use crate::{Batch, Buffer, Gpu, Matrices, status};
+
+/// Up to this order a unit holds the factors in registers, and one launch takes the place of three.
+const IN_REGISTERS: usize = 4;
+
+/// For dense `z` and `m`: the dense result, and `status` with a failure added for each that has an entry beyond
+/// `largest_value`. Every result that failed is NaN.
+pub fn similarity(
+    gpu: &Gpu,
+    batch: Batch,
+    z: &Buffer,
+    m: Buffer,
+    status: &Buffer,
+    largest_value: f64,
+) -> [Buffer; 2] {
+    fn at_once<F: Real>(
+        gpu: &Gpu,
+        batch: Batch,
+        [z, m, status]: [&Buffer; 3],
+        largest: u32,
+    ) -> [Buffer; 2] {
+        assert!(
+            z.len::<F>().min(m.len::<F>()) >= batch.scalars() && status.len::<u32>() >= batch.count
+        );
+        let (output, screened) = (gpu.alloc::<F>(batch.scalars()), gpu.alloc::<u32>(batch.count));
+        // SAFETY: each buffer was just checked or allocated for `batch`.
+        unsafe {
+            similarity_in_registers::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.count),
+                gpu.flat_dim(),
+                batch.dtype.parts(),
+                z.arg::<F>(),
+                m.arg::<F>(),
+                status.arg::<u32>(),
+                output.arg::<F>(),
+                screened.arg::<u32>(),
+                batch.count,
+                largest,
+                batch.order,
+            );
+        }
+        [output, screened]
+    }
+    let Batch { count, order: n, dtype } = batch;
+    if n <= IN_REGISTERS {
+        let largest = dtype.precision.magnitude_of(largest_value);
+        return with_precision!(dtype.precision, at_once(gpu, batch, [z, &m, status], largest));
+    }
+    let (shape, z) = (Shape::square(batch), Matrices::dense(z.clone(), n, n));
+    let left = gemm::product(gpu, shape, &z, &Matrices::dense(m, n, n));
+    let output = gemm::product(gpu, shape, &Matrices::dense(left, n, n), &z.adjoint());
+    let results = Results { count, scalars: n * n * dtype.parts(), precision: dtype.precision };
+    let screened = screen(gpu, results, &output, Some(status), largest_value);
+    [output, screened]
+}
+
+#[cube(launch_unchecked)]
+fn similarity_in_registers<F: Real, N: Size>(
+    z: &[Entry<F, N>],
+    m: &[Entry<F, N>],
+    codes: &[u32],
+    output: &mut [Entry<F, N>],
+    screened: &mut [u32],
+    count: usize,
+    largest: u32,
+    #[comptime] n: usize,
+) {
+    if flat_pos() < count {
+        let first = flat_pos() * comptime![n * n];
+        let mut left = Array::<Entry<F, N>>::new(n * n);
+        let mut result = Array::<Entry<F, N>>::new(n * n);
+        let mut peak = 0u32;
+        #[unroll]
+        for at in 0..n * n {
+            left[at] = zero::<F, N>();
+            #[unroll]
+            for k in 0..n {
+                left[at] = mul_add(
+                    z[first + comptime![at / n * n + k]],
+                    m[first + comptime![k * n + at % n]],
+                    left[at],
+                );
+            }
+        }
+        #[unroll]
+        for at in 0..n * n {
+            result[at] = zero::<F, N>();
+            #[unroll]
+            for k in 0..n {
+                result[at] = mul_add(
+                    left[comptime![at / n * n + k]],
+                    conj(z[first + comptime![at % n * n + k]]),
+                    result[at],
+                );
+            }
+            peak = max(peak, entry_magnitude(result[at]));
+        }
+        let code = select(
+            codes[flat_pos()] == status::OK && peak > largest,
+            status::NON_FINITE,
+            codes[flat_pos()],
+        );
+        screened[flat_pos()] = code;
+        #[unroll]
+        for at in 0..n * n {
+            output[first + at] = select(code == status::OK, result[at], not_a_number::<F, N>());
+        }
+    }
+}
