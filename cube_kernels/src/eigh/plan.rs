@@ -45,7 +45,7 @@ const PLANE_LIMIT: usize = 48;
 
 /// Orders are rounded up to these, so that few kernels are compiled.
 const PLANE_BUCKETS: [usize; 5] = [8, 16, 24, 32, PLANE_LIMIT];
-const BLOCK_BUCKETS: [usize; 8] = [32, 64, 96, 128, 160, 192, 256, 320];
+const BLOCK_BUCKETS: [usize; 9] = [32, 64, 96, 128, 160, 192, 224, 256, 320];
 
 /// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
 /// slow for the secular equation of a lone matrix.
@@ -179,8 +179,9 @@ pub(super) fn seatings(
 
 fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
     const SIDE: usize = 16;
-    /// Of the 1020 bytes of registers that a unit can have.
-    const REGISTER_BYTES: usize = 800;
+    /// All that a unit can have. The fullest grids spill a few in their first stage, which still costs less
+    /// than shared memory would.
+    const REGISTER_BYTES: usize = 1020;
 
     let side = SIDE.min(limits.plane);
     let grid = Grid { plane: limits.plane, side, tiles: capacity / side };

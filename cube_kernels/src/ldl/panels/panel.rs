@@ -22,7 +22,11 @@ const DEPTH: usize = 4;
 
 pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns: usize) {
     const MOST_UNITS: usize = 512;
+    /// Covers the rest of a [`Board`].
+    const RESERVED_BYTES: usize = 8 << 10;
     let batch = work.spec.batch;
+    let wanted = (PANEL * batch.order).next_power_of_two();
+    let cells = wanted.min((gpu.limits.shared_bytes - RESERVED_BYTES) / batch.dtype.entry_bytes());
     // SAFETY: every buffer was allocated for `batch`. Pivoting only picks lines that it was offered.
     unsafe {
         ldl_panel::launch_unchecked::<F>(
@@ -42,6 +46,7 @@ pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Work, round: &Round, columns:
             MOST_UNITS.min(gpu.limits.units),
             gpu.limits.plane,
             (batch.order / (2 * MOST_UNITS)).next_power_of_two().min(MOST_LINES),
+            cells,
         );
     }
 }
@@ -57,6 +62,10 @@ struct Board<F: Real, N: Size> {
     corner: Shared<[Entry<F, N>]>,
     sizes: Shared<[F]>,
     keys: Shared<[u32]>,
+    /// A copy of the first `kept` products, which every later column reads. One multiprocessor's path to
+    /// global memory would bound a long panel.
+    copies: Shared<[Entry<F, N>]>,
+    kept: usize,
     start: usize,
     n: usize,
     /// The first line of this matrix among all.
@@ -78,6 +87,18 @@ impl<F: Real, N: Size> Board<F, N> {
 
     fn product(&self, slot: usize, i: usize) -> usize {
         self.first_line * PANEL + slot * self.n + i
+    }
+
+    fn copy(&self, slot: usize, i: usize) -> usize {
+        slot * (self.n - self.start) + i - self.start
+    }
+
+    fn put_product(&mut self, products: &mut [Entry<F, N>], slot: usize, i: usize, x: Entry<F, N>) {
+        products[self.product(slot, i)] = x;
+        if slot < self.kept {
+            let at = self.copy(slot, i);
+            self.copies[at] = x;
+        }
     }
 
     fn home(&self, slot: usize) -> usize {
@@ -137,7 +158,15 @@ impl<F: Real, N: Size> Board<F, N> {
                 places[r] = positions[self.first_line + i];
                 xs[r] = entries[self.entry(home, i)];
             }
-            for earliest in range_stepped(0usize, done, DEPTH) {
+            let copied = min(done, self.kept);
+            for j in 0..copied {
+                #[unroll]
+                for r in 0..lines {
+                    let product = self.copies[self.copy(j, self.own_line(first, r))];
+                    xs[r] = mul_add(-product, self.weights[j], xs[r]);
+                }
+            }
+            for earliest in range_stepped(copied, done, DEPTH) {
                 let mut fetched = Array::<Entry<F, N>>::new(DEPTH * lines);
                 #[unroll]
                 for at in 0..DEPTH * lines {
@@ -163,7 +192,7 @@ impl<F: Real, N: Size> Board<F, N> {
                     } else {
                         peak.offer(form, x, position, i);
                     }
-                    products[self.product(slot, i)] = x;
+                    self.put_product(products, slot, i, x);
                 }
             }
         }
@@ -195,6 +224,7 @@ fn ldl_panel<F: Real, N: Size>(
     #[comptime] units: usize,
     #[comptime] plane: usize,
     #[comptime] lines: usize,
+    #[comptime] cells: usize,
 ) {
     let matrix = CUBE_POS;
     if matrix >= form.count {
@@ -207,6 +237,8 @@ fn ldl_panel<F: Real, N: Size>(
         corner: Shared::<[Entry<F, N>]>::new_slice(2usize),
         sizes: Shared::<[F]>::new_slice(units / plane),
         keys: Shared::<[u32]>::new_slice(units / plane),
+        copies: Shared::<[Entry<F, N>]>::new_slice(cells),
+        kept: cells / max(n - start, 1usize),
         start,
         n,
         first_line: matrix * n,
@@ -270,7 +302,7 @@ fn ldl_panel<F: Real, N: Size>(
                         entries[board.entry(home, i)] = select(i == home, diagonal, first);
                         entries[board.entry(partner_home, i)] = select(i == home, coupling, second);
                     } else {
-                        products[board.product(done, i)] = in_last;
+                        board.put_product(products, done, i, in_last);
                         entries[board.entry(partner_home, i)] =
                             select(i == partner_home, in_last, multiplier(in_last, last_diagonal));
                     }

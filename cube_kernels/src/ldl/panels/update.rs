@@ -20,7 +20,7 @@ pub(super) fn subtract<F: Real>(gpu: &Gpu, work: &Work, round: &Round, rest: usi
     let batch = work.spec.batch;
     // That of a middling round, so that one kernel serves all.
     let half = crate::Batch { order: batch.order.div_ceil(2), ..batch };
-    let tiling = Tiling::choose(&gpu.limits, Shape::square(half));
+    let tiling = Tiling::choose(&gpu.limits, Shape { depth: PANEL, ..Shape::square(half) });
     // SAFETY: every buffer was allocated for `batch`, and tiles stop at its order.
     unsafe {
         subtract_panel::launch_unchecked::<F>(
