@@ -7,6 +7,7 @@ use cubecl::prelude::*;
 use cubecl::server::Handle;
 
 use crate::buffer::{Buffer, Meter};
+use crate::imitation;
 
 /// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,9 +29,14 @@ impl Limits {
     /// Stands in where a runtime does not say. It affects speed only.
     const TYPICAL_MULTIPROCESSORS: u32 = 32;
     /// Some tens of milliseconds, in which other kernels that hold multiprocessors mostly finish.
-    const SPINS: usize = 1 << 15;
+    pub const SPINS: usize = 1 << 15;
 
+    /// Those that the device reports, unless it [imitates](crate::imitation) another.
     pub fn of(client: &Client) -> Self {
+        imitation::current().map_or_else(|| Self::reported_by(client), |other| other.limits)
+    }
+
+    pub fn reported_by(client: &Client) -> Self {
         let hardware = &client.properties().hardware;
         let has_planes = client.features().plane.contains(Plane::Ops);
         let (cubes_x, cubes_y, _) = hardware.max_cube_count;
@@ -45,7 +51,8 @@ impl Limits {
             multiprocessors: hardware
                 .num_streaming_multiprocessors
                 .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize,
-            cubes_per_axis: cubes_x.min(cubes_y) as usize,
+            // HIP reports more than it can launch: AMD's dispatch packet counts units, in 32 bits per axis.
+            cubes_per_axis: cubes_x.min(cubes_y).min(u16::MAX.into()) as usize,
             spins: if can_exchange { Self::SPINS } else { 0 },
         }
     }

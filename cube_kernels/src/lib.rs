@@ -28,10 +28,13 @@ pub mod function;
 pub mod gemm;
 mod gpu;
 mod householder;
+pub mod imitation;
 pub mod ldl;
 mod mailbox;
 mod matrices;
 pub mod parts;
+#[cfg(feature = "record")]
+pub mod record;
 mod scalar;
 pub mod schur;
 pub mod screen;

@@ -10,7 +10,7 @@ use crate::gpu::flat_pos;
 use crate::scalar::*;
 use crate::{Buffer, Gpu};
 
-/// As a high word it is a NaN that arithmetic never makes. As a low word it is sent one ulp lower.
+/// It is sent as the word below: another NaN if it is a high word, and one ulp less if a low one.
 const EMPTY: u32 = u32::MAX;
 
 pub(crate) fn empty_words(gpu: &Gpu, len: usize) -> Buffer {

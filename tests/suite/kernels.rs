@@ -1,7 +1,7 @@
 //! What only the kernel crate can be asked: its products, its memory, and plans under other limits.
 
 use eigencube_kernels::eigh::{Plan, Tier};
-use eigencube_kernels::{Gpu, Limits, gemm};
+use eigencube_kernels::{Gpu, Limits, gemm, imitation};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -106,7 +106,7 @@ fn the_least_limits_of_vulkan_suffice() {
 
 #[test]
 fn tiers_follow_the_limits() {
-    let hopper = gpu::HOPPER;
+    let hopper = imitation::limits_of("sm_90");
     let tier = |limits: Limits, dtype, n| Plan::choose(&limits, gpu::batch(dtype, 1000, n)).tier();
     assert_eq!(tier(hopper, Dtype::F32, 3), Tier::Thread);
     assert_eq!(tier(hopper, Dtype::F32, 32), Tier::Plane);

@@ -1,24 +1,26 @@
 //! Our kernels on Candle's CUDA memory and stream.
 //!
 //! CubeCL's own CUDA runtime cannot share a build with Candle's, nor adopt a foreign pointer or
-//! stream. So an op runs against a client that only `record`s its launches, and `replay`
+//! stream. So an op runs against a client that only records its launches, and `replay`
 //! issues them from the calling thread, on Candle's stream, with the functions that `compile` makes.
 //! That orders them with Candle's own kernels without an event or a wait.
 
 mod compile;
 mod pool;
-mod record;
 mod replay;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::CudaContext;
-use candle_core::{CudaDevice, CudaStorage, DType, Result, Storage, Tensor};
+use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
+use candle_core::{CudaDevice, CudaStorage, DType, Error, Result, Storage, Tensor};
+use eigencube_kernels::Limits;
+use eigencube_kernels::record::Recorder;
 
 use self::compile::Compiler;
 use self::pool::Pool;
-use self::record::Recorder;
 use self::replay::{Live, Replay};
 use super::placement::all;
 use crate::engine::cube::{Buffer, entry_strides};
@@ -42,10 +44,23 @@ impl Runtime {
         }
         // The recorder comes last, because a GPU can register only one.
         let (compiler, pool) = (Compiler::new(context)?, Pool::new(context)?);
-        let runtime = Arc::new(Self { compiler, pool, recorder: Recorder::new(context)? });
+        let recorder = Recorder::new(context.ordinal() as u16, limits(context)?);
+        let runtime = Arc::new(Self { compiler, pool, recorder });
         runtimes.insert(context.ordinal(), runtime.clone());
         Ok(runtime)
     }
+}
+
+fn limits(context: &CudaContext) -> Result<Limits> {
+    let attribute = |attribute| context.attribute(attribute).map(|value| value as usize).w();
+    Ok(Limits {
+        plane: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
+        shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+        units: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        cubes_per_axis: attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+        spins: Limits::SPINS,
+    })
 }
 
 pub(super) fn run<const IN: usize, const OUT: usize>(
@@ -69,7 +84,8 @@ pub(super) fn run<const IN: usize, const OUT: usize>(
 
     // Launches are issued as they arrive, so that the GPU works while a long op is still recorded.
     let replay = Arc::new(Live(Mutex::new(replay)));
-    let outputs = runtime.recorder.record(replay.clone(), |gpu| op.run(gpu, buffers))?;
+    let outputs =
+        runtime.recorder.record(replay.clone(), |gpu| op.run(gpu, buffers)).map_err(Error::wrap)?;
     let mut replay = replay.0.lock().expect(NEVER_POISONED);
     replay.finish()?;
     Ok(zip(outputs, op.outputs(), |buffer, role| {

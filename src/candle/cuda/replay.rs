@@ -13,8 +13,8 @@ use cubecl::CubeCount;
 use cubecl::server::{BufferBinding, Handle, KernelResource};
 use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
 use eigencube_kernels::Relay;
+use eigencube_kernels::record::Launch;
 
-use super::record::Launch;
 use super::{NEVER_POISONED, Runtime};
 
 /// The scalars from a layout's first entry to its last.

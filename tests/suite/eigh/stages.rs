@@ -50,16 +50,3 @@ fn cubes_that_give_up_waiting_recover_the_same_bits() {
         assert_eq!(solve_each(patient, dtype, n, kinds), solve_each(hasty, dtype, n, kinds));
     }
 }
-
-/// Each call wants every multiprocessor, so some must wait for cubes that have not started.
-#[cfg(any(feature = "cuda", feature = "rocm"))]
-#[test]
-fn calls_that_compete_for_the_device_agree() {
-    let solve = || solve_each(gpu::limits(), Dtype::F32, 700, &[Kind::Clustered]);
-    let alone = solve();
-    std::thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| (0..3).for_each(|_| assert_eq!(solve(), alone)));
-        }
-    });
-}

@@ -64,7 +64,14 @@ fn memory_does_not_grow_with_the_squarings() {
 #[test]
 fn orders_up_to_64_take_one_launch_on_an_h100() {
     let on_chip = |dtype, n, pass| {
-        matches!(Plan::choose(&gpu::HOPPER, gpu::batch(dtype, 1, n), pass), Plan::OnChip(_))
+        matches!(
+            Plan::choose(
+                &eigencube_kernels::imitation::limits_of("sm_90"),
+                gpu::batch(dtype, 1, n),
+                pass
+            ),
+            Plan::OnChip(_)
+        )
     };
     for dtype in Dtype::ALL {
         assert!((1..=64).all(|n| on_chip(dtype, n, Pass::Value)), "{dtype:?}");

@@ -1,6 +1,5 @@
 //! The GPU, and the kernel crate as a subject.
 
-use burn::backend::DispatchDevice;
 use cubecl::prelude::Client;
 use eigencube::{Failure, MatrixFn, Uplo};
 use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
@@ -15,31 +14,20 @@ use super::dense::{Dense, Dtype, entries, matrices};
 use super::exponential::Exponentiator;
 use super::frontend::View;
 use super::frontend::burn::Burn;
+use super::frontend::imitation::with_planes;
 use super::subject::{Call, Mapped, Solved, Subject};
 
 /// Past the largest order that any device keeps in shared memory.
 const LARGEST_THRESHOLD: usize = 330;
 
-pub const HOPPER: Limits = Limits {
-    plane: 32,
-    shared_bytes: 227 << 10,
-    units: 1024,
-    multiprocessors: 132,
-    cubes_per_axis: 65535,
-    spins: 1 << 15,
-};
-
 pub fn client() -> Client {
-    match Burn::gpu().0.as_dispatch() {
-        DispatchDevice::Cube(device) => device.client(),
-        other => panic!("{other:?} is not a CubeCL device"),
-    }
+    Burn::gpu().client()
 }
 
-/// The device's limits, with its planes in use. Software Vulkan runs them without advertising them.
+/// The limits of the imitated device, or else the real one's with its planes in use.
 pub fn limits() -> Limits {
     let client = client();
-    Limits { plane: client.properties().hardware.plane_size_min as usize, ..Limits::of(&client) }
+    kernels::imitation::current().map_or_else(|| with_planes(&client), |other| other.limits)
 }
 
 pub fn kernel_dtype(dtype: Dtype) -> kernels::Dtype {

@@ -24,7 +24,17 @@ impl Burn {
             Device::flex(),
             "a GPU feature is on, but Burn's default device is the CPU"
         );
-        Self(device)
+        let gpu = Self(device);
+        super::imitation::begin(|| super::imitation::with_planes(&gpu.client()));
+        gpu
+    }
+
+    #[cfg(feature = "burn-gpu")]
+    pub fn client(&self) -> cubecl::prelude::Client {
+        match self.0.as_dispatch() {
+            burn::backend::DispatchDevice::Cube(device) => device.client(),
+            other => panic!("{other:?} is not a CubeCL device"),
+        }
     }
 }
 

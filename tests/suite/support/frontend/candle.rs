@@ -16,6 +16,7 @@ impl Candle {
 
     #[cfg(feature = "candle-cuda")]
     pub fn cuda() -> Self {
+        super::imitation::begin(|| panic!("Candle's devices advertise their planes"));
         Self(Device::new_cuda(0).expect("`candle-cuda` is on, so there must be a GPU"))
     }
 }

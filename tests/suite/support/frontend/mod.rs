@@ -4,6 +4,8 @@
 pub mod burn;
 #[cfg(feature = "candle")]
 pub mod candle;
+#[cfg(feature = "kernels")]
+pub mod imitation;
 pub mod ldl;
 pub mod schur;
 

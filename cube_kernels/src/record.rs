@@ -5,10 +5,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex};
 
-use candle_core::cuda::WrapErr;
-use candle_core::cuda::cudarc::driver::CudaContext;
-use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
-use candle_core::{Error, Result};
 use cubecl::ir::features::{Features, Plane};
 use cubecl::ir::{
     DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties, TargetProperties,
@@ -29,12 +25,15 @@ use cubecl_server::memory_management::{
 };
 use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
-use eigencube_kernels::{Gpu, Relay};
 
-use super::NEVER_POISONED;
+use crate::{Gpu, Limits, Relay};
+
+const NEVER_POISONED: &str = "nothing panics while it holds the lock";
+
+const NAME: &str = "eigencube-recorder";
 
 /// A launch whose buffers are only names and sizes so far.
-pub(super) struct Launch {
+pub struct Launch {
     pub kernel: Box<dyn CubeKernel>,
     pub count: CubeCount,
     pub arguments: KernelArguments,
@@ -48,7 +47,7 @@ thread_local! {
     static STREAM: StreamId = StreamId::allocate();
 }
 
-pub(super) struct Recorder {
+pub struct Recorder {
     client: Client,
     inbox: Inbox,
 }
@@ -57,19 +56,20 @@ impl Recorder {
     /// CubeCL keeps a thread per device id. This type is none of its own runtimes'.
     const DEVICE_TYPE: u16 = 0xe1c0;
 
-    pub fn new(context: &CudaContext) -> Result<Self> {
-        let device = DeviceId { type_id: Self::DEVICE_TYPE, index_id: context.ordinal() as u16 };
+    /// For a device with these `limits`. Each `index` can be used once in a process.
+    pub fn new(index: u16, limits: Limits) -> Self {
+        let device = DeviceId { type_id: Self::DEVICE_TYPE, index_id: index };
         let (utilities, _) = ServerUtilities::init(
             ServiceId::of::<Notary>(device),
-            "eigencube-candle",
-            properties(context)?,
+            NAME,
+            properties(limits),
             TargetProperties::default(),
             Arc::default(),
             ContiguousMemoryLayoutPolicy::new(1),
         );
         let inbox = Inbox::default();
         let notary = Notary { utilities: Arc::new(utilities), inbox: inbox.clone() };
-        Ok(Self { client: Client::init(device, notary), inbox })
+        Self { client: Client::init(device, notary), inbox }
     }
 
     /// A name for `bytes` bytes that exist already.
@@ -78,7 +78,7 @@ impl Recorder {
     }
 
     /// Runs `work`. The relay catches up now and then, and once all the launches have arrived.
-    pub fn record<T>(&self, relay: Arc<dyn Relay>, work: impl FnOnce(&Gpu) -> T) -> Result<T> {
+    pub fn record<T>(&self, relay: Arc<dyn Relay>, work: impl FnOnce(&Gpu) -> T) -> Answer<T> {
         let gpu = Gpu::new(self.client.clone()).with_relay(relay.clone());
         let (outcome, flushed) = STREAM.with(|stream| {
             stream.executes(|| (catch_unwind(AssertUnwindSafe(|| work(&gpu))), self.client.flush()))
@@ -86,7 +86,7 @@ impl Recorder {
         // Also after a panic, so that this thread's next op finds no launches left behind.
         relay.catch_up();
         let result = outcome.unwrap_or_else(|panic| resume_unwind(panic));
-        flushed.map(|()| result).map_err(Error::wrap)
+        flushed.map(|()| result)
     }
 
     /// Takes the launches of this thread that have arrived so far, in order.
@@ -98,23 +98,21 @@ impl Recorder {
 }
 
 /// What plans and the compiler ask about the device.
-fn properties(context: &CudaContext) -> Result<DeviceProperties> {
-    let attribute = |attribute| context.attribute(attribute).map(i32::cast_unsigned).w();
-    let plane = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
-    let units = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-    let cubes = attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?;
+fn properties(limits: Limits) -> DeviceProperties {
+    let [plane, units, cubes, multiprocessors] =
+        [limits.plane, limits.units, limits.cubes_per_axis, limits.multiprocessors]
+            .map(|limit| limit as u32);
     let hardware = HardwareProperties {
         load_width: 128,
         vector_register_count: None,
         plane_size_min: plane,
         plane_size_max: plane,
         max_bindings: 32,
-        max_shared_memory_size: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
-            as usize,
+        max_shared_memory_size: limits.shared_bytes,
         max_cube_count: (cubes, cubes, 1),
         max_units_per_cube: units,
         max_cube_dim: (units, 1, 1),
-        num_streaming_multiprocessors: Some(attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?),
+        num_streaming_multiprocessors: Some(multiprocessors),
         num_cpu_cores: None,
         last_level_cache_size: None,
         num_tensor_cores: None,
@@ -125,16 +123,15 @@ fn properties(context: &CudaContext) -> Result<DeviceProperties> {
     let features = Features {
         plane: Plane::Ops.into(),
         alignment: true,
-        device_memory_scope: true,
+        device_memory_scope: limits.spins > 0,
         ..Features::default()
     };
-    let name = context.name().w()?;
-    let identity = DeviceIdentity { fingerprint: name.clone(), name, physical: None };
+    let identity = DeviceIdentity { fingerprint: NAME.into(), name: NAME.into(), physical: None };
     let memory = MemoryDeviceProperties::new(u64::MAX, 1);
     let mut properties =
         DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);
     cubecl_cpp::register_supported_types(&mut properties);
-    Ok(properties)
+    properties
 }
 
 /// The server. It passes launches on, and holds no memory.
@@ -149,7 +146,7 @@ impl std::fmt::Debug for Notary {
     }
 }
 
-type Answer<T> = std::result::Result<T, ServerError>;
+type Answer<T> = Result<T, ServerError>;
 
 fn no_memory() -> IoError {
     IoError::UnsupportedIoOperation { backtrace: BackTrace::capture() }
@@ -221,7 +218,7 @@ impl Server for Notary {
         &mut self,
         _: StreamId,
         _: ProfilingToken,
-    ) -> std::result::Result<ProfileDuration, ProfileError> {
+    ) -> Result<ProfileDuration, ProfileError> {
         let now = cubecl_environment::time::Instant::now();
         Ok(ProfileDuration::new_system_time(now, now))
     }
@@ -257,11 +254,11 @@ impl ComputeStorage for NoStorage {
         match *self {}
     }
 
-    fn get(&mut self, _: &StorageHandle) -> std::result::Result<(), IoError> {
+    fn get(&mut self, _: &StorageHandle) -> Result<(), IoError> {
         match *self {}
     }
 
-    fn alloc(&mut self, _: u64) -> std::result::Result<StorageHandle, IoError> {
+    fn alloc(&mut self, _: u64) -> Result<StorageHandle, IoError> {
         match *self {}
     }
 

@@ -1,0 +1,171 @@
+//! Checks every op and its gradient on your GPU against the CPU, and prints a report for a bug.
+//!
+//! ```text
+//! cargo run --release --example check --features rocm   # or cuda, or vulkan
+//! ```
+//!
+//! Compiling the kernels takes a few minutes. To check some ops only, name them after `--`.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+use burn::tensor::{DType, Device, Tensor, TensorData};
+use eigencube::prelude::*;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+type Real = Tensor<3>;
+type Pair = Complex<Real>;
+
+/// An op, as a result that no sign, phase or order of eigenvectors changes.
+struct Op {
+    name: &'static str,
+    on_real: fn(Real) -> Real,
+    on_complex: fn(Pair) -> Pair,
+}
+
+macro_rules! op {
+    ($name:literal, |$a:ident| $body:expr) => {
+        Op { name: $name, on_real: |$a| $body, on_complex: |$a| $body }
+    };
+}
+
+const OPS: [Op; 10] = [
+    Op {
+        name: "eigh",
+        on_real: |a| a.eigh().vectors.square(),
+        on_complex: |a| real(a.eigh().vectors.abs().square()),
+    },
+    op!("hermitian-logm", |a| a.hermitian(Uplo::Lower).logm()),
+    op!("expm", |a| a.expm()),
+    op!("ldl", |a| a.clone().hermitian(Uplo::Lower).ldl().solve(a)),
+    Op {
+        name: "eig",
+        on_real: |a| a.eig().vectors.abs().square().sum_dim(2),
+        on_complex: |a| real(a.eig().vectors.abs().square().sum_dim(2)),
+    },
+    Op {
+        name: "schur",
+        on_real: |a| a.schur().t.square().sum_dims(&[1, 2]),
+        on_complex: |a| real(a.schur().t.abs().square().sum_dims(&[1, 2])),
+    },
+    op!("logm", |a| a.logm()),
+    op!("sqrtm", |a| a.sqrtm()),
+    op!("powm", |a| a.powm(0.3)),
+    op!("sylvester", |a| a.clone().solve_sylvester(a.clone().sqrtm(), a)),
+];
+
+fn real(re: Real) -> Pair {
+    Complex { im: re.zeros_like(), re }
+}
+
+/// One in each tier of kernels.
+const ORDERS: [usize; 4] = [3, 20, 60, 330];
+const DTYPES: [(&str, DType, bool); 4] = [
+    ("f32", DType::F32, false),
+    ("c128", DType::F64, true),
+    ("f64", DType::F64, false),
+    ("c64", DType::F32, true),
+];
+
+fn main() -> ExitCode {
+    let (device, chosen) = (Device::default(), std::env::args().skip(1).collect::<Vec<_>>());
+    println!("eigencube {} on {}, {device:?}", env!("CARGO_PKG_VERSION"), std::env::consts::OS);
+    if device == Device::flex() {
+        println!("That is the CPU. Add `--features cuda`, `rocm` or `vulkan`.");
+        return ExitCode::FAILURE;
+    }
+    if let Some(unknown) = chosen.iter().find(|name| OPS.iter().all(|op| op.name != *name)) {
+        println!("There is no op {unknown}, only {:?}.", OPS.map(|op| op.name));
+        return ExitCode::FAILURE;
+    }
+    if catch_unwind(AssertUnwindSafe(|| Tensor::<1>::ones([1], &device).into_data())).is_err() {
+        println!("The GPU did not start: see the first message above, and docs/backends.md.");
+        return ExitCode::FAILURE;
+    }
+
+    println!("\nDifference from the CPU in ε, value/gradient, at orders {ORDERS:?}");
+    let mut failures = 0;
+    for (turn, op) in OPS.iter().enumerate() {
+        if !chosen.is_empty() && !chosen.iter().any(|name| name == op.name) {
+            continue;
+        }
+        // The dtypes take turns, since each has kernels of its own to compile.
+        let cells = ORDERS.iter().zip(DTYPES.iter().cycle().skip(turn));
+        let verdicts = cells.map(|(&n, &(name, dtype, complex))| {
+            if !device.supports_dtype(dtype) {
+                return format!("{name:>4} unsupported");
+            }
+            let verdict = judge(op, op, &device, Shape { n, dtype, complex });
+            failures += usize::from(verdict.is_err());
+            format!("{name:>4} {:11}", verdict.unwrap_or_else(|why| format!("FAILED {why}")))
+        });
+        println!("{:15}{}", op.name, verdicts.collect::<Vec<_>>().join(" "));
+    }
+    println!("\n{failures} failed");
+    ExitCode::from(u8::from(failures > 0))
+}
+
+#[derive(Clone, Copy)]
+struct Shape {
+    n: usize,
+    dtype: DType,
+    complex: bool,
+}
+
+/// How far `op` on `device` is from `reference` on the CPU in f64.
+fn judge(op: &Op, reference: &Op, device: &Device, shape: Shape) -> Result<String, String> {
+    let expected = run(reference, &Device::flex(), Shape { dtype: DType::F64, ..shape });
+    let actual =
+        catch_unwind(AssertUnwindSafe(|| run(op, device, shape))).map_err(|_| "with a panic")?;
+    let epsilon = if shape.dtype == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+    let [value, gradient] =
+        [0, 1].map(|index| distance(&actual[index], &expected[index]) / epsilon);
+    let text = format!("{value:.0}/{gradient:.0}");
+    // Eigenvectors move by the rounding error over the gaps, which are about 1/n.
+    let bound = 50.0 * shape.n.max(20) as f64;
+    if value <= bound && gradient <= bound { Ok(text) } else { Err(text) }
+}
+
+/// The op's result, and the gradient of a weighted sum of it.
+fn run(op: &Op, device: &Device, Shape { n, dtype, complex }: Shape) -> [Vec<f64>; 2] {
+    let device = device.clone().autodiff();
+    let mut rng = StdRng::seed_from_u64(0);
+    let mut tensor = |dims: [usize; 3], entry: &dyn Fn(usize, f32) -> f32| {
+        let entries = (0..dims.iter().product()).map(|at| entry(at, rng.random_range(-1.0..1.0)));
+        Real::from_data(TensorData::new(entries.collect(), dims), (&device, dtype))
+    };
+    // Eigenvalues near 1, 1 + 1/n, …, 2: inside every domain, and apart.
+    let ramp = |at: usize| if at / n % n == at % n { (n + at % n) as f32 } else { 0.0 };
+    let re = tensor([2, n, n], &|at, x| (ramp(at) + x / 4.0) / n as f32).require_grad();
+    let im = tensor([2, n, n], &|_, x| x / 4.0 / n as f32);
+
+    let result = if complex {
+        let Complex { re, im } = (op.on_complex)(Complex { re: re.clone(), im });
+        re + im
+    } else {
+        (op.on_real)(re.clone())
+    };
+    let loss = (result.clone() * tensor(result.dims(), &|_, x| x)).sum();
+    let gradient = re.grad(&loss.backward()).expect("the loss depends on the matrix");
+    [result.into_data(), gradient.into_data()].map(|data| data.iter().collect())
+}
+
+fn distance(actual: &[f64], expected: &[f64]) -> f64 {
+    let squares = actual.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
+    (squares / expected.iter().map(|b| b * b).sum::<f64>()).sqrt()
+}
+
+#[test]
+fn right_results_pass_and_wrong_ones_fail() {
+    let cpu = Device::flex();
+    for complex in [false, true] {
+        let shape = Shape { n: 20, dtype: DType::F32, complex };
+        for op in &OPS {
+            judge(op, op, &cpu, shape).unwrap_or_else(|why| panic!("{}: {why}", op.name));
+        }
+        let root = op!("sqrtm", |a| a.sqrtm());
+        assert!(judge(&op!("wrong", |a| a.powm(0.501)), &root, &cpu, shape).is_err());
+        assert!(judge(&op!("panics", |a| a.powm(f64::NAN)), &root, &cpu, shape).is_err());
+    }
+}
