@@ -66,8 +66,9 @@ impl DenseEngine for Host {
 }
 
 /// NaN is not.
+#[inline]
 pub(super) fn is_within(x: Complex64, largest_value: f64) -> bool {
-    x.re.abs() <= largest_value && x.im.abs() <= largest_value
+    (x.re.abs() <= largest_value) & (x.im.abs() <= largest_value)
 }
 
 fn collage<T: Scalar>(

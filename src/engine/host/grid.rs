@@ -18,7 +18,26 @@ pub(super) trait Wide:
     }
 
     fn larger_part(self) -> f64 {
-        self.re().abs().max(self.im().abs())
+        if Self::COMPLEX { self.re().abs().max(self.im().abs()) } else { self.re().abs() }
+    }
+
+    /// `|self|²`.
+    fn square_size(self) -> f64 {
+        if Self::COMPLEX { self.widen().norm_sqr() } else { self.re().powi(2) }
+    }
+
+    /// Orders the entries of a unit column. Real ones are not squared, which could round two into a tie.
+    fn rank(self) -> f64 {
+        if Self::COMPLEX { self.square_size().abs() } else { self.re().abs() }
+    }
+
+    /// For the largest entry of a unit column: the phase that makes it real and positive, and its modulus.
+    fn straightened(self) -> (Self, f64) {
+        if !Self::COMPLEX {
+            return (Self::real(1f64.copysign(self.re())), self.re().abs());
+        }
+        let length = self.square_size().sqrt();
+        (Self::narrow(self.widen().conj() / length), length)
     }
 
     /// `self·2^power`, in two steps, because the factor alone may be out of range.
@@ -27,7 +46,7 @@ pub(super) trait Wide:
             return self;
         }
         let power = power.clamp(2 * f64::MIN_EXP, -2 * f64::MIN_EXP);
-        self * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)
+        self * two_to(power / 2) * two_to(power - power / 2)
     }
 
     /// `self/divisor`, without squaring that at its own scale.
@@ -43,10 +62,34 @@ pub(super) trait Wide:
 impl Wide for f64 {}
 impl Wide for Complex64 {}
 
+/// The largest of `sizes`, and at least zero. Like `f64::max` it passes over NaN, but in one instruction.
+pub(super) fn peak(sizes: impl Iterator<Item = f64>) -> f64 {
+    sizes.fold(0.0, |peak, size| if size > peak { size } else { peak })
+}
+
 /// ⌊log₂⌋ of the larger part of a finite number that is not zero.
 pub(super) fn octaves(x: impl Wide) -> Option<i32> {
     let size = x.larger_part();
-    (size > 0.0 && size.is_finite()).then(|| size.log2().floor() as i32)
+    let bits = size.to_bits();
+    (size > 0.0 && size.is_finite()).then(|| match (bits >> FRACTION_BITS) as i32 {
+        0 => bits.ilog2().cast_signed() + 1 - BIAS - FRACTION_BITS,
+        field => field - BIAS,
+    })
+}
+
+/// log₂ of a normal number, exact at powers of two and linear between them, so too small by at most
+/// [`LINEAR_LOG2_ERROR`].
+pub(super) fn linear_log2(x: f64) -> f64 {
+    (x.to_bits().cast_signed() - 1f64.to_bits().cast_signed()) as f64 * two_to(-FRACTION_BITS)
+}
+
+pub(super) const LINEAR_LOG2_ERROR: f64 = 0.0861;
+const FRACTION_BITS: i32 = 52;
+const BIAS: i32 = 1023;
+
+/// 2^`power`, which must be a normal number.
+fn two_to(power: i32) -> f64 {
+    f64::from_bits(((power + BIAS) as u64) << FRACTION_BITS)
 }
 
 /// Column by column.
@@ -59,11 +102,9 @@ pub(super) struct Grid<S> {
 
 impl<S: Wide> Grid<S> {
     pub fn from_fn(rows: usize, cols: usize, entry: impl Fn(usize, usize) -> S) -> Self {
-        Self {
-            rows,
-            cols,
-            entries: (0..rows * cols).map(|at| entry(at % rows, at / rows)).collect(),
-        }
+        let mut entries = Vec::with_capacity(rows * cols);
+        (0..cols).for_each(|j| entries.extend((0..rows).map(|i| entry(i, j))));
+        Self { rows, cols, entries }
     }
 
     pub fn identity(n: usize) -> Self {
@@ -77,9 +118,11 @@ impl<S: Wide> Grid<S> {
 
     /// In row-major order.
     pub fn narrowed<T: Scalar>(&self) -> Vec<T> {
-        (0..self.entries.len())
-            .map(|at| T::narrow(self[(at / self.cols, at % self.cols)].widen()))
-            .collect()
+        let mut entries = Vec::with_capacity(self.entries.len());
+        for i in 0..self.rows {
+            entries.extend((0..self.cols).map(|j| T::narrow(self[(i, j)].widen())));
+        }
+        entries
     }
 
     pub fn map(&self, entry: impl Fn(usize, usize, S) -> S) -> Self {
@@ -94,9 +137,13 @@ impl<S: Wide> Grid<S> {
         &self.entries[j * self.rows..][..self.rows]
     }
 
+    pub fn column_mut(&mut self, j: usize) -> &mut [S] {
+        &mut self.entries[j * self.rows..][..self.rows]
+    }
+
     /// The largest part of any entry.
     pub fn peak(&self) -> f64 {
-        self.entries.iter().fold(0.0, |peak, x| x.larger_part().max(peak))
+        peak(self.entries.iter().map(|x| x.larger_part()))
     }
 
     pub fn view(&self) -> MatRef<'_, S> {

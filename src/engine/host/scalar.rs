@@ -1,6 +1,6 @@
 //! The four types of entry.
 
-use faer::traits::ComplexField;
+use faer::traits::{ComplexField, RealField};
 use num_complex::{Complex, Complex64};
 
 use super::Buffer;
@@ -10,7 +10,7 @@ use super::grid::Wide;
 /// are written once.
 pub(super) trait Scalar: ComplexField + bytemuck::Pod {
     /// The type of its real part.
-    type Part: Scalar;
+    type Part: Scalar + RealField;
     /// Its counterpart in double precision.
     type Wide: Wide;
 
@@ -33,10 +33,12 @@ macro_rules! impl_scalar {
             type Part = Self;
             type Wide = f64;
 
+            #[inline]
             fn widen(self) -> Complex64 {
                 f64::from(self).into()
             }
 
+            #[inline]
             fn narrow(wide: Complex64) -> Self {
                 wide.re as Self
             }
@@ -50,10 +52,12 @@ macro_rules! impl_scalar {
             type Part = $real;
             type Wide = Complex64;
 
+            #[inline]
             fn widen(self) -> Complex64 {
                 Complex::new(self.re.into(), self.im.into())
             }
 
+            #[inline]
             fn narrow(wide: Complex64) -> Self {
                 Complex::new(wide.re as $real, wide.im as $real)
             }

@@ -4,3 +4,5 @@ mod conformance;
 mod gradients;
 mod interface;
 mod judge;
+#[cfg(feature = "burn")]
+mod large_on_cpu;

@@ -1,10 +1,9 @@
 //! The coordinates that a matrix is exponentiated in: `Bᵢⱼ = Aᵢⱼ·2^(eⱼ − eᵢ − halvings)`.
 
-use num_complex::Complex64;
-
 use super::taylor::DEGREE;
 use crate::engine::Precision;
-use crate::engine::host::grid::{Wide, octaves};
+use crate::engine::host::Scalar;
+use crate::engine::host::grid::{Wide, octaves, peak};
 
 const MAX_SWEEPS: usize = 12;
 /// A line moves once the peaks of its row and column differ by this many octaves.
@@ -26,14 +25,17 @@ impl Frame {
     }
 
     /// Becomes the frame of the finite matrix with these row-major entries.
-    pub fn fit(&mut self, a: impl Fn(usize) -> Complex64) {
+    #[inline]
+    pub fn fit<T: Scalar>(&mut self, a: &[T]) {
         let n = self.exponents.len();
-        let largest = (0..n * n).map(|at| a(at).larger_part()).fold(0.0, f64::max);
+        let largest = peak(a.iter().map(|x| T::Wide::narrow(x.widen()).larger_part()));
         let mut peak = octaves(largest).unwrap_or(i32::MIN / 2);
-        self.exponents.fill(0);
-        self.margin = 0.0;
+        if self.is_tilted() {
+            self.exponents.fill(0);
+            self.margin = 0.0;
+        }
         if peak >= LEAST_IMBALANCE {
-            let balanced_peak = self.sweep(&a);
+            let balanced_peak = self.sweep(a);
             let spread = 2 * self.exponents.iter().fold(0, |reach, own| own.abs().max(reach));
             if (peak - balanced_peak - 1) * ERROR_ORDER > spread {
                 (peak, self.margin) = (balanced_peak, f64::from(spread) / f64::from(ERROR_ORDER));
@@ -45,27 +47,45 @@ impl Frame {
         self.halvings = (norm_octaves - self.largest_exponent() / 8 - 1).max(0);
     }
 
+    fn is_tilted(&self) -> bool {
+        self.margin > 0.0
+    }
+
+    /// Multiplies each layer of a `dual` by 2 to one of the `powers`, and applies the balance in the direction
+    /// of `sign`.
+    #[inline]
+    pub fn shift<T: Scalar>(&self, dual: &mut [T], sign: i32, powers: [i32; 2]) {
+        if !self.is_tilted() && powers == [0; 2] {
+            return;
+        }
+        for (layer, power) in dual.chunks_mut(self.exponents.len().pow(2)).zip(powers) {
+            for (entry, tilt) in layer.iter_mut().zip(self.tilts()) {
+                *entry = T::narrow(entry.widen().shifted(sign * tilt + power));
+            }
+        }
+    }
+
     /// The power of two by which balancing multiplies each entry, in row-major order.
-    pub fn tilts(&self) -> impl Iterator<Item = i32> {
+    fn tilts(&self) -> impl Iterator<Item = i32> {
         self.exponents.iter().flat_map(|row| self.exponents.iter().map(move |col| col - row))
     }
 
     /// The power of two to take out of a direction whose size, once it is tilted, is extreme.
-    pub fn excess(&self, direction: impl Fn(usize) -> Complex64) -> i32 {
+    pub fn excess<T: Scalar>(&self, direction: &[T]) -> i32 {
         let limit = self.largest_exponent() / 4;
-        let tilted = |(at, tilt)| Some(octaves(direction(at))? + tilt);
-        let highest: Option<i32> = self.tilts().enumerate().filter_map(tilted).max();
+        let tilted = |(tilt, x): (i32, &T)| Some(octaves(x.widen())? + tilt);
+        let highest = self.tilts().zip(direction).filter_map(tilted).max();
         highest.map_or(0, |octaves| octaves - octaves.clamp(-limit, limit))
     }
 
     /// Sweeps until no line moves. Returns ⌊log₂⌋ of the largest balanced entry, and at least 0.
-    fn sweep(&mut self, a: impl Fn(usize) -> Complex64) -> i32 {
+    fn sweep<T: Scalar>(&mut self, a: &[T]) -> i32 {
         let (n, limit) = (self.exponents.len(), self.largest_exponent() / 2);
         let mut sweeps = 0;
         loop {
             let mut peaks = vec![(0, 0); n];
             for (at, tilt) in self.tilts().enumerate() {
-                let peak = octaves(a(at)).map_or(0, |octaves| octaves + tilt);
+                let peak = octaves(a[at].widen()).map_or(0, |octaves| octaves + tilt);
                 peaks[at / n].0 = peak.max(peaks[at / n].0);
                 peaks[at % n].1 = peak.max(peaks[at % n].1);
             }

@@ -1,18 +1,18 @@
-//! The matrix exponential and its Fréchet derivative, by scaling and squaring on faer's products.
+//! The matrix exponential and its Fréchet derivative, by scaling and squaring.
 //!
 //! The steps are those of the kernels. Their modules of the same names give the reasons and sources.
 
 mod balance;
+mod multiplier;
 mod taylor;
 
-use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
-use num_complex::Complex64;
+use faer::Accum;
 use rayon::prelude::*;
 
 use self::balance::Frame;
-use super::grid::Wide;
-use super::{Buffer, Scalar, least_share, parallelism};
+use self::multiplier::{Multiplier, with_multiplier};
+use super::dense::is_within;
+use super::{Buffer, Scalar, least_share};
 use crate::engine::Batch;
 use crate::{Failure, status};
 
@@ -25,20 +25,21 @@ pub(super) fn exponentiate<T: Scalar>(
     let len = batch.order.pow(2);
     let mut output = vec![T::zeroed(); a.len()];
     let mut codes = vec![status::OK; batch.count];
+    let solve: fn(&mut Solver<T>, &[T], &mut [T]) =
+        with_multiplier!(batch.order, M => Solver::exponentiate::<M>);
+    let fits =
+        |x: &[T], largest| x.iter().fold(true, |fits, x| fits & is_within(x.widen(), largest));
     (a.par_chunks(len), output.par_chunks_mut(len), &mut codes)
         .into_par_iter()
         .with_min_len(least_share(len))
         .for_each_init(
-            || Solver::<T>::new(batch, 1),
+            || Solver::new(batch, 1),
             |solver, (a, output, code)| {
-                let fits = |x: &T| {
-                    x.widen().re.abs() <= largest_value && x.widen().im.abs() <= largest_value
-                };
-                let finite = a.iter().all(|x| x.widen().is_finite());
+                let finite = fits(a, f64::MAX);
                 if finite {
-                    solver.solve(&[|at: usize| a[at].widen()], output);
+                    solve(solver, a, output);
                 }
-                if !finite || !output.iter().all(fits) {
+                if !finite || !fits(output, largest_value) {
                     output.fill(T::nan());
                     *code = Failure::NonFinite as i32;
                 }
@@ -49,52 +50,26 @@ pub(super) fn exponentiate<T: Scalar>(
 
 /// The derivative at `Aᴴ` along `grads`, or zero for a failed matrix.
 pub(super) fn gradient<T: Scalar>(batch: Batch, a: &[T], codes: &[i32], grads: &[T]) -> Vec<T> {
-    let (n, len) = (batch.order, batch.order.pow(2));
+    let len = batch.order.pow(2);
     let mut output = vec![T::zeroed(); a.len()];
+    let solve: fn(&mut Solver<T>, &[T], &[T], &mut [T]) =
+        with_multiplier!(batch.order, M => Solver::differentiate::<M>);
     (a.par_chunks(len), grads.par_chunks(len), output.par_chunks_mut(len), codes)
         .into_par_iter()
         .with_min_len(least_share(len))
         .filter(|&(_, _, _, &code)| code == status::OK)
         .for_each_init(
-            || Solver::<T>::new(batch, 2),
-            |solver, (a, grads, output, _)| {
-                let layers: [&dyn Fn(usize) -> Complex64; 2] =
-                    [&|at| a[at % n * n + at / n].widen().conj(), &|at| grads[at].widen()];
-                solver.solve(&layers, output);
-            },
+            || Solver::new(batch, 2),
+            |solver, (a, grads, output, _)| solve(solver, a, grads, output),
         );
     output
 }
 
-/// Products of *duals*: a row-major matrix, followed by its derivative if that is wanted.
-#[derive(Clone, Copy)]
-struct Multiplier {
-    n: usize,
-    par: Par,
-}
-
-impl Multiplier {
-    fn multiply<T: Scalar>(self, output: &mut [T], accum: Accum, left: &[T], right: &[T]) {
-        let Self { n, par } = self;
-        let times = |output: &mut [T], accum, left: &[T], right: &[T]| {
-            let [left, right] = [left, right].map(|x| MatRef::from_row_major_slice(x, n, n));
-            let output = MatMut::from_row_major_slice_mut(output, n, n);
-            matmul(output, accum, left, right, T::narrow(Complex64::ONE), par);
-        };
-        let (value, derivative) = output.split_at_mut(n * n);
-        let ((x, e), (y, f)) = (left.split_at(n * n), right.split_at(n * n));
-        times(value, accum, x, y);
-        if !derivative.is_empty() {
-            times(derivative, accum, x, f);
-            times(derivative, Accum::Add, e, y);
-        }
-    }
-}
-
 /// One thread's workspace.
 struct Solver<T> {
-    multiplier: Multiplier,
+    batch: Batch,
     frame: Frame,
+    /// Each is a row-major matrix, followed by its derivative if that is wanted.
     duals: [Vec<T>; 5],
     /// `X = diag(d) + F`, of which only `F` is squared, so that entries near 1 keep their digits.
     d: Vec<f64>,
@@ -104,66 +79,73 @@ impl<T: Scalar> Solver<T> {
     fn new(batch: Batch, layers: usize) -> Self {
         let n = batch.order;
         Self {
-            multiplier: Multiplier { n, par: parallelism(batch.count, n) },
+            batch,
             frame: Frame::new(n, batch.dtype.precision),
             duals: [(); 5].map(|()| vec![T::zeroed(); layers * n * n]),
             d: vec![1.0; n],
         }
     }
 
-    /// `layers` give the entries of a finite matrix, and of a direction if there is one. The result
-    /// is that of the last.
-    fn solve(&mut self, layers: &[impl Fn(usize) -> Complex64], output: &mut [T]) {
-        let len = output.len();
-        self.frame.fit(&layers[0]);
-        let excess = layers.get(1).map_or(0, |direction| self.frame.excess(direction));
-        let taken_out = [self.frame.halvings, excess];
-        for ((layer, entries), taken_out) in
-            layers.iter().zip(self.duals[0].chunks_mut(len)).zip(taken_out)
-        {
-            for (at, (entry, tilt)) in entries.iter_mut().zip(self.frame.tilts()).enumerate() {
-                *entry = T::narrow(layer(at).shifted(tilt - taken_out));
-            }
-        }
-
-        let halvings = taylor::polynomial(self.multiplier, &mut self.duals, &self.frame);
-        self.d.fill(1.0);
-        let squarings = halvings + self.frame.halvings;
-        (1..squarings).for_each(|_| self.square());
-        // Before the last squaring, because a result can be in range and its balanced form not.
-        let [.., f] = &mut self.duals;
-        for (entries, taken_out) in f.chunks_mut(len).zip([0, excess]) {
-            for (entry, tilt) in entries.iter_mut().zip(self.frame.tilts()) {
-                *entry = T::narrow(entry.widen().shifted(taken_out - tilt));
-            }
-        }
-        if squarings > 0 {
-            self.square();
-        }
-
-        let [.., f] = &mut self.duals;
-        for (entry, d) in f.iter_mut().step_by(self.d.len() + 1).zip(&self.d) {
-            *entry = T::narrow(entry.widen() + d);
-        }
-        output.copy_from_slice(&f[f.len() - len..]);
+    fn exponentiate<M: Multiplier>(&mut self, a: &[T], output: &mut [T]) {
+        let multiplier = M::of(self.batch);
+        let len = multiplier.order().pow(2);
+        self.duals[0][..len].copy_from_slice(a);
+        self.solve::<M, 1>(multiplier, output);
     }
 
-    fn square(&mut self) {
-        let n = self.multiplier.n;
-        let [.., squared, f] = &mut self.duals;
-        self.multiplier.multiply(squared, Accum::Replace, f, f);
-        for (line, (row, squared)) in f.chunks_mut(n).zip(squared.chunks(n)).enumerate() {
-            // The half stands for the halving that the direction never had.
-            let factor = if line < n { 1.0 } else { 0.5 };
-            let row_d = self.d[line % n];
-            for ((entry, squared), col_d) in row.iter_mut().zip(squared).zip(&self.d) {
-                *entry = T::narrow((squared.widen() + entry.widen() * (row_d + col_d)) * factor);
+    fn differentiate<M: Multiplier>(&mut self, a: &[T], direction: &[T], output: &mut [T]) {
+        let multiplier = M::of(self.batch);
+        let n = multiplier.order();
+        for (i, row) in self.duals[0][..n * n].chunks_exact_mut(n).enumerate() {
+            (0..n).for_each(|j| row[j] = T::narrow(a[j * n + i].widen().conj()));
+        }
+        self.duals[0][n * n..].copy_from_slice(direction);
+        self.solve::<M, 2>(multiplier, output);
+    }
+
+    /// From a finite matrix in the first dual, and a direction if there are two `LAYERS`, to the result of
+    /// the last layer.
+    fn solve<M: Multiplier, const LAYERS: usize>(&mut self, multiplier: M, output: &mut [T]) {
+        let (n, Self { frame, duals, d, .. }) = (multiplier.order(), self);
+        // With a fixed order, these lengths let every loop unroll.
+        let (mut duals, d) =
+            (duals.each_mut().map(|dual| &mut dual[..LAYERS * n * n]), &mut d[..n]);
+        let (a, direction) = duals[0].split_at(n * n);
+        frame.fit(a);
+        let excess = if LAYERS == 2 { frame.excess(direction) } else { 0 };
+        frame.shift(duals[0], 1, [-frame.halvings, -excess]);
+
+        let squarings = taylor::polynomial(multiplier, &mut duals, frame) + frame.halvings;
+        let [.., squared, f] = duals;
+        d.fill(1.0);
+        for remaining in (0..squarings.max(1)).rev() {
+            // Before the last squaring, because a result can be in range and its balanced form not.
+            if remaining == 0 {
+                frame.shift(f, -1, [0, excess]);
+            }
+            if squarings > 0 {
+                square(multiplier, d, f, squared);
             }
         }
-        for (entry, d) in f.iter_mut().step_by(n + 1).zip(&mut self.d) {
-            if entry.widen().re < -0.5 {
-                *entry = T::narrow(entry.widen() + std::mem::take(d));
-            }
+        (0..n).for_each(|i| f[i * (n + 1)] = T::narrow(f[i * (n + 1)].widen() + d[i]));
+        output.copy_from_slice(&f[(LAYERS - 1) * n * n..]);
+    }
+}
+
+#[inline]
+fn square<T: Scalar>(multiplier: impl Multiplier, d: &mut [f64], f: &mut [T], squared: &mut [T]) {
+    let n = multiplier.order();
+    multiplier.duals(squared, Accum::Replace, f, f);
+    for (line, (row, squared)) in f.chunks_exact_mut(n).zip(squared.chunks_exact(n)).enumerate() {
+        // The half stands for the halving that the direction never had.
+        let (factor, row_d) = if line < n { (1.0, d[line]) } else { (0.5, d[line - n]) };
+        for ((entry, squared), col_d) in row.iter_mut().zip(squared).zip(&*d) {
+            *entry = T::narrow((squared.widen() + entry.widen() * (row_d + col_d)) * factor);
         }
+    }
+    for (i, d) in d.iter_mut().enumerate() {
+        let entry = f[i * (n + 1)].widen();
+        let moved = if entry.re < -0.5 { *d } else { 0.0 };
+        (f[i * (n + 1)], *d) = (T::narrow(entry + moved), *d - moved);
     }
 }

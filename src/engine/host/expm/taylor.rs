@@ -4,12 +4,13 @@
 //! approximation", Mathematics 7 (2019), with the constant terms multiplied out.
 
 use faer::Accum;
-use num_complex::Complex64;
+use num_complex::ComplexFloat;
 
-use super::Multiplier;
 use super::balance::Frame;
+use super::multiplier::Multiplier;
 use crate::engine::Precision;
 use crate::engine::host::Scalar;
+use crate::engine::host::grid::{LINEAR_LOG2_ERROR, Wide, linear_log2, peak};
 
 pub(super) const DEGREE: i32 = 18;
 
@@ -25,55 +26,64 @@ const SHIFT: f64 = -11.148502971774368;
 const POWERS: [i32; 4] = [1, 2, 3, 6];
 
 /// From `B` in the first dual to `exp(B/2ˢ) − I` in the last. Returns `s`.
+#[inline]
 pub(super) fn polynomial<T: Scalar>(
-    multiplier: Multiplier,
-    duals: &mut [Vec<T>; 5],
+    multiplier: impl Multiplier,
+    duals: &mut [&mut [T]; 5],
     frame: &Frame,
 ) -> i32 {
-    let n = multiplier.n;
+    let n = multiplier.order();
     let [b, second, third, sixth, _] = duals;
-    multiplier.multiply(second, Accum::Replace, b, b);
-    multiplier.multiply(third, Accum::Replace, second, b);
-    multiplier.multiply(sixth, Accum::Replace, third, third);
+    multiplier.duals(second, Accum::Replace, b, b);
+    multiplier.duals(third, Accum::Replace, second, b);
+    multiplier.duals(sixth, Accum::Replace, third, third);
     let halvings = halvings([b, second, third, sixth].map(|power| &power[..n * n]), n, frame);
 
+    let half = 1.0.shifted(-halvings);
     for layer in 0..duals[0].len() / (n * n) {
         // The direction of a derivative is not halved, so that it cannot underflow.
-        let factors = POWERS.map(|power| 0.5f64.powi(halvings * (power - layer as i32)));
-        for at in layer * n * n..(layer + 1) * n * n {
-            let powers: [_; 4] = std::array::from_fn(|k| duals[k][at].widen() * factors[k]);
-            for (dual, weights) in duals.iter_mut().zip(WEIGHTS) {
-                let terms = powers.iter().zip(weights).map(|(power, weight)| power * weight);
-                dual[at] = T::narrow(terms.sum::<Complex64>());
-            }
-        }
+        let factors = POWERS.map(|power| half.powi(power - layer as i32));
+        combine(duals.each_mut().map(|dual| &mut dual[layer * n * n..][..n * n]), factors);
     }
 
     let [p, q, right, left, f] = duals;
-    multiplier.multiply(right, Accum::Add, p, q);
-    for (entry, addend) in left.iter_mut().zip(&*right) {
-        *entry = T::narrow(entry.widen() + addend.widen());
+    multiplier.duals(right, Accum::Add, p, q);
+    for (entry, addend) in left.iter_mut().zip(&**right) {
+        *entry = *entry + *addend;
     }
-    for entry in left.iter_mut().step_by(n + 1).take(n) {
-        *entry = T::narrow(entry.widen() + SHIFT);
-    }
-    multiplier.multiply(f, Accum::Add, left, right);
+    (0..n).for_each(|i| left[i * (n + 1)] = T::narrow(left[i * (n + 1)].widen() + SHIFT));
+    multiplier.duals(f, Accum::Add, left, right);
     halvings
+}
+
+/// From the powers, which are still to be multiplied by `factors`, to `P`, `Q`, `N`, `L` and `R`.
+#[inline]
+fn combine<T: Scalar>([p, q, n, l, r]: [&mut [T]; 5], factors: [f64; 4]) {
+    for ((((p, q), n), l), r) in p.iter_mut().zip(q).zip(n).zip(l).zip(r) {
+        let given = [*p, *q, *n, *l];
+        let [a, b, c, d]: [_; 4] = std::array::from_fn(|k| given[k].widen() * factors[k]);
+        let sum = |[w, x, y, z]: [f64; 4]| T::narrow(a * w + b * x + c * y + d * z);
+        let [for_p, for_q, for_n, for_l, for_r] = WEIGHTS;
+        (*p, *q, *n, *l, *r) = (sum(for_p), sum(for_q), sum(for_n), sum(for_l), sum(for_r));
+    }
 }
 
 /// Enough to bring `‖Bᵏ‖^(1/k)` into the polynomial's radius for every `k` above its degree, and the
 /// diagonal above −1.
+#[inline]
 fn halvings<T: Scalar>(powers: [&[T]; 4], n: usize, frame: &Frame) -> i32 {
-    let radius: f64 = match frame.precision {
-        Precision::Single => 3.01,
-        Precision::Double => 1.09,
+    let radius_octaves = match frame.precision {
+        Precision::Single => 3.01f64.log2(),
+        Precision::Double => 1.09f64.log2(),
     };
-    let [first, second, third, sixth] = powers.map(|power| {
-        let row_sum = |row: &[T]| row.iter().map(|x| x.widen().l1_norm()).sum();
-        power.chunks(n).map(row_sum).fold(f64::MIN_POSITIVE, f64::max).log2()
-    });
+    let octaves = |power: &[T]| {
+        let size = |x: &T| T::Wide::narrow(x.widen()).l1_norm();
+        let norm = peak(power.chunks_exact(n).map(|row| row.iter().map(size).sum()));
+        linear_log2(norm + f64::MIN_POSITIVE) + LINEAR_LOG2_ERROR
+    };
+    let [first, second, third, sixth]: [f64; 4] = std::array::from_fn(|k| octaves(powers[k]));
     let rest = [first, second, third, (2.0 * second).min(first + third), second + third, sixth];
     let roots = rest.iter().zip(DEGREE + 1..).map(|(rest, k)| (3.0 * sixth + rest) / f64::from(k));
-    let decay = powers[0].iter().step_by(n + 1).map(|x| -x.widen().re).fold(1.0, f64::max);
-    roots.map(|root| root + frame.margin - radius.log2()).fold(decay.log2(), f64::max).ceil() as i32
+    let decay = linear_log2(peak((0..n).map(|i| -powers[0][i * (n + 1)].widen().re)).max(1.0));
+    peak(roots.map(|root| root + frame.margin - radius_octaves)).max(decay).ceil() as i32
 }

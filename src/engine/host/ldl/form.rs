@@ -4,13 +4,15 @@ use num_complex::Complex64;
 
 use crate::Failure;
 use crate::engine::host::Scalar;
+use crate::engine::host::dense::is_within;
 use crate::engine::ldl::{Kind, Pivot, Spec};
 use crate::status;
 
 impl Spec {
     /// Whether a result may hold `x`. NaN it may not.
+    #[inline]
     pub(super) fn holds(self, x: Complex64) -> bool {
-        x.re.abs() <= self.largest_value && x.im.abs() <= self.largest_value
+        is_within(x, self.largest_value)
     }
 
     /// The entry across the diagonal from `x`.
@@ -25,6 +27,7 @@ impl Spec {
 }
 
 /// `x/y`, without squaring `y` at its own scale.
+#[inline]
 pub(super) fn divided(x: Complex64, y: Complex64) -> Complex64 {
     if y.im == 0.0 {
         return x / y.re;
@@ -145,11 +148,15 @@ impl<'a, T: Scalar> Stored<'a, T> {
     /// NaN and infinity move, but never vanish, so the factors show those of the input too.
     pub fn code(self) -> i32 {
         // A pair is divided by its coupling.
-        let is_usable = |i, j| {
-            self.spec.holds(self.get(i, j))
-                && !(self.couples_pair(i, j) && self.get(i, j) == Complex64::ZERO)
+        let n = self.pivots.len();
+        let is_usable = |j: usize| {
+            let coupling = self.couples_pair(j + 1, j).then(|| self.get(j + 1, j));
+            let below = &self.entries[j * n..][j + 1 + usize::from(coupling.is_some())..n];
+            self.spec.holds(self.get(j, j))
+                && coupling.is_none_or(|x| self.spec.holds(x) && x != Complex64::ZERO)
+                && below.iter().fold(true, |holds, x| holds & self.spec.holds(x.widen()))
         };
-        if !self.lines().all(|j| (j..self.pivots.len()).all(|i| is_usable(i, j))) {
+        if !self.lines().all(is_usable) {
             return Failure::NonFinite as i32;
         }
         self.first_zero_pivot().map_or(status::OK, |_| Failure::Singular as i32)

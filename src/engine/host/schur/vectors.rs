@@ -12,10 +12,20 @@ const HEADROOM: i32 = 10;
 
 /// The row of a column's first largest entry, and the phase that makes that real and positive.
 pub(super) fn orientation<S: Wide>(column: &[S]) -> (usize, S) {
-    let size = |row: usize| column[row].widen().norm_sqr();
+    let size = |row: usize| column[row].rank();
     let pivot =
         (0..column.len()).fold(0, |best, row| if size(row) > size(best) { row } else { best });
     (pivot, column[pivot].conj() / S::real(column[pivot].abs()))
+}
+
+/// Brings a column to unit length, with its first largest entry real and positive.
+pub(super) fn normalise(column: &mut [Complex64]) {
+    let (pivot, phase) = orientation(column);
+    let norm = column.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
+    // An overflow must leave NaN, and not a column of zeros, whose residual is zero too.
+    let factor = if norm.is_finite() { phase / norm } else { f64::NAN.into() };
+    column.iter_mut().for_each(|x| *x *= factor);
+    column[pivot].im = 0.0;
 }
 
 impl<S: Wide> Tableau<S> {
@@ -44,11 +54,9 @@ impl<S: Wide> Tableau<S> {
             };
             let peak =
                 (0..n).filter_map(|i| Some(octaves(entry(i))? + tilts[i])).max().unwrap_or(0);
-            let column: Vec<_> = (0..n).map(|i| entry(i).shifted(tilts[i] - peak)).collect();
-            let ((pivot, phase), norm) =
-                (orientation(&column), column.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt());
+            let mut column: Vec<_> = (0..n).map(|i| entry(i).shifted(tilts[i] - peak)).collect();
+            normalise(&mut column);
             for (i, x) in column.into_iter().enumerate() {
-                let x = if i == pivot { x.norm().into() } else { x * phase } / norm;
                 vectors[(i, last)] = x.conj();
                 vectors[(i, j)] = x;
             }
