@@ -30,11 +30,26 @@ macro_rules! op {
     };
 }
 
-const OPS: [Op; 10] = [
+const OPS: [Op; 11] = [
     Op {
         name: "eigh",
         on_real: |a| a.eigh().vectors.square(),
         on_complex: |a| real(a.eigh().vectors.abs().square()),
+    },
+    Op {
+        name: "generalized",
+        on_real: |a| {
+            a.clone().eigh_generalized(a.hermitian(Uplo::Upper).powm(-1.0)).vectors.square()
+        },
+        on_complex: |a| {
+            real(
+                a.clone()
+                    .eigh_generalized(a.hermitian(Uplo::Upper).powm(-1.0))
+                    .vectors
+                    .abs()
+                    .square(),
+            )
+        },
     },
     op!("hermitian-logm", |a| a.hermitian(Uplo::Lower).logm()),
     op!("expm", |a| a.expm()),

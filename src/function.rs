@@ -1,6 +1,17 @@
 //! The matrix functions that have a name.
 
 /// Which function `matrix_fn` computes. Each has its principal value.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[4.0]], &Device::flex());
+/// let of = |function: MatrixFn| a.clone().matrix_fn(function).value.into_scalar::<f32>();
+/// approx::assert_relative_eq!(of(MatrixFn::Sqrt), 2.0, epsilon = 1e-6);
+/// approx::assert_relative_eq!(of(MatrixFn::Pow(-1.0)), 0.25, epsilon = 1e-6);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum MatrixFn {

@@ -8,6 +8,17 @@ use crate::{Matrix, Status};
 ///
 /// `*` is the transpose or the adjoint, `L` is unit triangular, and `D` has blocks of order 1 and 2.
 /// Its methods reuse the factors, in their backward passes too.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let ldl = Tensor::<2>::from_data([[4.0, 2.0], [2.0, -1.0]], &Device::flex()).ldl();
+/// let x = ldl.solve(Tensor::<2>::from_data([[8.0], [0.0]], &Device::flex()));
+/// assert_eq!(x.into_data().iter().collect::<Vec<f32>>(), [1.0, 2.0]);
+/// assert_eq!(ldl.slogdet().0.into_scalar::<f32>(), -1.0);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Ldl<M: Matrix> {
     /// Which matrices failed. A [`Singular`](crate::Failure::Singular) one has a zero pivot. Its factors
@@ -22,6 +33,18 @@ pub struct Ldl<M: Matrix> {
 }
 
 /// The factors of an [`Ldl`], with `A[p[i], p[j]] = (L D L*)[i, j]`.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[0.0, 2.0], [2.0, 4.0]], &Device::flex());
+/// let LdlParts { l, d, permutation, .. } = a.ldl().unpack();
+/// assert_eq!(permutation.into_data().iter().collect::<Vec<i32>>(), [1, 0]);
+/// let permuted = l.clone().matmul(d).matmul(l.transpose());
+/// assert_eq!(permuted.into_data().iter().collect::<Vec<f32>>(), [4.0, 2.0, 2.0, 0.0]);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LdlParts<M, P> {
@@ -34,6 +57,17 @@ pub struct LdlParts<M, P> {
 }
 
 /// A partial factorisation, laid out as LAPACK's `?lasyf` leaves it.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[1.0, 1.0], [1.0, 1.0]], &Device::flex());
+/// let Panel { kb, info, .. } = a.symmetric(Uplo::Lower).lasyf(2);
+/// // Both columns were factored, and the second pivot is zero.
+/// assert_eq!((kb.into_scalar::<i32>(), info.into_scalar::<i32>()), (2, 2));
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Panel<M: Matrix, P> {

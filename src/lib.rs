@@ -72,6 +72,17 @@ pub use status::{Error, Failure, Status};
 pub use view::{Hermitian, Symmetric, Unbalanced, Uplo};
 
 /// The extension traits, and the types that calls to them name.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// use eigencube::prelude::*;
+///
+/// let a = Tensor::<2>::from_data([[2.0, 0.0], [0.0, 1.0]], &Device::flex());
+/// let Eigh { values, .. } = a.hermitian(Uplo::Upper).eigh();
+/// assert_eq!(values.into_data().iter().collect::<Vec<f32>>(), [1.0, 2.0]);
+/// # }
+/// ```
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::{

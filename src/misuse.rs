@@ -1,6 +1,17 @@
 //! Calls that no values could make valid. Front ends check for them before they dispatch.
 
 /// The largest order `n` that the ops accept.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// # use eigencube::MAX_ORDER;
+/// let decompose = |n: usize| Tensor::<3>::zeros([0, n, n], &Device::flex()).eigh();
+/// assert!(decompose(MAX_ORDER).status.check().is_ok());
+/// assert!(std::panic::catch_unwind(|| decompose(MAX_ORDER + 1)).is_err());
+/// # }
+/// ```
 pub const MAX_ORDER: usize = 16384;
 
 /// The most entries in one batch on a GPU, whose kernels index with 32 bits.
@@ -37,6 +48,10 @@ pub(crate) enum Misuse {
         "got shapes {0:?}, but needs [..., n, n], [..., m, m] and [..., n, m], with batch dimensions that broadcast"
     )]
     NotSylvester([Vec<usize>; 3]),
+    #[error(
+        "got shapes {0:?} and {1:?}, but needs [..., n, n] twice, with batch dimensions that broadcast"
+    )]
+    NotPencil(Vec<usize>, Vec<usize>),
     #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
     Floored,
     #[error("got nb = {nb}, but needs at most the order, which is {order}")]

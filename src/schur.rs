@@ -3,6 +3,17 @@
 use crate::{Matrix, Status};
 
 /// The Schur decomposition `A = Z T Zᴴ`.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// // The eigenvalues 2 ± i stay in one block, with their real part on its diagonal.
+/// let Schur { t, .. } = Tensor::<2>::from_data([[1.0, -2.0], [1.0, 3.0]], &Device::flex()).schur();
+/// let t: Vec<f32> = t.into_data().iter().collect();
+/// approx::assert_relative_eq!([t[0], t[3], -t[1] * t[2]][..], [2.0, 2.0, 1.0], epsilon = 1e-5);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Schur<M: Matrix> {
     /// `T`: upper triangular, with the eigenvalues on its diagonal. A real one keeps each conjugate pair
@@ -19,6 +30,16 @@ pub struct Schur<M: Matrix> {
 }
 
 /// The eigendecomposition `A V = V diag(w)` of general matrices.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let Eig { values, .. } = Tensor::<2>::from_data([[0.0, -1.0], [1.0, 0.0]], &Device::flex()).eig();
+/// let im: Vec<f32> = values.im.into_data().iter().collect();
+/// approx::assert_relative_eq!(im[..], [1.0, -1.0], epsilon = 1e-6);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Eig<W, V: Matrix> {

@@ -1,6 +1,16 @@
 //! Numerical failure, which is reported per matrix.
 
 /// Why one matrix of a batch has no result.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<3>::from_data([[[f32::NAN]], [[0.0]], [[-1.0]]], &Device::flex());
+/// let failures = a.hermitian(Uplo::Lower).matrix_fn(MatrixFn::Log).status.to_vec();
+/// assert_eq!(failures, [Failure::NonFinite, Failure::Singular, Failure::NoRealResult].map(Some));
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
@@ -13,10 +23,11 @@ pub enum Failure {
          check what produced it, scale it down, or use a wider dtype"
     )]
     NonFinite = 2,
-    /// The matrix is singular where the op needs it not to be.
+    /// The matrix is singular where the op needs it not to be, or the `B` of `eigh_generalized` is not
+    /// positive definite.
     #[error(
-        "it is singular; raise its eigenvalues with `floor` on a `hermitian` view, \
-         or add a small multiple of the identity"
+        "it is singular, or not positive definite where it must be; add a small multiple of the \
+         identity, or give a function of a `hermitian` view a `floor`"
     )]
     Singular = 3,
     /// The matrix is real but its result is not.
@@ -47,6 +58,18 @@ impl Failure {
 ///
 /// It stays on the device, so it costs nothing until you read it. A failed matrix has NaN outputs
 /// and a gradient of exactly zero, and changes nothing for the rest of its batch.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<3>::from_data([[[3.0]], [[f32::NAN]]], &Device::flex());
+/// let Eigh { values, status, .. } = a.eigh();
+/// assert_eq!(status.to_vec(), [None, Some(Failure::NonFinite)]);
+/// let values: Vec<f32> = values.into_data().iter().collect();
+/// assert!(values[0] == 3.0 && values[1].is_nan());
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Status<C> {
     pub(crate) op: &'static str,
@@ -55,6 +78,17 @@ pub struct Status<C> {
 }
 
 /// What [`Status`] reports to a caller that waits for it.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// # use eigencube::Error;
+/// let a = Tensor::<3>::from_data([[[1.0]], [[f32::NAN]], [[f32::NAN]]], &Device::flex());
+/// let error = a.eigh().status.check().unwrap_err();
+/// assert!(matches!(error, Error::Failed { op: "eigh", index: 1, failed: 2, total: 3, .. }));
+/// # }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

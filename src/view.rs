@@ -5,6 +5,17 @@ use crate::misuse::{Misuse, at_least_zero};
 use crate::sealed::Sealed;
 
 /// Which triangle of a matrix is read. The diagonal belongs to both.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[0.0, 5.0], [1.0, 0.0]], &Device::flex());
+/// let largest = |uplo: Uplo| a.clone().hermitian(uplo).eigvalsh().max().into_scalar::<f32>();
+/// approx::assert_relative_eq!(largest(Uplo::Lower), 1.0, epsilon = 1e-5);
+/// approx::assert_relative_eq!(largest(Uplo::Upper), 5.0, epsilon = 1e-5);
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Uplo {
     /// The entries on and below the diagonal.
@@ -23,6 +34,18 @@ pub enum Uplo {
 /// The gradient through this view is Hermitian, as PyTorch's is: half of what a stored entry
 /// contributes is credited to its mirror image. So when you train through it, fill both triangles,
 /// for example with `(p + pᵀ) / 2` or `x xᵀ`.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[2.0, 1.0], [1.0, 2.0]], &Device::flex().autodiff()).require_grad();
+/// let largest = a.clone().hermitian(Uplo::Lower).eigvalsh().narrow(0, 1, 1);
+/// // The entry that was not read gets its half too.
+/// let grad: Vec<f32> = a.grad(&largest.sum().backward()).unwrap().into_data().iter().collect();
+/// approx::assert_relative_eq!(grad[..], [0.5, 0.5, 0.5, 0.5], epsilon = 1e-6);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Hermitian<M> {
     pub(crate) matrix: M,
@@ -58,6 +81,18 @@ impl<M> Hermitian<M> {
     /// The default is 16 ε of the precision that is computed in. Raise it if rounding splits a
     /// true tie further than that, as it can in large matrices.
     /// The op refuses a value that is negative or not finite.
+    ///
+    /// ```
+    /// # #[cfg(feature = "burn")] {
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[8.0, 0.0], [0.0, 9.0]], &Device::flex().autodiff()).require_grad();
+    /// let vectors = a.clone().hermitian(Uplo::Lower).tie_tolerance(0.2).eigh().vectors;
+    /// // 8 and 9 now tie, so the turn of their eigenvectors has no gradient.
+    /// let grad = a.grad(&vectors.slice([0..1, 1..2]).sum().backward()).unwrap();
+    /// assert_eq!(grad.abs().max().into_scalar::<f32>(), 0.0);
+    /// # }
+    /// ```
     #[must_use]
     pub fn tie_tolerance(self, relative: f64) -> Self {
         Self { tie_tolerance: Some(relative), ..self }
@@ -69,6 +104,16 @@ impl<M> Hermitian<M> {
     /// The default is 16 ε above zero, and max(16, n) ε below. For roots and logarithms of f16 and
     /// bf16 it reaches their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such
     /// as a diagonal one. The op refuses a value that is negative or not finite.
+    ///
+    /// ```
+    /// # #[cfg(feature = "burn")] {
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let view = Tensor::<2>::from_data([[1.0, 0.0], [0.0, 1e-9]], &Device::flex()).hermitian(Uplo::Lower);
+    /// assert_eq!(view.clone().matrix_fn(MatrixFn::Log).status.to_vec(), [Some(Failure::Singular)]);
+    /// assert_eq!(view.zero_tolerance(0.0).matrix_fn(MatrixFn::Log).status.to_vec(), [None]);
+    /// # }
+    /// ```
     #[must_use]
     pub fn zero_tolerance(self, relative: f64) -> Self {
         Self { zero_tolerance: Some(relative), ..self }
@@ -81,6 +126,16 @@ impl<M> Sealed for Hermitian<M> {}
 ///
 /// One triangle defines each matrix, and the other may hold anything. The gradient through this view is
 /// symmetric, so fill both triangles when you train through it.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[1.0, 2.0], [f32::NAN, 1.0]], &Device::flex());
+/// let inertia = a.symmetric(Uplo::Upper).ldl().inertia();
+/// assert_eq!(inertia.into_data().iter().collect::<Vec<i32>>(), [1, 1, 0]);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Symmetric<M> {
     pub(crate) matrix: M,
@@ -100,6 +155,17 @@ impl<M> Sealed for Symmetric<M> {}
 ///
 /// By default `eig` and `eigvals` permute a matrix, and rescale its rows and columns by powers of two where that
 /// shrinks it. Eigenvalues gain from it, but eigenvectors can lose.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[1.0, 2.0], [1e-9, 3.0]], &Device::flex());
+/// let Eig { values, vectors, .. } = a.clone().unbalanced().eig();
+/// let residual = a.matmul(vectors.re.clone()) - vectors.re * values.re.unsqueeze::<2>();
+/// assert!(residual.abs().max().into_scalar::<f32>() < 1e-5);
+/// # }
+/// ```
 #[derive(Clone, Debug)]
 pub struct Unbalanced<M> {
     pub(crate) matrix: M,

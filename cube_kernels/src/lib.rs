@@ -33,6 +33,7 @@ pub mod ldl;
 mod mailbox;
 mod matrices;
 pub mod parts;
+pub mod pencil;
 #[cfg(feature = "record")]
 pub mod record;
 mod scalar;

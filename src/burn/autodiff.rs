@@ -30,7 +30,7 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
     ) -> (FloatTensor<Self>, FloatTensor<Self>) {
         let (complex, input) = complex.into_parts();
         let parts = B::split(complex, extents).into();
-        record_outputs::<B, C, _, 2>(input, SplitStep(extents), parts).into()
+        record_outputs::<B, C, _, 1, 2>([input], SplitStep(extents), parts).into()
     }
 
     fn eigh(
@@ -46,7 +46,8 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
             codes: codes.clone(),
             call,
         };
-        let [values, vectors] = record_outputs::<B, C, _, 2>(input, factors, [values, vectors]);
+        let [values, vectors] =
+            record_outputs::<B, C, _, 1, 2>([input], factors, [values, vectors]);
         (values, vectors, codes)
     }
 
@@ -139,11 +140,11 @@ impl<B: Forward> Backward<B, 2> for JoinStep {
 #[derive(Clone, Debug)]
 struct SplitStep(Extents);
 
-impl<B: Forward> MultiStep<B, 2> for SplitStep {
-    fn backward(self, grads: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
+impl<B: Forward> MultiStep<B, 1, 2> for SplitStep {
+    fn backward(self, grads: [Option<FloatTensor<B>>; 2]) -> [FloatTensor<B>; 1] {
         let seen = grads.iter().flatten().next().expect("one part has a gradient").clone();
         let [re, im] = grads.map(|grad| or_zeros::<B>(grad, &seen));
-        B::join(re, im, self.0)
+        [B::join(re, im, self.0)]
     }
 }
 
@@ -155,16 +156,19 @@ struct Factors<B: Backend, Call> {
     call: Call,
 }
 
-impl<B: Reverse> MultiStep<B, 2> for Factors<B, EighCall> {
-    fn backward(self, [value_grads, vector_grads]: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
+impl<B: Reverse> MultiStep<B, 1, 2> for Factors<B, EighCall> {
+    fn backward(
+        self,
+        [value_grads, vector_grads]: [Option<FloatTensor<B>>; 2],
+    ) -> [FloatTensor<B>; 1] {
         let Self { values, vectors, codes, call } = self;
         let value_grads = or_zeros::<B>(value_grads, &values);
-        match vector_grads {
+        [match vector_grads {
             Some(vector_grads) => {
                 B::eigh_backward(values, vectors, codes, value_grads, vector_grads, call)
             }
             None => B::eigvalsh_backward(vectors, codes, value_grads, call),
-        }
+        }]
     }
 }
 

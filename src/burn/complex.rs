@@ -5,10 +5,10 @@ use burn::tensor::{Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::Forward;
-use super::operand::{Operand, arithmetic, check_size};
+use super::operand::{Operand, arithmetic, check_size, same_kind};
 use super::or_panic;
 use crate::engine::Product;
-use crate::misuse::{self, same};
+use crate::misuse;
 use crate::sealed::Sealed;
 
 /// Differentiable arithmetic on a [`Complex`] of two Burn tensors. Shapes broadcast as in Burn.
@@ -34,31 +34,89 @@ pub trait BurnComplex: Sealed + Sized {
     /// # Panics
     ///
     /// If the shapes do not multiply, or the operands differ in dtype or device.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [[1.0, 2.0], [3.0, 4.0]].map(|row| Tensor::<2>::from_data([row], &Device::flex()));
+    /// let row = Complex { re, im };
+    /// assert_eq!(row.clone().matmul(row.adjoint()).re.into_scalar::<f32>(), 30.0);
+    /// ```
     #[must_use]
     #[track_caller]
     fn matmul(self, other: Self) -> Self;
 
     /// The conjugate transpose over the last two dimensions.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [[1.0, 2.0], [3.0, 4.0]].map(|row| Tensor::<2>::from_data([row], &Device::flex()));
+    /// let column = Complex { re, im }.adjoint();
+    /// assert_eq!(column.im.dims(), [2, 1]);
+    /// assert_eq!(column.im.into_data().iter().collect::<Vec<f32>>(), [-3.0, -4.0]);
+    /// ```
     #[must_use]
     fn adjoint(self) -> Self;
 
     /// The conjugate of each entry.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [3.0, 4.0].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// let Complex { re, im } = Complex { re, im }.conj();
+    /// assert_eq!((re.into_scalar::<f32>(), im.into_scalar::<f32>()), (3.0, -4.0));
+    /// ```
     #[must_use]
     fn conj(self) -> Self;
 
     /// The sum, entry by entry.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0, 2.0, 3.0, 5.0].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// let Complex { re, im } = Complex::new(a, b).add(Complex::new(c, d));
+    /// assert_eq!((re.into_scalar::<f32>(), im.into_scalar::<f32>()), (4.0, 7.0));
+    /// ```
     #[must_use]
     fn add(self, other: Self) -> Self;
 
     /// The difference, entry by entry.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0, 2.0, 3.0, 5.0].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// let Complex { re, im } = Complex::new(a, b).sub(Complex::new(c, d));
+    /// assert_eq!((re.into_scalar::<f32>(), im.into_scalar::<f32>()), (-2.0, -3.0));
+    /// ```
     #[must_use]
     fn sub(self, other: Self) -> Self;
 
     /// The product, entry by entry.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0, 2.0, 3.0, 5.0].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// let Complex { re, im } = Complex::new(a, b).mul(Complex::new(c, d));
+    /// assert_eq!((re.into_scalar::<f32>(), im.into_scalar::<f32>()), (-7.0, 11.0));
+    /// ```
     #[must_use]
     fn mul(self, other: Self) -> Self;
 
     /// The modulus of each entry, without overflow on the way. Its gradient at zero is zero.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The squares of these would overflow f32.
+    /// let [re, im] = [3e30, 4e30].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// let modulus: f32 = Complex { re, im }.abs().into_scalar();
+    /// approx::assert_relative_eq!(modulus, 5e30, max_relative = 1e-6);
+    /// ```
     #[must_use]
     fn abs(self) -> Self::Real;
 }
@@ -70,8 +128,7 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
         let op = "matmul";
         let (left, right) =
             (or_panic(op, self.representative()), or_panic(op, other.representative()));
-        or_panic(op, same("operands", "dtype", left.dtype(), right.dtype()));
-        or_panic(op, same("operands", "device", left.device(), right.device()));
+        or_panic(op, same_kind("operands", left, right));
         let (batch, dims @ [rows, depth, cols]) =
             or_panic(op, misuse::product_dims(&left.dims(), &right.dims()));
         let arithmetic = or_panic(op, arithmetic(left, true));

@@ -62,6 +62,13 @@ pub trait BurnEig: Sealed + Sized {
     }
 
     /// [`eigvals`](Self::eigvals), with the status of each matrix.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<3>::from_data([[[1.0]], [[f32::NAN]]], &Device::flex());
+    /// assert_eq!(a.eigvals_with_status().status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// ```
     #[track_caller]
     fn eigvals_with_status(self) -> Outcome<Self::Values, Self::Vectors>;
 }

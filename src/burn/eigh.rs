@@ -1,13 +1,14 @@
-//! `eigh` and `eigvalsh`.
+//! `eigh`, `eigvalsh` and `eigh_generalized`.
 
 use burn::backend::Dispatch;
 use burn::tensor::{Shape, Tensor};
 use num_complex::Complex;
 
-use super::extension::Forward;
-use super::operand::Operand;
+use super::extension::{Forward, PencilForward};
+use super::operand::{Operand, check_size, same_kind};
 use super::{BurnMatrix, or_panic};
 use crate::ops::eigh::EighCall;
+use crate::ops::pencil::Pencil;
 use crate::sealed::Sealed;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 
@@ -105,6 +106,26 @@ pub trait BurnEigh: Sealed + Sized {
     /// ```
     #[track_caller]
     fn eigvalsh_with_status(self) -> Outcome<Self::Values, Self::Matrix>;
+
+    /// `A V = B V diag(w)`, for a positive definite `B` that is read in the same triangle as `A`. The batch
+    /// dimensions of the two broadcast.
+    ///
+    /// `values` ascend, `Vᴴ B V = I`, and the largest entry of each column is real and positive. A `B` that is
+    /// not positive definite to working precision is [`Singular`](crate::Failure::Singular). Both
+    /// matrices get Hermitian gradients, which treat ties as [`eigh`](Self::eigh) does.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// // The squared frequencies of two masses on springs.
+    /// let stiffness = Tensor::<2>::from_data([[6.0, -2.0], [-2.0, 4.0]], &Device::flex());
+    /// let mass = Tensor::<2>::from_data([[2.0, 0.0], [0.0, 1.0]], &Device::flex());
+    /// let squares: Vec<f32> = stiffness.eigh_generalized(mass).values.into_data().iter().collect();
+    /// approx::assert_relative_eq!(squares[..], [2.0, 5.0], epsilon = 1e-5);
+    /// ```
+    #[track_caller]
+    fn eigh_generalized(self, b: Self::Matrix) -> Eigh<Self::Values, Self::Matrix>;
 }
 
 impl<M: Ranked> BurnEigh for M {
@@ -118,6 +139,10 @@ impl<M: Ranked> BurnEigh for M {
     fn eigvalsh_with_status(self) -> Outcome<M::Values, M> {
         M::eigvalsh_of(self.hermitian(Uplo::Lower))
     }
+
+    fn eigh_generalized(self, b: M) -> Eigh<M::Values, M> {
+        M::generalized_of(self.hermitian(Uplo::Lower), b)
+    }
 }
 
 impl<M: Ranked> BurnEigh for Hermitian<M> {
@@ -130,6 +155,10 @@ impl<M: Ranked> BurnEigh for Hermitian<M> {
 
     fn eigvalsh_with_status(self) -> Outcome<M::Values, M> {
         M::eigvalsh_of(self)
+    }
+
+    fn eigh_generalized(self, b: M) -> Eigh<M::Values, M> {
+        M::generalized_of(self, b)
     }
 }
 
@@ -146,6 +175,9 @@ pub trait Ranked: BurnMatrix {
 
     #[track_caller]
     fn eigvalsh_of(view: Hermitian<Self>) -> Outcome<Self::Values, Self>;
+
+    #[track_caller]
+    fn generalized_of(view: Hermitian<Self>, b: Self) -> Eigh<Self::Values, Self>;
 }
 
 macro_rules! impl_ranks {
@@ -163,6 +195,10 @@ macro_rules! impl_ranks {
 
             fn eigvalsh_of(view: Hermitian<Self>) -> Outcome<Tensor<$lower>, Self> {
                 eigvalsh::<$rank, $lower, _>(view)
+            }
+
+            fn generalized_of(view: Hermitian<Self>, b: Self) -> Eigh<Tensor<$lower>, Self> {
+                generalized::<$rank, $lower, _>(view, b)
             }
         }
     };
@@ -204,6 +240,34 @@ fn eigvalsh<const D: usize, const LOWER: usize, M: Operand<D>>(
     let (values, codes) = Dispatch::eigvalsh(packed.into_dispatch(), call);
     Outcome {
         value: Tensor::<LOWER>::from_dispatch(values).cast(arithmetic.original),
+        status: Status { op, codes: Tensor::from_dispatch(codes) },
+    }
+}
+
+#[track_caller]
+fn generalized<const D: usize, const LOWER: usize, M: Operand<D>>(
+    view: Hermitian<M>,
+    b: M,
+) -> Eigh<Tensor<LOWER>, M> {
+    let op = "eigh_generalized";
+    let (square, arithmetic) = or_panic(op, view.matrix.square());
+    let parts = [view.matrix.first_part(), or_panic(op, b.representative())];
+    or_panic(op, same_kind("operands", parts[0], parts[1]));
+    let (call, dims) =
+        or_panic(op, Pencil::new(&view, square, [&parts[0].dims(), &parts[1].dims()]));
+    or_panic(op, check_size(parts[0], dims.iter().product()));
+
+    let shape = Shape::from(dims);
+    let broadcast = |x: Tensor<D>| if x.shape() == shape { x } else { x.expand(shape.clone()) };
+    let [a, b] = [view.matrix, b].map(|operand| operand.map(broadcast));
+    if shape.contains(&0) {
+        return Eigh { values: no_values(&a), status: a.all_ok(op), vectors: a };
+    }
+    let [a, b] = [a, b].map(|operand| operand.widened(arithmetic).into_dispatch());
+    let (values, vectors, codes) = Dispatch::pencil(a, b, call);
+    Eigh {
+        values: Tensor::<LOWER>::from_dispatch(values).cast(arithmetic.original),
+        vectors: M::restored(Tensor::from_dispatch(vectors), arithmetic),
         status: Status { op, codes: Tensor::from_dispatch(codes) },
     }
 }

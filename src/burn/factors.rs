@@ -51,6 +51,15 @@ macro_rules! impl_for {
             /// # Panics
             ///
             /// If the shapes do not fit, or `b` differs from `A` in dtype or device.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// // One matrix, and a batch of two right-hand sides.
+            /// let ldl = Tensor::<3>::from_data([[[4.0, 2.0], [2.0, -1.0]]], &Device::flex()).ldl();
+            /// let x = ldl.solve(Tensor::<3>::from_data([[[8.0], [0.0]], [[4.0], [2.0]]], &Device::flex()));
+            /// assert_eq!(x.into_data().iter().collect::<Vec<f32>>(), [1.0, 2.0, 1.0, 0.0]);
+            /// ```
             #[must_use]
             #[track_caller]
             pub fn solve(&self, b: $matrix) -> $matrix {
@@ -59,6 +68,13 @@ macro_rules! impl_for {
 
             /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
             /// solution that overflows. Those are NaN too, with gradients of zero.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let [a, b] = [2.0, f32::NAN].map(|x| Tensor::<2>::from_data([[x]], &Device::flex()));
+            /// assert_eq!(a.ldl().solve_with_status(b).status.to_vec(), [Some(Failure::NonFinite)]);
+            /// ```
             #[track_caller]
             pub fn solve_with_status(&self, b: $matrix) -> Outcome<$matrix> {
                 solve(self, b)
@@ -66,6 +82,15 @@ macro_rules! impl_for {
 
             /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a
             /// singular matrix they are 0 and −∞.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let a = Tensor::<2>::from_data([[4.0, 2.0], [2.0, -1.0]], &Device::flex());
+            /// let (sign, log) = a.ldl().slogdet();
+            /// assert_eq!(sign.into_scalar::<f32>(), -1.0);
+            /// assert!((log.into_scalar::<f32>() - 8f32.ln()).abs() < 1e-6);
+            /// ```
             pub fn slogdet(&self) -> ($matrix, Tensor<D>) {
                 slogdet(self)
             }
@@ -76,6 +101,14 @@ macro_rules! impl_for {
             /// # Panics
             ///
             /// If the matrices are complex symmetric.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// // Its eigenvalues are 2 and 0.
+            /// let ldl = Tensor::<2>::from_data([[1.0, 1.0], [1.0, 1.0]], &Device::flex()).ldl();
+            /// assert_eq!(ldl.inertia().into_data().iter().collect::<Vec<i32>>(), [1, 0, 1]);
+            /// ```
             #[track_caller]
             pub fn inertia(&self) -> <Tensor<D, Int> as Lowered>::Lower
             where
@@ -85,7 +118,15 @@ macro_rules! impl_for {
             }
 
             /// [`inertia`](Self::inertia), where an eigenvalue of `D` is zero if it is at most `relative`
-            /// times the largest.
+            /// times the largest. A tolerance that is negative or not finite is refused.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let ldl = Tensor::<2>::from_data([[1.0, 0.0], [0.0, -1e-9]], &Device::flex()).ldl();
+            /// let inertia = ldl.inertia_with_tolerance(1e-6);
+            /// assert_eq!(inertia.into_data().iter().collect::<Vec<i32>>(), [1, 0, 1]);
+            /// ```
             #[track_caller]
             pub fn inertia_with_tolerance(&self, relative: f64) -> <Tensor<D, Int> as Lowered>::Lower
             where
@@ -95,6 +136,15 @@ macro_rules! impl_for {
             }
 
             /// The factors as matrices. Their gradients hold the pivots fixed.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let a = Tensor::<2>::from_data([[4.0, 2.0], [2.0, -1.0]], &Device::flex());
+            /// let LdlParts { l, d, .. } = a.ldl().unpack();
+            /// assert_eq!(l.into_data().iter().collect::<Vec<f32>>(), [1.0, 0.0, 0.5, 1.0]);
+            /// assert_eq!(d.into_data().iter().collect::<Vec<f32>>(), [4.0, 0.0, 0.0, -2.0]);
+            /// ```
             pub fn unpack(&self) -> LdlParts<$matrix, <Tensor<D, Int> as Lowered>::Lower>
             where
                 Tensor<D, Int>: Lowered,
@@ -105,6 +155,15 @@ macro_rules! impl_for {
 
             /// The factors and `ipiv` as LAPACK's `?sytrf` and `?hetrf` return them, with zeros in the
             /// triangle that was not read.
+            ///
+            /// ```
+            /// # use burn::tensor::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let a = Tensor::<2>::from_data([[0.0, 2.0], [2.0, 4.0]], &Device::flex());
+            /// let (factors, ipiv) = a.ldl().to_lapack();
+            /// assert_eq!(factors.into_data().iter().collect::<Vec<f32>>(), [4.0, 0.0, 0.5, -1.0]);
+            /// assert_eq!(ipiv.into_data().iter().collect::<Vec<i32>>(), [2, 2]);
+            /// ```
             pub fn to_lapack(&self) -> ($matrix, <Tensor<D, Int> as Lowered>::Lower)
             where
                 Tensor<D, Int>: Lowered,

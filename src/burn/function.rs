@@ -148,6 +148,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     /// [`funm`](Self::funm), with the status of each matrix. It is [`NonFinite`](crate::Failure::NonFinite) if `f`
     /// is not finite at an eigenvalue or panics there, and [`NoConvergence`](crate::Failure::NoConvergence) if it is
     /// not analytic at a repeated one.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<3>::from_data([[[2.0]], [[0.0]]], &Device::flex());
+    /// assert_eq!(a.funm_with_status(|z| z.inv()).status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// ```
     #[track_caller]
     fn funm_with_status(
         self,

@@ -133,6 +133,7 @@ macro_rules! impl_for {
             }
 
             fn ldl_from_lapack<const R: usize>(self, ipiv: Tensor<R, Int>) -> Ldl<$matrix> {
+                or_panic("ldl_from_lapack", self.check_unfloored());
                 from_lapack(self.matrix, ($hermitian, self.uplo), ipiv)
             }
         }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
 use burn::backend::autodiff::checkpoint::strategy::CheckpointStrategy;
 use burn::backend::autodiff::grads::Gradients;
-use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind, unary};
+use burn::backend::autodiff::ops::{Backward, NodeGuard, Ops, OpsKind};
 use burn::backend::tensor::FloatTensor;
 use burn::backend::{Autodiff, Backend, TensorMetadata};
 
@@ -40,12 +40,12 @@ pub(super) fn jointly<B: Backend, State, const N: usize>(
     }
 }
 
-/// The backward pass of an op with one input and `N` outputs, with what it saved.
-pub(super) trait MultiStep<B: Backend, const N: usize>:
+/// The backward pass of an op with `IN` inputs and `N` outputs, with what it saved.
+pub(super) trait MultiStep<B: Backend, const IN: usize, const N: usize>:
     Clone + Send + Debug + 'static
 {
-    /// The gradient of the input. At least one output has a gradient.
-    fn backward(self, grads: [Option<FloatTensor<B>>; N]) -> FloatTensor<B>;
+    /// The gradients of the inputs. At least one output has a gradient.
+    fn backward(self, grads: [Option<FloatTensor<B>>; N]) -> [FloatTensor<B>; IN];
 }
 
 /// The gradient of an `output`, which is zero if the loss ignores it.
@@ -59,15 +59,16 @@ pub(super) fn or_zeros<B: Backend>(
 pub(super) fn record_outputs<
     B: Backend,
     C: CheckpointStrategy,
-    Step: MultiStep<B, N>,
+    Step: MultiStep<B, IN, N>,
+    const IN: usize,
     const N: usize,
 >(
-    input: NodeGuard,
+    inputs: [NodeGuard; IN],
     step: Step,
     outputs: [FloatTensor<B>; N],
 ) -> [FloatTensor<Autodiff<B, C>>; N] {
     let mailbox: Mailbox<B, N> = Arc::new(Mutex::new([const { None }; N]));
-    let hidden = record::<B, C, _, 1>(Collect(step), [input], mailbox.clone(), outputs[0].clone());
+    let hidden = record::<B, C, _, IN>(Collect(step), inputs, mailbox.clone(), outputs[0].clone());
     std::array::from_fn(|slot| {
         record::<B, C, _, 1>(
             Deliver::<N> { slot },
@@ -106,11 +107,15 @@ impl<B: Backend, const N: usize> Backward<B, 1> for Deliver<N> {
 #[derive(Debug)]
 struct Collect<Step, const N: usize>(Step);
 
-impl<B: Backend, Step: MultiStep<B, N>, const N: usize> Backward<B, 1> for Collect<Step, N> {
+impl<B: Backend, Step: MultiStep<B, IN, N>, const IN: usize, const N: usize> Backward<B, IN>
+    for Collect<Step, N>
+{
     type State = Mailbox<B, N>;
 
-    fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let delivered = ops.state.lock().expect(NEVER_POISONED).each_mut().map(Option::take);
-        unary::<B, _>(ops.parents, ops.node, grads, |_| self.0.backward(delivered));
+    fn backward(self, ops: Ops<Self::State, IN>, grads: &mut Gradients, _: &mut Checkpointer) {
+        jointly::<B, _, IN>(ops, grads, |mailbox, _| {
+            let delivered = mailbox.lock().expect(NEVER_POISONED).each_mut().map(Option::take);
+            self.0.backward(delivered)
+        });
     }
 }

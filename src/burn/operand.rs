@@ -35,11 +35,28 @@ pub trait BurnMatrix: Matrix + Sized {
     }
 
     /// Takes each matrix to equal its transpose, even if it is complex, and reads only one triangle.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The determinant of [i] is i. A Hermitian view would ignore that imaginary part.
+    /// let [re, im] = [0.0, 1.0].map(|x| Tensor::<2>::from_data([[x]], &Device::flex()));
+    /// let (sign, _) = Complex { re, im }.symmetric(Uplo::Lower).ldl().slogdet();
+    /// assert_eq!(sign.im.into_scalar::<f32>(), 1.0);
+    /// ```
     fn symmetric(self, uplo: Uplo) -> Symmetric<Self> {
         Symmetric { matrix: self, uplo }
     }
 
     /// Turns off the balancing in [`eig`](crate::BurnEig::eig) and `eigvals`.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The eigenvalues of an upper triangle come in the order of its diagonal.
+    /// let t = Tensor::<2>::from_data([[3.0, 1.0], [0.0, 2.0]], &Device::flex());
+    /// assert_eq!(t.unbalanced().eigvals().re.into_data().iter().collect::<Vec<f32>>(), [3.0, 2.0]);
+    /// ```
     fn unbalanced(self) -> Unbalanced<Self> {
         Unbalanced { matrix: self }
     }
@@ -150,8 +167,7 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
     fn representative(&self) -> Result<&Tensor<D>, Misuse> {
         let (what, Complex { re, im }) = ("real and imaginary parts", self);
         same(what, "shape", re.dims(), im.dims())?;
-        same(what, "dtype", re.dtype(), im.dtype())?;
-        same(what, "device", re.device(), im.device())?;
+        same_kind(what, re, im)?;
         Ok(re)
     }
 
@@ -170,6 +186,16 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
         let (re, im) = Dispatch::split(packed.into_dispatch(), extents);
         Complex::new(Tensor::from_dispatch(re), Tensor::from_dispatch(im))
     }
+}
+
+/// Requires two tensors, `what`, to agree in dtype and device.
+pub(super) fn same_kind<const D: usize>(
+    what: &'static str,
+    first: &Tensor<D>,
+    second: &Tensor<D>,
+) -> Result<(), Misuse> {
+    same(what, "dtype", first.dtype(), second.dtype())?;
+    same(what, "device", first.device(), second.device())
 }
 
 /// A constant result of an op on empty matrices. Burn would fuse `zeros` with an empty neighbour, and

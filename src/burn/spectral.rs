@@ -62,6 +62,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
     type Real;
 
     /// The exponential.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[0.0, 1.0], [1.0, 0.0]], &Device::flex());
+    /// let diagonal: f32 = a.hermitian(Uplo::Lower).expm().max().into_scalar();
+    /// assert!((diagonal - 1f32.cosh()).abs() < 1e-5);
+    /// ```
     #[must_use]
     #[track_caller]
     fn expm(self) -> Self::Matrix {
@@ -69,6 +77,15 @@ pub trait BurnHermitianFn: Sealed + Sized {
     }
 
     /// The logarithm.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // Its eigenvalues are 1 and 3.
+    /// let a = Tensor::<2>::from_data([[2.0, 1.0], [1.0, 2.0]], &Device::flex());
+    /// let largest: f32 = a.hermitian(Uplo::Lower).logm().eigvalsh().max().into_scalar();
+    /// assert!((largest - 3f32.ln()).abs() < 1e-5);
+    /// ```
     #[must_use]
     #[track_caller]
     fn logm(self) -> Self::Matrix {
@@ -77,6 +94,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
 
     /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
     /// taken as zero.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[4.0, 0.0], [0.0, -1e-9]], &Device::flex());
+    /// let root: Vec<f32> = a.hermitian(Uplo::Lower).sqrtm().into_data().iter().collect();
+    /// approx::assert_relative_eq!(root[..], [2.0, 0.0, 0.0, 0.0], epsilon = 1e-6);
+    /// ```
     #[must_use]
     #[track_caller]
     fn sqrtm(self) -> Self::Matrix {
@@ -84,6 +109,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
     }
 
     /// The matrix with the same eigenvectors and the signs of the eigenvalues.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[1.0, 2.0], [2.0, 1.0]], &Device::flex());
+    /// let sign: Vec<f32> = a.hermitian(Uplo::Lower).signm().into_data().iter().collect();
+    /// approx::assert_relative_eq!(sign[..], [0.0, 1.0, 1.0, 0.0], epsilon = 1e-5);
+    /// ```
     #[must_use]
     #[track_caller]
     fn signm(self) -> Self::Matrix {
@@ -92,6 +125,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
 
     /// The power `p`, which must be finite. A whole one also takes negative eigenvalues. To learn an
     /// exponent, use [`funm`](Self::funm).
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let indefinite = Tensor::<2>::from_data([[0.0, 2.0], [2.0, 0.0]], &Device::flex());
+    /// let inverse: Vec<f32> = indefinite.hermitian(Uplo::Lower).powm(-1.0).into_data().iter().collect();
+    /// approx::assert_relative_eq!(inverse[..], [0.0, 0.5, 0.5, 0.0], epsilon = 1e-5);
+    /// ```
     #[must_use]
     #[track_caller]
     fn powm(self, p: f64) -> Self::Matrix {
@@ -121,6 +162,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// # Panics
     ///
     /// If either bound is negative or not finite.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[-3.0, 0.0], [0.0, 4.0]], &Device::flex());
+    /// let root: Vec<f32> = a.hermitian(Uplo::Lower).floor(1.0, 0.0).sqrtm().into_data().iter().collect();
+    /// approx::assert_relative_eq!(root[..], [1.0, 0.0, 0.0, 2.0], epsilon = 1e-6);
+    /// ```
     #[must_use]
     #[track_caller]
     fn floor(self, absolute: f64, relative: f64) -> Self;
@@ -162,6 +211,14 @@ pub trait BurnHermitianFn: Sealed + Sized {
     }
 
     /// [`funm`](Self::funm), with the status of each matrix.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<3>::from_data([[[2.0]], [[0.0]]], &Device::flex());
+    /// let log = a.hermitian(Uplo::Lower).funm_with_status(|w| w.log(), |w| w.recip());
+    /// assert_eq!(log.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// ```
     #[track_caller]
     fn funm_with_status(
         self,

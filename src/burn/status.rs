@@ -31,6 +31,13 @@ impl<const D: usize> Status<Tensor<D, Int>> {
     /// # Panics
     ///
     /// If the device has failed.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<4>::from_data([[[[1.0]], [[f32::NAN]]], [[[2.0]], [[3.0]]]], &Device::flex());
+    /// assert_eq!(a.eigh().status.to_vec(), [None, Some(Failure::NonFinite), None, None]);
+    /// ```
     pub fn to_vec(&self) -> Vec<Option<Failure>> {
         self.read().unwrap_or_else(|error| panic!("{error}"))
     }
@@ -44,6 +51,14 @@ impl<const D: usize> Status<Tensor<D, Int>> {
     }
 
     /// A mask of shape `[..., 1, 1]` that is true where the matrix succeeded. It does not wait.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let ok = Tensor::<3>::from_data([[[3.0]], [[f32::NAN]]], &Device::flex()).eigh().status.ok();
+    /// assert_eq!(ok.dims(), [2, 1, 1]);
+    /// assert_eq!(ok.float().into_data().iter().collect::<Vec<f32>>(), [1.0, 0.0]);
+    /// ```
     pub fn ok(&self) -> Tensor<D, Bool> {
         self.codes.clone().equal_elem(status::OK)
     }
@@ -74,6 +89,15 @@ impl<const D: usize> Status<Tensor<D, Int>> {
 }
 
 /// What [`Status::select`] chooses between: a float tensor of any rank, or a [`Complex`] of two.
+///
+/// ```
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<3>::from_data([[[3.0]], [[f32::NAN]]], &Device::flex());
+/// let Outcome { value, status, .. } = a.eigvals_with_status();
+/// let zero = Complex::new(value.re.zeros_like(), value.im.zeros_like());
+/// assert_eq!(status.select(value, zero).re.sum().into_scalar::<f32>(), 3.0);
+/// ```
 pub trait BurnOutput: Sealed + Sized {
     #[doc(hidden)]
     #[track_caller]

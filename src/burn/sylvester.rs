@@ -5,9 +5,8 @@ use burn::tensor::{DType, Shape, Tensor};
 use num_complex::Complex;
 
 use super::extension::FunctionForward;
-use super::operand::{Operand, check_size, uploaded};
+use super::operand::{Operand, check_size, same_kind, uploaded};
 use super::{BurnMatrix, or_panic};
-use crate::misuse::same;
 use crate::ops::Role;
 use crate::ops::sylvester::Sylvester;
 use crate::{Outcome, Status};
@@ -39,6 +38,13 @@ pub trait BurnSylvester: BurnMatrix {
     }
 
     /// [`solve_sylvester`](Self::solve_sylvester), with the status of each equation.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c] = [1.0, -1.0, 8.0].map(|x| Tensor::<2>::from_data([[x]], &Device::flex()));
+    /// assert_eq!(a.solve_sylvester_with_status(b, c).status.to_vec(), [Some(Failure::Singular)]);
+    /// ```
     #[track_caller]
     fn solve_sylvester_with_status(self, b: Self, c: Self) -> Outcome<Self>;
 
@@ -59,6 +65,14 @@ pub trait BurnSylvester: BurnMatrix {
     }
 
     /// [`solve_lyapunov`](Self::solve_lyapunov), with the status of each equation.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // Without a drift there is no stationary variance.
+    /// let [drift, noise] = [0.0, 1.0].map(|x| Tensor::<2>::from_data([[x]], &Device::flex()));
+    /// assert_eq!(drift.solve_lyapunov_with_status(-noise).status.to_vec(), [Some(Failure::Singular)]);
+    /// ```
     #[track_caller]
     fn solve_lyapunov_with_status(self, q: Self) -> Outcome<Self>;
 }
@@ -85,8 +99,7 @@ fn solve<const D: usize, M: Operand<D>>(op: &'static str, a: M, b: Option<M>, c:
     let (first, mut shapes) = (a.first_part(), [a.first_part().dims(); 3]);
     for (other, shape) in [b.as_ref().unwrap_or(&a), &c].into_iter().zip(&mut shapes[1..]) {
         let part = or_panic(op, other.representative());
-        or_panic(op, same("operands", "dtype", first.dtype(), part.dtype()));
-        or_panic(op, same("operands", "device", first.device(), part.device()));
+        or_panic(op, same_kind("operands", first, part));
         *shape = part.dims();
     }
     let (call, batch) = or_panic(

@@ -30,24 +30,87 @@ use crate::sealed::Sealed;
 pub trait CandleComplex: Sealed + Sized {
     /// The matrix product over the last two dimensions, of operands of one rank. It never rounds
     /// to TF32.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let re = Tensor::new(&[[1.0, 2.0]], &Device::Cpu)?;
+    /// let row = Complex { re, im: Tensor::new(&[[3.0, 4.0]], &Device::Cpu)? };
+    /// assert_eq!(row.matmul(&row.adjoint()?)?.re.to_vec2::<f64>()?, [[30.0]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn matmul(&self, other: &Self) -> Result<Self>;
 
     /// The conjugate transpose over the last two dimensions.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let re = Tensor::new(&[[1.0, 2.0]], &Device::Cpu)?;
+    /// let row = Complex { re, im: Tensor::new(&[[3.0, 4.0]], &Device::Cpu)? };
+    /// assert_eq!(row.adjoint()?.im.to_vec2::<f64>()?, [[-3.0], [-4.0]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn adjoint(&self) -> Result<Self>;
 
     /// The conjugate of each entry.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let z = Complex::new(Tensor::new(&[3.0], &Device::Cpu)?, Tensor::new(&[4.0], &Device::Cpu)?);
+    /// assert_eq!(z.conj()?.im.to_vec1::<f64>()?, [-4.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn conj(&self) -> Result<Self>;
 
     /// The sum, entry by entry.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0f64, 2.0, 3.0, 5.0].map(|x| Tensor::new(x, &Device::Cpu));
+    /// let Complex { re, im } = Complex::new(a?, b?).add(&Complex::new(c?, d?))?;
+    /// assert_eq!((re.to_scalar::<f64>()?, im.to_scalar::<f64>()?), (4.0, 7.0));
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn add(&self, other: &Self) -> Result<Self>;
 
     /// The difference, entry by entry.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0f64, 2.0, 3.0, 5.0].map(|x| Tensor::new(x, &Device::Cpu));
+    /// let Complex { re, im } = Complex::new(a?, b?).sub(&Complex::new(c?, d?))?;
+    /// assert_eq!((re.to_scalar::<f64>()?, im.to_scalar::<f64>()?), (-2.0, -3.0));
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn sub(&self, other: &Self) -> Result<Self>;
 
     /// The product, entry by entry.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [a, b, c, d] = [1.0f64, 2.0, 3.0, 5.0].map(|x| Tensor::new(x, &Device::Cpu));
+    /// let Complex { re, im } = Complex::new(a?, b?).mul(&Complex::new(c?, d?))?;
+    /// assert_eq!((re.to_scalar::<f64>()?, im.to_scalar::<f64>()?), (-7.0, 11.0));
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn mul(&self, other: &Self) -> Result<Self>;
 
     /// The modulus of each entry, without overflow on the way. Its gradient at zero is zero.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The squares of these would overflow f32.
+    /// let z = Complex::new(Tensor::new(&[3e30f32], &Device::Cpu)?, Tensor::new(&[4e30f32], &Device::Cpu)?);
+    /// let modulus = z.abs()?.to_vec1::<f32>()?[0];
+    /// approx::assert_relative_eq!(modulus, 5e30, max_relative = 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn abs(&self) -> Result<Tensor>;
 }
 

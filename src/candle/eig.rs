@@ -32,11 +32,28 @@ pub trait CandleEig: Sealed {
     fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>>;
 
     /// The eigenvalues alone. Unless a gradient is needed, this skips the work on the eigenvectors.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[0.0, -0.5], [0.5, 0.0]], &Device::Cpu)?;
+    /// let spectral_radius: f64 = a.eigvals()?.abs()?.max(0)?.to_scalar()?;
+    /// assert!((spectral_radius - 0.5).abs() < 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn eigvals(&self) -> Result<Complex<Tensor>> {
         Ok(self.eigvals_with_status()?.value)
     }
 
     /// [`eigvals`](Self::eigvals), with the status of each matrix.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[1.0]], [[f32::NAN]]], &Device::Cpu)?;
+    /// assert_eq!(a.eigvals_with_status()?.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn eigvals_with_status(&self) -> Result<Outcome<Complex<Tensor>>>;
 }
 

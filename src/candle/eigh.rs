@@ -1,12 +1,14 @@
-//! `eigh` and `eigvalsh`.
+//! `eigh`, `eigvalsh` and `eigh_generalized`.
 
 use candle_core::{Result, Tensor};
 use num_complex::Complex;
 
-use super::operand::Operand;
+use super::operand::{Operand, check_device, same_kind};
 use super::placement::{Output, run};
 use super::{graph, or_error};
+use crate::misuse;
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
+use crate::ops::pencil::{Pencil, PencilBackward};
 use crate::sealed::Sealed;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 
@@ -56,6 +58,14 @@ pub trait CandleEigh: Sealed {
 
     /// The eigenvalues alone: `[..., n]`, ascending. Unless a gradient is needed, this skips the
     /// work on the eigenvectors.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let values = Tensor::new(&[[5.0, 2.0], [2.0, 2.0]], &Device::Cpu)?.eigvalsh()?.to_vec1::<f64>()?;
+    /// approx::assert_relative_eq!(values[..], [1.0, 6.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn eigvalsh(&self) -> Result<Tensor> {
         Ok(self.eigvalsh_with_status()?.value)
     }
@@ -71,6 +81,26 @@ pub trait CandleEigh: Sealed {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, Self::Matrix>>;
+
+    /// `A V = B V diag(w)`, for a positive definite `B` that is read in the same triangle as `A`. The batch
+    /// dimensions of the two broadcast.
+    ///
+    /// `values` ascend, `Vᴴ B V = I`, and the largest entry of each column is real and positive. A `B` that is
+    /// not positive definite to working precision is [`Singular`](crate::Failure::Singular). Both
+    /// matrices get Hermitian gradients, which treat ties as [`eigh`](Self::eigh) does.
+    ///
+    /// ```
+    /// use candle_core::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// // The squared frequencies of two masses on springs.
+    /// let stiffness = Tensor::new(&[[6.0, -2.0], [-2.0, 4.0]], &Device::Cpu)?;
+    /// let mass = Tensor::new(&[[2.0, 0.0], [0.0, 1.0]], &Device::Cpu)?;
+    /// let squares = stiffness.eigh_generalized(&mass)?.values.to_vec1::<f64>()?;
+    /// approx::assert_relative_eq!(squares[..], [2.0, 5.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eigh_generalized(&self, b: &Self::Matrix) -> Result<Eigh<Tensor, Self::Matrix>>;
 }
 
 macro_rules! impl_for_matrix_and_view {
@@ -85,6 +115,10 @@ macro_rules! impl_for_matrix_and_view {
             fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, $matrix>> {
                 eigvalsh(self)
             }
+
+            fn eigh_generalized(&self, b: &$matrix) -> Result<Eigh<Tensor, $matrix>> {
+                generalized(self, b)
+            }
         }
 
         impl CandleEigh for $matrix {
@@ -96,6 +130,10 @@ macro_rules! impl_for_matrix_and_view {
 
             fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, Self>> {
                 eigvalsh(&Hermitian::new(self.clone(), Uplo::Lower))
+            }
+
+            fn eigh_generalized(&self, b: &Self) -> Result<Eigh<Tensor, Self>> {
+                generalized(&Hermitian::new(self.clone(), Uplo::Lower), b)
             }
         }
     )*};
@@ -146,6 +184,38 @@ fn eigvalsh<M: Operand>(view: &Hermitian<M>) -> Result<Outcome<Tensor, M>> {
         run(ValuesOnly(call), [&a])?.map(Output::detached).into()
     };
     Ok(Outcome { value: values.to_dtype(arithmetic.original)?, status: Status { op, codes } })
+}
+
+fn generalized<M: Operand>(view: &Hermitian<M>, b: &M) -> Result<Eigh<Tensor, M>> {
+    let op = "eigh_generalized";
+    let (square, arithmetic) = or_error(op, view.matrix.square())?;
+    let checked = || {
+        let parts = [view.matrix.first_part(), b.representative()?];
+        same_kind("operands", parts[0], parts[1])?;
+        let [a_dims, b_dims] = misuse::of_one_rank(parts.map(Tensor::dims))?;
+        let (call, dims) = Pencil::new(view, square, [&a_dims, &b_dims])?;
+        check_device(parts[0].device(), dims.iter().product())?;
+        Ok((call, dims))
+    };
+    let (call, dims) = or_error(op, checked())?;
+    let broadcast = |operand: &M| operand.try_map(|part| part.broadcast_as(&dims[..]));
+    let (a, b) = (broadcast(&view.matrix)?, broadcast(b)?);
+    if dims.contains(&0) {
+        return Ok(Eigh { values: no_values(&a)?, status: a.all_ok(op)?, vectors: a });
+    }
+    let operands = [&a.widened(arithmetic)?, &b.widened(arithmetic)?];
+    let saved = run(call, operands)?.map(Output::detached);
+    let [values, vectors, codes] = saved.clone();
+    let [values, vectors] =
+        graph::joint(op, operands, [values, vectors], move |[value_grads, vector_grads]| {
+            let [values, vectors, codes] = &saved;
+            run(PencilBackward(call), [vectors, values, codes, vector_grads, value_grads])
+        })?;
+    Ok(Eigh {
+        values: values.to_dtype(arithmetic.original)?,
+        vectors: M::restored(vectors, arithmetic)?,
+        status: Status { op, codes },
+    })
 }
 
 fn record_values(

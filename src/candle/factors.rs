@@ -23,18 +23,46 @@ macro_rules! impl_for {
             /// # Errors
             ///
             /// If the shapes do not fit, or `b` differs from `A` in dtype or device.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// // One matrix, and a batch of two right-hand sides.
+            /// let ldl = Tensor::new(&[[4.0, 2.0], [2.0, -1.0]], &Device::Cpu)?.ldl()?;
+            /// let x = ldl.solve(&Tensor::new(&[[[8.0], [0.0]], [[4.0], [2.0]]], &Device::Cpu)?)?;
+            /// assert_eq!(x.to_vec3::<f64>()?, [[[1.0], [2.0]], [[1.0], [0.0]]]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn solve(&self, b: &$matrix) -> Result<$matrix> {
                 Ok(solve(self, b)?.value)
             }
 
             /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
             /// solution that overflows. Those are NaN too, with gradients of zero.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let ldl = Tensor::new(&[[2.0f32]], &Device::Cpu)?.ldl()?;
+            /// let x = ldl.solve_with_status(&Tensor::new(&[[f32::NAN]], &Device::Cpu)?)?;
+            /// assert_eq!(x.status.to_vec(), [Some(Failure::NonFinite)]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn solve_with_status(&self, b: &$matrix) -> Result<Outcome<$matrix>> {
                 solve(self, b)
             }
 
             /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a
             /// singular matrix they are 0 and −∞.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let (sign, log) = Tensor::new(&[[4.0, 2.0], [2.0, -1.0]], &Device::Cpu)?.ldl()?.slogdet()?;
+            /// assert_eq!(sign.to_vec2::<f64>()?, [[-1.0]]);
+            /// assert!((log.to_vec2::<f64>()?[0][0] - 8f64.ln()).abs() < 1e-12);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn slogdet(&self) -> Result<($matrix, Tensor)> {
                 slogdet(self)
             }
@@ -45,17 +73,45 @@ macro_rules! impl_for {
             /// # Errors
             ///
             /// If the matrices are complex symmetric.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// // Its eigenvalues are 2 and 0.
+            /// let ldl = Tensor::new(&[[1.0, 1.0], [1.0, 1.0]], &Device::Cpu)?.ldl()?;
+            /// assert_eq!(ldl.inertia()?.to_vec1::<i64>()?, [1, 0, 1]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn inertia(&self) -> Result<Tensor> {
                 self.inertia_with_tolerance(0.0)
             }
 
             /// [`inertia`](Self::inertia), where an eigenvalue of `D` is zero if it is at most `relative`
-            /// times the largest.
+            /// times the largest. A tolerance that is negative or not finite is refused.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let ldl = Tensor::new(&[[1.0, 0.0], [0.0, -1e-9]], &Device::Cpu)?.ldl()?;
+            /// assert_eq!(ldl.inertia()?.to_vec1::<i64>()?, [1, 1, 0]);
+            /// assert_eq!(ldl.inertia_with_tolerance(1e-6)?.to_vec1::<i64>()?, [1, 0, 1]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn inertia_with_tolerance(&self, relative: f64) -> Result<Tensor> {
                 rows(self, or_error("inertia", self.spec.inertia(relative))?)
             }
 
             /// The factors as matrices. Their gradients hold the pivots fixed.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let a = Tensor::new(&[[4.0, 2.0], [2.0, -1.0]], &Device::Cpu)?;
+            /// let LdlParts { l, d, .. } = a.ldl()?.unpack()?;
+            /// assert_eq!(l.to_vec2::<f64>()?, [[1.0, 0.0], [0.5, 1.0]]);
+            /// assert_eq!(d.to_vec2::<f64>()?, [[4.0, 0.0], [0.0, -2.0]]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn unpack(&self) -> Result<LdlParts<$matrix, Tensor>> {
                 let permutation = rows(self, Count::Permutation)?;
                 Ok(LdlParts { l: matrices(self, Part::L)?, d: matrices(self, Part::D)?, permutation })
@@ -63,6 +119,16 @@ macro_rules! impl_for {
 
             /// The factors and `ipiv` as LAPACK's `?sytrf` and `?hetrf` return them, with zeros in the
             /// triangle that was not read.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let a = Tensor::new(&[[0.0, 2.0], [2.0, 4.0]], &Device::Cpu)?;
+            /// let (factors, ipiv) = a.ldl()?.to_lapack()?;
+            /// assert_eq!(factors.to_vec2::<f64>()?, [[4.0, 0.0], [0.5, -1.0]]);
+            /// assert_eq!(ipiv.to_vec1::<i64>()?, [2, 2]);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn to_lapack(&self) -> Result<($matrix, Tensor)> {
                 Ok((matrices(self, Part::Lapack)?, rows(self, Count::Ipiv)?))
             }

@@ -61,31 +61,81 @@ pub trait CandleMatrixFn: CandleMatrix {
     fn logm(&self) -> Result<Self>;
 
     /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let root = Tensor::new(&[[4.0, 8.0], [0.0, 4.0]], &Device::Cpu)?.sqrtm()?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(root[..], [2.0, 2.0, 0.0, 2.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn sqrtm(&self) -> Result<Self>;
 
     /// The matrix sign, which is −1 on the eigenvalues left of the imaginary axis and 1 on those to its right. One
     /// on the axis gives [`NoPrincipalValue`](crate::Failure::NoPrincipalValue).
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let sign = Tensor::new(&[[3.0, 4.0], [0.0, -1.0]], &Device::Cpu)?.signm()?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(sign[..], [1.0, 2.0, 0.0, -1.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn signm(&self) -> Result<Self>;
 
     /// The principal power `Aᵖ`. A whole `p` takes products, so the eigenvalues may lie anywhere. A negative one
     /// first inverts with pivoting.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let shear = Tensor::new(&[[1.0, 8.0], [0.0, 1.0]], &Device::Cpu)?;
+    /// let root = shear.powm(0.25)?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(root[..], [1.0, 2.0, 0.0, 1.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn powm(&self, p: f64) -> Result<Self>;
 
     /// `f(A)`, for an `f` that is analytic near the eigenvalues. Its derivatives come from samples around them.
     ///
     /// `f` runs on the CPU, on any thread, in the backward pass too. So on a GPU the call waits, and the triangular
     /// factor visits the host.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The corner of a function of a Jordan block is its derivative.
+    /// let sine = Tensor::new(&[[0.0f32, 1.0], [0.0, 0.0]], &Device::Cpu)?.funm(|z| z.sin())?;
+    /// assert!((sine.to_vec2::<f32>()?[0][1] - 1.0).abs() < 1e-6);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn funm(&self, f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static) -> Result<Self> {
         Ok(self.funm_with_status(f)?.value)
     }
 
     /// [`funm`](Self::funm), with the status of each matrix.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[2.0]], [[0.0]]], &Device::Cpu)?;
+    /// assert_eq!(a.funm_with_status(|z| z.inv())?.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn funm_with_status(
         &self,
         f: impl Fn(Complex64) -> Complex64 + Send + Sync + 'static,
     ) -> Result<Outcome<Self>>;
 
     /// A function by its name, with the status of each matrix.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[1.0f32]], [[100.0]]], &Device::Cpu)?;
+    /// assert_eq!(a.matrix_fn(MatrixFn::Exp)?.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn matrix_fn(&self, function: MatrixFn) -> Result<Outcome<Self>>;
 }
 

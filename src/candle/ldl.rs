@@ -48,6 +48,17 @@ pub trait CandleLdl: Sealed {
     ///
     /// If `ipiv` is not integers of shape `[..., n]`, or is not a sequence of interchanges that a
     /// factorisation can make.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // What `dsytrf` gives for the lower triangle of [[0, 2], [2, 4]].
+    /// let factors = Tensor::new(&[[4.0, 0.0], [0.5, -1.0]], &Device::Cpu)?;
+    /// let ldl = factors.ldl_from_lapack(&Tensor::new(&[2i64, 2], &Device::Cpu)?)?;
+    /// let x = ldl.solve(&Tensor::new(&[[2.0], [6.0]], &Device::Cpu)?)?;
+    /// assert_eq!(x.to_vec2::<f64>()?, [[1.0], [1.0]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn ldl_from_lapack(&self, ipiv: &Tensor) -> Result<Ldl<Self::Matrix>>;
 }
 
@@ -59,6 +70,17 @@ pub trait CandleLasyf: CandleLdl {
     /// # Errors
     ///
     /// If `nb` exceeds `n`.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// # use candle_core::DType;
+    /// let a = Tensor::eye(4, DType::F32, &Device::Cpu)?;
+    /// let Panel { kb, ipiv, .. } = a.symmetric(Uplo::Lower)?.lasyf(3)?;
+    /// assert_eq!(kb.to_vec2::<i64>()?, [[2]]);
+    /// assert_eq!(ipiv.to_vec1::<i64>()?, [1, 2, 0, 0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn lasyf(&self, nb: usize) -> Result<Panel<Self::Matrix, Tensor>>;
 }
 
@@ -102,6 +124,7 @@ macro_rules! impl_for {
             }
 
             fn ldl_from_lapack(&self, ipiv: &Tensor) -> Result<Ldl<$matrix>> {
+                or_error("ldl_from_lapack", self.check_unfloored())?;
                 from_lapack(&self.matrix, ($hermitian, self.uplo), ipiv)
             }
         }

@@ -34,6 +34,16 @@ pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
     /// # Errors
     ///
     /// As for [`hermitian`](Self::hermitian).
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The determinant of [i] is i. A Hermitian view would ignore that imaginary part.
+    /// let a = Complex::new(Tensor::new(&[[0.0]], &Device::Cpu)?, Tensor::new(&[[1.0]], &Device::Cpu)?);
+    /// let (sign, _) = a.symmetric(Uplo::Lower)?.ldl()?.slogdet()?;
+    /// assert_eq!(sign.im.to_vec2::<f64>()?, [[1.0]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>>;
 
     /// Turns off the balancing in [`eig`](crate::CandleEig::eig) and `eigvals`.
@@ -41,6 +51,15 @@ pub trait CandleMatrix: Matrix<Codes = Tensor> + Sized {
     /// # Errors
     ///
     /// As for [`hermitian`](Self::hermitian).
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The eigenvalues of an upper triangle come in the order of its diagonal.
+    /// let t = Tensor::new(&[[3.0, 1.0], [0.0, 2.0]], &Device::Cpu)?;
+    /// assert_eq!(t.unbalanced()?.eigvals()?.re.to_vec1::<f64>()?, [3.0, 2.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn unbalanced(&self) -> Result<Unbalanced<Self>>;
 }
 

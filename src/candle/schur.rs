@@ -60,6 +60,16 @@ macro_rules! impl_for {
             /// # Errors
             ///
             /// If `chosen` has another shape or device.
+            ///
+            /// ```
+            /// # use candle_core::{Device, Tensor};
+            /// # use eigencube::prelude::*;
+            /// let schur = Tensor::new(&[[2.0, 1.0], [0.0, -1.0]], &Device::Cpu)?.schur()?;
+            /// let is_stable = schur.t.unbalanced()?.eigvals()?.re.lt(0f64)?;
+            /// let first = schur.reorder(&is_stable)?.t.to_vec2::<f64>()?[0][0];
+            /// assert!((first + 1.0).abs() < 1e-12);
+            /// # Ok::<(), candle_core::Error>(())
+            /// ```
             pub fn reorder(&self, chosen: &Tensor) -> Result<Self> {
                 reorder(self, chosen)
             }

@@ -44,33 +44,88 @@ pub trait CandleHermitianFn: Sealed + Sized {
     type Matrix: Matrix;
 
     /// The exponential.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[0.0, 1.0], [1.0, 0.0]], &Device::Cpu)?;
+    /// let corner = a.hermitian(Uplo::Lower)?.expm()?.to_vec2::<f64>()?[0][1];
+    /// assert!((corner - 1f64.sinh()).abs() < 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn expm(&self) -> Result<Self::Matrix> {
         Ok(self.named("expm", MatrixFn::Exp)?.value)
     }
 
     /// The logarithm.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // Its eigenvalues are 1 and 3.
+    /// let a = Tensor::new(&[[2.0, 1.0], [1.0, 2.0]], &Device::Cpu)?;
+    /// let logs = a.hermitian(Uplo::Lower)?.logm()?.eigvalsh()?.to_vec1::<f64>()?;
+    /// approx::assert_relative_eq!(logs[..], [0.0, 3f64.ln()], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn logm(&self) -> Result<Self::Matrix> {
         Ok(self.named("logm", MatrixFn::Log)?.value)
     }
 
     /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
     /// taken as zero. Its gradient is the one along matrices of the same rank.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[4.0, 0.0], [0.0, -1e-18]], &Device::Cpu)?;
+    /// let root = a.hermitian(Uplo::Lower)?.sqrtm()?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(root[..], [2.0, 0.0, 0.0, 0.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn sqrtm(&self) -> Result<Self::Matrix> {
         Ok(self.named("sqrtm", MatrixFn::Sqrt)?.value)
     }
 
     /// The matrix with the same eigenvectors and the signs of the eigenvalues.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[1.0, 2.0], [2.0, 1.0]], &Device::Cpu)?;
+    /// let sign = a.hermitian(Uplo::Lower)?.signm()?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(sign[..], [0.0, 1.0, 1.0, 0.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn signm(&self) -> Result<Self::Matrix> {
         Ok(self.named("signm", MatrixFn::Sign)?.value)
     }
 
     /// The power `p`, which must be finite. A whole one also takes negative eigenvalues. To learn an
     /// exponent, use [`funm`](Self::funm).
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let indefinite = Tensor::new(&[[0.0, 2.0], [2.0, 0.0]], &Device::Cpu)?;
+    /// let inverse = indefinite.hermitian(Uplo::Lower)?.powm(-1.0)?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(inverse[..], [0.0, 0.5, 0.5, 0.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn powm(&self, p: f64) -> Result<Self::Matrix> {
         Ok(self.named("powm", MatrixFn::Pow(p))?.value)
     }
 
     /// A function by its name, with the status of each matrix.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[2.0]], [[0.0]], [[-2.0]]], &Device::Cpu)?;
+    /// let failures = a.hermitian(Uplo::Lower)?.matrix_fn(MatrixFn::Log)?.status.to_vec();
+    /// assert_eq!(failures, [None, Some(Failure::Singular), Some(Failure::NoRealResult)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn matrix_fn(&self, function: MatrixFn) -> Result<Outcome<Self::Matrix>> {
         self.named("matrix_fn", function)
     }
@@ -83,6 +138,15 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Errors
     ///
     /// If either bound is negative or not finite.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[-3.0, 0.0], [0.0, 4.0]], &Device::Cpu)?;
+    /// let root = a.hermitian(Uplo::Lower)?.floor(1.0, 0.0)?.sqrtm()?.to_vec2::<f64>()?.concat();
+    /// approx::assert_relative_eq!(root[..], [1.0, 0.0, 0.0, 2.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn floor(&self, absolute: f64, relative: f64) -> Result<Self>;
 
     /// `V f(w) Vᴴ` for your own elementwise `f`, whose derivative is `df`.
@@ -113,6 +177,15 @@ pub trait CandleHermitianFn: Sealed + Sized {
     }
 
     /// [`funm`](Self::funm), with the status of each matrix.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[2.0]], [[0.0]]], &Device::Cpu)?;
+    /// let log = a.hermitian(Uplo::Lower)?.funm_with_status(|w| w.log(), |w| w.recip())?;
+    /// assert_eq!(log.status.to_vec(), [None, Some(Failure::NonFinite)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn funm_with_status(
         &self,
         f: impl FnOnce(Tensor) -> Result<Tensor>,

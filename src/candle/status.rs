@@ -14,6 +14,15 @@ impl Status<Tensor> {
     ///
     /// Names the first matrix that failed, the cause, and what to try. `?` converts the error to
     /// Candle's.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[1.0]], [[f32::NAN]]], &Device::Cpu)?;
+    /// let error = a.eigh()?.status.check().unwrap_err();
+    /// assert!(error.to_string().starts_with("eigh: matrix 1 failed"));
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     pub fn check(&self) -> std::result::Result<(), Error> {
         status::check(self.op, &self.read()?)
     }
@@ -23,6 +32,14 @@ impl Status<Tensor> {
     /// # Panics
     ///
     /// If the device has failed.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[1.0]], [[f32::NAN]], [[2.0]]], &Device::Cpu)?;
+    /// assert_eq!(a.eigh()?.status.to_vec(), [None, Some(Failure::NonFinite), None]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     pub fn to_vec(&self) -> Vec<Option<Failure>> {
         self.read().unwrap_or_else(|error| panic!("{error}"))
     }
@@ -35,6 +52,14 @@ impl Status<Tensor> {
     }
 
     /// A u8 mask of shape `[..., 1, 1]` that is 1 where the matrix succeeded. It does not wait.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[[3.0]], [[f32::NAN]]], &Device::Cpu)?;
+    /// assert_eq!(a.eigh()?.status.ok()?.to_vec3::<u8>()?, [[[1]], [[0]]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     pub fn ok(&self) -> Result<Tensor> {
         if self.codes.elem_count() == 0 {
             // Candle's CUDA kernels cannot be launched on nothing.
@@ -70,6 +95,16 @@ impl Status<Tensor> {
 }
 
 /// What [`Status::select`] chooses between: a Candle tensor, or a [`Complex`] of two.
+///
+/// ```
+/// # use candle_core::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::new(&[[[3.0]], [[f32::NAN]]], &Device::Cpu)?;
+/// let Outcome { value, status, .. } = a.eigvals_with_status()?;
+/// let zero = Complex::new(value.re.zeros_like()?, value.im.zeros_like()?);
+/// assert_eq!(status.select(&value, &zero)?.re.to_vec2::<f32>()?, [[3.0], [0.0]]);
+/// # Ok::<(), candle_core::Error>(())
+/// ```
 pub trait CandleOutput: Sealed + Sized {
     #[doc(hidden)]
     fn select_by(&self, status: &Status<Tensor>, fallback: &Self) -> Result<Self>;

@@ -37,14 +37,42 @@ pub trait CandleSylvester: CandleMatrix {
     }
 
     /// [`solve_sylvester`](Self::solve_sylvester), with the status of each equation.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let scalar = |x: f32| Tensor::new(&[[x]], &Device::Cpu);
+    /// let x = scalar(1.0)?.solve_sylvester_with_status(&scalar(-1.0)?, &scalar(8.0)?)?;
+    /// assert_eq!(x.status.to_vec(), [Some(Failure::Singular)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn solve_sylvester_with_status(&self, b: &Self, c: &Self) -> Result<Outcome<Self>>;
 
     /// `X` with `A X + X Aᴴ = Q`. It takes one Schur form, and `Q` need not be Hermitian.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The stationary variance of dx = −2x dt + dW.
+    /// let scalar = |x: f32| Tensor::new(&[[x]], &Device::Cpu);
+    /// assert_eq!(scalar(-2.0)?.solve_lyapunov(&scalar(-1.0)?)?.to_vec2::<f32>()?, [[0.25]]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn solve_lyapunov(&self, q: &Self) -> Result<Self> {
         Ok(self.solve_lyapunov_with_status(q)?.value)
     }
 
     /// [`solve_lyapunov`](Self::solve_lyapunov), with the status of each equation.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // Without a drift there is no stationary variance.
+    /// let scalar = |x: f32| Tensor::new(&[[x]], &Device::Cpu);
+    /// let variance = scalar(0.0)?.solve_lyapunov_with_status(&scalar(-1.0)?)?;
+    /// assert_eq!(variance.status.to_vec(), [Some(Failure::Singular)]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
     fn solve_lyapunov_with_status(&self, q: &Self) -> Result<Outcome<Self>>;
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod cube;
 pub(crate) mod dense;
 pub(crate) mod host;
 pub(crate) mod ldl;
+pub(crate) mod pencil;
 pub(crate) mod schur;
 
 use crate::{MatrixFn, Uplo};
@@ -165,7 +166,9 @@ pub(crate) trait Buffers {
 }
 
 /// A place to compute. Results are dense and row-major, and operands are never overwritten.
-pub(crate) trait Engine: dense::DenseEngine + ldl::LdlEngine + schur::SchurEngine {
+pub(crate) trait Engine:
+    dense::DenseEngine + ldl::LdlEngine + pencil::PencilEngine + schur::SchurEngine
+{
     fn eigh(
         &self,
         problem: EighProblem,
@@ -201,7 +204,7 @@ pub(crate) trait Engine: dense::DenseEngine + ldl::LdlEngine + schur::SchurEngin
     fn divide_by_gaps(
         &self,
         batch: Batch,
-        k: Self::Buffer<'static>,
+        k: &Self::Buffer<'static>,
         values: &Self::Buffer<'_>,
         value_grads: &Self::Buffer<'_>,
         tie_tolerance: f64,

@@ -19,7 +19,7 @@ use crate::misuse::{self, Misuse};
 /// Everything about a call of `eigh` or `eigvalsh` but its tensor.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EighCall {
-    problem: EighProblem,
+    pub(super) problem: EighProblem,
     tie_tolerance: f64,
 }
 
@@ -37,12 +37,29 @@ impl EighCall {
         })
     }
 
-    fn matrices(&self) -> Role {
+    pub(super) fn matrices(&self) -> Role {
         Role::square(self.problem.batch)
     }
 
-    fn values(&self) -> Role {
+    pub(super) fn values(&self) -> Role {
         Role::Values(self.problem.batch.order)
+    }
+
+    /// `K`, and the core `diag(gw) + F ∘ (K − Kᴴ)/2`.
+    pub(super) fn core<E: Engine>(
+        &self,
+        engine: &E,
+        [vectors, vector_grads]: [&E::Buffer<'_>; 2],
+        [values, value_grads]: [&E::Buffer<'_>; 2],
+    ) -> [E::Buffer<'static>; 2] {
+        let batch = self.problem.batch;
+        let mut k = engine.matmul(batch.product(Adjoint, Plain), vectors, vector_grads);
+        if batch.dtype.complex {
+            // `dV` above leaves each column's phase free. Keeping its largest entry real turns it.
+            k = engine.pin_phases(batch, k, vectors);
+        }
+        let core = engine.divide_by_gaps(batch, &k, values, value_grads, self.tie_tolerance);
+        [k, core]
     }
 }
 
@@ -120,13 +137,8 @@ impl Op<5, 1> for FullBackward {
 
     fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 1] {
         let [vectors, values, codes, vector_grads, value_grads] = inputs;
-        let batch = self.0.problem.batch;
-        let mut k = engine.matmul(batch.product(Adjoint, Plain), &vectors, &vector_grads);
-        if batch.dtype.complex {
-            // `dV` above leaves each column's phase free. Keeping its largest entry real turns it.
-            k = engine.pin_phases(batch, k, &vectors);
-        }
-        let core = engine.divide_by_gaps(batch, k, &values, &value_grads, self.0.tie_tolerance);
-        [engine.congruence(batch, &vectors, Core::Full(core), &codes)]
+        let [k, core] = self.0.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
+        drop(k);
+        [engine.congruence(self.0.problem.batch, &vectors, Core::Full(core), &codes)]
     }
 }

@@ -13,6 +13,7 @@ pub(crate) mod matmul;
 // Candle's own reshapes do this at no more cost.
 #[cfg(feature = "burn")]
 pub(crate) mod parts;
+pub(crate) mod pencil;
 pub(crate) mod power;
 pub(crate) mod schur;
 pub(crate) mod spectral;

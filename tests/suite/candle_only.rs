@@ -108,7 +108,6 @@ mod streams {
         differing.sum_all()?.to_scalar()
     }
 
-    /// Free memory is counted for the whole GPU, so nothing else may use it, other tests included.
     #[test]
     fn chains_from_several_threads_repeat_their_bits_in_flat_memory() {
         for device in [Device::new_cuda(0).unwrap(), Device::new_cuda_with_stream(0).unwrap()] {
@@ -117,7 +116,7 @@ mod streams {
             let inputs =
                 [(500, 13), (40, 70)].map(|(count, n)| random(&candle, count, n, Dtype::F32).re);
             candle.wait();
-            let free_after_a_run = || {
+            let memory_after_a_run = || {
                 std::thread::scope(|scope| {
                     for (x, with_expm) in
                         [(&inputs[0], false), (&inputs[1], false), (&inputs[1], true)]
@@ -125,14 +124,12 @@ mod streams {
                         scope.spawn(move || assert_eq!(differences(x, with_expm).unwrap(), 0.0));
                     }
                 });
-                let context = candle.0.as_cuda_device().unwrap().cuda_stream().context().clone();
-                context.synchronize().unwrap();
-                context.mem_get_info().unwrap().0
+                candle.memory()
             };
             // The first run loads the kernels and fills the pool. Leaking any one matrix of each round
             // would cost 300 MiB.
-            let (first, second) = (free_after_a_run(), free_after_a_run());
-            assert!(second + (64 << 20) >= first, "free memory fell from {first} to {second}");
+            let (first, second) = (memory_after_a_run(), memory_after_a_run());
+            assert!(second <= first + (64 << 20), "memory grew from {first} to {second}");
         }
     }
 }

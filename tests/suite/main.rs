@@ -11,6 +11,7 @@ mod burn_only;
 mod candle_only;
 mod complex;
 mod eigh;
+mod endurance;
 mod expm;
 mod function;
 mod interface;

@@ -5,6 +5,7 @@
 
 mod function;
 mod ldl;
+mod pencil;
 mod schur;
 
 #[cfg(feature = "burn-gpu")]
@@ -16,6 +17,7 @@ use burn::tensor::DType;
 
 pub(super) use self::function::FunctionForward;
 pub(super) use self::ldl::LdlForward;
+pub(super) use self::pencil::PencilForward;
 pub(super) use self::schur::SchurForward;
 use crate::engine::Product;
 use crate::engine::dense::Extents;

@@ -175,7 +175,7 @@ impl<B: SchurForward + SchurReverse + Submit, C: CheckpointStrategy> SchurForwar
         B::submit(&w_re);
         let outputs = [w_re, w_im, v_re, v_im];
         let step = EigStep { outputs: outputs.clone(), codes: codes.clone(), call };
-        let [w_re, w_im, v_re, v_im] = record_outputs::<B, C, _, 4>(input, step, outputs);
+        let [w_re, w_im, v_re, v_im] = record_outputs::<B, C, _, 1, 4>([input], step, outputs);
         (w_re, w_im, v_re, v_im, codes)
     }
 
@@ -202,7 +202,7 @@ fn record_form<B: SchurReverse + Submit, C: CheckpointStrategy>(
 ) -> Form<Autodiff<B, C>> {
     let (t, z, codes) = form.clone();
     B::submit(&t);
-    let [t, z] = record_outputs::<B, C, _, 2>(input, SchurStep { form, problem }, [t, z]);
+    let [t, z] = record_outputs::<B, C, _, 1, 2>([input], SchurStep { form, problem }, [t, z]);
     (t, z, codes)
 }
 
@@ -212,11 +212,11 @@ struct SchurStep<B: Backend> {
     problem: Problem,
 }
 
-impl<B: SchurReverse> MultiStep<B, 2> for SchurStep<B> {
-    fn backward(self, [t_grads, z_grads]: [Option<FloatTensor<B>>; 2]) -> FloatTensor<B> {
+impl<B: SchurReverse> MultiStep<B, 1, 2> for SchurStep<B> {
+    fn backward(self, [t_grads, z_grads]: [Option<FloatTensor<B>>; 2]) -> [FloatTensor<B>; 1] {
         let (t, z, codes) = self.form;
         let (t_grads, z_grads) = (or_zeros::<B>(t_grads, &t), or_zeros::<B>(z_grads, &z));
-        B::schur_backward(t, z, codes, t_grads, z_grads, self.problem)
+        [B::schur_backward(t, z, codes, t_grads, z_grads, self.problem)]
     }
 }
 
@@ -227,14 +227,17 @@ struct EigStep<B: Backend> {
     call: Diagonalize,
 }
 
-impl<B: SchurReverse> MultiStep<B, 4> for EigStep<B> {
-    fn backward(self, [gw_re, gw_im, gv_re, gv_im]: [Option<FloatTensor<B>>; 4]) -> FloatTensor<B> {
+impl<B: SchurReverse> MultiStep<B, 1, 4> for EigStep<B> {
+    fn backward(
+        self,
+        [gw_re, gw_im, gv_re, gv_im]: [Option<FloatTensor<B>>; 4],
+    ) -> [FloatTensor<B>; 1] {
         let Self { outputs: [w_re, w_im, v_re, v_im], codes, call } = self;
         let has_vector_grads = gv_re.is_some() || gv_im.is_some();
         let [gw_re, gw_im] = [gw_re, gw_im].map(|grad| or_zeros::<B>(grad, &w_re));
         let [gv_re, gv_im] = [gv_re, gv_im]
             .map(|grad| if has_vector_grads { or_zeros::<B>(grad, &v_re) } else { v_re.clone() });
-        B::eig_backward(
+        [B::eig_backward(
             v_re,
             v_im,
             w_re,
@@ -245,6 +248,6 @@ impl<B: SchurReverse> MultiStep<B, 4> for EigStep<B> {
             gw_im,
             codes,
             EigBackward { call, has_vector_grads },
-        )
+        )]
     }
 }

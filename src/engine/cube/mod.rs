@@ -2,6 +2,7 @@
 
 mod dense;
 mod ldl;
+mod pencil;
 mod schur;
 
 use eigencube_kernels as kernels;
@@ -162,7 +163,7 @@ impl Engine for Gpu {
     fn divide_by_gaps(
         &self,
         batch: Batch,
-        k: Buffer,
+        k: &Buffer,
         values: &Buffer,
         value_grads: &Buffer,
         tie_tolerance: f64,

@@ -8,6 +8,7 @@ mod function;
 mod grid;
 mod ldl;
 mod matmul;
+mod pencil;
 mod scalar;
 mod schur;
 mod spectral;
@@ -109,7 +110,7 @@ impl Engine for Host {
     fn divide_by_gaps(
         &self,
         batch: Batch,
-        k: Buffer<'static>,
+        k: &Buffer<'static>,
         values: &Buffer,
         value_grads: &Buffer,
         tie_tolerance: f64,

@@ -1,6 +1,7 @@
-//! `eigh` and `eigvalsh`.
+//! `eigh`, `eigvalsh` and `eigh_generalized`.
 
 mod conformance;
+mod generalized;
 pub mod gradients;
 #[cfg(feature = "burn-gpu")]
 mod stages;

@@ -4,6 +4,7 @@ use faer::{Mat, c64};
 
 use crate::support::decomposer::{Form, Spectrum};
 use crate::support::dense::{Dense, Dtype, entries, map};
+use crate::support::judge::assert_oriented;
 
 /// The largest part of any entry, to scale by before anything is squared.
 pub fn peak(a: &Dense) -> f64 {
@@ -19,17 +20,6 @@ pub fn eigenvalues(t: &Dense) -> Vec<c64> {
     (0..n)
         .map(|k| t[(k, k)] + c64::I * (frequency(k) - k.checked_sub(1).map_or(0.0, frequency)))
         .collect()
-}
-
-#[track_caller]
-fn assert_oriented(v: &Dense, dtype: Dtype, context: &str) {
-    for j in 0..v.ncols() {
-        let column = v.col_as_slice(j);
-        let largest = column.iter().map(|x| x.norm()).fold(0.0, f64::max);
-        let has_pivot =
-            column.iter().any(|x| x.im == 0.0 && x.re >= largest * (1.0 - 4.0 * dtype.epsilon()));
-        assert!(has_pivot, "{context}: the largest entry of column {j} is not real and positive");
-    }
 }
 
 #[track_caller]

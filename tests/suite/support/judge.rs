@@ -40,12 +40,20 @@ pub fn assert_decomposes(a: &Dense, solved: &Solved, dtype: Dtype, context: &str
     );
     let drift = (v.adjoint() * v - Dense::identity(n, n)).norm_l2() / (n as f64).sqrt();
     assert!(drift <= tolerance, "{context}: orthogonality {drift:e}");
+    assert_oriented(v, dtype, context);
+}
 
-    for j in 0..n {
+#[track_caller]
+pub fn assert_oriented(v: &Dense, dtype: Dtype, context: &str) {
+    for j in 0..v.ncols() {
         let column = v.col_as_slice(j);
         let largest = column.iter().map(|x| x.norm()).fold(0.0, f64::max);
         // Turning a complex column rounds its moduli, which can reorder near ties.
-        let slack = if dtype.is_complex() { 4.0 * dtype.epsilon() } else { 0.0 };
+        let slack = if column.iter().any(|x| x.im != 0.0) || dtype.is_complex() {
+            4.0 * dtype.epsilon()
+        } else {
+            0.0
+        };
         let has_pivot = column.iter().any(|x| x.im == 0.0 && x.re >= largest * (1.0 - slack));
         assert!(has_pivot, "{context}: the largest entry of column {j} is not real and positive");
     }

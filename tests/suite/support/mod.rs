@@ -29,11 +29,11 @@ pub(crate) use on_each_frontend;
 /// The same, on real GPUs alone.
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
 macro_rules! on_each_gpu {
-    ($($test:ident),* $(,)?) => {
+    ($($(#[$attribute:meta])* $test:ident),* $(,)?) => {
         #[cfg(any(feature = "cuda", feature = "rocm"))]
-        $crate::support::on_one!(burn_gpu: $crate::support::frontend::burn::Burn::gpu(); $($test),*);
+        $crate::support::on_one!(burn_gpu: $crate::support::frontend::burn::Burn::gpu(); $($(#[$attribute])* $test),*);
         #[cfg(feature = "candle-cuda")]
-        $crate::support::on_one!(candle_cuda: $crate::support::frontend::candle::Candle::cuda(); $($test),*);
+        $crate::support::on_one!(candle_cuda: $crate::support::frontend::candle::Candle::cuda(); $($(#[$attribute])* $test),*);
     };
 }
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
@@ -41,9 +41,10 @@ pub(crate) use on_each_gpu;
 
 /// A module that runs each function of its parent as a test on one subject.
 macro_rules! on_one {
-    ($module:ident: $subject:expr; $($test:ident),* $(,)?) => {
+    ($module:ident: $subject:expr; $($(#[$attribute:meta])* $test:ident),* $(,)?) => {
         mod $module {
             $(#[test]
+            $(#[$attribute])*
             fn $test() {
                 let subject = $subject;
                 super::$test(&subject);

@@ -3,7 +3,7 @@
 use eigencube_kernels::function::{Function, Named};
 use eigencube_kernels::{
     Batch, Buffer, Core, Dtype, Gpu, Limits, Matrices, collage, congruence, eigh, expm, gemm, ldl,
-    parts, schur, screen, similarity, spectral, triangular,
+    parts, pencil, schur, screen, similarity, spectral, triangular,
 };
 
 /// A batch, and a buffer that is large enough to stand for any operand.
@@ -80,6 +80,10 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
         eigh::pin_phases(gpu, batch, any, &call.matrices());
     }
     eigh::divide_by_gaps(gpu, batch, any, any, any, 0.0);
+    pencil::inverse_root(gpu, batch, any);
+    pencil::screen_whitener(gpu, batch, &call.matrices(), any, any, LARGEST);
+    pencil::orient(gpu, batch, any, [any, any]);
+    pencil::metric_core(gpu, batch, [any; 3]);
     spectral::arguments(gpu, batch, any, any, None);
     spectral::assemble(gpu, batch, &call.matrices(), [any, any], LARGEST);
     spectral::real_diagonal(gpu, batch, any, any);

@@ -6,7 +6,9 @@ use burn::tensor::{DType, Device, Int, Shape, Tensor, TensorData};
 use eigencube::prelude::*;
 use eigencube::{Error, Hermitian, Matrix, Status};
 
-use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either};
+use super::{
+    ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either, on_kind,
+};
 
 #[derive(Debug)]
 pub struct Burn(pub Device);
@@ -98,12 +100,17 @@ impl Frontend for Burn {
         self.0.sync().unwrap();
     }
 
+    fn memory(&self) -> usize {
+        self.wait();
+        self.0.memory_pool_usage().expect("a GPU has pools").bytes_reserved as usize
+    }
+
     fn constant(&self, scalars: Vec<f64>, dims: [usize; 3], float: Float) -> Tensor<3> {
         Tensor::from_data(TensorData::new(scalars, dims), (&self.0, dtype(float)))
     }
 
     fn variable(tensor: &Tensor<3>) -> Tensor<3> {
-        tensor.clone().autodiff().require_grad()
+        tensor.clone().autodiff().detach().require_grad()
     }
 
     fn scalars(tensor: &Tensor<3>) -> Vec<f64> {
@@ -174,6 +181,22 @@ impl Frontend for Burn {
         refusal(|| match a.clone() {
             Operand { re, im: None } => decompose(re, request, Operand::real),
             Operand { re, im: Some(im) } => decompose(Complex { re, im }, request, Operand::from),
+        })
+    }
+
+    fn eigh_generalized(
+        a: &Operand<Tensor<3>>,
+        b: &Operand<Tensor<3>>,
+        uplo: Uplo,
+    ) -> Result<Outputs<Self>, Refusal> {
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, operand| {
+                let Eigh { values, vectors, status, .. } = match uplo {
+                    Uplo::Lower => matrix(a).eigh_generalized(matrix(b)),
+                    Uplo::Upper => matrix(a).hermitian(uplo).eigh_generalized(matrix(b)),
+                };
+                Outputs { values, vectors: Some(operand(vectors)), status }
+            })
         })
     }
 

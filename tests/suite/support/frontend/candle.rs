@@ -4,7 +4,9 @@ use candle_core::{DType, Device, Tensor, Var};
 use eigencube::prelude::*;
 use eigencube::{Error, Hermitian, Status};
 
-use super::{ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either};
+use super::{
+    ComplexOp, Float, Frontend, Operand, Outputs, Refusal, Request, View, on_either, on_kind,
+};
 
 #[derive(Debug)]
 pub struct Candle(pub Device);
@@ -81,6 +83,18 @@ impl Frontend for Candle {
         self.0.synchronize().unwrap();
     }
 
+    /// It is counted for the whole GPU, so nothing else may use that, other tests included.
+    fn memory(&self) -> usize {
+        #[cfg(feature = "candle-cuda")]
+        if let Device::Cuda(device) = &self.0 {
+            let context = device.cuda_stream().context().clone();
+            context.synchronize().unwrap();
+            let (free, total) = context.mem_get_info().unwrap();
+            return total - free;
+        }
+        panic!("{self:?} is not a GPU")
+    }
+
     fn constant(&self, scalars: Vec<f64>, dims: [usize; 3], float: Float) -> Tensor {
         let dtype = FLOATS.into_iter().find(|pair| pair.0 == float).unwrap().1;
         Tensor::from_vec(scalars, &dims, &Device::Cpu)
@@ -153,6 +167,20 @@ impl Frontend for Candle {
         refusal(match a.clone() {
             Operand { re, im: None } => decompose(&re, request, Operand::real),
             Operand { re, im: Some(im) } => decompose(&Complex { re, im }, request, Operand::from),
+        })
+    }
+
+    fn eigh_generalized(
+        a: &Operand<Tensor>,
+        b: &Operand<Tensor>,
+        uplo: Uplo,
+    ) -> Result<Outputs<Self>, Refusal> {
+        on_kind!(a, Tensor, |matrix, operand| {
+            let Eigh { values, vectors, status, .. } = refusal(match uplo {
+                Uplo::Lower => matrix(a).eigh_generalized(&matrix(b)),
+                Uplo::Upper => refusal(matrix(a).hermitian(uplo))?.eigh_generalized(&matrix(b)),
+            })?;
+            Ok(Outputs { values, vectors: Some(operand(vectors)), status })
         })
     }
 

@@ -75,6 +75,23 @@ macro_rules! on_either {
 }
 use on_either;
 
+/// Evaluates `$body` with `$matrix` as what makes an operand like `$a` the crate's own, and `$operand` as the
+/// way back.
+macro_rules! on_kind {
+    ($a:expr, $tensor:ty, |$matrix:ident, $operand:pat_param| $body:expr) => {
+        if $a.im.is_some() {
+            let $matrix = |x: &Operand<$tensor>| Complex::new(x.re.clone(), x.im.clone().unwrap());
+            let $operand = <Operand<$tensor> as From<Complex<$tensor>>>::from;
+            $body
+        } else {
+            let ($matrix, $operand) =
+                (|x: &Operand<$tensor>| x.re.clone(), Operand::<$tensor>::real);
+            $body
+        }
+    };
+}
+use on_kind;
+
 /// How a Hermitian op is called.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
@@ -137,6 +154,12 @@ pub trait Frontend: Debug + Sized {
     fn is_gpu(&self) -> bool;
     fn stores(&self, float: Float) -> bool;
     fn wait(&self);
+    /// The bytes of a GPU's memory that are taken, after a wait.
+    #[cfg_attr(
+        not(any(feature = "cuda", feature = "rocm", feature = "candle-cuda")),
+        allow(dead_code)
+    )]
+    fn memory(&self) -> usize;
 
     fn constant(&self, scalars: Vec<f64>, dims: [usize; 3], float: Float) -> Self::Tensor;
     /// A leaf of the graph with the same contents.
@@ -159,6 +182,11 @@ pub trait Frontend: Debug + Sized {
     fn gradients(terms: &[Self::Tensor], leaves: &[&Self::Tensor]) -> Vec<Self::Tensor>;
 
     fn try_eigh(a: &Operand<Self::Tensor>, request: Request) -> Result<Outputs<Self>, Refusal>;
+    fn eigh_generalized(
+        a: &Operand<Self::Tensor>,
+        b: &Operand<Self::Tensor>,
+        uplo: Uplo,
+    ) -> Result<Outputs<Self>, Refusal>;
     fn general(a: &Operand<Self::Tensor>, function: MatrixFn) -> Result<Outcome<Self>, Refusal>;
     fn hermitian(
         a: &Operand<Self::Tensor>,

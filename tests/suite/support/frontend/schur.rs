@@ -3,7 +3,7 @@
 use eigencube::prelude::*;
 use faer::c64;
 
-use super::{Frontend, Operand, Outcome, Refusal};
+use super::{Frontend, Operand, Outcome, Refusal, on_kind};
 
 pub struct FormOf<F: Frontend> {
     pub t: Operand<F::Tensor>,
@@ -47,22 +47,6 @@ pub trait SchurFrontend: Frontend {
         b: Option<&Operand<Self::Tensor>>,
         c: &Operand<Self::Tensor>,
     ) -> Result<Outcome<Self>, Refusal>;
-}
-
-/// Evaluates `$body` with `$matrix` as what makes an operand like `$a` the crate's own, and `$operand` as the
-/// way back.
-macro_rules! on_kind {
-    ($a:expr, $tensor:ty, |$matrix:ident, $operand:pat_param| $body:expr) => {
-        if $a.im.is_some() {
-            let $matrix = |x: &Operand<$tensor>| Complex::new(x.re.clone(), x.im.clone().unwrap());
-            let $operand = <Operand<$tensor> as From<Complex<$tensor>>>::from;
-            $body
-        } else {
-            let ($matrix, $operand) =
-                (|x: &Operand<$tensor>| x.re.clone(), Operand::<$tensor>::real);
-            $body
-        }
-    };
 }
 
 #[cfg(feature = "burn")]

@@ -1,0 +1,121 @@
+//! `A V = B V diag(w)` with `Vᴴ B V = I`, and its backward pass.
+//!
+//! From `P B Pᵀ = L D Lᴴ`, the whitener `W = Pᵀ L⁻ᴴ D^(−1/2)` has `Wᴴ B W = I`, so the eigenvectors `U` of
+//! `Wᴴ A W` give `V = W U`. Martin and Wilkinson, "Reduction of the symmetric eigenproblem Ax = λBx and
+//! related problems to standard form", Numer. Math. 11 (1968). Bunch–Kaufman pivoting takes no 2×2 block
+//! from a positive definite matrix, so it serves in place of Cholesky's method.
+//!
+//! With `P = Vᴴ dA V`, `Q = Vᴴ dB V` and `Rᵢⱼ = Pᵢⱼ − Qᵢⱼ·(wᵢ + wⱼ)/2`, first-order perturbation gives
+//! `dwᵢ = Rᵢᵢ` and `dV = V (F ∘ R − Q/2)`. So, with the `F`, `K` and core `M` of [`eigh`](super::eigh),
+//!
+//! ```text
+//! gA = V M Vᴴ,   gB = V N Vᴴ,   Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4.
+//! ```
+
+use super::algebra::Algebra;
+use super::eigh::EighCall;
+use super::{Op, Role, Square, TIE_EPSILONS};
+use crate::engine::Form::Plain;
+use crate::engine::dense::Extents;
+use crate::engine::ldl::{Factors, Part, Spec};
+use crate::engine::{Batch, Core, EighProblem, Engine};
+use crate::misuse::{self, Misuse};
+use crate::{Hermitian, Uplo};
+
+/// From `A` and `B` to `w`, `V` and the codes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Pencil(EighCall);
+
+impl Pencil {
+    /// For `shapes` of one rank, of which the first is `square`. Also returns the shape that both must be
+    /// broadcast to.
+    pub fn new<M>(
+        view: &Hermitian<M>,
+        square: Square,
+        [a, b]: [&[usize]; 2],
+    ) -> Result<(Self, Vec<usize>), Misuse> {
+        let order = square.batch.order;
+        let dims = match misuse::product_dims(a, b) {
+            Ok((dims, [.., cols])) if cols == order => dims,
+            _ => return Err(Misuse::NotPencil(a.into(), b.into())),
+        };
+        let batch = Batch { count: dims.iter().product(), ..square.batch };
+        let call = EighCall::new(view, Square { batch, ..square })?;
+        Ok((Self(call), [&dims[..], &[order; 2]].concat()))
+    }
+
+    fn spec(self) -> Spec {
+        let EighProblem { batch, uplo, .. } = self.0.problem;
+        Spec { batch, hermitian: true, uplo, largest_value: batch.dtype.precision.largest() }
+    }
+
+    /// `W`, and the codes of `B`.
+    fn whitener<E: Engine>(self, engine: &E, b: &E::Buffer<'_>) -> [E::Buffer<'static>; 2] {
+        let spec @ Spec { batch, .. } = self.spec();
+        let [entries, pivots, codes] = engine.factor(spec, b, batch.order);
+        let factors = Factors { entries: &entries, pivots: &pivots, codes: &codes };
+        let [l, d] = [Part::L, Part::D].map(|part| engine.export(spec.logical(), factors, part));
+        let w = engine.back_substitute(spec, factors, &l, engine.inverse_root(batch, d), false);
+        // Rounding can leave a singular matrix positive pivots. But `Σᵢ Bᵢᵢ|Wᵢⱼ|²` is the reciprocal of a
+        // Rayleigh quotient of `B` scaled to a unit diagonal, which is then at the level of rounding.
+        let bound = 1.0 / (TIE_EPSILONS * batch.dtype.precision.epsilon());
+        let codes = engine.screen_whitener(batch, b, &w, codes, bound);
+        [w, codes]
+    }
+
+    /// Both triangles of `A`: with no column eliminated, `D` is the whole matrix.
+    fn completed<E: Engine>(self, engine: &E, a: &E::Buffer<'_>) -> E::Buffer<'static> {
+        let [entries, pivots, codes] = &engine.factor(self.spec(), a, 0);
+        engine.export(self.spec(), Factors { entries, pivots, codes }, Part::D)
+    }
+}
+
+impl Op<2, 3> for Pencil {
+    fn inputs(&self) -> [Role; 2] {
+        [self.0.matrices(); 2]
+    }
+
+    fn outputs(&self) -> [Role; 3] {
+        [self.0.values(), self.0.matrices(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, [a, b]: [E::Buffer<'_>; 2]) -> [E::Buffer<'static>; 3] {
+        let problem @ EighProblem { batch, largest_value, .. } = self.0.problem;
+        let algebra = Algebra { engine, batch };
+        let [w, codes] = self.whitener(engine, &b);
+        let reduced = algebra.enter(&w, Plain, &self.completed(engine, &a));
+        let plain = engine.eigh(EighProblem { uplo: Uplo::Lower, ..problem }, &reduced);
+        drop(reduced);
+        let v = algebra.product([Plain; 2], &w, &plain.vectors.expect("vectors were asked for"));
+
+        let [v, codes] = engine.orient(batch, v, [codes, plain.codes]);
+        let [v, codes] = engine.screen_results(batch.into(), v, Some(&codes), largest_value);
+        let row = Extents { rows: 1, dtype: batch.dtype.real(), ..batch.into() };
+        let [values, codes] = engine.screen_results(row, plain.values, Some(&codes), largest_value);
+        [values, v, codes]
+    }
+}
+
+/// From `V`, `w`, the codes, `gV` and `gw` to `gA` and `gB`.
+pub(crate) struct PencilBackward(pub Pencil);
+
+impl Op<5, 2> for PencilBackward {
+    fn inputs(&self) -> [Role; 5] {
+        let [values, vectors, codes] = self.0.outputs();
+        [vectors, values, codes, vectors, values]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        self.0.inputs()
+    }
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 2] {
+        let [vectors, values, codes, vector_grads, value_grads] = inputs;
+        let Self(Pencil(call)) = self;
+        let batch = call.problem.batch;
+        let [k, m] = call.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
+        let n = engine.metric_core(batch, &k, &m, &values);
+        drop(k);
+        [m, n].map(|core| engine.congruence(batch, &vectors, Core::Full(core), &codes))
+    }
+}
