@@ -10,7 +10,11 @@
 use burn::tensor::{Device, Tensor, TensorData};
 use eigencube::prelude::*;
 
-const PIXELS: usize = 64;
+use self::digits::PIXELS;
+
+#[path = "data/digits.rs"]
+mod digits;
+
 const COMPONENTS: usize = 10;
 const STEPS: usize = 60;
 const LEARNING_RATE: f32 = 8.0;
@@ -38,15 +42,10 @@ fn main() -> Result<(), eigencube::Error> {
     Ok(())
 }
 
-/// One row of pixels per image. The file's last column is the label.
+/// One row of pixels per image.
 fn digits(device: &Device) -> Tensor<2> {
-    let rows = include_str!("data/digits.csv").lines();
-    let pixels: Vec<f32> = rows
-        .flat_map(|row| row.split(',').take(PIXELS))
-        .map(|pixel| pixel.parse().expect("a number"))
-        .collect();
-    let shape = [pixels.len() / PIXELS, PIXELS];
-    Tensor::from_data(TensorData::new(pixels, shape), device)
+    let (pixels, labels) = digits::load();
+    Tensor::from_data(TensorData::new(pixels, [labels.len(), PIXELS]), device)
 }
 
 fn covariance(samples: Tensor<2>) -> Tensor<2> {
