@@ -51,6 +51,7 @@ fn train<R: Module + burn::module::ModuleDisplay>(
     steps: usize,
 ) -> (f32, Tensor<2>) {
     let device = Device::default().autodiff();
+    device.seed(1);
     let layer = |inputs, outputs| LinearConfig::new(inputs, outputs).init(&device);
     let mut model =
         Memory { write: layer(SIGNALS, WIDTH), recurrence, read: layer(WIDTH, SIGNALS) };

@@ -40,54 +40,41 @@ fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], count: usize, n: usize)
     }
 }
 
-/// Adds `SINGULAR` to `codes` unless `Σᵢ Bᵢᵢ|Wᵢⱼ|² ≤ bound` in every column `j`.
-pub fn screen_whitener(
-    gpu: &Gpu,
-    batch: Batch,
-    b: &Matrices,
-    w: &Buffer,
-    codes: &Buffer,
-    bound: f64,
-) {
-    fn launch<F: Real>(
-        gpu: &Gpu,
-        batch: Batch,
-        b: &Matrices,
-        [w, codes]: [&Buffer; 2],
-        bound: f64,
-    ) {
+/// `Σᵢ Bᵢᵢ|Xᵢⱼ|²` for each column `j`.
+pub fn growths(gpu: &Gpu, batch: Batch, b: &Matrices, x: &Buffer) -> Buffer {
+    fn launch<F: Real>(gpu: &Gpu, batch: Batch, b: &Matrices, x: &Buffer) -> Buffer {
         b.assert_covers_batch(batch);
-        assert!(w.len::<F>() >= batch.scalars() && codes.len::<u32>() >= batch.count);
-        // SAFETY: each buffer was just checked against `batch`.
+        assert!(x.len::<F>() >= batch.scalars());
+        let output = gpu.alloc::<F>(batch.lines());
+        // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
-            screen_columns::launch_unchecked::<F>(
+            sum_growths::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(batch.lines()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
                 b.buffer.arg::<F>(),
                 b.view(),
-                w.arg::<F>(),
-                codes.arg::<u32>(),
+                x.arg::<F>(),
+                output.arg::<F>(),
                 batch.count,
                 batch.order,
-                batch.dtype.precision.magnitude_of(bound),
             );
         }
+        output
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, b, [w, codes], bound));
+    with_precision!(batch.dtype.precision, launch(gpu, batch, b, x))
 }
 
 /// A unit per column.
 #[cube(launch_unchecked)]
-fn screen_columns<F: Real, N: Size>(
+fn sum_growths<F: Real, N: Size>(
     b: &[Entry<F, N>],
     view: View,
-    w: &[Entry<F, N>],
-    codes: &mut [u32],
+    x: &[Entry<F, N>],
+    output: &mut [F],
     count: usize,
     n: usize,
-    bound: u32,
 ) {
     let (matrix, col) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
@@ -95,22 +82,62 @@ fn screen_columns<F: Real, N: Size>(
         let mut growth = F::new(0.0);
         for row in 0..n {
             let scale = re(view.read(b, row, row)).abs().sqrt();
-            growth += norm_sqr(scaled(w[(matrix * n + row) * n + col], scale));
+            growth += norm_sqr(scaled(x[(matrix * n + row) * n + col], scale));
         }
-        // Units that race here all write the same word.
-        if magnitude::<F>(growth) > bound && codes[matrix] == status::OK {
-            codes[matrix] = status::SINGULAR;
+        output[flat_pos()] = growth;
+    }
+}
+
+/// Adds failures to the first `codes`: `SINGULAR` unless all of a matrix's `growths` are at most `bound`, and
+/// then those of the second.
+pub fn first_failures(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
+    fn launch<F: Real>(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
+        assert!(growths.len::<F>() >= batch.lines());
+        assert!(codes.iter().all(|codes| codes.len::<u32>() >= batch.count));
+        // SAFETY: each buffer was just checked against `batch`.
+        unsafe {
+            merge_failures::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.count),
+                gpu.flat_dim(),
+                codes[0].arg::<u32>(),
+                codes[1].arg::<u32>(),
+                growths.arg::<F>(),
+                batch.count,
+                batch.order,
+                batch.dtype.precision.magnitude_of(bound),
+            );
+        }
+    }
+    with_precision!(batch.dtype.precision, launch(gpu, batch, codes, growths, bound));
+}
+
+#[cube(launch_unchecked)]
+fn merge_failures<F: Real>(
+    codes: &mut [u32],
+    later_codes: &[u32],
+    growths: &[F],
+    count: usize,
+    n: usize,
+    bound: u32,
+) {
+    let matrix = flat_pos();
+    if matrix < count {
+        let mut peak = 0u32;
+        for col in 0..n {
+            peak = max(peak, magnitude::<F>(growths[matrix * n + col]));
+        }
+        if codes[matrix] == status::OK {
+            codes[matrix] = select(peak > bound, status::SINGULAR, later_codes[matrix]);
         }
     }
 }
 
-/// Turns each column of `v` so that its first largest entry is real and positive, and adds the failures
-/// among the second `codes` to the first.
-pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer, codes: [&Buffer; 2]) {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, v: &Buffer, codes: [&Buffer; 2]) {
+/// Turns each column of `v` so that its first largest entry is real and positive.
+pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
+    fn launch<F: Real>(gpu: &Gpu, batch: Batch, v: &Buffer) {
         assert!(v.len::<F>() >= batch.scalars());
-        assert!(codes.iter().all(|codes| codes.len::<u32>() >= batch.count));
-        // SAFETY: each buffer was just checked against `batch`.
+        // SAFETY: the buffer was just checked against `batch`.
         unsafe {
             orient_columns::launch_unchecked::<F>(
                 &gpu.client,
@@ -118,25 +145,17 @@ pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer, codes: [&Buffer; 2]) {
                 gpu.flat_dim(),
                 batch.dtype.parts(),
                 v.arg::<F>(),
-                codes[0].arg::<u32>(),
-                codes[1].arg::<u32>(),
                 batch.count,
                 batch.order,
             );
         }
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, v, codes));
+    with_precision!(batch.dtype.precision, launch(gpu, batch, v));
 }
 
 /// A unit per column. Its length is not 1, so its entries cannot be ranked by their squares.
 #[cube(launch_unchecked)]
-fn orient_columns<F: Real, N: Size>(
-    v: &mut [Entry<F, N>],
-    codes: &mut [u32],
-    later_codes: &[u32],
-    count: usize,
-    n: usize,
-) {
+fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], count: usize, n: usize) {
     let (matrix, col) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
         let top = matrix * n * n + col;
@@ -152,21 +171,31 @@ fn orient_columns<F: Real, N: Size>(
             let turned = mul(v[top + row * n], phase);
             v[top + row * n] = select(row == pivot_row, from_real::<F, N>(size), turned);
         }
-        if col == 0 && codes[matrix] == status::OK {
-            codes[matrix] = later_codes[matrix];
-        }
     }
 }
 
-/// `−Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`, from `[K, M, w]`.
-pub fn metric_core(gpu: &Gpu, batch: Batch, operands: [&Buffer; 3]) -> Buffer {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, [k, m, values]: [&Buffer; 3]) -> Buffer {
+/// From `[K, M]` and `[w, g]`: zeroes `M` off the diagonal where `|wᵢ − wⱼ| ≤ tolerance·(|wᵢ|gᵢ + |wⱼ|gⱼ)/2`,
+/// and returns `−Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
+pub fn cores(
+    gpu: &Gpu,
+    batch: Batch,
+    matrices: [&Buffer; 2],
+    lines: [&Buffer; 2],
+    tolerance: f64,
+) -> Buffer {
+    fn launch<F: Real>(
+        gpu: &Gpu,
+        batch: Batch,
+        [k, m]: [&Buffer; 2],
+        [values, growths]: [&Buffer; 2],
+        tolerance: f64,
+    ) -> Buffer {
         assert!(k.len::<F>().min(m.len::<F>()) >= batch.scalars());
-        assert!(values.len::<F>() >= batch.lines());
+        assert!(values.len::<F>().min(growths.len::<F>()) >= batch.lines());
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
-            combine_metric_core::launch_unchecked::<F>(
+            combine_cores::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
@@ -174,30 +203,40 @@ pub fn metric_core(gpu: &Gpu, batch: Batch, operands: [&Buffer; 3]) -> Buffer {
                 k.arg::<F>(),
                 m.arg::<F>(),
                 values.arg::<F>(),
+                growths.arg::<F>(),
                 output.arg::<F>(),
                 batch.count,
                 batch.order,
+                F::from_f64(tolerance / 2.0),
             );
         }
         output
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, operands))
+    with_precision!(batch.dtype.precision, launch(gpu, batch, matrices, lines, tolerance))
 }
 
 #[cube(launch_unchecked)]
-fn combine_metric_core<F: Real, N: Size>(
+fn combine_cores<F: Real, N: Size>(
     k: &[Entry<F, N>],
-    m: &[Entry<F, N>],
+    m: &mut [Entry<F, N>],
     values: &[F],
+    growths: &[F],
     output: &mut [Entry<F, N>],
     count: usize,
     n: usize,
+    half_tolerance: F,
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        let first = matrix * n;
-        let mean = values[first + row] * F::new(0.5) + values[first + col] * F::new(0.5);
-        let stretch = scaled(k[flat_pos()] + conj(k[(first + col) * n + row]), F::new(0.25));
-        output[flat_pos()] = -scaled_add(m[flat_pos()], mean, stretch);
+        // In one order for both mirror entries, so that they round alike.
+        let (i, j) = (matrix * n + min(row, col), matrix * n + max(row, col));
+        let doubt = half_tolerance * growths[i] * values[i].abs()
+            + half_tolerance * growths[j] * values[j].abs();
+        let kept = select(i != j && values[j] - values[i] <= doubt, zero::<F, N>(), m[flat_pos()]);
+        let mean = values[i] * F::new(0.5) + values[j] * F::new(0.5);
+        let mirrored = conj(k[(matrix * n + col) * n + row]);
+        m[flat_pos()] = kept;
+        output[flat_pos()] =
+            -scaled_add(kept, mean, scaled(k[flat_pos()] + mirrored, F::new(0.25)));
     }
 }

@@ -264,7 +264,7 @@ fn generalized<const D: usize, const LOWER: usize, M: Operand<D>>(
         return Eigh { values: no_values(&a), status: a.all_ok(op), vectors: a };
     }
     let [a, b] = [a, b].map(|operand| operand.widened(arithmetic).into_dispatch());
-    let (values, vectors, codes) = Dispatch::pencil(a, b, call);
+    let (values, vectors, _, codes) = Dispatch::pencil(a, b, call);
     Eigh {
         values: Tensor::<LOWER>::from_dispatch(values).cast(arithmetic.original),
         vectors: M::restored(Tensor::from_dispatch(vectors), arithmetic),

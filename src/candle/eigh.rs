@@ -205,11 +205,11 @@ fn generalized<M: Operand>(view: &Hermitian<M>, b: &M) -> Result<Eigh<Tensor, M>
     }
     let operands = [&a.widened(arithmetic)?, &b.widened(arithmetic)?];
     let saved = run(call, operands)?.map(Output::detached);
-    let [values, vectors, codes] = saved.clone();
+    let [values, vectors, _, codes] = saved.clone();
     let [values, vectors] =
         graph::joint(op, operands, [values, vectors], move |[value_grads, vector_grads]| {
-            let [values, vectors, codes] = &saved;
-            run(PencilBackward(call), [vectors, values, codes, vector_grads, value_grads])
+            let [values, vectors, growths, codes] = &saved;
+            run(PencilBackward(call), [vectors, values, growths, codes, vector_grads, value_grads])
         })?;
     Ok(Eigh {
         values: values.to_dtype(arithmetic.original)?,

@@ -6,31 +6,35 @@ pub(crate) trait PencilEngine: Buffers {
     /// `D^(−1/2)` for a block diagonal `D`. It holds NaN unless `D` is diagonal and positive.
     fn inverse_root(&self, batch: Batch, d: Self::Buffer<'static>) -> Self::Buffer<'static>;
 
-    /// `codes`, with `Singular` added unless `Σᵢ Bᵢᵢ|Wᵢⱼ|² ≤ bound` in every column `j`.
-    fn screen_whitener(
+    /// The *growth* `Σᵢ Bᵢᵢ|Xᵢⱼ|²` of each column `j`.
+    fn growths(
         &self,
         batch: Batch,
         b: &Self::Buffer<'_>,
-        w: &Self::Buffer<'static>,
-        codes: Self::Buffer<'static>,
+        x: &Self::Buffer<'static>,
+    ) -> Self::Buffer<'static>;
+
+    /// Each matrix's first failure: that of its `factors`, `Singular` unless all its `growths` are at most
+    /// `bound`, or that of its `reduced` problem.
+    fn first_failures(
+        &self,
+        batch: Batch,
+        factors: Self::Buffer<'static>,
+        growths: Self::Buffer<'static>,
         bound: f64,
+        reduced: Self::Buffer<'static>,
     ) -> Self::Buffer<'static>;
 
-    /// Turns each column so that its first largest entry is real and positive. Also returns the first
-    /// failure among the two `codes` of each matrix.
-    fn orient(
+    /// Turns each column so that its first largest entry is real and positive.
+    fn orient(&self, batch: Batch, v: Self::Buffer<'static>) -> Self::Buffer<'static>;
+
+    /// `M`, with zero off the diagonal where `|wᵢ − wⱼ| ≤ tolerance·(|wᵢ|gᵢ + |wⱼ|gⱼ)/2` for the growths `g`,
+    /// and from that `Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
+    fn pencil_cores(
         &self,
         batch: Batch,
-        v: Self::Buffer<'static>,
-        codes: [Self::Buffer<'static>; 2],
+        k_and_m: [Self::Buffer<'static>; 2],
+        values_and_growths: [&Self::Buffer<'_>; 2],
+        tolerance: f64,
     ) -> [Self::Buffer<'static>; 2];
-
-    /// `−Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
-    fn metric_core(
-        &self,
-        batch: Batch,
-        k: &Self::Buffer<'static>,
-        m: &Self::Buffer<'static>,
-        values: &Self::Buffer<'_>,
-    ) -> Self::Buffer<'static>;
 }

@@ -20,7 +20,7 @@ use crate::misuse::{self, Misuse};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EighCall {
     pub(super) problem: EighProblem,
-    tie_tolerance: f64,
+    pub(super) tie_tolerance: f64,
 }
 
 impl EighCall {

@@ -11,6 +11,10 @@
 //! ```text
 //! gA = V M Vᴴ,   gB = V N Vᴴ,   Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4.
 //! ```
+//!
+//! The *growth* `Σᵢ Bᵢᵢ|Xᵢⱼ|²` of a column with `xᴴBx = 1` is the reciprocal of a Rayleigh quotient of `B` scaled to a
+//! unit diagonal. Rounding moves an eigenvalue by about ε times its vector's growth, relative to itself, which
+//! widens ties. It can also leave a singular `B` nothing but positive pivots, but then a growth of `W` nears 1/ε.
 
 use super::algebra::Algebra;
 use super::eigh::EighCall;
@@ -22,7 +26,7 @@ use crate::engine::{Batch, Core, EighProblem, Engine};
 use crate::misuse::{self, Misuse};
 use crate::{Hermitian, Uplo};
 
-/// From `A` and `B` to `w`, `V` and the codes.
+/// From `A` and `B` to `w`, `V`, the growths of `V` and the codes.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pencil(EighCall);
 
@@ -49,6 +53,10 @@ impl Pencil {
         Spec { batch, hermitian: true, uplo, largest_value: batch.dtype.precision.largest() }
     }
 
+    fn rounding(self) -> f64 {
+        TIE_EPSILONS * self.0.problem.batch.dtype.precision.epsilon()
+    }
+
     /// `W`, and the codes of `B`.
     fn whitener<E: Engine>(self, engine: &E, b: &E::Buffer<'_>) -> [E::Buffer<'static>; 2] {
         let spec @ Spec { batch, .. } = self.spec();
@@ -56,10 +64,6 @@ impl Pencil {
         let factors = Factors { entries: &entries, pivots: &pivots, codes: &codes };
         let [l, d] = [Part::L, Part::D].map(|part| engine.export(spec.logical(), factors, part));
         let w = engine.back_substitute(spec, factors, &l, engine.inverse_root(batch, d), false);
-        // Rounding can leave a singular matrix positive pivots. But `Σᵢ Bᵢᵢ|Wᵢⱼ|²` is the reciprocal of a
-        // Rayleigh quotient of `B` scaled to a unit diagonal, which is then at the level of rounding.
-        let bound = 1.0 / (TIE_EPSILONS * batch.dtype.precision.epsilon());
-        let codes = engine.screen_whitener(batch, b, &w, codes, bound);
         [w, codes]
     }
 
@@ -70,16 +74,16 @@ impl Pencil {
     }
 }
 
-impl Op<2, 3> for Pencil {
+impl Op<2, 4> for Pencil {
     fn inputs(&self) -> [Role; 2] {
         [self.0.matrices(); 2]
     }
 
-    fn outputs(&self) -> [Role; 3] {
-        [self.0.values(), self.0.matrices(), Role::Codes]
+    fn outputs(&self) -> [Role; 4] {
+        [self.0.values(), self.0.matrices(), self.0.values(), Role::Codes]
     }
 
-    fn run<E: Engine>(&self, engine: &E, [a, b]: [E::Buffer<'_>; 2]) -> [E::Buffer<'static>; 3] {
+    fn run<E: Engine>(&self, engine: &E, [a, b]: [E::Buffer<'_>; 2]) -> [E::Buffer<'static>; 4] {
         let problem @ EighProblem { batch, largest_value, .. } = self.0.problem;
         let algebra = Algebra { engine, batch };
         let [w, codes] = self.whitener(engine, &b);
@@ -88,34 +92,36 @@ impl Op<2, 3> for Pencil {
         drop(reduced);
         let v = algebra.product([Plain; 2], &w, &plain.vectors.expect("vectors were asked for"));
 
-        let [v, codes] = engine.orient(batch, v, [codes, plain.codes]);
+        let v = engine.orient(batch, v);
+        let [of_w, growths] = [&w, &v].map(|x| engine.growths(batch, &b, x));
+        let codes = engine.first_failures(batch, codes, of_w, self.rounding().recip(), plain.codes);
         let [v, codes] = engine.screen_results(batch.into(), v, Some(&codes), largest_value);
         let row = Extents { rows: 1, dtype: batch.dtype.real(), ..batch.into() };
         let [values, codes] = engine.screen_results(row, plain.values, Some(&codes), largest_value);
-        [values, v, codes]
+        [values, v, growths, codes]
     }
 }
 
-/// From `V`, `w`, the codes, `gV` and `gw` to `gA` and `gB`.
+/// From `V`, `w`, the growths, the codes, `gV` and `gw` to `gA` and `gB`.
 pub(crate) struct PencilBackward(pub Pencil);
 
-impl Op<5, 2> for PencilBackward {
-    fn inputs(&self) -> [Role; 5] {
-        let [values, vectors, codes] = self.0.outputs();
-        [vectors, values, codes, vectors, values]
+impl Op<6, 2> for PencilBackward {
+    fn inputs(&self) -> [Role; 6] {
+        let [values, vectors, growths, codes] = self.0.outputs();
+        [vectors, values, growths, codes, vectors, values]
     }
 
     fn outputs(&self) -> [Role; 2] {
         self.0.inputs()
     }
 
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 2] {
-        let [vectors, values, codes, vector_grads, value_grads] = inputs;
-        let Self(Pencil(call)) = self;
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 6]) -> [E::Buffer<'static>; 2] {
+        let [vectors, values, growths, codes, vector_grads, value_grads] = inputs;
+        let Self(pencil @ Pencil(call)) = self;
         let batch = call.problem.batch;
-        let [k, m] = call.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
-        let n = engine.metric_core(batch, &k, &m, &values);
-        drop(k);
-        [m, n].map(|core| engine.congruence(batch, &vectors, Core::Full(core), &codes))
+        let plain = call.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
+        let tolerance = call.tie_tolerance.min(pencil.rounding());
+        let cores = engine.pencil_cores(batch, plain, [&values, &growths], tolerance);
+        cores.map(|core| engine.congruence(batch, &vectors, Core::Full(core), &codes))
     }
 }

@@ -12,25 +12,37 @@ impl PencilEngine for Gpu {
         d
     }
 
-    fn screen_whitener(
+    fn growths(&self, batch: Batch, b: &Buffer, x: &Buffer) -> Buffer {
+        pencil::growths(self, batch.into(), &b.square(batch), &x.memory).into()
+    }
+
+    fn first_failures(
         &self,
         batch: Batch,
-        b: &Buffer,
-        w: &Buffer,
-        codes: Buffer,
+        factors: Buffer,
+        growths: Buffer,
         bound: f64,
+        reduced: Buffer,
     ) -> Buffer {
-        let b = b.square(batch);
-        pencil::screen_whitener(self, batch.into(), &b, &w.memory, &codes.memory, bound);
-        codes
+        let codes = [&factors.memory, &reduced.memory];
+        pencil::first_failures(self, batch.into(), codes, &growths.memory, bound);
+        factors
     }
 
-    fn orient(&self, batch: Batch, v: Buffer, [first, second]: [Buffer; 2]) -> [Buffer; 2] {
-        pencil::orient(self, batch.into(), &v.memory, [&first.memory, &second.memory]);
-        [v, first]
+    fn orient(&self, batch: Batch, v: Buffer) -> Buffer {
+        pencil::orient(self, batch.into(), &v.memory);
+        v
     }
 
-    fn metric_core(&self, batch: Batch, k: &Buffer, m: &Buffer, values: &Buffer) -> Buffer {
-        pencil::metric_core(self, batch.into(), [&k.memory, &m.memory, &values.memory]).into()
+    fn pencil_cores(
+        &self,
+        batch: Batch,
+        [k, m]: [Buffer; 2],
+        lines: [&Buffer; 2],
+        tolerance: f64,
+    ) -> [Buffer; 2] {
+        let lines = lines.map(|line| &line.memory);
+        let n = pencil::cores(self, batch.into(), [&k.memory, &m.memory], lines, tolerance);
+        [m, n.into()]
     }
 }

@@ -21,59 +21,74 @@ impl PencilEngine for Host {
         })))
     }
 
-    fn screen_whitener(
-        &self,
-        batch: Batch,
-        b: &Buffer,
-        w: &Buffer<'static>,
-        codes: Buffer<'static>,
-        bound: f64,
-    ) -> Buffer<'static> {
-        let (n, mut codes) = (batch.order, codes.as_slice::<i32>().to_vec());
-        let matrices = codes.par_iter_mut().with_min_len(least_share(n * n)).enumerate();
-        with_scalar!(batch.dtype, T => matrices.for_each(|(index, code)| {
-            let [b, w] = [b, w].map(|x| matrix_at::<T>(x.as_slice(), index, n));
-            let growth = |j| (0..n).map(|i| (w(i, j) * b(i, i).re.sqrt()).norm_sqr()).sum::<f64>();
-            if *code == status::OK && !(0..n).all(|j| growth(j) <= bound) {
-                *code = Failure::Singular as i32;
-            }
-        }));
-        Buffer::Integers(codes.into())
+    fn growths(&self, batch: Batch, b: &Buffer, x: &Buffer<'static>) -> Buffer<'static> {
+        let n = batch.order;
+        let columns = (0..batch.count * n).into_par_iter().with_min_len(least_share(n));
+        with_scalar!(batch.dtype, T => {
+            let growth = |column: usize| {
+                let [b, x] = [b, x].map(|m| matrix_at::<T>(m.as_slice(), column / n, n));
+                let terms = (0..n).map(|i| (x(i, column % n) * b(i, i).re.sqrt()).norm_sqr());
+                <T as Scalar>::Part::narrow(terms.sum::<f64>().into())
+            };
+            Scalar::buffer(columns.map(growth).collect())
+        })
     }
 
-    fn orient(
+    fn first_failures(
         &self,
         batch: Batch,
-        v: Buffer<'static>,
-        [first, second]: [Buffer<'static>; 2],
-    ) -> [Buffer<'static>; 2] {
+        factors: Buffer<'static>,
+        growths: Buffer<'static>,
+        bound: f64,
+        reduced: Buffer<'static>,
+    ) -> Buffer<'static> {
+        Buffer::Integers(with_scalar!(batch.dtype.real(), T => {
+            let code = |(index, growths): (usize, &[T])| match factors.as_slice::<i32>()[index] {
+                status::OK if growths.iter().all(|x| x.widen().re <= bound) => reduced.as_slice()[index],
+                status::OK => Failure::Singular as i32,
+                code => code,
+            };
+            growths.as_slice().chunks(batch.order).enumerate().map(code).collect()
+        }))
+    }
+
+    fn orient(&self, batch: Batch, v: Buffer<'static>) -> Buffer<'static> {
         let n = batch.order;
-        let oriented = with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
+        with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
             let v = matrix_at::<T>(v.as_slice(), index, n);
-            let pivot_row =
-                |j| (0..n).fold(0, |best, i| if v(i, j).norm() > v(best, j).norm() { i } else { best });
-            let pivots: Vec<_> = (0..n).map(|j| (pivot_row(j), j)).map(|(i, j)| (i, v(i, j).norm())).collect();
+            let larger = |best: (usize, f64), own: (usize, f64)| if own.1 > best.1 { own } else { best };
+            let pivot = |j| (0..n).map(|i| (i, v(i, j).norm())).fold((0, 0.0), larger);
+            let pivots: Vec<_> = (0..n).map(pivot).collect();
             move |i, j| match pivots[j] {
                 (row, size) if row == i => size.into(),
                 (row, size) => v(i, j) * (v(row, j).conj() / size),
             }
-        })));
-        let pairs = first.as_slice::<i32>().iter().zip(second.as_slice());
-        let codes = pairs.map(|(&first, &second)| if first == status::OK { second } else { first });
-        [oriented, Buffer::Integers(codes.collect())]
+        })))
     }
 
-    fn metric_core(
+    fn pencil_cores(
         &self,
         batch: Batch,
-        k: &Buffer<'static>,
-        m: &Buffer<'static>,
-        values: &Buffer,
-    ) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
-            let [k, m] = [k, m].map(|x| matrix_at::<T>(x.as_slice(), index, batch.order));
-            let w = vector_at::<<T as Scalar>::Part>(values.as_slice(), index, batch.order);
-            move |i, j| -m(i, j) * w(i).midpoint(w(j)) - (k(i, j) + k(j, i).conj()) / 4.0
-        })))
+        [k, m]: [Buffer<'static>; 2],
+        lines: [&Buffer; 2],
+        tolerance: f64,
+    ) -> [Buffer<'static>; 2] {
+        let n = batch.order;
+        with_scalar!(batch.dtype, T => {
+            let lines = |index| lines.map(|x| vector_at::<<T as Scalar>::Part>(x.as_slice(), index, n));
+            let m: Vec<T> = tabulate(batch, |index| {
+                let (m, [w, growth]) = (matrix_at::<T>(m.as_slice(), index, n), lines(index));
+                let doubt = move |i| tolerance / 2.0 * growth(i) * w(i).abs();
+                move |i, j| match i != j && (w(i) - w(j)).abs() <= doubt(i) + doubt(j) {
+                    true => Complex64::ZERO,
+                    false => m(i, j),
+                }
+            });
+            let metric = tabulate(batch, |index| {
+                let ([k, m], [w, _]) = ([k.as_slice(), &m].map(|x| matrix_at::<T>(x, index, n)), lines(index));
+                move |i, j| -m(i, j) * w(i).midpoint(w(j)) - (k(i, j) + k(j, i).conj()) / 4.0
+            });
+            [m, metric].map(T::buffer)
+        })
     }
 }

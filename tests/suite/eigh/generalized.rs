@@ -1,7 +1,10 @@
 //! `eigh_generalized`.
 
 use eigencube::{Failure, Uplo};
+use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, c64};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 
 use crate::interface::assert_refused;
 use crate::support::dense::{Dense, Dtype, entries, hermitian_part, map, scale_columns};
@@ -12,7 +15,7 @@ use crate::support::judge::{
 };
 use crate::support::layout::Layout;
 use crate::support::on_each_frontend;
-use crate::support::samples::Kind;
+use crate::support::samples::{Kind, with_spectrum};
 use crate::support::subject::Solved;
 
 on_each_frontend!(
@@ -132,20 +135,28 @@ fn both_matrices_have_their_gradients<F: Frontend>(frontend: &F) {
     }
 }
 
-/// At `A = 2B` all values tie, and `Σw + ‖V‖² = tr(B⁻¹A) + tr(B⁻¹)`.
+/// At `A = 2B` all values tie, and rounding splits them by ε times the condition of `B`. The loss is
+/// `Σw + tr(S V Vᴴ) = tr(B⁻¹A) + tr(S B⁻¹)`.
 fn ties_leave_the_gradient_of_a_trace_exact<F: Frontend>(frontend: &F) {
-    use faer::linalg::solvers::DenseSolveCore;
-    let (dtype, b) = (Dtype::F64, metric(Dtype::F64, 3, 0));
-    let [a_leaf, b_leaf] =
-        [&b + &b, b.clone()].map(|m| frontend.upload(&[m], dtype).map(F::variable));
+    let (dtype, rng) = (Dtype::F64, &mut StdRng::seed_from_u64(0));
+    let b: Vec<_> = (0..20).map(|_| with_spectrum(rng, dtype, &[1e-3, 0.03, 1.0])).collect();
+    let a: Vec<_> = b.iter().map(|b| b + b).collect();
+    let [a_leaf, b_leaf] = [&a, &b].map(|batch| frontend.upload(batch, dtype).map(F::variable));
     let Outputs { values, vectors, .. } =
         F::eigh_generalized(&a_leaf, &b_leaf, Uplo::Lower).unwrap();
-    let v = vectors.unwrap().re;
-    let gradients = F::gradients(&[F::as_rows(&values), F::mul(&v, &v)], &[&a_leaf.re, &b_leaf.re]);
-    let inverse = b.partial_piv_lu().inverse();
-    let expected = [inverse.clone(), -(&inverse * &inverse + &inverse + &inverse)];
-    for (gradient, expected) in gradients.into_iter().zip(expected) {
-        assert_near(&F::download(&Operand::real(gradient))[0], &expected, 1e-13, "trace");
+
+    // `S = u uᵀ`, whose term is the sum of the squares of `uᵀ V`.
+    let (u, v) = (from_rows([[1.0, 0.0, 0.0], [0.3, 0.0, 0.0], [0.0; 3]]), vectors.unwrap().re);
+    let second_row =
+        F::mul(&F::narrow(&v, 1, 1, 1), &frontend.constant(vec![0.3], [1; 3], Float::F64));
+    let projected = F::add(&F::narrow(&v, 1, 0, 1), &second_row);
+    let terms = [F::as_rows(&values), F::mul(&projected, &projected)];
+    let gradients = F::gradients(&terms, &[&a_leaf.re, &b_leaf.re]);
+    let [of_a, of_b] = [0, 1].map(|index| F::download(&Operand::real(gradients[index].clone())));
+    for ((b, of_a), of_b) in b.iter().zip(of_a).zip(of_b) {
+        let inverse = b.partial_piv_lu().inverse();
+        assert_near(&of_a, &inverse, 1e-11, "A");
+        assert_near(&of_b, &-(&inverse * (&u * u.transpose() + b + b) * &inverse), 1e-11, "B");
     }
 }
 

@@ -81,9 +81,10 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
     }
     eigh::divide_by_gaps(gpu, batch, any, any, any, 0.0);
     pencil::inverse_root(gpu, batch, any);
-    pencil::screen_whitener(gpu, batch, &call.matrices(), any, any, LARGEST);
-    pencil::orient(gpu, batch, any, [any, any]);
-    pencil::metric_core(gpu, batch, [any; 3]);
+    pencil::growths(gpu, batch, &call.matrices(), any);
+    pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
+    pencil::orient(gpu, batch, any);
+    pencil::cores(gpu, batch, [any, any], [any, any], 0.0);
     spectral::arguments(gpu, batch, any, any, None);
     spectral::assemble(gpu, batch, &call.matrices(), [any, any], LARGEST);
     spectral::real_diagonal(gpu, batch, any, any);

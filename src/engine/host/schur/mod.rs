@@ -1,13 +1,13 @@
 //! Schur forms on the CPU: faer's Hessenberg reduction, and a QR iteration of our own, since faer's is
-//! private. Every dtype is computed in double precision. Only `eig` can use faer's, through [`multishift`].
+//! private. Every dtype is computed in double precision. Only `eig` can use faer's, through [`by_faer`].
 //!
 //! The methods are those of the kernels, whose modules of the same names cite them.
 
 mod balance;
 pub(super) mod blocks;
+mod by_faer;
 mod domain;
 mod iteration;
-mod multishift;
 mod swap;
 pub(super) mod tableau;
 mod vectors;
@@ -76,10 +76,10 @@ fn diagonalize<T: Scalar>(
     par: Par,
     balances: bool,
     with_vectors: bool,
-) -> Result<multishift::Solved, Failure> {
+) -> Result<(Vec<Complex64>, Option<Grid<Complex64>>), Failure> {
     let frame = Frame::fit(a, balances, balances)?;
-    if let Some(solved) = multishift::diagonalize::<T>(a, &frame, par, with_vectors) {
-        return Ok(solved);
+    if let Some((values, vectors)) = by_faer::diagonalize::<T>(a, &frame, par) {
+        return Ok((values, with_vectors.then_some(vectors)));
     }
     let tableau = decompose(a, &frame, par, with_vectors)?;
     let values = blocks::eigenvalues(&tableau.h).iter().map(|w| w.shifted(-frame.lift)).collect();
