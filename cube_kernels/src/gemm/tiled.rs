@@ -30,6 +30,9 @@ impl Tiling {
     const CHOICES: [(usize, usize); 4] = [(16, 8), (16, 4), (8, 4), (8, 2)];
     /// The most scalars that a unit's sums may have. A complex product already reuses each load.
     const BLOCK_SCALARS: usize = 64;
+    /// Up to this depth, as in a panel's update, a product mostly waits for its output. Small blocks leave
+    /// registers for more cubes, which hide that wait.
+    const SHALLOW: usize = 64;
 
     /// The largest tiling that fits the device, fills it, and is not mostly padding.
     pub(crate) fn choose(limits: &Limits, shape: Shape) -> Self {
@@ -37,6 +40,7 @@ impl Tiling {
         let suits = |tiling: &Self| {
             let tiles = tiling.tiles(shape.rows, shape.cols);
             tiling.block.pow(2) * shape.dtype.parts() <= Self::BLOCK_SCALARS
+                && (tiling.block <= 4 || shape.depth > Self::SHALLOW)
                 && tiling.cube_units() <= limits.units
                 && 4 * tiling.slab_len() * entry_bytes <= limits.shared_bytes
                 && 2 * tiles * tiling.side().pow(2) <= 3 * shape.rows * shape.cols
