@@ -107,7 +107,7 @@ pub enum Error {
         /// How many matrices the batch has.
         total: usize,
     },
-    /// The status could not be read, because the device has failed.
+    /// The status could not be read, because the device has failed or is out of memory.
     #[error("{op}: the device failed: {reason}")]
     #[non_exhaustive]
     Device {

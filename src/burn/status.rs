@@ -46,7 +46,7 @@ impl<const D: usize> Status<Tensor<D, Int>> {
         let codes = self
             .codes
             .try_to_data()
-            .map_err(|error| Error::Device { op: self.op, reason: error.to_string() })?;
+            .map_err(|error| Error::Device { op: self.op, reason: reason(error.to_string()) })?;
         Ok(codes.iter().map(Failure::from_code).collect())
     }
 
@@ -122,4 +122,12 @@ impl<const R: usize> BurnOutput for Complex<Tensor<R>> {
     fn select_by<const D: usize>(self, status: &Status<Tensor<D, Int>>, fallback: Self) -> Self {
         Complex::new(self.re.select_by(status, fallback.re), self.im.select_by(status, fallback.im))
     }
+}
+
+/// CubeCL reports a failed allocation under every launch that it then skipped, each with a backtrace.
+fn reason(report: String) -> String {
+    if report.contains("out of device memory") || report.contains("can't allocate buffer") {
+        return "it is out of memory; split the batch, or drop other tensors".into();
+    }
+    report
 }

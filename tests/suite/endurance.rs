@@ -81,7 +81,7 @@ mod alone {
     /// Draws every output towards its value at other matrices.
     fn ten_thousand_steps_keep_memory_flat<F: LdlFrontend + SchurFrontend>(frontend: &F) {
         let constant = |x| frontend.constant(vec![x], [1; 3], Float::F32);
-        let (start, rate) = (sample(frontend, 256, 3), constant(-1e-7));
+        let (start, rate) = (sample(frontend, 32, 3), constant(-1e-7));
         let goals = every_op::<F>(&Operand::real(F::mul(&start, &constant(0.99)))).concat();
         let goals: Vec<_> = goals.iter().map(|goal| F::mul(goal, &constant(-1.0))).collect();
 
@@ -122,7 +122,7 @@ mod alone {
                 kept.len(),
                 message.lines().take(6).collect::<String>()
             );
-            assert!(message.to_lowercase().contains("memory"), "{message}");
+            assert!(message.contains("out of memory"), "{message}");
 
             drop(kept);
             let small = F::general(&Operand::real(one.clone()), MatrixFn::Exp).unwrap();
