@@ -43,7 +43,7 @@ impl DenseEngine for Host {
         let x = with_scalar!(extents.dtype, T => {
             let mut x: Vec<T> = x.as_slice().to_vec();
             for (x, code) in x.chunks_mut(extents.rows * extents.cols).zip(&mut codes) {
-                if *code == status::OK && !x.iter().all(|x| is_within(x.widen(), largest_value)) {
+                if *code == status::OK && !are_within(x, largest_value) {
                     *code = Failure::NonFinite as i32;
                 }
                 if *code != status::OK {
@@ -69,6 +69,12 @@ impl DenseEngine for Host {
 #[inline]
 pub(super) fn is_within(x: Complex64, largest_value: f64) -> bool {
     (x.re.abs() <= largest_value) & (x.im.abs() <= largest_value)
+}
+
+/// Without an early exit, so that it vectorises.
+#[inline(always)]
+pub(super) fn are_within<T: Scalar>(entries: &[T], largest_value: f64) -> bool {
+    entries.iter().fold(true, |within, x| within & is_within(x.widen(), largest_value))
 }
 
 fn collage<T: Scalar>(

@@ -1,6 +1,6 @@
 //! One matrix in double precision, for the algorithms that work entry by entry.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use faer::{MatMut, MatRef};
 use num_complex::{Complex64, ComplexFloat};
@@ -28,7 +28,7 @@ pub(super) trait Wide:
 
     /// Orders the entries of a unit column. Real ones are not squared, which could round two into a tie.
     fn rank(self) -> f64 {
-        if Self::COMPLEX { self.square_size().abs() } else { self.re().abs() }
+        if Self::COMPLEX { self.square_size() } else { self.re().abs() }
     }
 
     /// For the largest entry of a unit column: the phase that makes it real and positive, and its modulus.
@@ -63,8 +63,23 @@ impl Wide for f64 {}
 impl Wide for Complex64 {}
 
 /// The largest of `sizes`, and at least zero. Like `f64::max` it passes over NaN, but in one instruction.
+#[inline(always)]
 pub(super) fn peak(sizes: impl Iterator<Item = f64>) -> f64 {
-    sizes.fold(0.0, |peak, size| if size > peak { size } else { peak })
+    let mut peak = 0.0;
+    for size in sizes {
+        peak = if size > peak { size } else { peak };
+    }
+    peak
+}
+
+/// The place and the size of the first of the largest `sizes`.
+#[inline(always)]
+pub(super) fn first_largest(sizes: impl Iterator<Item = f64>) -> (usize, f64) {
+    let mut best = (0, 0.0);
+    for own in sizes.enumerate() {
+        best = if own.1 > best.1 { own } else { best };
+    }
+    best
 }
 
 /// ⌊log₂⌋ of the larger part of a finite number that is not zero.
@@ -139,6 +154,18 @@ impl<S: Wide> Grid<S> {
 
     pub fn column_mut(&mut self, j: usize) -> &mut [S] {
         &mut self.entries[j * self.rows..][..self.rows]
+    }
+
+    /// There are none if the matrix has no rows.
+    pub fn columns_mut(&mut self, cols: Range<usize>) -> impl Iterator<Item = &mut [S]> {
+        self.entries[cols.start * self.rows..cols.end * self.rows]
+            .chunks_exact_mut(self.rows.max(1))
+    }
+
+    /// A copy of where these `lines` cross.
+    pub fn square(&self, lines: Range<usize>) -> Self {
+        let columns: Vec<_> = lines.clone().map(|j| &self.column(j)[lines.clone()]).collect();
+        Self { rows: lines.len(), cols: lines.len(), entries: columns.concat() }
     }
 
     /// The largest part of any entry.

@@ -68,6 +68,13 @@ fn least_share(entries: usize) -> usize {
     ENTRIES_PER_SHARE.div_ceil(entries)
 }
 
+/// Runs `work` compiled for the widest vectors that this CPU has. Only what is inlined into it gains, and no
+/// result changes.
+#[inline(always)]
+fn widely<R>(work: impl FnOnce() -> R) -> R {
+    faer::traits::pulp::Arch::new().dispatch(work)
+}
+
 impl Buffers for Host {
     type Buffer<'a> = Buffer<'a>;
 

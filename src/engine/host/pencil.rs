@@ -4,6 +4,7 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::entrywise::{matrix_at, tabulate, vector_at};
+use super::grid::first_largest;
 use super::{Buffer, Host, Scalar, least_share, with_scalar};
 use crate::engine::Batch;
 use crate::engine::pencil::PencilEngine;
@@ -56,8 +57,7 @@ impl PencilEngine for Host {
         let n = batch.order;
         with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
             let v = matrix_at::<T>(v.as_slice(), index, n);
-            let larger = |best: (usize, f64), own: (usize, f64)| if own.1 > best.1 { own } else { best };
-            let pivot = |j| (0..n).map(|i| (i, v(i, j).norm())).fold((0, 0.0), larger);
+            let pivot = |j| first_largest((0..n).map(|i| v(i, j).norm()));
             let pivots: Vec<_> = (0..n).map(pivot).collect();
             move |i, j| match pivots[j] {
                 (row, size) if row == i => size.into(),

@@ -1,6 +1,6 @@
 //! The four types of entry.
 
-use faer::traits::{ComplexField, RealField};
+use faer::traits::ComplexField;
 use num_complex::{Complex, Complex64};
 
 use super::Buffer;
@@ -10,7 +10,7 @@ use super::grid::Wide;
 /// are written once.
 pub(super) trait Scalar: ComplexField + bytemuck::Pod {
     /// The type of its real part.
-    type Part: Scalar + RealField;
+    type Part: Scalar;
     /// Its counterpart in double precision.
     type Wide: Wide;
 

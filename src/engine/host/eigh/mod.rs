@@ -11,10 +11,14 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use self::small::Tridiagonal;
-use super::grid::Wide;
-use super::{Buffer, Scalar, least_share, parallelism};
+use super::dense::are_within;
+use super::grid::{Wide, first_largest, peak};
+use super::{Buffer, Scalar, least_share, parallelism, widely};
 use crate::engine::{Batch, Decomposition, EighProblem};
 use crate::{Failure, Uplo, status};
+
+/// Lines that are transposed together, so that their entries stay in the cache.
+const BAND: usize = 16;
 
 pub(super) fn decompose<T: Scalar>(
     problem: EighProblem,
@@ -99,9 +103,15 @@ impl<T: Scalar> Solver<T> {
         given: &Normalised<T>,
         output: &mut Output<T>,
     ) -> Result<(), Failure> {
-        for col in 0..given.n {
-            for (row, slot) in self.lower.col_as_slice_mut(col).iter_mut().enumerate().skip(col) {
-                *slot = T::narrow(given.lower(row, col));
+        for top in (0..given.n).step_by(BAND) {
+            let end = given.n.min(top + BAND);
+            for col in 0..end {
+                let rows = top.max(col)..end;
+                for (slot, row) in
+                    self.lower.col_as_slice_mut(col)[rows.clone()].iter_mut().zip(rows)
+                {
+                    *slot = T::narrow(given.lower(row, col));
+                }
             }
         }
         self_adjoint_evd(
@@ -113,10 +123,22 @@ impl<T: Scalar> Solver<T> {
             Default::default(),
         )
         .map_err(|_| Failure::NoConvergence)?;
+        (0..given.n).try_for_each(|col| output.write_value(col, self.values[col].widen().re))?;
+        let Some(vectors) = &mut self.vectors else { return Ok(()) };
         (0..given.n).try_for_each(|col| {
-            let vector = self.vectors.as_ref().map_or(&[][..], |vectors| vectors.col_as_slice(col));
-            output.write(col, self.values[col].widen().re, vector)
-        })
+            widely(
+                #[inline(always)]
+                || orient(vectors.col_as_slice_mut(col)),
+            )
+        })?;
+        for left in (0..given.n).step_by(BAND) {
+            let columns: Vec<_> =
+                (left..given.n).take(BAND).map(|col| vectors.col_as_slice(col)).collect();
+            for (i, row) in output.vectors.chunks_exact_mut(given.n).enumerate() {
+                row[left..].iter_mut().zip(&columns).for_each(|(slot, column)| *slot = column[i]);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -126,9 +148,15 @@ fn solve_small<T: Scalar, const LINES: usize>(
 ) -> Result<(), Failure> {
     let lower = |row, col| Scalar::narrow(given.lower(row, col));
     let mut form = Tridiagonal::<T::Wide, LINES>::reduce(given.n, given.epsilon, lower);
-    form.solve()?.enumerate().try_for_each(|(col, (value, vector))| {
-        output.write(col, value, &vector.map(|x| T::narrow(x.widen()))[..given.n])
-    })
+    for (col, (value, vector)) in form.solve()?.enumerate() {
+        output.write_value(col, value)?;
+        if output.problem.with_vectors {
+            let mut vector = vector.map(|x| T::narrow(x.widen()));
+            orient(&mut vector)?;
+            (0..given.n).for_each(|row| output.vectors[row * given.n + col] = vector[row]);
+        }
+    }
+    Ok(())
 }
 
 /// A matrix divided by a power of two near its largest entry, so that no square overflows.
@@ -144,21 +172,21 @@ struct Normalised<'a, T> {
 impl<'a, T: Scalar> Normalised<'a, T> {
     fn new(problem: EighProblem, entries: &'a [T]) -> Result<Self, Failure> {
         let EighProblem { batch: Batch { order: n, dtype, .. }, uplo, .. } = problem;
-        // The bits of sizes order as the sizes do, and put NaN above infinity.
-        let bits = |x: f64| x.abs().to_bits();
-        let mut largest = bits(f64::MIN_POSITIVE);
+        let (mut largest, mut is_finite) = (f64::MIN_POSITIVE, true);
         for (i, row) in entries.chunks_exact(n).enumerate() {
             let beside = if uplo == Uplo::Lower { &row[..i] } else { &row[i + 1..] };
-            let sizes = beside.iter().map(|x| bits(x.widen().re).max(bits(x.widen().im)));
-            largest = sizes.fold(largest.max(bits(row[i].widen().re)), u64::max);
+            let sizes = beside.iter().map(|x| T::Wide::narrow(x.widen()).larger_part());
+            largest = peak([largest, row[i].widen().re.abs(), peak(sizes)].into_iter());
+            is_finite &= are_within(beside, f64::MAX) & row[i].widen().re.is_finite();
         }
         // The bits of infinity are those of the exponent.
-        let scale = f64::from_bits(largest & bits(f64::INFINITY));
+        let scale = f64::from_bits(largest.to_bits() & f64::INFINITY.to_bits());
         let epsilon = dtype.precision.epsilon();
         let normalised = Self { entries, n, uplo, epsilon, scale, inverse_scale: scale.recip() };
-        scale.is_finite().then_some(normalised).ok_or(Failure::NonFinite)
+        is_finite.then_some(normalised).ok_or(Failure::NonFinite)
     }
 
+    #[inline]
     fn lower(&self, row: usize, col: usize) -> Complex64 {
         let x = match self.uplo {
             Uplo::Lower => self.entries[row * self.n + col].widen(),
@@ -185,31 +213,27 @@ struct Output<'a, T: Scalar> {
 }
 
 impl<T: Scalar> Output<'_, T> {
-    /// Undoes the scale of `value`, and turns `vector` so that its first largest entry is real and positive.
-    fn write(&mut self, col: usize, value: f64, vector: &[T]) -> Result<(), Failure> {
-        let (n, value) = (self.problem.batch.order, value * self.scale);
-        if value.is_nan() {
-            return Err(Failure::NoConvergence);
-        } else if value.abs() > self.problem.largest_value {
-            return Err(Failure::NonFinite);
-        }
+    fn write_value(&mut self, col: usize, normalised: f64) -> Result<(), Failure> {
+        let value = normalised * self.scale;
         self.values[col] = Scalar::narrow(value.into());
-        if !self.problem.with_vectors {
-            return Ok(());
+        match value.abs() <= self.problem.largest_value {
+            true => Ok(()),
+            false if value.is_nan() => Err(Failure::NoConvergence),
+            false => Err(Failure::NonFinite),
         }
-
-        let wide = |x: &T| T::Wide::narrow(x.widen());
-        let size = |x: &T| wide(x).rank().to_bits();
-        let largest = vector.iter().map(size).fold(0, u64::max);
-        if !f64::from_bits(largest).is_finite() {
-            return Err(Failure::NoConvergence);
-        }
-        let pivot_row = vector.iter().position(|x| size(x) == largest).expect("one is the largest");
-        let (phase, length) = wide(&vector[pivot_row]).straightened();
-        for (row, x) in vector.iter().enumerate() {
-            self.vectors[row * n + col] = T::narrow((wide(x) * phase).widen());
-        }
-        self.vectors[pivot_row * n + col] = T::narrow(length.into());
-        Ok(())
     }
+}
+
+/// Turns a unit `column` so that its first largest entry is real and positive.
+#[inline(always)]
+fn orient<T: Scalar>(column: &mut [T]) -> Result<(), Failure> {
+    let wide = |x: &T| T::Wide::narrow(x.widen());
+    if !are_within(column, f64::MAX) {
+        return Err(Failure::NoConvergence);
+    }
+    let (pivot, _) = first_largest(column.iter().map(|x| wide(x).rank()));
+    let (phase, length) = wide(&column[pivot]).straightened();
+    column.iter_mut().for_each(|x| *x = T::narrow((wide(x) * phase).widen()));
+    column[pivot] = T::narrow(length.into());
+    Ok(())
 }

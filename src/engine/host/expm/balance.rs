@@ -25,7 +25,7 @@ impl Frame {
     }
 
     /// Becomes the frame of the finite matrix with these row-major entries.
-    #[inline]
+    #[inline(always)]
     pub fn fit<T: Scalar>(&mut self, a: &[T]) {
         let n = self.exponents.len();
         let largest = peak(a.iter().map(|x| T::Wide::narrow(x.widen()).larger_part()));
@@ -53,7 +53,7 @@ impl Frame {
 
     /// Multiplies each layer of a `dual` by 2 to one of the `powers`, and applies the balance in the direction
     /// of `sign`.
-    #[inline]
+    #[inline(always)]
     pub fn shift<T: Scalar>(&self, dual: &mut [T], sign: i32, powers: [i32; 2]) {
         if !self.is_tilted() && powers == [0; 2] {
             return;

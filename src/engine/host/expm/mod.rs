@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use self::balance::Frame;
 use self::multiplier::{Multiplier, with_multiplier};
-use super::dense::is_within;
+use super::dense::are_within;
 use super::{Buffer, Scalar, least_share};
 use crate::engine::Batch;
 use crate::{Failure, status};
@@ -27,19 +27,17 @@ pub(super) fn exponentiate<T: Scalar>(
     let mut codes = vec![status::OK; batch.count];
     let solve: fn(&mut Solver<T>, &[T], &mut [T]) =
         with_multiplier!(batch.order, M => Solver::exponentiate::<M>);
-    let fits =
-        |x: &[T], largest| x.iter().fold(true, |fits, x| fits & is_within(x.widen(), largest));
     (a.par_chunks(len), output.par_chunks_mut(len), &mut codes)
         .into_par_iter()
         .with_min_len(least_share(len))
         .for_each_init(
             || Solver::new(batch, 1),
             |solver, (a, output, code)| {
-                let finite = fits(a, f64::MAX);
+                let finite = are_within(a, f64::MAX);
                 if finite {
                     solve(solver, a, output);
                 }
-                if !finite || !fits(output, largest_value) {
+                if !finite || !are_within(output, largest_value) {
                     output.fill(T::nan());
                     *code = Failure::NonFinite as i32;
                 }
@@ -132,7 +130,7 @@ impl<T: Scalar> Solver<T> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn square<T: Scalar>(multiplier: impl Multiplier, d: &mut [f64], f: &mut [T], squared: &mut [T]) {
     let n = multiplier.order();
     multiplier.duals(squared, Accum::Replace, f, f);

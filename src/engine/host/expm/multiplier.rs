@@ -15,7 +15,7 @@ pub(super) trait Multiplier: Copy {
     fn matrices<T: Scalar>(self, output: &mut [T], accum: Accum, left: &[T], right: &[T]);
 
     /// The product of *duals*: a matrix, followed by its derivative if that is wanted.
-    #[inline]
+    #[inline(always)]
     fn duals<T: Scalar>(self, output: &mut [T], accum: Accum, left: &[T], right: &[T]) {
         let len = self.order().pow(2);
         let (value, derivative) = output.split_at_mut(len);
@@ -60,7 +60,7 @@ impl<const N: usize> Multiplier for Fixed<N> {
         N
     }
 
-    #[inline]
+    #[inline(always)]
     fn matrices<T: Scalar>(self, output: &mut [T], accum: Accum, left: &[T], right: &[T]) {
         let [left, right] = [left, right].map(|x| &x.as_chunks::<N>().0[..N]);
         for (output, left) in output.as_chunks_mut::<N>().0.iter_mut().zip(left) {

@@ -26,7 +26,7 @@ const SHIFT: f64 = -11.148502971774368;
 const POWERS: [i32; 4] = [1, 2, 3, 6];
 
 /// From `B` in the first dual to `exp(B/2ˢ) − I` in the last. Returns `s`.
-#[inline]
+#[inline(always)]
 pub(super) fn polynomial<T: Scalar>(
     multiplier: impl Multiplier,
     duals: &mut [&mut [T]; 5],
@@ -57,7 +57,7 @@ pub(super) fn polynomial<T: Scalar>(
 }
 
 /// From the powers, which are still to be multiplied by `factors`, to `P`, `Q`, `N`, `L` and `R`.
-#[inline]
+#[inline(always)]
 fn combine<T: Scalar>([p, q, n, l, r]: [&mut [T]; 5], factors: [f64; 4]) {
     for ((((p, q), n), l), r) in p.iter_mut().zip(q).zip(n).zip(l).zip(r) {
         let given = [*p, *q, *n, *l];
@@ -70,7 +70,7 @@ fn combine<T: Scalar>([p, q, n, l, r]: [&mut [T]; 5], factors: [f64; 4]) {
 
 /// Enough to bring `‖Bᵏ‖^(1/k)` into the polynomial's radius for every `k` above its degree, and the
 /// diagonal above −1.
-#[inline]
+#[inline(always)]
 fn halvings<T: Scalar>(powers: [&[T]; 4], n: usize, frame: &Frame) -> i32 {
     let radius_octaves = match frame.precision {
         Precision::Single => 3.01f64.log2(),

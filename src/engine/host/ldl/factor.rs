@@ -7,10 +7,12 @@ use faer::linalg::matmul::matmul_with_conj;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, Mat, MatMut, Par};
-use num_complex::Complex64;
+use num_complex::{Complex64, ComplexFloat};
 
 use super::form::{Pair, divided};
-use crate::engine::host::{Scalar, parallelism};
+use crate::Uplo;
+use crate::engine::host::grid::first_largest;
+use crate::engine::host::{Scalar, parallelism, widely};
 use crate::engine::ldl::{Kind, Pivot, Spec};
 
 /// (1 + √17)/8, which evens out the growth of two single steps and one double step.
@@ -40,7 +42,8 @@ impl<T: Scalar> Solver<T> {
         let mut a = MatMut::from_column_major_slice_mut(entries, n, n);
         for (j, pivot) in pivots.iter_mut().enumerate() {
             *pivot = Pivot { partner: j, kind: Kind::NotEliminated }.word();
-            (j..n).for_each(|i| a[(i, j)] = given[spec.mirror(i) * n + spec.mirror(j)]);
+            let below = column_of(a.rb_mut(), j)[j..].iter_mut().zip(j..);
+            below.for_each(|(x, i)| *x = given[spec.mirror(i) * n + spec.mirror(j)]);
         }
 
         let mut k = 0;
@@ -89,7 +92,15 @@ impl<T: Scalar> Solver<T> {
         } else {
             // Under a zero pivot the whole column is zero.
             let pivot = if w(k, 0) == Complex64::ZERO { Complex64::ONE } else { w(k, 0) };
-            (k + 1..n).for_each(|i| a[(i, k)] = T::narrow(divided(w(i, 0), pivot)));
+            let lines =
+                column_of(a, k)[k + 1..].iter_mut().zip(&self.products.col_as_slice(slot)[k + 1..]);
+            widely(
+                #[inline(always)]
+                || {
+                    let pivot = T::narrow(pivot).widen();
+                    lines.for_each(|(l, w)| *l = T::narrow(divided(w.widen(), pivot)));
+                },
+            );
         }
         let kind = if is_pair { Kind::SecondOfPair } else { Kind::Single };
         pivots[last] = Pivot { partner, kind }.word();
@@ -97,11 +108,11 @@ impl<T: Scalar> Solver<T> {
     }
 
     /// The line to bring up, and whether it goes beside line `k` and not in its place.
-    fn choose(&mut self, a: MatMut<T>, k: usize) -> (usize, bool) {
+    fn choose(&mut self, mut a: MatMut<T>, k: usize) -> (usize, bool) {
         let slot = k - self.start;
-        let (diagonal, column, rival) = self.update_column(&a, k, k, slot);
+        let (diagonal, column, rival) = self.update_column(a.rb_mut(), k, k, slot);
         if diagonal < ALPHA * column {
-            let (rival_diagonal, row, _) = self.update_column(&a, k, rival, slot + 1);
+            let (rival_diagonal, row, _) = self.update_column(a, k, rival, slot + 1);
             // The bound may underflow, and must not let a zero through.
             if diagonal == 0.0 || diagonal < ALPHA * column * (column / row) {
                 return (rival, rival_diagonal < ALPHA * row);
@@ -114,7 +125,7 @@ impl<T: Scalar> Solver<T> {
     /// Returns the size of its diagonal entry, that of its largest other one, and that one's row.
     fn update_column(
         &mut self,
-        a: &MatMut<T>,
+        mut a: MatMut<T>,
         k: usize,
         line: usize,
         slot: usize,
@@ -122,10 +133,9 @@ impl<T: Scalar> Solver<T> {
         let (spec, n, conj) = (self.spec, a.nrows(), self.conj());
         let (done, rest) = self.products.as_mut().split_at_col_mut(slot);
         let mut column = rest.subcols_mut(0, 1);
-        for i in k..n {
-            column[(i, 0)] =
-                if i < line { T::narrow(spec.star(a[(line, i)].widen())) } else { a[(i, line)] };
-        }
+        let own = column_of(column.rb_mut(), 0);
+        (k..line).for_each(|i| own[i] = T::narrow(spec.star(a[(line, i)].widen())));
+        own[line..].copy_from_slice(&column_of(a.rb_mut(), line)[line..]);
         matmul_with_conj(
             column.rb_mut().subrows_mut(k, n - k),
             Accum::Add,
@@ -136,15 +146,20 @@ impl<T: Scalar> Solver<T> {
             T::narrow(-Complex64::ONE),
             Par::Seq,
         );
-        column[(line, 0)] = T::narrow(spec.diagonal(column[(line, 0)].widen()));
+        let column = &mut column_of(column, 0)[k..];
+        let diagonal = spec.diagonal(std::mem::replace(&mut column[line - k], T::zeroed()).widen());
 
-        let size = |i| column[(i, 0)].widen().l1_norm();
         // The caller's lowest index wins a tie, and NaN never wins.
-        let (peak, row) = (k..n).filter(|&i| i != line).fold((0.0, line), |(peak, row), i| {
-            let wins = size(i) > peak || (size(i) == peak && spec.mirror(i) < spec.mirror(row));
-            if wins { (size(i), i) } else { (peak, row) }
-        });
-        (size(line), peak, row)
+        let sizes = column.iter().map(|x| T::Wide::narrow(x.widen()).l1_norm());
+        let (row, peak) = match spec.uplo {
+            Uplo::Lower => first_largest(sizes),
+            Uplo::Upper => {
+                let (from_end, peak) = first_largest(sizes.rev());
+                (column.len() - 1 - from_end, peak)
+            }
+        };
+        column[line - k] = T::narrow(diagonal);
+        (diagonal.l1_norm(), peak, k + row)
     }
 
     /// Sends line `last` to its `partner`. What comes the other way is in the products already.
@@ -163,4 +178,8 @@ impl<T: Scalar> Solver<T> {
     fn conj(&self) -> Conj {
         if self.spec.hermitian { Conj::Yes } else { Conj::No }
     }
+}
+
+fn column_of<T>(m: MatMut<'_, T>, j: usize) -> &mut [T] {
+    m.col_mut(j).try_as_col_major_mut().expect("columns are contiguous").as_slice_mut()
 }

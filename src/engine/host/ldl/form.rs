@@ -4,7 +4,7 @@ use num_complex::Complex64;
 
 use crate::Failure;
 use crate::engine::host::Scalar;
-use crate::engine::host::dense::is_within;
+use crate::engine::host::dense::{are_within, is_within};
 use crate::engine::ldl::{Kind, Pivot, Spec};
 use crate::status;
 
@@ -154,7 +154,7 @@ impl<'a, T: Scalar> Stored<'a, T> {
             let below = &self.entries[j * n..][j + 1 + usize::from(coupling.is_some())..n];
             self.spec.holds(self.get(j, j))
                 && coupling.is_none_or(|x| self.spec.holds(x) && x != Complex64::ZERO)
-                && below.iter().fold(true, |holds, x| holds & self.spec.holds(x.widen()))
+                && are_within(below, self.spec.largest_value)
         };
         if !self.lines().all(is_usable) {
             return Failure::NonFinite as i32;

@@ -48,11 +48,6 @@ impl Frame {
         })
     }
 
-    /// Whether it only scales the matrix as a whole.
-    pub fn is_plain(&self) -> bool {
-        self.active.len() == self.order.len() && self.tilts.iter().all(|&tilt| tilt == 0)
-    }
-
     pub fn load<S: Wide>(&self, a: &Grid<S>, with_z: bool) -> Tableau<S> {
         let h = a.map(|i, j, _| {
             let (i, j) = (self.order[i], self.order[j]);

@@ -1,6 +1,9 @@
 //! The implicit double-shift QR iteration, for real and complex matrices alike.
 
+use faer::Par;
+
 use super::blocks::Standard;
+use super::multishift;
 use super::tableau::{Mirror, Tableau};
 use crate::Failure;
 use crate::engine::host::grid::Wide;
@@ -12,9 +15,16 @@ const PATIENCE: usize = 24;
 /// The least number whose roundings are still normal numbers.
 pub(super) const TINY: f64 = f64::MIN_POSITIVE / f64::EPSILON;
 
+/// The polynomial `(z − c₀)(z − c₁) + ω²` of one bulge.
+#[derive(Clone, Copy)]
+pub(super) struct Shifts<S> {
+    pub centers: [S; 2],
+    pub frequency: f64,
+}
+
 impl<S: Wide> Tableau<S> {
     /// From Hessenberg to Schur form, for entries of up to about `size`.
-    pub(super) fn iterate(&mut self, size: f64) -> Result<(), Failure> {
+    pub(super) fn iterate(&mut self, size: f64, par: Par) -> Result<(), Failure> {
         let (mut end, mut sweeps) = (self.h.rows, 0);
         while end > 1 {
             let floor = if sweeps < PATIENCE { TINY } else { TINY.max(f64::EPSILON * size) };
@@ -27,9 +37,15 @@ impl<S: Wide> Tableau<S> {
                     self.standardize(start);
                 }
                 (end, sweeps) = (start, 0);
+            } else if self.h.rows >= multishift::LEAST_ORDER && sweeps < EXCEPTIONAL_PERIOD - 1 {
+                // Rounds that stall give way to single bulges, which have the exceptional shifts.
+                let finished = self.multishift_round(start..end, size, par)?;
+                (end, sweeps) = (end - finished, if finished > 0 { 0 } else { sweeps + 1 });
             } else if sweeps < 30 * self.h.rows.max(10) {
                 sweeps += 1;
-                self.sweep(start, end, self.shift(start, end, sweeps));
+                let (center, frequency) = self.shift(start, end, sweeps);
+                self.open_bulge(start, end, Shifts { centers: [center; 2], frequency });
+                (start + 1..end - 1).for_each(|k| self.move_bulge(k, end));
             } else {
                 return Err(Failure::NoConvergence);
             }
@@ -37,7 +53,7 @@ impl<S: Wide> Tableau<S> {
         Ok(())
     }
 
-    fn size_at(&self, i: usize, j: usize) -> f64 {
+    pub(super) fn size_at(&self, i: usize, j: usize) -> f64 {
         self.h[(i, j)].l1_norm()
     }
 
@@ -72,21 +88,32 @@ impl<S: Wide> Tableau<S> {
         (self.h[(line, line)] + S::real(along * reach), 0.66 * reach)
     }
 
-    fn sweep(&mut self, start: usize, end: usize, (center, frequency): (S, f64)) {
+    /// At the top of the block from `start` to `end`.
+    pub(super) fn open_bulge(
+        &mut self,
+        start: usize,
+        end: usize,
+        Shifts { centers, frequency }: Shifts<S>,
+    ) {
         let h = |i, j| self.h[(start + i, start + j)];
-        let near = h(0, 0) - center;
-        let down = (near.l1_norm() + frequency + h(1, 0).l1_norm()).recip();
+        let [near, other] = centers.map(|center| h(0, 0) - center);
+        let size = other.l1_norm() + frequency + h(1, 0).l1_norm();
+        // In a train, an earlier bulge may have deflated the top.
+        let down = size.max(f64::MIN_POSITIVE).recip();
         let below = h(1, 0) * down;
         let first =
-            near * (near * down) + S::real(frequency * (frequency * down)) + below * h(0, 1);
+            near * (other * down) + S::real(frequency * (frequency * down)) + below * h(0, 1);
         let (opening, _) =
-            Mirror::of(&[first, below * (near + (h(1, 1) - center)), below * h(2, 1)]);
+            Mirror::of(&[first, below * (near + (h(1, 1) - centers[1])), below * h(2, 1)]);
         self.reflect(&opening, start, start, end.min(start + 4));
-        for k in start + 1..end - 1 {
-            let rows = k..end.min(k + 3);
-            let (mirror, beta) = Mirror::of(&self.h.column(k - 1)[rows.clone()]);
-            rows.for_each(|i| self.h[(i, k - 1)] = S::real(if i == k { beta } else { 0.0 }));
-            self.reflect(&mirror, k, k, end.min(k + 4));
-        }
+    }
+
+    /// From column `k − 1` to the next, in a block that goes up to `end`.
+    pub(super) fn move_bulge(&mut self, k: usize, end: usize) {
+        let bulge = &mut self.h.column_mut(k - 1)[k..end.min(k + 3)];
+        let (mirror, beta) = Mirror::of(bulge);
+        bulge.fill(S::zero());
+        bulge[0] = S::real(beta);
+        self.reflect(&mirror, k, k, end.min(k + 4));
     }
 }

@@ -1,18 +1,17 @@
 //! Schur forms on the CPU: faer's Hessenberg reduction, and a QR iteration of our own, since faer's is
-//! private. Every dtype is computed in double precision. Only `eig` can use faer's, through [`by_faer`].
+//! private. Every dtype is computed in double precision.
 //!
 //! The methods are those of the kernels, whose modules of the same names cite them.
 
 mod balance;
 pub(super) mod blocks;
-mod by_faer;
 mod domain;
 mod iteration;
+mod multishift;
 mod swap;
 pub(super) mod tableau;
 mod vectors;
 
-use faer::Par;
 use num_complex::{Complex64, ComplexFloat};
 use rayon::prelude::*;
 
@@ -58,32 +57,19 @@ pub(super) fn inherit(codes: &Buffer, index: usize) -> Result<(), Failure> {
     Failure::from_code(codes.as_slice::<i32>()[index]).map_or(Ok(()), Err)
 }
 
-fn decompose<S: Wide>(
-    a: &Grid<S>,
-    frame: &Frame,
-    par: Par,
+fn decompose<T: Scalar>(
+    batch: Batch,
+    a: &[T],
+    index: usize,
+    [permutes, tilts]: [bool; 2],
     with_z: bool,
-) -> Result<Tableau<S>, Failure> {
-    let mut tableau = frame.load(a, with_z);
+) -> Result<(Frame, Tableau<T::Wide>), Failure> {
+    let a = Grid::read(a, index, batch.order, batch.order);
+    let (frame, par) = (Frame::fit(&a, permutes, tilts)?, parallelism(batch.count, batch.order));
+    let mut tableau = frame.load(&a, with_z);
     tableau.reduce(par);
-    tableau.iterate(frame.active_size)?;
-    Ok(tableau)
-}
-
-/// The eigenvalues, and any eigenvectors.
-fn diagonalize<T: Scalar>(
-    a: &Grid<T::Wide>,
-    par: Par,
-    balances: bool,
-    with_vectors: bool,
-) -> Result<(Vec<Complex64>, Option<Grid<Complex64>>), Failure> {
-    let frame = Frame::fit(a, balances, balances)?;
-    if let Some((values, vectors)) = by_faer::diagonalize::<T>(a, &frame, par) {
-        return Ok((values, with_vectors.then_some(vectors)));
-    }
-    let tableau = decompose(a, &frame, par, with_vectors)?;
-    let values = blocks::eigenvalues(&tableau.h).iter().map(|w| w.shifted(-frame.lift)).collect();
-    Ok((values, with_vectors.then(|| tableau.eigenvectors(&frame.tilts))))
+    tableau.iterate(frame.active_size, par)?;
+    Ok((frame, tableau))
 }
 
 /// `T` and `Z`, with the phases that make them unique.
@@ -111,9 +97,7 @@ impl SchurEngine for Host {
         domain: Domain,
     ) -> [Buffer<'static>; 3] {
         let ([t, z], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [batch.order.pow(2); 2], |index| {
-            let a = Grid::read(a.as_slice::<T>(), index, batch.order, batch.order);
-            let frame = Frame::fit(&a, true, false)?;
-            let mut tableau = decompose(&a, &frame, parallelism(batch.count, batch.order), true)?;
+            let (frame, mut tableau) = decompose::<T>(batch, a.as_slice(), index, [true, false], true)?;
             tableau.restrict(domain, &frame, batch.dtype.precision.epsilon())?;
             publish::<T>(tableau, frame.lift, largest_value)
         }));
@@ -146,12 +130,12 @@ impl SchurEngine for Host {
     ) -> Eigen<Buffer<'static>> {
         let (n, entries) = (batch.order, batch.order.pow(2) * usize::from(with_vectors));
         let ([values_re, values_im, vectors_re, vectors_im], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [n, n, entries, entries], |index| {
-            let a = Grid::read(a.as_slice::<T>(), index, n, n);
-            let (values, vectors) = diagonalize::<T>(&a, parallelism(batch.count, n), balances, with_vectors)?;
+            let (frame, tableau) = decompose::<T>(batch, a.as_slice(), index, [balances; 2], with_vectors)?;
+            let values: Vec<_> = blocks::eigenvalues(&tableau.h).iter().map(|w| w.shifted(-frame.lift)).collect();
             if !values.iter().all(|&w| is_within(w, largest_value)) {
                 return Err(Failure::NonFinite);
             }
-            let vectors = vectors.map_or_else(Vec::new, |vectors| vectors.narrowed());
+            let vectors = if with_vectors { tableau.eigenvectors(&frame.tilts).narrowed() } else { Vec::new() };
             let ([w_re, w_im], [v_re, v_im]) = (parts::<<T as Scalar>::Part>(&values), parts(&vectors));
             Ok([w_re, w_im, v_re, v_im])
         }));

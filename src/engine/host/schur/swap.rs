@@ -1,5 +1,7 @@
 //! Reorders a Schur form by swapping neighbouring blocks.
 
+use std::ops::Range;
+
 use num_complex::Complex64;
 
 use super::blocks::{Rotation, block_from, floored};
@@ -18,14 +20,21 @@ impl<S: Wide> Tableau<S> {
         while k < self.h.rows {
             let block = block_from(&self.h, k);
             if block.clone().any(&is_chosen) {
-                while k > placed {
-                    let above = if k >= placed + 2 { block_from(&self.h, k - 2).len() } else { 1 };
-                    k -= above;
-                    self.swap(k, above, block.len())?;
-                }
+                self.lift(block.clone(), placed)?;
                 placed += block.len();
             }
             k = block.end;
+        }
+        Ok(())
+    }
+
+    /// Moves a `block` up until it starts at line `top`.
+    pub(super) fn lift(&mut self, block: Range<usize>, top: usize) -> Result<(), Failure> {
+        let mut k = block.start;
+        while k > top {
+            let above = if k >= top + 2 { block_from(&self.h, k - 2).len() } else { 1 };
+            k -= above;
+            self.swap(k, above, block.len())?;
         }
         Ok(())
     }

@@ -13,7 +13,8 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, Mat, Par};
 
 use super::blocks::Standard;
-use crate::engine::host::grid::{Grid, Wide};
+use crate::engine::host::grid::{Grid, Wide, peak};
+use crate::engine::host::widely;
 
 /// The reflector `I − τ v vᴴ` of two or three entries.
 pub(super) struct Mirror<S> {
@@ -27,32 +28,57 @@ impl<S: Wide> Mirror<S> {
     /// The one whose adjoint takes `x` to a multiple of the first axis, and that multiple.
     pub fn of(x: &[S]) -> (Self, f64) {
         let mut mirror = Self { tau: S::zero(), v: [S::one(), S::zero(), S::zero()], len: x.len() };
-        let norm = x.iter().fold(0.0, |norm: f64, x| norm.hypot(x.abs()));
-        if norm < f64::MIN_POSITIVE {
+        let scale = peak(x.iter().map(|x| x.larger_part()));
+        if scale < f64::MIN_POSITIVE {
             return (mirror, 0.0);
         }
-        let beta = -norm.copysign(x[0].re());
-        let pivot = x[0] - S::real(beta);
-        mirror.tau = -pivot.over(S::real(beta));
-        (1..x.len()).for_each(|i| mirror.v[i] = x[i].over(pivot));
-        (mirror, beta)
+        let y: [S; 3] =
+            std::array::from_fn(|i| x.get(i).map_or(S::zero(), |x| S::narrow(x.widen() / scale)));
+        let beta = -y.iter().map(|y| y.square_size()).sum::<f64>().sqrt().copysign(y[0].re());
+        let pivot = y[0] - S::real(beta);
+        mirror.tau = S::narrow(pivot.widen() / -beta);
+        [mirror.v[1], mirror.v[2]] = [y[1] / pivot, y[2] / pivot];
+        (mirror, beta * scale)
     }
 
     /// Multiplies the columns `cols` of `m` by the adjoint, in the rows from `k`.
+    #[inline(always)]
     pub fn reflect_rows(&self, m: &mut Grid<S>, k: usize, cols: Range<usize>) {
-        for j in cols {
-            let sum = (0..self.len)
-                .fold(S::zero(), |sum, i| sum + self.v[i].conj() * m[(k + i, j)])
-                * self.tau.conj();
-            (0..self.len).for_each(|i| m[(k + i, j)] -= self.v[i] * sum);
+        let (tau, [_, v1, v2]) = (self.tau.conj(), self.v);
+        for column in m.columns_mut(cols) {
+            match &mut column[k..k + self.len] {
+                [x, y, z] => {
+                    let sum = (*x + v1.conj() * *y + v2.conj() * *z) * tau;
+                    (*x, *y, *z) = (*x - sum, *y - v1 * sum, *z - v2 * sum);
+                }
+                [x, y] => {
+                    let sum = (*x + v1.conj() * *y) * tau;
+                    (*x, *y) = (*x - sum, *y - v1 * sum);
+                }
+                _ => unreachable!("a mirror has two or three entries"),
+            }
         }
     }
 
+    #[inline(always)]
     fn reflect_columns(&self, m: &mut Grid<S>, k: usize, rows: usize) {
-        for i in 0..rows {
-            let sum =
-                (0..self.len).fold(S::zero(), |sum, j| sum + m[(i, k + j)] * self.v[j]) * self.tau;
-            (0..self.len).for_each(|j| m[(i, k + j)] -= sum * self.v[j].conj());
+        let (tau, [_, v1, v2]) = (self.tau, self.v);
+        let mut columns = m.columns_mut(k..k + self.len).map(|column| &mut column[..rows]);
+        match [columns.next(), columns.next(), columns.next()] {
+            [Some(x), Some(y), Some(z)] => {
+                for ((x, y), z) in x.iter_mut().zip(y).zip(z) {
+                    let sum = (*x + *y * v1 + *z * v2) * tau;
+                    (*x, *y, *z) = (*x - sum, *y - sum * v1.conj(), *z - sum * v2.conj());
+                }
+            }
+            [Some(x), Some(y), None] => {
+                for (x, y) in x.iter_mut().zip(y) {
+                    let sum = (*x + *y * v1) * tau;
+                    (*x, *y) = (*x - sum, *y - sum * v1.conj());
+                }
+            }
+            // A `Z` that is not wanted has no rows.
+            _ => {}
         }
     }
 }
@@ -67,9 +93,14 @@ impl<S: Wide> Tableau<S> {
     /// The similarity on the lines from `k`, which are zero before column `first` and from row `end` on.
     pub(super) fn reflect(&mut self, mirror: &Mirror<S>, k: usize, first: usize, end: usize) {
         let (n, z_rows) = (self.h.cols, self.z.rows);
-        mirror.reflect_rows(&mut self.h, k, first..n);
-        mirror.reflect_columns(&mut self.h, k, end);
-        mirror.reflect_columns(&mut self.z, k, z_rows);
+        widely(
+            #[inline(always)]
+            || {
+                mirror.reflect_rows(&mut self.h, k, first..n);
+                mirror.reflect_columns(&mut self.h, k, end);
+                mirror.reflect_columns(&mut self.z, k, z_rows);
+            },
+        );
     }
 
     /// Makes the 2×2 block at `k` triangular, or else a standard pair.

@@ -5,25 +5,25 @@ use num_complex::Complex64;
 use super::blocks::{Rotation, floored};
 use super::iteration::TINY;
 use super::tableau::Tableau;
-use crate::engine::host::grid::{Grid, Wide, octaves};
+use crate::engine::host::grid::{Grid, Wide, first_largest, octaves};
+use crate::engine::host::widely;
 
 /// An eigenvector is scaled down before an entry exceeds 2 to this power.
 const HEADROOM: i32 = 10;
+/// Eigenvectors that are solved for together, so that each column of the triangle is fetched once for all.
+const BAND: usize = 16;
 
 /// The row of a column's first largest entry, and the phase that makes that real and positive.
 pub(super) fn orientation<S: Wide>(column: &[S]) -> (usize, S) {
-    let size = |row: usize| column[row].rank();
-    let pivot =
-        (0..column.len()).fold(0, |best, row| if size(row) > size(best) { row } else { best });
+    let (pivot, _) = first_largest(column.iter().map(|x| x.rank()));
     (pivot, column[pivot].conj() / S::real(column[pivot].abs()))
 }
 
 /// Brings a column to unit length, with its first largest entry real and positive.
-pub(super) fn normalise(column: &mut [Complex64]) {
+fn normalise(column: &mut [Complex64]) {
     let (pivot, phase) = orientation(column);
     let norm = column.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
-    // An overflow must leave NaN, and not a column of zeros, whose residual is zero too.
-    let factor = if norm.is_finite() { phase / norm } else { f64::NAN.into() };
+    let factor = phase / norm;
     column.iter_mut().for_each(|x| *x *= factor);
     column[pivot].im = 0.0;
 }
@@ -34,8 +34,15 @@ impl<S: Wide> Tableau<S> {
         let (n, rotation) = (self.h.rows, Rotation::of(&self.h));
         let t = rotation.triangular(&self.h);
         // The second vector of a pair is the conjugate of the first.
-        let solved: Vec<_> =
-            (0..n).map(|j| (rotation.partner(j) >= j).then(|| substitute(&t, j))).collect();
+        let mut solved: Vec<_> =
+            (0..n).map(|j| (rotation.partner(j) >= j).then(|| t.column(j).to_vec())).collect();
+        for (first, band) in (0..).step_by(BAND).zip(solved.chunks_mut(BAND)) {
+            for i in (0..first + band.len()).rev() {
+                for (j, x) in (first..).zip(&mut *band).filter(|&(j, _)| j >= i) {
+                    x.iter_mut().for_each(|x| substitute(&t, i, j, x));
+                }
+            }
+        }
         // A real product serves a real form: a pair's two columns hold the parts of its first vector.
         let packed = Grid::from_fn(n, n, |i, j| {
             let first = j.min(rotation.partner(j));
@@ -65,24 +72,23 @@ impl<S: Wide> Tableau<S> {
     }
 }
 
-/// Eigenvector `j` of a triangular matrix. A divisor is at least a rounding of the eigenvalue, so a defective
-/// one gets nearly parallel vectors.
-fn substitute(t: &Grid<Complex64>, j: usize) -> Vec<Complex64> {
-    let (value, mut x) = (t[(j, j)], t.column(j).to_vec());
-    let floor = TINY.max(f64::EPSILON * value.l1_norm());
-    x[j] = Complex64::ONE;
-    for i in (0..j).rev() {
-        let divisor = floored(value - t[(i, i)], floor);
-        if let Some(excess) = octaves(x[i])
-            .zip(octaves(divisor))
-            .map(|(rest, divisor)| rest - divisor)
-            .filter(|&excess| excess > HEADROOM)
-        {
-            x.iter_mut().for_each(|x| *x = x.shifted(-excess));
-        }
-        let solved = x[i].over(divisor);
-        x[..i].iter_mut().zip(t.column(i)).for_each(|(x, t)| *x += t * solved);
-        x[i] = solved;
+/// Solves for entry `i` of eigenvector `j` of a triangular matrix. A divisor is at least a rounding of the
+/// eigenvalue, so a defective one gets nearly parallel vectors.
+fn substitute(t: &Grid<Complex64>, i: usize, j: usize, x: &mut [Complex64]) {
+    if i == j {
+        x[j] = Complex64::ONE;
+        return;
     }
-    x
+    let value = t[(j, j)];
+    let divisor = floored(value - t[(i, i)], TINY.max(f64::EPSILON * value.l1_norm()));
+    let growth = octaves(x[i]).zip(octaves(divisor)).map(|(rest, divisor)| rest - divisor);
+    if let Some(excess) = growth.filter(|&excess| excess > HEADROOM) {
+        x[..=j].iter_mut().for_each(|x| *x = x.shifted(-excess));
+    }
+    let solved = x[i].over(divisor);
+    widely(
+        #[inline(always)]
+        || x[..i].iter_mut().zip(t.column(i)).for_each(|(x, t)| *x += t * solved),
+    );
+    x[i] = solved;
 }

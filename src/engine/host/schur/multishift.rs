@@ -1,0 +1,166 @@
+//! The QR iteration of a large matrix, whose work is done in small windows and spread by products.
+//!
+//! Braman, Byers and Mathias, "The multishift QR algorithm", parts I and II, SIAM J. Matrix Anal. Appl. 23
+//! (2002). faer 0.24 has one too, but its early deflation retries for ever to swap blocks that are too close.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::{Accum, Par};
+use num_complex::Complex64;
+
+use super::blocks::{block_from, eigenvalues};
+use super::iteration::{Shifts, TINY};
+use super::tableau::Tableau;
+use crate::Failure;
+use crate::engine::host::grid::{Grid, Wide};
+
+/// Smaller matrices take one bulge at a time.
+pub(super) const LEAST_ORDER: usize = 160;
+/// Lines from one bulge to the next.
+const SPACING: usize = 3;
+
+impl<S: Wide> Tableau<S> {
+    /// Deflates early at the end of an unreduced `block`, and sweeps the rest unless that found plenty. Returns
+    /// how many lines are finished.
+    pub(super) fn multishift_round(
+        &mut self,
+        block: Range<usize>,
+        size: f64,
+        par: Par,
+    ) -> Result<usize, Failure> {
+        let bulges = (2 * self.h.rows.isqrt() / 3).min(32);
+        let len = if block.len() <= 4 * bulges { block.len() } else { 2 * bulges };
+        let (deflated, values) = self.deflate_early(block.end - len..block.end, size, par)?;
+        if 6 * deflated < len && len < block.len() {
+            let shifts: Vec<_> = paired(&values).into_iter().take(bulges).collect();
+            self.chase(block.start..block.end - deflated, &shifts, par);
+        }
+        Ok(deflated)
+    }
+
+    /// Takes the window of these `lines` to Schur form, and splits off the blocks that the column to its left
+    /// no longer reaches. Returns how many lines those have, and the other eigenvalues.
+    fn deflate_early(
+        &mut self,
+        lines: Range<usize>,
+        size: f64,
+        par: Par,
+    ) -> Result<(usize, Vec<Complex64>), Failure> {
+        let (top, len) = (lines.start, lines.len());
+        let coupling = if top > 0 { self.h[(top, top - 1)] } else { S::zero() };
+        let mut window = self.window(lines);
+        window.iterate(size, Par::Seq)?;
+        let mut values = eigenvalues(&window.h);
+        let Ok(kept) = window.gather_coupled(coupling) else { return Ok((0, values)) };
+        if kept < len {
+            values = eigenvalues(&window.h)[..kept].to_vec();
+            let coupling = window.restore_hessenberg(coupling, kept);
+            if top > 0 {
+                self.h[(top, top - 1)] = coupling;
+            }
+            self.spread(top, &window, par);
+        }
+        Ok((len - kept, values))
+    }
+
+    /// Moves to the top every block in which `coupling` times the first row of `Z` matters. Returns their lines.
+    fn gather_coupled(&mut self, coupling: S) -> Result<usize, Failure> {
+        let (mut kept, mut end) = (0, self.h.rows);
+        while kept < end {
+            let len = if end >= kept + 2 { block_from(&self.h, end - 2).len() } else { 1 };
+            let (first, last) = (end - len, end - 1);
+            let pair = || self.size_at(first, last).sqrt() * self.size_at(last, first).sqrt();
+            let size = self.size_at(last, last) + if len == 2 { pair() } else { 0.0 };
+            let bound = TINY.max(f64::EPSILON * if size > 0.0 { size } else { coupling.l1_norm() });
+            if (first..end).all(|j| (coupling * self.z[(0, j)]).l1_norm() <= bound) {
+                end = first;
+            } else {
+                self.lift(first..end, kept)?;
+                kept += len;
+            }
+        }
+        Ok(kept)
+    }
+
+    /// Reduces the first `kept` lines, with the column to their left, and returns the one entry left in that.
+    fn restore_hessenberg(&mut self, coupling: S, kept: usize) -> S {
+        if kept == 0 {
+            return S::zero();
+        }
+        let h = Grid::from_fn(kept + 1, kept + 1, |i, j| match (i, j) {
+            (0, _) => S::zero(),
+            (_, 0) => coupling * self.z[(0, i - 1)].conj(),
+            _ => self.h[(i - 1, j - 1)],
+        });
+        let mut bordered = Self { h, z: Grid::identity(kept + 1) };
+        bordered.reduce(Par::Seq);
+        let [h, z] = [&bordered.h, &bordered.z].map(|m| m.square(1..kept + 1));
+        self.spread(0, &Self { h, z }, Par::Seq);
+        bordered.h[(1, 0)]
+    }
+
+    /// One sweep of the `block` with a train of bulges.
+    fn chase(&mut self, block: Range<usize>, shifts: &[Shifts<S>], par: Par) {
+        let Some(tail) = shifts.len().checked_sub(1).map(|followers| SPACING * followers) else {
+            return;
+        };
+        // At time `t`, bulge `b` is at line `t − SPACING·b`.
+        let (stride, last_time) = (SPACING * shifts.len(), block.end - 1 + tail);
+        for time in (block.start..last_time).step_by(stride) {
+            let times = time..last_time.min(time + stride);
+            let top = block.start.max(time.saturating_sub(tail + 1));
+            let mut window = self.window(top..block.end.min(times.end + 3));
+            for time in times {
+                for (bulge, &shifts) in shifts.iter().enumerate() {
+                    match time.checked_sub(SPACING * bulge) {
+                        Some(k) if k == block.start => window.open_bulge(0, window.h.rows, shifts),
+                        Some(k) if k > block.start && k + 1 < block.end => {
+                            window.move_bulge(k - top, window.h.rows)
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            self.spread(top, &window, par);
+        }
+    }
+
+    fn window(&self, lines: Range<usize>) -> Self {
+        Self { z: Grid::identity(lines.len()), h: self.h.square(lines) }
+    }
+
+    /// Puts back a `window` that starts at line `top`, and applies its similarity to all outside it.
+    fn spread(&mut self, top: usize, window: &Self, par: Par) {
+        let (len, u) = (window.h.rows, window.z.view());
+        self.h.view_mut().submatrix_mut(top, top, len, len).copy_from(window.h.view());
+        let right = self.h.view_mut().get_mut(top..top + len, top + len..);
+        let before = right.to_owned();
+        matmul(right, Accum::Replace, u.adjoint(), before, S::one(), par);
+        for rows in [self.h.view_mut().subrows_mut(0, top), self.z.view_mut()] {
+            let above = rows.subcols_mut(top, len);
+            let before = above.to_owned();
+            matmul(above, Accum::Replace, before, u, S::one(), par);
+        }
+    }
+}
+
+/// The smallest first. Each conjugate pair of a real matrix stays together.
+fn paired<S: Wide>(values: &[Complex64]) -> Vec<Shifts<S>> {
+    let mut values = values.to_vec();
+    values.sort_by(|x, y| x.l1_norm().total_cmp(&y.l1_norm()));
+    let (mut shifts, mut single) = (Vec::new(), None);
+    for value in values {
+        let center = S::narrow(value);
+        if !S::COMPLEX && value.im != 0.0 {
+            shifts.extend(
+                (value.im > 0.0).then_some(Shifts { centers: [center; 2], frequency: value.im }),
+            );
+        } else if let Some(other) = single.take() {
+            shifts.push(Shifts { centers: [other, center], frequency: 0.0 });
+        } else {
+            single = Some(center);
+        }
+    }
+    shifts
+}
