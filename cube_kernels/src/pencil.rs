@@ -1,6 +1,6 @@
 //! The entrywise steps that reduce `A v = λ B v` to a plain eigenproblem, and of its backward pass.
 //!
-//! Every buffer but `B` is dense.
+//! Every buffer but `A` and `B` is dense.
 
 use cubecl::prelude::*;
 
@@ -40,39 +40,43 @@ fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], count: usize, n: usize)
     }
 }
 
-/// `Σᵢ Bᵢᵢ|Xᵢⱼ|²` for each column `j`.
-pub fn growths(gpu: &Gpu, batch: Batch, b: &Matrices, x: &Buffer) -> Buffer {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, b: &Matrices, x: &Buffer) -> Buffer {
-        b.assert_covers_batch(batch);
+/// `Σᵢ |Mᵢᵢ||Xᵢⱼ|²` for each column `j`, as a pair: with `A` for `M`, and with `B`.
+pub fn growths(gpu: &Gpu, batch: Batch, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
+    fn launch<F: Real>(gpu: &Gpu, batch: Batch, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
         assert!(x.len::<F>() >= batch.scalars());
-        let output = gpu.alloc::<F>(batch.lines());
-        // SAFETY: each buffer was just checked or allocated for `batch`.
-        unsafe {
-            sum_growths::launch_unchecked::<F>(
-                &gpu.client,
-                gpu.flat_cubes(batch.lines()),
-                gpu.flat_dim(),
-                batch.dtype.parts(),
-                b.buffer.arg::<F>(),
-                b.view(),
-                x.arg::<F>(),
-                output.arg::<F>(),
-                batch.count,
-                batch.order,
-            );
+        let output = gpu.alloc::<F>(2 * batch.lines());
+        for (slot, m) in pencil.iter().enumerate() {
+            m.assert_covers_batch(batch);
+            // SAFETY: each buffer was just checked or allocated for `batch`.
+            unsafe {
+                sum_growths::launch_unchecked::<F>(
+                    &gpu.client,
+                    gpu.flat_cubes(batch.lines()),
+                    gpu.flat_dim(),
+                    batch.dtype.parts(),
+                    m.buffer.arg::<F>(),
+                    m.view(),
+                    x.arg::<F>(),
+                    output.arg::<F>(),
+                    slot,
+                    batch.count,
+                    batch.order,
+                );
+            }
         }
         output
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, b, x))
+    with_precision!(batch.dtype.precision, launch(gpu, batch, pencil, x))
 }
 
 /// A unit per column.
 #[cube(launch_unchecked)]
 fn sum_growths<F: Real, N: Size>(
-    b: &[Entry<F, N>],
+    m: &[Entry<F, N>],
     view: View,
     x: &[Entry<F, N>],
     output: &mut [F],
+    slot: usize,
     count: usize,
     n: usize,
 ) {
@@ -81,18 +85,18 @@ fn sum_growths<F: Real, N: Size>(
         let view = view.matrix(matrix);
         let mut growth = F::new(0.0);
         for row in 0..n {
-            let scale = re(view.read(b, row, row)).abs().sqrt();
+            let scale = re(view.read(m, row, row)).abs().sqrt();
             growth += norm_sqr(scaled(x[(matrix * n + row) * n + col], scale));
         }
-        output[flat_pos()] = growth;
+        output[2 * flat_pos() + slot] = growth;
     }
 }
 
-/// Adds failures to the first `codes`: `SINGULAR` unless all of a matrix's `growths` are at most `bound`, and
+/// Adds failures to the first `codes`: `SINGULAR` unless all of a matrix's [`growths`] under `B` are at most `bound`, and
 /// then those of the second.
 pub fn first_failures(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
     fn launch<F: Real>(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
-        assert!(growths.len::<F>() >= batch.lines());
+        assert!(growths.len::<F>() >= 2 * batch.lines());
         assert!(codes.iter().all(|codes| codes.len::<u32>() >= batch.count));
         // SAFETY: each buffer was just checked against `batch`.
         unsafe {
@@ -125,7 +129,7 @@ fn merge_failures<F: Real>(
     if matrix < count {
         let mut peak = 0u32;
         for col in 0..n {
-            peak = max(peak, magnitude::<F>(growths[matrix * n + col]));
+            peak = max(peak, magnitude::<F>(growths[2 * (matrix * n + col) + 1]));
         }
         if codes[matrix] == status::OK {
             codes[matrix] = select(peak > bound, status::SINGULAR, later_codes[matrix]);
@@ -174,8 +178,8 @@ fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], count: usize, n: usiz
     }
 }
 
-/// From `[K, M]` and `[w, g]`: zeroes `M` off the diagonal where `|wᵢ − wⱼ| ≤ tolerance·(|wᵢ|gᵢ + |wⱼ|gⱼ)/2`,
-/// and returns `−Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
+/// From `[K, M]`, `w` and the [`growths`] `(a, b)`: zeroes `M` off the diagonal where `|wᵢ − wⱼ|` is at most
+/// `tolerance` times the mean of their `a + |w|·b`, and returns `−Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
 pub fn cores(
     gpu: &Gpu,
     batch: Batch,
@@ -191,7 +195,7 @@ pub fn cores(
         tolerance: f64,
     ) -> Buffer {
         assert!(k.len::<F>().min(m.len::<F>()) >= batch.scalars());
-        assert!(values.len::<F>().min(growths.len::<F>()) >= batch.lines());
+        assert!(values.len::<F>().min(growths.len::<F>() / 2) >= batch.lines());
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -230,8 +234,10 @@ fn combine_cores<F: Real, N: Size>(
     if matrix < count {
         // In one order for both mirror entries, so that they round alike.
         let (i, j) = (matrix * n + min(row, col), matrix * n + max(row, col));
-        let doubt = half_tolerance * growths[i] * values[i].abs()
-            + half_tolerance * growths[j] * values[j].abs();
+        let doubt = half_tolerance * growths[2 * i]
+            + half_tolerance * growths[2 * j]
+            + half_tolerance * growths[2 * i + 1] * values[i].abs()
+            + half_tolerance * growths[2 * j + 1] * values[j].abs();
         let kept = select(i != j && values[j] - values[i] <= doubt, zero::<F, N>(), m[flat_pos()]);
         let mean = values[i] * F::new(0.5) + values[j] * F::new(0.5);
         let mirrored = conj(k[(matrix * n + col) * n + row]);

@@ -6,15 +6,15 @@ pub(crate) trait PencilEngine: Buffers {
     /// `D^(−1/2)` for a block diagonal `D`. It holds NaN unless `D` is diagonal and positive.
     fn inverse_root(&self, batch: Batch, d: Self::Buffer<'static>) -> Self::Buffer<'static>;
 
-    /// The *growth* `Σᵢ Bᵢᵢ|Xᵢⱼ|²` of each column `j`.
+    /// For each column `j`, its *growth* `Σᵢ |Mᵢᵢ||Xᵢⱼ|²` under `A` and then under `B`.
     fn growths(
         &self,
         batch: Batch,
-        b: &Self::Buffer<'_>,
+        a_and_b: [&Self::Buffer<'_>; 2],
         x: &Self::Buffer<'static>,
     ) -> Self::Buffer<'static>;
 
-    /// Each matrix's first failure: that of its `factors`, `Singular` unless all its `growths` are at most
+    /// Each matrix's first failure: that of its `factors`, `Singular` unless all its `growths` under `B` are at most
     /// `bound`, or that of its `reduced` problem.
     fn first_failures(
         &self,
@@ -28,8 +28,8 @@ pub(crate) trait PencilEngine: Buffers {
     /// Turns each column so that its first largest entry is real and positive.
     fn orient(&self, batch: Batch, v: Self::Buffer<'static>) -> Self::Buffer<'static>;
 
-    /// `M`, with zero off the diagonal where `|wᵢ − wⱼ| ≤ tolerance·(|wᵢ|gᵢ + |wⱼ|gⱼ)/2` for the growths `g`,
-    /// and from that `Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
+    /// `M`, with zero off the diagonal where `|wᵢ − wⱼ|` is at most `tolerance` times the mean of their
+    /// `a + |w|·b`, for the growths `a` and `b`. And from that `Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.
     fn pencil_cores(
         &self,
         batch: Batch,

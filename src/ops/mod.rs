@@ -102,9 +102,10 @@ impl Square {
         4 * self.batch.count * self.batch.order.pow(2)
     }
 
-    /// A bound on the entries of the windows that reordering works in, which are never tiny.
+    /// A bound on the entries of the windows that reordering works in, which are wider than a small matrix.
     pub fn reordering_entries(self) -> usize {
-        self.batch.count * self.batch.order.max(16).pow(2)
+        let n = self.batch.order;
+        self.batch.count * (2 * n).clamp(16, 96).max(n).pow(2)
     }
 
     pub fn is_empty(self) -> bool {

@@ -12,9 +12,9 @@
 //! gA = V M Vᴴ,   gB = V N Vᴴ,   Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4.
 //! ```
 //!
-//! The *growth* `Σᵢ Bᵢᵢ|Xᵢⱼ|²` of a column with `xᴴBx = 1` is the reciprocal of a Rayleigh quotient of `B` scaled to a
-//! unit diagonal. Rounding moves an eigenvalue by about ε times its vector's growth, relative to itself, which
-//! widens ties. It can also leave a singular `B` nothing but positive pivots, but then a growth of `W` nears 1/ε.
+//! A column's *growths* are `a = Σᵢ |Aᵢᵢ||xᵢ|²` and `b`, likewise. Rounding moves an eigenvalue by about
+//! `ε·(a + |w|·b)`, which widens ties. It can also leave a singular `B` nothing but positive pivots. But `1/b` is
+//! a Rayleigh quotient of `B` scaled to a unit diagonal, and for some column of `W` it is then near ε.
 
 use super::algebra::Algebra;
 use super::eigh::EighCall;
@@ -80,7 +80,8 @@ impl Op<2, 4> for Pencil {
     }
 
     fn outputs(&self) -> [Role; 4] {
-        [self.0.values(), self.0.matrices(), self.0.values(), Role::Codes]
+        let growths = Role::Values(2 * self.0.problem.batch.order);
+        [self.0.values(), self.0.matrices(), growths, Role::Codes]
     }
 
     fn run<E: Engine>(&self, engine: &E, [a, b]: [E::Buffer<'_>; 2]) -> [E::Buffer<'static>; 4] {
@@ -93,7 +94,7 @@ impl Op<2, 4> for Pencil {
         let v = algebra.product([Plain; 2], &w, &plain.vectors.expect("vectors were asked for"));
 
         let v = engine.orient(batch, v);
-        let [of_w, growths] = [&w, &v].map(|x| engine.growths(batch, &b, x));
+        let [of_w, growths] = [&w, &v].map(|x| engine.growths(batch, [&a, &b], x));
         let codes = engine.first_failures(batch, codes, of_w, self.rounding().recip(), plain.codes);
         let [v, codes] = engine.screen_results(batch.into(), v, Some(&codes), largest_value);
         let row = Extents { rows: 1, dtype: batch.dtype.real(), ..batch.into() };

@@ -12,8 +12,8 @@ impl PencilEngine for Gpu {
         d
     }
 
-    fn growths(&self, batch: Batch, b: &Buffer, x: &Buffer) -> Buffer {
-        pencil::growths(self, batch.into(), &b.square(batch), &x.memory).into()
+    fn growths(&self, batch: Batch, pencil: [&Buffer; 2], x: &Buffer) -> Buffer {
+        pencil::growths(self, batch.into(), &pencil.map(|m| m.square(batch)), &x.memory).into()
     }
 
     fn first_failures(

@@ -22,16 +22,17 @@ impl PencilEngine for Host {
         })))
     }
 
-    fn growths(&self, batch: Batch, b: &Buffer, x: &Buffer<'static>) -> Buffer<'static> {
+    fn growths(&self, batch: Batch, pencil: [&Buffer; 2], x: &Buffer<'static>) -> Buffer<'static> {
         let n = batch.order;
-        let columns = (0..batch.count * n).into_par_iter().with_min_len(least_share(n));
+        let slots = (0..2 * batch.count * n).into_par_iter().with_min_len(least_share(n));
         with_scalar!(batch.dtype, T => {
-            let growth = |column: usize| {
-                let [b, x] = [b, x].map(|m| matrix_at::<T>(m.as_slice(), column / n, n));
-                let terms = (0..n).map(|i| (x(i, column % n) * b(i, i).re.sqrt()).norm_sqr());
+            let growth = |slot: usize| {
+                let (index, j) = (slot / 2 / n, slot / 2 % n);
+                let [m, x] = [pencil[slot % 2].as_slice(), x.as_slice()].map(|m| matrix_at::<T>(m, index, n));
+                let terms = (0..n).map(|i| (x(i, j) * m(i, i).re.abs().sqrt()).norm_sqr());
                 <T as Scalar>::Part::narrow(terms.sum::<f64>().into())
             };
-            Scalar::buffer(columns.map(growth).collect())
+            Scalar::buffer(slots.map(growth).collect())
         })
     }
 
@@ -44,8 +45,8 @@ impl PencilEngine for Host {
         reduced: Buffer<'static>,
     ) -> Buffer<'static> {
         Buffer::Integers(with_scalar!(batch.dtype.real(), T => {
-            let code = |(index, growths): (usize, &[T])| match factors.as_slice::<i32>()[index] {
-                status::OK if growths.iter().all(|x| x.widen().re <= bound) => reduced.as_slice()[index],
+            let code = |(index, growths): (usize, &[[T; 2]])| match factors.as_slice::<i32>()[index] {
+                status::OK if growths.iter().all(|[_, x]| x.widen().re <= bound) => reduced.as_slice()[index],
                 status::OK => Failure::Singular as i32,
                 code => code,
             };
@@ -70,22 +71,24 @@ impl PencilEngine for Host {
         &self,
         batch: Batch,
         [k, m]: [Buffer<'static>; 2],
-        lines: [&Buffer; 2],
+        [values, growths]: [&Buffer; 2],
         tolerance: f64,
     ) -> [Buffer<'static>; 2] {
         let n = batch.order;
         with_scalar!(batch.dtype, T => {
-            let lines = |index| lines.map(|x| vector_at::<<T as Scalar>::Part>(x.as_slice(), index, n));
+            let line = vector_at::<<T as Scalar>::Part>;
             let m: Vec<T> = tabulate(batch, |index| {
-                let (m, [w, growth]) = (matrix_at::<T>(m.as_slice(), index, n), lines(index));
-                let doubt = move |i| tolerance / 2.0 * growth(i) * w(i).abs();
+                let (m, w) = (matrix_at::<T>(m.as_slice(), index, n), line(values.as_slice(), index, n));
+                let growth = line(growths.as_slice(), index, 2 * n);
+                let doubt = move |i| tolerance / 2.0 * (growth(2 * i) + growth(2 * i + 1) * w(i).abs());
                 move |i, j| match i != j && (w(i) - w(j)).abs() <= doubt(i) + doubt(j) {
                     true => Complex64::ZERO,
                     false => m(i, j),
                 }
             });
             let metric = tabulate(batch, |index| {
-                let ([k, m], [w, _]) = ([k.as_slice(), &m].map(|x| matrix_at::<T>(x, index, n)), lines(index));
+                let [k, m] = [k.as_slice(), &m].map(|x| matrix_at::<T>(x, index, n));
+                let w = line(values.as_slice(), index, n);
                 move |i, j| -m(i, j) * w(i).midpoint(w(j)) - (k(i, j) + k(j, i).conj()) / 4.0
             });
             [m, metric].map(T::buffer)

@@ -135,12 +135,13 @@ fn both_matrices_have_their_gradients<F: Frontend>(frontend: &F) {
     }
 }
 
-/// At `A = 2B` all values tie, and rounding splits them by ε times the condition of `B`. The loss is
-/// `Σw + tr(S V Vᴴ) = tr(B⁻¹A) + tr(S B⁻¹)`.
+/// At `A = 2B` all values tie, and at an `A` of rank 1 two do. Rounding splits them by ε times the condition of
+/// `B`. The loss is `Σw + tr(S V Vᴴ) = tr(B⁻¹A) + tr(S B⁻¹)`.
 fn ties_leave_the_gradient_of_a_trace_exact<F: Frontend>(frontend: &F) {
     let (dtype, rng) = (Dtype::F64, &mut StdRng::seed_from_u64(0));
     let b: Vec<_> = (0..20).map(|_| with_spectrum(rng, dtype, &[1e-3, 0.03, 1.0])).collect();
-    let a: Vec<_> = b.iter().map(|b| b + b).collect();
+    let of_rank_one = |b: &Dense| b.col(0) * b.row(0);
+    let a: Vec<_> = b[..10].iter().map(|b| b + b).chain(b[10..].iter().map(of_rank_one)).collect();
     let [a_leaf, b_leaf] = [&a, &b].map(|batch| frontend.upload(batch, dtype).map(F::variable));
     let Outputs { values, vectors, .. } =
         F::eigh_generalized(&a_leaf, &b_leaf, Uplo::Lower).unwrap();
@@ -153,10 +154,10 @@ fn ties_leave_the_gradient_of_a_trace_exact<F: Frontend>(frontend: &F) {
     let terms = [F::as_rows(&values), F::mul(&projected, &projected)];
     let gradients = F::gradients(&terms, &[&a_leaf.re, &b_leaf.re]);
     let [of_a, of_b] = [0, 1].map(|index| F::download(&Operand::real(gradients[index].clone())));
-    for ((b, of_a), of_b) in b.iter().zip(of_a).zip(of_b) {
+    for (((a, b), of_a), of_b) in a.iter().zip(&b).zip(of_a).zip(of_b) {
         let inverse = b.partial_piv_lu().inverse();
         assert_near(&of_a, &inverse, 1e-11, "A");
-        assert_near(&of_b, &-(&inverse * (&u * u.transpose() + b + b) * &inverse), 1e-11, "B");
+        assert_near(&of_b, &-(&inverse * (&u * u.transpose() + a) * &inverse), 1e-11, "B");
     }
 }
 

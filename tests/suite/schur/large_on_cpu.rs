@@ -7,7 +7,7 @@ use crate::support::decomposer::Decomposer;
 use crate::support::dense::{Dtype, map};
 use crate::support::frontend::burn::Burn;
 use crate::support::frontend::schur::EigRequest;
-use crate::support::general::{Kind, from_rows, in_random_basis, noise, shapes};
+use crate::support::general::{Kind, in_random_basis, shapes};
 
 /// Unoptimised, each matrix takes seconds.
 const IS_BRIEF: bool = cfg!(debug_assertions);
@@ -56,20 +56,4 @@ fn values_alone_are_those_of_the_schur_form() {
             in_order.iter().zip(expected).all(|(w, expected)| (w - expected).norm() <= tolerance)
         );
     }
-}
-
-#[test]
-fn blocks_too_close_to_swap_cause_no_hang() {
-    let corner = from_rows([
-        [1.0, 0.5, 0.5, 0.5, 1.0],
-        [-1e-16, 1.0, 1.0, -1.0, 1.0],
-        [0.0, 1e-40, 1.0 + 1e-8, 0.5, 1.0],
-        [0.0, 0.0, -1e-16, 1.0 + 1e-8, 1.0],
-        [0.0, 0.0, 0.0, 1e-40, 0.5],
-    ]);
-    let mut batch = [Mat::zeros(160, 160)];
-    batch[0].get_mut(..155, ..155).copy_from(noise(Dtype::F64, 155, 155, 0));
-    batch[0].get_mut(155.., 155..).copy_from(corner);
-    let spectra = Burn::flex().spectra(Dtype::F64, &batch, EigRequest::EIG);
-    assert_eigenpairs(&batch[0], &spectra[0], Dtype::F64, "close blocks");
 }

@@ -81,7 +81,7 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
     }
     eigh::divide_by_gaps(gpu, batch, any, any, any, 0.0);
     pencil::inverse_root(gpu, batch, any);
-    pencil::growths(gpu, batch, &call.matrices(), any);
+    pencil::growths(gpu, batch, &call.layouts(), any);
     pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
     pencil::orient(gpu, batch, any);
     pencil::cores(gpu, batch, [any, any], [any, any], 0.0);
@@ -142,7 +142,9 @@ fn general(call @ &Call { gpu, batch, ref any }: &Call) {
         schur::eig(gpu, plan, &problem, balances, with_vectors);
     }
     // The front ends refuse batches whose windows would take more entries than this.
-    if batch.count * batch.order.max(16).pow(2) <= eigencube_kernels::MAX_ENTRIES {
+    if batch.count * (2 * batch.order).clamp(16, 96).max(batch.order).pow(2)
+        <= eigencube_kernels::MAX_ENTRIES
+    {
         schur::reorder(gpu, &problem, &call.matrices(), any, any);
     }
     if !batch.dtype.complex {

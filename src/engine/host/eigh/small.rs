@@ -29,10 +29,7 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
         let (mut a, mut q) = ([zeros; LINES], [zeros; LINES]);
         for j in 0..n {
             q[j][j] = S::one();
-            for i in j..n {
-                a[j][i] = lower(i, j);
-                a[i][j] = a[j][i].conj();
-            }
+            (j..n).map(|i| (i, lower(i, j))).for_each(|(i, x)| (a[j][i], a[i][j]) = (x, x.conj()));
         }
 
         let mut couplings = [0.0; LINES];

@@ -50,7 +50,7 @@ pub(super) fn exponentiate<T: Scalar>(
 pub(super) fn gradient<T: Scalar>(batch: Batch, a: &[T], codes: &[i32], grads: &[T]) -> Vec<T> {
     let len = batch.order.pow(2);
     let mut output = vec![T::zeroed(); a.len()];
-    let solve: fn(&mut Solver<T>, &[T], &[T], &mut [T]) =
+    let solve: fn(&mut Solver<T>, [&[T]; 2], &mut [T]) =
         with_multiplier!(batch.order, M => Solver::differentiate::<M>);
     (a.par_chunks(len), grads.par_chunks(len), output.par_chunks_mut(len), codes)
         .into_par_iter()
@@ -58,7 +58,7 @@ pub(super) fn gradient<T: Scalar>(batch: Batch, a: &[T], codes: &[i32], grads: &
         .filter(|&(_, _, _, &code)| code == status::OK)
         .for_each_init(
             || Solver::new(batch, 2),
-            |solver, (a, grads, output, _)| solve(solver, a, grads, output),
+            |solver, (a, grads, output, _)| solve(solver, [a, grads], output),
         );
     output
 }
@@ -91,7 +91,7 @@ impl<T: Scalar> Solver<T> {
         self.solve::<M, 1>(multiplier, output);
     }
 
-    fn differentiate<M: Multiplier>(&mut self, a: &[T], direction: &[T], output: &mut [T]) {
+    fn differentiate<M: Multiplier>(&mut self, [a, direction]: [&[T]; 2], output: &mut [T]) {
         let multiplier = M::of(self.batch);
         let n = multiplier.order();
         for (i, row) in self.duals[0][..n * n].chunks_exact_mut(n).enumerate() {

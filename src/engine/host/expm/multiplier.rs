@@ -66,10 +66,10 @@ impl<const N: usize> Multiplier for Fixed<N> {
         for (output, left) in output.as_chunks_mut::<N>().0.iter_mut().zip(left) {
             let mut sums = right[0].map(|y| left[0] * y);
             for (&x, right) in left.iter().zip(right).skip(1) {
-                (0..N).for_each(|j| sums[j] = sums[j] + x * right[j]);
+                (0..N).for_each(|j| sums[j] += x * right[j]);
             }
             if accum == Accum::Add {
-                (0..N).for_each(|j| sums[j] = sums[j] + output[j]);
+                (0..N).for_each(|j| sums[j] += output[j]);
             }
             *output = sums;
         }

@@ -49,7 +49,7 @@ pub(super) fn polynomial<T: Scalar>(
     let [p, q, right, left, f] = duals;
     multiplier.duals(right, Accum::Add, p, q);
     for (entry, addend) in left.iter_mut().zip(&**right) {
-        *entry = *entry + *addend;
+        *entry += *addend;
     }
     (0..n).for_each(|i| left[i * (n + 1)] = T::narrow(left[i * (n + 1)].widen() + SHIFT));
     multiplier.duals(f, Accum::Add, left, right);
