@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::flat_pos;
+use crate::Gpu;
 use crate::scalar::{Entry, Real, entry, im, is_complex, mul, re};
 
 /// One of the equal teams that a plane is split into.
@@ -43,9 +43,9 @@ impl Team {
         Team::new(plane, plane)
     }
 
-    /// This team's number in a flat launch.
+    /// This team's number in a flat launch, whose units may outnumber a 32-bit index.
     pub fn flat_index(&self) -> usize {
-        flat_pos() / self.plane * self.teams + self.index
+        CUBE_POS * comptime![Gpu::FLAT_UNITS / self.plane] * self.teams + self.cube_index()
     }
 
     /// This team's number in its cube.

@@ -75,10 +75,10 @@ pub fn take(limits: Limits, breadth: Breadth) -> (Vec<Found>, Vec<String>) {
 fn launch_fault(limits: Limits, count: &CubeCount, units: usize) -> Option<String> {
     let &CubeCount::Static(x, y, 1) = count else { return Some(format!("a grid of {count:?}")) };
     let (x, y) = (x as usize, y as usize);
-    // Units are numbered with 32 bits, by our kernels and by AMD's dispatch packet.
+    // Our kernels number cubes with 32 bits, and AMD's dispatch packet the units along each axis.
     let fits = (1..=limits.units).contains(&units)
         && x.max(y) <= limits.cubes_per_axis
-        && (1..=1 << 32).contains(&(x * y * units));
+        && (1..=1 << 32).contains(&(x * y.max(units)));
     (!fits).then(|| format!("{x} by {y} cubes of {units} units"))
 }
 
