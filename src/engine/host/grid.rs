@@ -72,6 +72,20 @@ pub(super) fn peak(sizes: impl Iterator<Item = f64>) -> f64 {
     peak
 }
 
+/// The [`peak`] of each entry's `size`, in lanes that do not wait for each other.
+#[inline(always)]
+pub(super) fn peak_of<T>(entries: &[T], size: impl Fn(&T) -> f64) -> f64 {
+    const LANES: usize = 8;
+    let ((chunks, rest), mut lanes) = (entries.as_chunks::<LANES>(), [0.0; LANES]);
+    for chunk in chunks {
+        for (lane, x) in lanes.iter_mut().zip(chunk) {
+            *lane = if size(x) > *lane { size(x) } else { *lane };
+        }
+    }
+    let rest = peak(rest.iter().map(size));
+    if chunks.is_empty() { rest } else { peak(lanes.into_iter()).max(rest) }
+}
+
 /// The place and the size of the first of the largest `sizes`.
 #[inline(always)]
 pub(super) fn first_largest(sizes: impl Iterator<Item = f64>) -> (usize, f64) {

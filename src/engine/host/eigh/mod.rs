@@ -6,13 +6,13 @@ mod small;
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::{Mat, Par};
+use faer::{Mat, MatRef, Par};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
 use self::small::Tridiagonal;
 use super::dense::are_within;
-use super::grid::{Wide, first_largest, peak};
+use super::grid::{Wide, peak, peak_of};
 use super::{Buffer, Scalar, least_share, parallelism, widely};
 use crate::engine::{Batch, Decomposition, EighProblem};
 use crate::{Failure, Uplo, status};
@@ -60,7 +60,8 @@ pub(super) fn decompose<T: Scalar>(
 struct Solver<T> {
     problem: EighProblem,
     par: Par,
-    lower: Mat<T>,
+    /// For faer's input. It is empty if that can pass through the memory of the output's vectors.
+    lower: Vec<T>,
     values: Diag<T>,
     vectors: Option<Mat<T>>,
     scratch: MemBuffer,
@@ -75,7 +76,7 @@ impl<T: Scalar> Solver<T> {
         Self {
             problem,
             par,
-            lower: Mat::zeros(n, n),
+            lower: vec![T::zeroed(); if problem.with_vectors { 0 } else { n * n }],
             values: Diag::zeros(n),
             vectors: problem.with_vectors.then(|| Mat::zeros(n, n)),
             scratch: MemBuffer::new(self_adjoint_evd_scratch::<T>(
@@ -103,19 +104,18 @@ impl<T: Scalar> Solver<T> {
         given: &Normalised<T>,
         output: &mut Output<T>,
     ) -> Result<(), Failure> {
+        let lower = if self.problem.with_vectors { &mut *output.vectors } else { &mut self.lower };
         for top in (0..given.n).step_by(BAND) {
             let end = given.n.min(top + BAND);
             for col in 0..end {
                 let rows = top.max(col)..end;
-                for (slot, row) in
-                    self.lower.col_as_slice_mut(col)[rows.clone()].iter_mut().zip(rows)
-                {
+                for (slot, row) in lower[col * given.n..][rows.clone()].iter_mut().zip(rows) {
                     *slot = T::narrow(given.lower(row, col));
                 }
             }
         }
         self_adjoint_evd(
-            self.lower.as_ref(),
+            MatRef::from_column_major_slice(lower, given.n, given.n),
             self.values.as_mut(),
             self.vectors.as_mut().map(Mat::as_mut),
             self.par,
@@ -175,8 +175,8 @@ impl<'a, T: Scalar> Normalised<'a, T> {
         let (mut largest, mut is_finite) = (f64::MIN_POSITIVE, true);
         for (i, row) in entries.chunks_exact(n).enumerate() {
             let beside = if uplo == Uplo::Lower { &row[..i] } else { &row[i + 1..] };
-            let sizes = beside.iter().map(|x| T::Wide::narrow(x.widen()).larger_part());
-            largest = peak([largest, row[i].widen().re.abs(), peak(sizes)].into_iter());
+            let beside_peak = peak_of(beside, |x| T::Wide::narrow(x.widen()).larger_part());
+            largest = peak([largest, row[i].widen().re.abs(), beside_peak].into_iter());
             is_finite &= are_within(beside, f64::MAX) & row[i].widen().re.is_finite();
         }
         // The bits of infinity are those of the exponent.
@@ -231,7 +231,8 @@ fn orient<T: Scalar>(column: &mut [T]) -> Result<(), Failure> {
     if !are_within(column, f64::MAX) {
         return Err(Failure::NoConvergence);
     }
-    let (pivot, _) = first_largest(column.iter().map(|x| wide(x).rank()));
+    let largest = peak_of(column, |x| wide(x).rank());
+    let pivot = column.iter().position(|x| wide(x).rank() == largest).expect("one is the largest");
     let (phase, length) = wide(&column[pivot]).straightened();
     column.iter_mut().for_each(|x| *x = T::narrow((wide(x) * phase).widen()));
     column[pivot] = T::narrow(length.into());

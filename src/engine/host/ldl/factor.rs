@@ -11,7 +11,7 @@ use num_complex::{Complex64, ComplexFloat};
 
 use super::form::{Pair, divided};
 use crate::Uplo;
-use crate::engine::host::grid::first_largest;
+use crate::engine::host::grid::peak_of;
 use crate::engine::host::{Scalar, parallelism, widely};
 use crate::engine::ldl::{Kind, Pivot, Spec};
 
@@ -150,16 +150,18 @@ impl<T: Scalar> Solver<T> {
         let diagonal = spec.diagonal(std::mem::replace(&mut column[line - k], T::zeroed()).widen());
 
         // The caller's lowest index wins a tie, and NaN never wins.
-        let sizes = column.iter().map(|x| T::Wide::narrow(x.widen()).l1_norm());
-        let (row, peak) = match spec.uplo {
-            Uplo::Lower => first_largest(sizes),
-            Uplo::Upper => {
-                let (from_end, peak) = first_largest(sizes.rev());
-                (column.len() - 1 - from_end, peak)
-            }
+        let size = |x: &T| T::Wide::narrow(x.widen()).l1_norm();
+        let peak = peak_of(column, size);
+        let row = match spec.uplo {
+            Uplo::Lower => column.iter().position(|x| size(x) == peak),
+            Uplo::Upper => column.iter().rposition(|x| size(x) == peak),
         };
         column[line - k] = T::narrow(diagonal);
-        (diagonal.l1_norm(), peak, k + row)
+        (
+            diagonal.l1_norm(),
+            peak,
+            k + row.expect("an entry has the peak, or else the diagonal's zero does"),
+        )
     }
 
     /// Sends line `last` to its `partner`. What comes the other way is in the products already.

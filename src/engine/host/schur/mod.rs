@@ -26,7 +26,7 @@ use super::{Buffer, Host, least_share, parallelism, triangular};
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::dense::DenseEngine;
 use crate::engine::schur::{Analytic, Domain, Eigen, Problem, SchurEngine};
-use crate::engine::{Batch, Engine};
+use crate::engine::{Batch, Dtype, Engine, Precision};
 use crate::{Failure, status};
 
 /// Gathers each matrix's results, of these `lens`, and its code. Those of a failure are NaN.
@@ -70,6 +70,17 @@ fn decompose<T: Scalar>(
     tableau.reduce(par);
     tableau.iterate(frame.active_size, par)?;
     Ok((frame, tableau))
+}
+
+/// An eigenvalue at the caller's scale. That of a pair keeps an imaginary part, as its vector does.
+fn restored(value: Complex64, lift: i32, dtype: Dtype) -> Complex64 {
+    let least = match dtype.precision {
+        _ if dtype.complex || value.im == 0.0 => 0.0,
+        Precision::Single => f32::from_bits(1).into(),
+        Precision::Double => f64::from_bits(1),
+    };
+    let Complex64 { re, im } = value.shifted(-lift);
+    Complex64::new(re, if im.abs() < least { least.copysign(im) } else { im })
 }
 
 /// `T` and `Z`, with the phases that make them unique.
@@ -131,7 +142,7 @@ impl SchurEngine for Host {
         let (n, entries) = (batch.order, batch.order.pow(2) * usize::from(with_vectors));
         let ([values_re, values_im, vectors_re, vectors_im], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [n, n, entries, entries], |index| {
             let (frame, tableau) = decompose::<T>(batch, a.as_slice(), index, [balances; 2], with_vectors)?;
-            let values: Vec<_> = blocks::eigenvalues(&tableau.h).iter().map(|w| w.shifted(-frame.lift)).collect();
+            let values: Vec<_> = blocks::eigenvalues(&tableau.h).iter().map(|w| restored(*w, frame.lift, batch.dtype)).collect();
             if !values.iter().all(|&w| is_within(w, largest_value)) {
                 return Err(Failure::NonFinite);
             }
