@@ -137,9 +137,10 @@ fn judge(op: &Op, reference: &Op, device: &Device, shape: Shape) -> Result<Strin
     let [value, gradient] =
         [0, 1].map(|index| distance(&actual[index], &expected[index]) / epsilon);
     let text = format!("{value:.0}/{gradient:.0}");
-    // Eigenvectors move by the rounding error over the gaps, which are about 1/n.
-    let bound = 50.0 * shape.n.max(20) as f64;
-    if value <= bound && gradient <= bound { Ok(text) } else { Err(text) }
+    // Eigenvectors move by the rounding error over the gaps, which are about 1/n. Their gradient here comes from
+    // the entries off the diagonal, a tenth of their size, so its relative error is ten times theirs.
+    let bound = 20.0 * shape.n.max(20) as f64;
+    if value <= bound && gradient <= 10.0 * bound { Ok(text) } else { Err(text) }
 }
 
 /// The op's result, and the gradient of a weighted sum of it.

@@ -43,10 +43,10 @@ impl<const D: usize> Status<Tensor<D, Int>> {
     }
 
     fn read(&self) -> Result<Vec<Option<Failure>>, Error> {
-        let codes = self
-            .codes
-            .try_to_data()
-            .map_err(|error| Error::Device { op: self.op, reason: reason(error.to_string()) })?;
+        let codes = self.codes.try_to_data().map_err(|error| Error::Device {
+            op: self.op,
+            reason: root_cause(&error.to_string()),
+        })?;
         Ok(codes.iter().map(Failure::from_code).collect())
     }
 
@@ -124,10 +124,13 @@ impl<const R: usize> BurnOutput for Complex<Tensor<R>> {
     }
 }
 
-/// CubeCL reports a failed allocation under every launch that it then skipped, each with a backtrace.
-fn reason(report: String) -> String {
-    if report.contains("out of device memory") || report.contains("can't allocate buffer") {
-        return "it is out of memory; split the batch, or drop other tensors".into();
+/// CubeCL reports a failure under every launch that it then skipped, and an output that it could not allocate as
+/// one that was never initialised.
+fn root_cause(report: &str) -> String {
+    let last = report.rsplit_once("Caused by:").map_or(report, |(_, last)| last);
+    let cause = last.trim().lines().next().unwrap_or(report);
+    match ["never initialized", "allocat"].iter().any(|sign| cause.contains(sign)) {
+        true => format!("it is out of memory; split the batch, or drop other tensors ({cause})"),
+        false => cause.into(),
     }
-    report
 }

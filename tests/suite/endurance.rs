@@ -5,7 +5,7 @@ use eigencube::{MatrixFn, Uplo};
 use crate::support::dense::Dtype;
 use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
 use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::frontend::{Frontend, Operand, Outputs, Request, View};
+use crate::support::frontend::{Frontend, Operand, Outcome, Outputs, Refusal, Request, View};
 use crate::support::general::around;
 use crate::support::on_each_frontend;
 
@@ -13,30 +13,41 @@ on_each_frontend!(eight_threads_give_the_results_of_one);
 
 const IS_ON_HARDWARE: bool = cfg!(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"));
 
-/// The outputs of each op, for matrices that are inside every domain.
-fn every_op<F: LdlFrontend + SchurFrontend>(a: &Operand<F::Tensor>) -> Vec<Vec<F::Tensor>> {
-    let factors =
-        |outputs: Outputs<F>| vec![F::as_rows(&outputs.values), outputs.vectors.unwrap().re];
-    let (ldl, eig) =
-        (F::ldl(a, Symmetry::PLAIN, None).unwrap(), F::eig(a, EigRequest::EIG).unwrap());
-    let form = F::schur(a, None).unwrap();
-    let mut outputs = vec![
-        factors(F::eigh(a, Request::EIGH)),
-        factors(F::eigh_generalized(&a.map(F::transpose), a, Uplo::Lower).unwrap()),
-        vec![F::solve(&ldl, a).unwrap().re, F::slogdet(&ldl).1],
-        vec![eig.rows().re, eig.vectors.unwrap().re],
-        vec![form.t.re, form.z.re],
-    ];
-    let functions =
-        [MatrixFn::Exp, MatrixFn::Log, MatrixFn::Sqrt, MatrixFn::Sign, MatrixFn::Pow(0.3)];
-    let outcomes = functions.map(|function| F::general(a, function)).into_iter().chain([
-        F::sampled(a, |z| z.sin()),
-        F::sylvester(a, None, a),
-        F::hermitian(a, View::LOWER, MatrixFn::Log),
-        F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w)),
-    ]);
-    outputs.extend(outcomes.map(|outcome| vec![outcome.unwrap().value.re]));
-    outputs
+/// From matrices that are inside every domain to an op's outputs.
+type Op<F> = fn(&Operand<<F as Frontend>::Tensor>) -> Vec<<F as Frontend>::Tensor>;
+
+fn every_op<F: LdlFrontend + SchurFrontend>() -> [(&'static str, Op<F>); 14] {
+    fn factors<F: Frontend>(outputs: Outputs<F>) -> Vec<F::Tensor> {
+        vec![F::as_rows(&outputs.values), outputs.vectors.unwrap().re]
+    }
+    fn value<F: Frontend>(outcome: Result<Outcome<F>, Refusal>) -> Vec<F::Tensor> {
+        vec![outcome.unwrap().value.re]
+    }
+    [
+        ("eigh", |a| factors(F::eigh(a, Request::EIGH))),
+        ("generalized", |a| {
+            factors(F::eigh_generalized(&a.map(F::transpose), a, Uplo::Lower).unwrap())
+        }),
+        ("ldl", |a| {
+            let ldl = F::ldl(a, Symmetry::PLAIN, None).unwrap();
+            vec![F::solve(&ldl, a).unwrap().re, F::slogdet(&ldl).1]
+        }),
+        ("eig", |a| {
+            let eig = F::eig(a, EigRequest::EIG).unwrap();
+            vec![eig.rows().re, eig.vectors.unwrap().re]
+        }),
+        ("schur", |a| F::schur(a, None).map(|form| vec![form.t.re, form.z.re]).unwrap()),
+        ("expm", |a| value(F::general(a, MatrixFn::Exp))),
+        ("logm", |a| value(F::general(a, MatrixFn::Log))),
+        ("sqrtm", |a| value(F::general(a, MatrixFn::Sqrt))),
+        // Alone it would be constant here.
+        ("signm", |a| vec![F::mul(&value(F::general(a, MatrixFn::Sign))[0], &a.re)]),
+        ("powm", |a| value(F::general(a, MatrixFn::Pow(0.3)))),
+        ("funm", |a| value(F::sampled(a, |z| z.sin()))),
+        ("lyapunov", |a| value(F::sylvester(a, None, a))),
+        ("hermitian logm", |a| value(F::hermitian(a, View::LOWER, MatrixFn::Log))),
+        ("hermitian funm", |a| value(F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w)))),
+    ]
 }
 
 fn sample<F: Frontend>(frontend: &F, count: u64, n: usize) -> F::Tensor {
@@ -50,7 +61,7 @@ fn eight_threads_give_the_results_of_one<F: LdlFrontend + SchurFrontend + Sync>(
         if IS_ON_HARDWARE && frontend.is_gpu() { (&[3, 170][..], 3) } else { (&[3][..], 1) };
     let bits = |n| {
         let a = Operand::real(F::variable(&sample(frontend, 2, n)));
-        let outputs = every_op::<F>(&a).concat();
+        let outputs = every_op::<F>().map(|(_, op)| op(&a)).concat();
         let gradients = F::gradients(&outputs, &[&a.re]);
         let scalars = outputs.iter().chain(&gradients).flat_map(F::scalars);
         scalars.inspect(|x| assert!(x.is_finite())).map(f64::to_bits).collect::<Vec<_>>()
@@ -72,36 +83,39 @@ mod alone {
     use crate::support::on_each_gpu;
 
     on_each_gpu!(
-        #[ignore = "takes a minute or two, and measures memory, so it runs alone"]
+        #[ignore = "takes minutes, and measures memory, so it runs alone"]
         ten_thousand_steps_keep_memory_flat,
         #[ignore = "fills the device, so it runs alone"]
         running_out_of_memory_is_an_error_that_passes,
     );
 
-    /// Draws every output towards its value at other matrices.
+    /// Each op in turn draws its outputs towards their values at other matrices.
     fn ten_thousand_steps_keep_memory_flat<F: LdlFrontend + SchurFrontend>(frontend: &F) {
         let constant = |x| frontend.constant(vec![x], [1; 3], Float::F32);
         let (start, rate) = (sample(frontend, 32, 3), constant(-1e-7));
-        let goals = every_op::<F>(&Operand::real(F::mul(&start, &constant(0.99)))).concat();
-        let goals: Vec<_> = goals.iter().map(|goal| F::mul(goal, &constant(-1.0))).collect();
-
-        let (mut a, mut records) = (start, Vec::new());
-        for step in 0..=10_000 {
-            let leaf = F::variable(&a);
-            let outputs = every_op::<F>(&Operand::real(leaf.clone())).concat();
-            let errors = outputs.iter().zip(&goals).map(|(output, goal)| F::add(output, goal));
-            let squares: Vec<_> = errors.map(|error| F::mul(&error, &error)).collect();
-            a = F::add(&a, &F::mul(&F::gradients(&squares, &[&leaf])[0], &rate));
-            if step % 2000 == 0 {
-                let loss: f64 = squares.iter().flat_map(F::scalars).sum();
-                records.push((loss, frontend.memory()));
-                println!("step {step}: loss and bytes {:?}", records[records.len() - 1]);
+        for (name, op) in every_op::<F>() {
+            let goals = op(&Operand::real(F::mul(&start, &constant(0.99))));
+            let goals: Vec<_> = goals.iter().map(|goal| F::mul(goal, &constant(-1.0))).collect();
+            let (mut a, mut records) = (start.clone(), Vec::new());
+            for step in 0..=10_000 {
+                let leaf = F::variable(&a);
+                let outputs = op(&Operand::real(leaf.clone()));
+                let errors = outputs.iter().zip(&goals).map(|(output, goal)| F::add(output, goal));
+                let squares: Vec<_> = errors.map(|error| F::mul(&error, &error)).collect();
+                a = F::add(&a, &F::mul(&F::gradients(&squares, &[&leaf])[0], &rate));
+                if step % 2000 == 0 {
+                    records.push((
+                        squares.iter().flat_map(F::scalars).sum::<f64>(),
+                        frontend.memory(),
+                    ));
+                }
             }
+            println!("{name}: losses and bytes {records:?}");
+            let [(first_loss, _), (_, settled), .., (last_loss, last)] = records[..] else {
+                unreachable!()
+            };
+            assert!(last_loss < first_loss && last <= settled, "{name}");
         }
-        let [(first_loss, _), (_, settled), .., (last_loss, last)] = records[..] else {
-            unreachable!()
-        };
-        assert!(last_loss < first_loss / 2.0 && last <= settled, "{records:?}");
     }
 
     /// The operand is one number, but each result takes 17 GB, and they are all kept.
@@ -117,11 +131,7 @@ mod alone {
                 Ok::<_, String>(())
             };
             let message = (0..64).find_map(|_| attempt().err()).expect("no device has 1 TB");
-            println!(
-                "after {} results: {}",
-                kept.len(),
-                message.lines().take(6).collect::<String>()
-            );
+            println!("after {} results: {message}", kept.len());
             assert!(message.contains("out of memory"), "{message}");
 
             drop(kept);

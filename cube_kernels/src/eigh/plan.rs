@@ -45,7 +45,7 @@ const PLANE_LIMIT: usize = 48;
 
 /// Orders are rounded up to these, so that few kernels are compiled.
 const PLANE_BUCKETS: [usize; 5] = [8, 16, 24, 32, PLANE_LIMIT];
-const BLOCK_BUCKETS: [usize; 9] = [32, 64, 96, 128, 160, 192, 224, 256, 320];
+const BLOCK_BUCKETS: [usize; 10] = [32, 64, 80, 96, 128, 160, 192, 224, 256, 320];
 
 /// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
 /// slow for the secular equation of a lone matrix.
@@ -55,10 +55,11 @@ pub(super) const ON_CHIP_MERGE: usize = 256;
 pub(super) const LEAF: usize = 16;
 
 impl Plan {
-    /// The first tier that fits.
+    /// The first tier that fits, unless the matrices are few and nearly fit a cube's registers.
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
         Tier::ALL
             .into_iter()
+            .filter(|&tier| tier != Tier::Block || nearby_registers(limits, batch).is_none())
             .find_map(|tier| Self::forced(tier, limits, batch))
             .expect("the last tier fits every batch")
     }
@@ -118,10 +119,13 @@ pub(super) enum Rest {
 }
 
 impl Stages {
-    pub fn choose(limits: &Limits, Batch { count, order, dtype }: Batch) -> Self {
+    pub fn choose(limits: &Limits, batch @ Batch { count, order, dtype }: Batch) -> Self {
         /// Below this, the second launch that a panel's column takes costs more than the traffic it saves.
         const LEAST_BYTES_PER_MULTIPROCESSOR: usize = 96 << 10;
 
+        if let tail @ Some(_) = nearby_registers(limits, batch) {
+            return Self { in_panels: 0, rest: Rest::Streamed { tail } };
+        }
         let mut buckets = BLOCK_BUCKETS.into_iter().rev().filter(|&capacity| capacity < order);
         let tail = buckets.find_map(|capacity| residence(limits, capacity, dtype));
         let in_one_cube = tail.map_or(1, |tail| tail.capacity);
@@ -141,6 +145,20 @@ impl Stages {
             rest: Rest::Streamed { tail },
         }
     }
+}
+
+/// The largest grid of registers, if a few launches of one column each bring the matrices down to it.
+///
+/// A matrix in shared memory takes twice as long as one in registers. Those launches cost less than that while
+/// most of the device is idle.
+fn nearby_registers(limits: &Limits, Batch { count, order, dtype }: Batch) -> Option<Residence> {
+    const MULTIPROCESSORS_PER_MATRIX: usize = 8;
+
+    let in_registers =
+        |capacity| Some(Residence { capacity, storage: in_registers(limits, capacity, dtype)? });
+    let largest = BLOCK_BUCKETS.into_iter().rev().find_map(in_registers)?;
+    let is_near = largest.capacity < order && order <= largest.capacity + PANEL;
+    (is_near && count * MULTIPROCESSORS_PER_MATRIX <= limits.multiprocessors).then_some(largest)
 }
 
 fn residence(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Residence> {

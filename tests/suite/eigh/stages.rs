@@ -1,7 +1,7 @@
 //! Each stage of the reduction of large matrices, reached at modest orders by lowering the device's limits.
 
 use eigencube_kernels::Limits;
-use eigencube_kernels::eigh::Tier;
+use eigencube_kernels::eigh::{Plan, Tier};
 
 use crate::support::dense::Dtype;
 use crate::support::gpu::{self, Forced};
@@ -25,6 +25,19 @@ fn panels_and_a_launch_per_column_lead_to_one_cube() {
         Limits { plane: 1, multiprocessors: 0, spins: 0, shared_bytes: 20 << 10, ..gpu::limits() };
     solve_each(limits, Dtype::F32, 301, &[Kind::Random, Kind::GradedUp]);
     solve_each(limits, Dtype::C128, 133, &Kind::ALL);
+}
+
+#[test]
+fn a_few_matrices_are_streamed_down_to_registers() {
+    let (limits, kinds) =
+        (Limits { multiprocessors: 16, ..gpu::limits() }, [Kind::Random, Kind::Clustered]);
+    for dtype in [Dtype::F32, Dtype::C128] {
+        let tier = |count, n| Plan::choose(&limits, gpu::batch(dtype, count, n)).tier();
+        let first = (1..).find(|&n| tier(kinds.len(), n) == Tier::MultiBlock).unwrap();
+        for n in [first, first + 31] {
+            solve_each(limits, dtype, n, &kinds);
+        }
+    }
 }
 
 /// Software Vulkan does not run many cubes at once, so only this reaches the loop over columns there.

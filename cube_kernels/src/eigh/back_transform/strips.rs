@@ -30,13 +30,13 @@ impl Strip {
         /// What a lane's part of one column, and of the whole strip, may take of its registers.
         const COLUMN_BYTES: usize = 64;
         const STRIP_BYTES: usize = 256;
-        /// Every capacity is a multiple of this.
         const MAX_LANES: usize = 32;
 
         let entry_bytes = batch.dtype.entry_bytes();
         let wanted = limits.lanes_per_task(batch.lines());
         let narrowest = (capacity * entry_bytes).div_ceil(COLUMN_BYTES).next_power_of_two();
-        let lanes = wanted.max(narrowest).min(MAX_LANES).min(limits.plane);
+        let divides_capacity = 1 << capacity.trailing_zeros();
+        let lanes = wanted.max(narrowest).min(MAX_LANES).min(divides_capacity).min(limits.plane);
         let slots = capacity / lanes;
         let width = (STRIP_BYTES / (slots * entry_bytes)).min(lanes / wanted).clamp(1, 4);
         Self { plane: limits.plane, lanes, slots, width }
