@@ -1,7 +1,7 @@
 //! Surface normals of a million-point scan, from the 3×3 covariance around each point.
 //!
 //! ```text
-//! cargo run --release --example normals   # add `--features cuda`, `rocm` or `vulkan` for a GPU
+//! cargo run --release --example normals   # add `--features cuda` or `rocm` for a GPU
 //! ```
 //!
 //! The cloud is organised, as a depth camera's is, so a point's neighbours are those beside it in the image.

@@ -1,7 +1,7 @@
 //! An orthogonal layer as a Burn `Module`, in a recurrent network that must remember across a long gap.
 //!
 //! ```text
-//! cargo run --release --example orthogonal_rnn   # add `--features cuda`, `rocm` or `vulkan` for a GPU
+//! cargo run --release --example orthogonal_rnn   # add `--features cuda` or `rocm` for a GPU
 //! ```
 //!
 //! The exponential of a skew matrix is a rotation whatever the optimiser does to it, so signals and

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! cargo run --release --example pca                   # on the CPU
-//! cargo run --release --example pca --features cuda   # or rocm, or vulkan
+//! cargo run --release --example pca --features cuda   # or rocm
 //! ```
 //!
 //! `data/README.md` credits the data.

@@ -1,7 +1,7 @@
 //! A quadratic program with equality constraints as a layer, trained to find the costs behind decisions.
 //!
 //! ```text
-//! cargo run --release --example qp_layer   # add `--features cuda`, `rocm` or `vulkan` for a GPU
+//! cargo run --release --example qp_layer   # add `--features cuda` or `rocm` for a GPU
 //! ```
 //!
 //! Amos and Kolter, "OptNet: differentiable optimization as a layer in neural networks", ICML 2017.

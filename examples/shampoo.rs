@@ -1,7 +1,7 @@
 //! The Shampoo optimiser behind Burn's `Optimizer` trait, against SGD on handwritten digits.
 //!
 //! ```text
-//! cargo run --release --example shampoo   # add `--features cuda`, `rocm` or `vulkan` for a GPU
+//! cargo run --release --example shampoo   # add `--features cuda` or `rocm` for a GPU
 //! ```
 //!
 //! Gupta, Koren and Singer, "Shampoo: preconditioned stochastic tensor optimization", ICML 2018.

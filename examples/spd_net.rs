@@ -1,7 +1,7 @@
 //! A network on symmetric positive definite matrices, which tells digits by covariance descriptors.
 //!
 //! ```text
-//! cargo run --release --example spd_net   # add `--features cuda`, `rocm` or `vulkan` for a GPU
+//! cargo run --release --example spd_net   # add `--features cuda` or `rocm` for a GPU
 //! ```
 //!
 //! Huang and Van Gool, "A Riemannian network for SPD matrix learning", AAAI 2017.

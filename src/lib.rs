@@ -29,7 +29,8 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `burn` (default) | The methods on Burn tensors, and the CPU engine for `Device::flex()` |
-//! | `cuda`, `rocm`, `vulkan` | The kernels, and Burn's backend of that name with fusion |
+//! | `cuda`, `rocm` | The kernels, and Burn's backend of that name with fusion |
+//! | `vulkan` | The same, for testing on a software device. On NVIDIA's driver it gives wrong results. |
 //! | `candle` | The same methods on Candle tensors, on the CPU. They take `&self` and return a `Result`. |
 //! | `candle-cuda` | The kernels on Candle's CUDA memory. It cannot be combined with `cuda`. |
 

@@ -5,11 +5,13 @@ use eigencube::{MatrixFn, Uplo};
 use crate::support::dense::Dtype;
 use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
 use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::frontend::{Frontend, Operand, Outcome, Outputs, Refusal, Request, View};
+use crate::support::frontend::{
+    Float, Frontend, Operand, Outcome, Outputs, Refusal, Request, View,
+};
 use crate::support::general::around;
 use crate::support::on_each_frontend;
 
-on_each_frontend!(eight_threads_give_the_results_of_one);
+on_each_frontend!(eight_threads_give_the_results_of_one, every_op_trains);
 
 const IS_ON_HARDWARE: bool = cfg!(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"));
 
@@ -76,10 +78,47 @@ fn eight_threads_give_the_results_of_one<F: LdlFrontend + SchurFrontend + Sync>(
     }
 }
 
+/// Draws an op's outputs towards their values at other matrices, and requires the loss to halve.
+fn train<F: Frontend>(
+    frontend: &F,
+    (name, op): (&str, Op<F>),
+    steps: usize,
+    mut after: impl FnMut(usize),
+) {
+    let constant = |x| frontend.constant(vec![x], [1; 3], Float::F32);
+    let sum = |terms: &[F::Tensor]| terms.iter().flat_map(F::scalars).sum::<f64>();
+    let mut a = sample(frontend, 2, 3);
+    let goals = op(&Operand::real(F::plus(&a, 0.01)));
+    let goals: Vec<_> = goals.iter().map(|goal| F::mul(goal, &constant(-1.0))).collect();
+    let mut first = None;
+    for step in 0..=steps {
+        let leaf = F::variable(&a);
+        let outputs = op(&Operand::real(leaf.clone()));
+        let errors = outputs.iter().zip(&goals).map(|(output, goal)| F::add(output, goal));
+        let squares: Vec<_> = errors.map(|error| F::mul(&error, &error)).collect();
+        let gradient = F::gradients(&squares, &[&leaf]).remove(0);
+        // The ops differ widely in scale, so each gets the rate at which its first step gains a tenth.
+        let (first_loss, rate) = first.get_or_insert_with(|| {
+            let loss = sum(&squares);
+            (loss, constant(-0.1 * loss / sum(&[F::mul(&gradient, &gradient)])))
+        });
+        a = F::add(&a, &F::mul(&gradient, rate));
+        after(step);
+        assert!(
+            step < steps || sum(&squares) < *first_loss / 2.0,
+            "{name}: {}",
+            sum(&squares) / *first_loss
+        );
+    }
+}
+
+fn every_op_trains<F: LdlFrontend + SchurFrontend>(frontend: &F) {
+    every_op::<F>().into_iter().for_each(|op| train(frontend, op, 100, drop));
+}
+
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
 mod alone {
     use super::*;
-    use crate::support::frontend::Float;
     use crate::support::on_each_gpu;
 
     on_each_gpu!(
@@ -89,32 +128,14 @@ mod alone {
         running_out_of_memory_is_an_error_that_passes,
     );
 
-    /// Each op in turn draws its outputs towards their values at other matrices.
     fn ten_thousand_steps_keep_memory_flat<F: LdlFrontend + SchurFrontend>(frontend: &F) {
-        let constant = |x| frontend.constant(vec![x], [1; 3], Float::F32);
-        let (start, rate) = (sample(frontend, 32, 3), constant(-1e-7));
         for (name, op) in every_op::<F>() {
-            let goals = op(&Operand::real(F::mul(&start, &constant(0.99))));
-            let goals: Vec<_> = goals.iter().map(|goal| F::mul(goal, &constant(-1.0))).collect();
-            let (mut a, mut records) = (start.clone(), Vec::new());
-            for step in 0..=10_000 {
-                let leaf = F::variable(&a);
-                let outputs = op(&Operand::real(leaf.clone()));
-                let errors = outputs.iter().zip(&goals).map(|(output, goal)| F::add(output, goal));
-                let squares: Vec<_> = errors.map(|error| F::mul(&error, &error)).collect();
-                a = F::add(&a, &F::mul(&F::gradients(&squares, &[&leaf])[0], &rate));
-                if step % 2000 == 0 {
-                    records.push((
-                        squares.iter().flat_map(F::scalars).sum::<f64>(),
-                        frontend.memory(),
-                    ));
-                }
-            }
-            println!("{name}: losses and bytes {records:?}");
-            let [(first_loss, _), (_, settled), .., (last_loss, last)] = records[..] else {
-                unreachable!()
-            };
-            assert!(last_loss < first_loss && last <= settled, "{name}");
+            let mut bytes = Vec::new();
+            train(frontend, (name, op), 10_000, |step| {
+                bytes.extend((step > 0 && step % 2000 == 0).then(|| frontend.memory()));
+            });
+            println!("{name}: {bytes:?} bytes");
+            assert!(bytes.iter().all(|&later| later <= bytes[0]), "{name}");
         }
     }
 
