@@ -17,7 +17,8 @@ use eigencube::prelude::*;
 
 const WIDTH: usize = 8;
 const SIGNALS: usize = 6;
-const GAP: usize = 100;
+const GAP: usize = 40;
+const STEPS: usize = 120;
 
 #[derive(Module, Debug)]
 struct Orthogonal {
@@ -48,46 +49,43 @@ struct Memory<Recurrence: Module> {
 fn train<R: Module + burn::module::ModuleDisplay>(
     recurrence: R,
     weight: fn(&R) -> Tensor<2>,
-    steps: usize,
 ) -> (f32, Tensor<2>) {
     let device = Device::default().autodiff();
-    device.seed(1);
     let layer = |inputs, outputs| LinearConfig::new(inputs, outputs).init(&device);
     let mut model =
         Memory { write: layer(SIGNALS, WIDTH), recurrence, read: layer(WIDTH, SIGNALS) };
     let (mut optimizer, mut error) = (AdamConfig::new().init(), f32::NAN);
-    for step in 0..steps {
+    for step in 0..STEPS {
         let signals = Tensor::<2>::random([32, SIGNALS], Distribution::Normal(0.0, 1.0), &device);
         let weight = weight(&model.recurrence);
         let state = (0..GAP)
             .fold(model.write.forward(signals.clone()), |state, _| state.matmul(weight.clone()));
         let loss = (model.read.forward(state) - signals).square().mean();
         let gradients = GradientsParams::from_grads(loss.backward(), &model);
-        model = optimizer.step(0.01, model, gradients);
+        model = optimizer.step(0.02 * (1.0 - step as f64 / STEPS as f64), model, gradients);
 
         error = loss.into_scalar();
-        if step % 25 == 0 {
+        if step % 20 == 0 {
             println!("  step {step:3}  error {error:.4}");
         }
     }
     (error, weight(&model.recurrence))
 }
 
-/// The errors with the constraint and without it, from one start, and the weight under the constraint.
-fn compare(steps: usize) -> ([f32; 2], Tensor<2>) {
+/// The errors with the constraint and without it, and the weight under the constraint.
+fn compare() -> ([f32; 2], Tensor<2>) {
     let device = Device::default().autodiff();
     device.seed(0);
-    let layer = Orthogonal::new(WIDTH, &device);
-    let free = Param::from_tensor(layer.weight().detach());
     println!("orthogonal weights");
-    let (constrained, weight) = train(layer, Orthogonal::weight, steps);
-    println!("free weights, from the same rotation and at the same rate");
-    ([constrained, train(free, Param::val, steps).0], weight)
+    let (constrained, weight) = train(Orthogonal::new(WIDTH, &device), Orthogonal::weight);
+    println!("the weights of a plain linear layer");
+    let free = LinearConfig::new(WIDTH, WIDTH).init(&device).weight;
+    ([constrained, train(free, Param::val).0], weight)
 }
 
 fn main() {
     println!("device: {:?}", Device::default());
-    let ([orthogonal, free], _) = compare(250);
+    let ([orthogonal, free], _) = compare();
     println!(
         "error after a gap of {GAP}: {orthogonal:.4} with orthogonal weights, {free:.4} without"
     );
@@ -95,8 +93,8 @@ fn main() {
 
 #[test]
 fn the_constraint_lets_the_network_remember() {
-    let ([orthogonal, free], weight) = compare(250);
-    assert!(orthogonal < 0.1 && (free > 0.3 || free.is_nan()), "{orthogonal} against {free}");
+    let ([orthogonal, free], weight) = compare();
+    assert!(orthogonal < 0.1 && free > 0.5, "{orthogonal} against {free}");
     let gram = (weight.clone().unsqueeze_dim::<3>(0) * weight.clone().unsqueeze_dim(1)).sum_dim(2);
     let drift = gram.squeeze_dim::<2>(2) - Tensor::eye(WIDTH, &weight.device());
     assert!(drift.abs().max().into_scalar::<f32>() < 1e-5);
