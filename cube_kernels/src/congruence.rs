@@ -98,25 +98,34 @@ fn congruence_direct<F: Real, N: Size>(
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        // Mirror entries take the same steps, so they round alike.
-        let view = view.matrix(matrix);
-        let mut sum = zero::<F, N>();
-        #[unroll]
-        for j in 0..n {
-            let mut left = zero::<F, N>();
-            #[unroll]
-            for i in 0..n {
-                left = mul_add(
-                    view.read(v, max(row, col), i),
-                    cores[anchor(matrix * n * n) + (i * n + j)],
-                    left,
-                );
-            }
-            sum = mul_add(left, conj(view.read(v, min(row, col), j)), sum);
-        }
-        let entry = select(row == col, real_part(sum), select(row < col, conj(sum), sum));
+        let corner = anchor(matrix * n * n);
+        let entry = congruence_entry(v, &view.matrix(matrix), cores, corner, row, col, n);
         output[flat_pos()] = select(codes[matrix] == status::OK, entry, zero::<F, N>());
     }
+}
+
+/// One entry, for the dense core that starts at `corner`. Mirror entries take the same steps, so they round alike.
+#[cube]
+pub(crate) fn congruence_entry<F: Real, N: Size>(
+    v: &[Entry<F, N>],
+    view: &View,
+    cores: &[Entry<F, N>],
+    corner: usize,
+    row: usize,
+    col: usize,
+    #[comptime] n: usize,
+) -> Entry<F, N> {
+    let mut sum = zero::<F, N>();
+    #[unroll]
+    for j in 0..n {
+        let mut left = zero::<F, N>();
+        #[unroll]
+        for i in 0..n {
+            left = mul_add(view.read(v, max(row, col), i), cores[corner + (i * n + j)], left);
+        }
+        sum = mul_add(left, conj(view.read(v, min(row, col), j)), sum);
+    }
+    select(row == col, real_part(sum), select(row < col, conj(sum), sum))
 }
 
 fn scale_columns<F: Real>(

@@ -210,6 +210,18 @@ pub(crate) trait Engine:
         tie_tolerance: f64,
     ) -> Self::Buffer<'static>;
 
+    /// The whole backward pass of `eigh` in one step, if the engine has one for these matrices.
+    fn fused_eigh_gradient(
+        &self,
+        _batch: Batch,
+        _vectors_and_grads: [&Self::Buffer<'_>; 2],
+        _values_and_grads: [&Self::Buffer<'_>; 2],
+        _codes: &Self::Buffer<'_>,
+        _tie_tolerance: f64,
+    ) -> Option<Self::Buffer<'static>> {
+        None
+    }
+
     /// `exp(A)` and the codes. An entry beyond `largest_value` counts as overflow.
     fn expm(
         &self,

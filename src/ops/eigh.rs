@@ -137,8 +137,13 @@ impl Op<5, 1> for FullBackward {
 
     fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 1] {
         let [vectors, values, codes, vector_grads, value_grads] = inputs;
-        let [k, core] = self.0.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
-        drop(k);
-        [engine.congruence(self.0.problem.batch, &vectors, Core::Full(core), &codes)]
+        let (matrices, lines) = ([&vectors, &vector_grads], [&values, &value_grads]);
+        let EighCall { problem: EighProblem { batch, .. }, tie_tolerance } = self.0;
+        let fused = engine.fused_eigh_gradient(batch, matrices, lines, &codes, tie_tolerance);
+        [fused.unwrap_or_else(|| {
+            let [k, core] = self.0.core(engine, matrices, lines);
+            drop(k);
+            engine.congruence(batch, &vectors, Core::Full(core), &codes)
+        })]
     }
 }

@@ -43,21 +43,33 @@ fn pin_phases_kernel<F: Real, N: Size>(
     let matrix = flat_pos() / n;
     let col = flat_pos() % n;
     if matrix < count {
-        let view = view.matrix(matrix);
-        // The pivot is real and the largest in modulus, so it has the largest real part.
-        let mut pivot = F::new(0.0);
-        let mut pivot_row = 0usize;
-        for row in 0..n {
-            let part = re(view.read(vectors, row, col));
-            pivot_row = select(part > pivot, row, pivot_row);
-            pivot = max(part, pivot);
-        }
-        let top = matrix * n * n + col;
-        let turn = entry::<F, N>(F::new(0.0), -im(k[top + col * n]) / pivot);
-        for row in 0..n {
-            k[top + row * n] =
-                mul_add(conj(view.read(vectors, pivot_row, row)), turn, k[top + row * n]);
-        }
+        pin_phase(vectors, &view.matrix(matrix), k, matrix * n * n, col, n);
+    }
+}
+
+/// Column `col` of the dense matrix that starts at `corner` in `k`.
+#[cube]
+pub(super) fn pin_phase<F: Real, N: Size>(
+    vectors: &[Entry<F, N>],
+    view: &View,
+    k: &mut [Entry<F, N>],
+    corner: usize,
+    col: usize,
+    n: usize,
+) {
+    // The pivot is real and the largest in modulus, so it has the largest real part.
+    let mut pivot = F::new(0.0);
+    let mut pivot_row = 0usize;
+    for row in 0..n {
+        let part = re(view.read(vectors, row, col));
+        pivot_row = select(part > pivot, row, pivot_row);
+        pivot = max(part, pivot);
+    }
+    let top = corner + col;
+    let turn = entry::<F, N>(F::new(0.0), -im(k[top + col * n]) / pivot);
+    for row in 0..n {
+        k[top + row * n] =
+            mul_add(conj(view.read(vectors, pivot_row, row)), turn, k[top + row * n]);
     }
 }
 
@@ -116,13 +128,30 @@ fn divide_by_gaps_kernel<F: Real, N: Size>(
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        let first = matrix * n;
-        let widest = max(values[first].abs(), values[first + n - 1].abs());
-        let gap = values[first + col] - values[first + row];
-        let skew = scaled(k[flat_pos()] - conj(k[(first + col) * n + row]), F::new(0.5));
-        let quotient =
-            select(gap.abs() > tie_tolerance * widest, skew / Vector::new(gap), zero::<F, N>());
+        let corner = matrix * n * n;
         output[flat_pos()] =
-            select(row == col, from_real::<F, N>(value_grads[first + row]), quotient);
+            divided_by_gap(k, corner, values, value_grads, matrix, row, col, n, tie_tolerance);
     }
+}
+
+/// One entry, for the dense matrix that starts at `corner` in `k`.
+#[cube]
+pub(super) fn divided_by_gap<F: Real, N: Size>(
+    k: &[Entry<F, N>],
+    corner: usize,
+    values: &[F],
+    value_grads: &[F],
+    matrix: usize,
+    row: usize,
+    col: usize,
+    n: usize,
+    tie_tolerance: F,
+) -> Entry<F, N> {
+    let first = matrix * n;
+    let widest = max(values[first].abs(), values[first + n - 1].abs());
+    let gap = values[first + col] - values[first + row];
+    let skew = scaled(k[corner + row * n + col] - conj(k[corner + col * n + row]), F::new(0.5));
+    let quotient =
+        select(gap.abs() > tie_tolerance * widest, skew / Vector::new(gap), zero::<F, N>());
+    select(row == col, from_real::<F, N>(value_grads[first + row]), quotient)
 }

@@ -18,6 +18,7 @@ mod tridiagonal;
 
 pub use gradient::{divide_by_gaps, pin_phases};
 pub use plan::{Plan, Tier};
+pub use thread::tiny_gradient;
 
 use cubecl::prelude::BufferArg;
 

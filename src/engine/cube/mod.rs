@@ -179,6 +179,25 @@ impl Engine for Gpu {
         .into()
     }
 
+    fn fused_eigh_gradient(
+        &self,
+        batch: Batch,
+        vectors_and_grads: [&Buffer; 2],
+        values_and_grads: [&Buffer; 2],
+        codes: &Buffer,
+        tie_tolerance: f64,
+    ) -> Option<Buffer> {
+        kernels::eigh::tiny_gradient(
+            self,
+            batch.into(),
+            vectors_and_grads.map(|matrices| matrices.square(batch)).each_ref(),
+            values_and_grads.map(|lines| &lines.memory),
+            &codes.memory,
+            tie_tolerance,
+        )
+        .map(Buffer::from)
+    }
+
     fn expm(&self, batch: Batch, a: &Buffer, largest_value: f64) -> [Buffer; 2] {
         let plan = expm::Plan::choose(self.limits(), batch.into(), Pass::Value);
         let output = expm::expm(self, plan, batch.into(), &a.square(batch), largest_value);

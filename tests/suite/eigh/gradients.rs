@@ -71,9 +71,13 @@ pub fn gradient<F: Frontend>(
 
 /// Two matrices whose eigenvalues are well apart.
 pub fn separated(dtype: Dtype, n: usize) -> Vec<Dense> {
+    many_separated(dtype, 2, n)
+}
+
+fn many_separated(dtype: Dtype, count: usize, n: usize) -> Vec<Dense> {
     let rng = &mut StdRng::seed_from_u64(n as u64);
     let spectrum: Vec<_> = (0..n).map(|i| i as f64 - 0.4 * n as f64).collect();
-    (0..2).map(|_| dtype.round(&with_spectrum(rng, dtype, &spectrum))).collect()
+    (0..count).map(|_| dtype.round(&with_spectrum(rng, dtype, &spectrum))).collect()
 }
 
 #[track_caller]
@@ -92,16 +96,17 @@ pub fn assert_close(actual: &[Dense], expected: &[Dense], tolerance: f64, contex
 fn match_finite_differences<F: Frontend>(frontend: &F) {
     const STEP: f64 = 1e-5;
     let rng = &mut StdRng::seed_from_u64(0);
+    // The long batch fills two cubes of the thread tier, and part of a third.
     let shapes = [
-        (1, Uplo::Lower),
-        (3, Uplo::Upper),
-        (4, Uplo::Lower),
-        (13, Uplo::Upper),
-        (70, Uplo::Lower),
+        (2, 1, Uplo::Lower),
+        (131, 3, Uplo::Upper),
+        (2, 4, Uplo::Lower),
+        (2, 13, Uplo::Upper),
+        (2, 70, Uplo::Lower),
     ];
     for dtype in [Dtype::F64, Dtype::C128] {
-        for (round, (n, uplo)) in shapes.into_iter().enumerate() {
-            let batch = separated(dtype, n);
+        for (round, (count, n, uplo)) in shapes.into_iter().enumerate() {
+            let batch = many_separated(dtype, count, n);
             // Over the rounds, each loss meets each layout.
             let layouts = Layout::ALL.into_iter().cycle().skip(round);
             for (sees, layout) in [Sees::Both, Sees::Vectors, Sees::ValuesOfEigh, Sees::Eigvalsh]
@@ -118,7 +123,8 @@ fn match_finite_differences<F: Frontend>(frontend: &F) {
                     "{context}: not Hermitian"
                 );
 
-                let directions = [(); 2].map(|()| hermitian_part(&gaussian(rng, dtype, n, n)));
+                let directions: Vec<_> =
+                    (0..count).map(|_| hermitian_part(&gaussian(rng, dtype, n, n))).collect();
                 let at = |step: f64| {
                     let moved: Vec<_> = batch
                         .iter()
@@ -157,7 +163,7 @@ fn sum_over_a_broadcast_batch<F: Frontend>(frontend: &F) {
 /// A product rounded to TF32 would be off by 1e-3.
 fn single_precision_matches_double(frontend: &impl Frontend) {
     for (single, double) in [(Dtype::F32, Dtype::F64), (Dtype::C64, Dtype::C128)] {
-        for n in [3, 32] {
+        for n in [2, 3, 4, 5, 6, 7, 32] {
             let batch = separated(single, n);
             let of = |dtype| {
                 gradient(frontend, &batch, dtype, |a| loss(frontend, a, Uplo::Lower, Sees::Both))

@@ -80,6 +80,7 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
         eigh::pin_phases(gpu, batch, any, &call.matrices());
     }
     eigh::divide_by_gaps(gpu, batch, any, any, any, 0.0);
+    eigh::tiny_gradient(gpu, batch, call.layouts().each_ref(), [any, any], any, 0.0);
     pencil::inverse_root(gpu, batch, any);
     pencil::growths(gpu, batch, &call.layouts(), any);
     pencil::first_failures(gpu, batch, [any, any], any, LARGEST);

@@ -3,8 +3,14 @@
 //! Golub and Van Loan, *Matrix Computations*, 4th ed., §8.5. The stopping rule is from Demmel and
 //! Veselić, "Jacobi's method is more accurate than QR", SIMAX 13 (1992).
 
+mod gradient;
+mod staging;
+
+pub use gradient::tiny_gradient;
+
 use cubecl::prelude::*;
 
+use self::staging::{UNITS, pitch, stage, unstage};
 use super::pivot::{oriented, phase_or_nan, pivot_size};
 use super::publish::{precedes, verdict};
 use super::{Decomposition, Fused, Problem};
@@ -14,14 +20,8 @@ use crate::matrices::View;
 use crate::scalar::*;
 use crate::{Dtype, Gpu, status};
 
-const UNITS: usize = 64;
 /// Convergence is quadratic: order 8 takes about six sweeps.
 const MAX_SWEEPS: usize = 30;
-
-/// An odd distance between the units' blocks keeps them in different banks.
-const fn pitch(len: usize) -> usize {
-    len | 1
-}
 
 pub(super) fn shared_bytes(n: usize, dtype: Dtype) -> usize {
     UNITS * ((pitch(n * n) + pitch(n)) * dtype.entry_bytes() + pitch(n) * dtype.scalar_bytes())
@@ -59,7 +59,6 @@ pub(super) fn launch<F: Real>(
     }
 }
 
-/// The cube moves its matrices through shared memory, so that global accesses are consecutive.
 #[cube(launch_unchecked)]
 fn eigh_thread<F: Real, N: Size>(
     input: &[Entry<F, N>],
@@ -87,16 +86,7 @@ fn eigh_thread<F: Real, N: Size>(
     let mut staged = Shared::<[Entry<F, N>]>::new_slice(UNITS * matrix_pitch);
     let mut staged_values = Shared::<[F]>::new_slice(UNITS * values_pitch);
 
-    let mut fetched = Array::<Entry<F, N>>::new(n * n);
-    for round in 0..n * n {
-        let position = round * UNITS + unit;
-        let matrix = min(position / (n * n), present - 1);
-        fetched[round] = view.matrix(first + matrix).read(input, position / n % n, position % n);
-    }
-    for round in 0..n * n {
-        let position = round * UNITS + unit;
-        staged[position / (n * n) * matrix_pitch + position % (n * n)] = fetched[round];
-    }
+    stage(input, &view, &mut staged, first, present, n);
     sync_cube();
 
     let own = unit * matrix_pitch;
@@ -385,24 +375,6 @@ fn write_function_values<F: Real, N: Size>(
         }
         if matrix < present {
             output[first * n * n + position] = sum;
-        }
-    }
-}
-
-/// Copies the blocks of `len` items of the `present` matrices from `first` on to `output`.
-#[cube]
-fn unstage<T: CubePrimitive>(
-    staged: &[T],
-    output: &mut [T],
-    first: usize,
-    present: usize,
-    #[comptime] len: usize,
-) {
-    for round in 0..len {
-        let position = round * UNITS + UNIT_POS as usize;
-        if position < present * len {
-            output[first * len + position] =
-                staged[position / len * comptime![pitch(len)] + position % len];
         }
     }
 }
