@@ -41,11 +41,13 @@ fn thread_limit(entry_bytes: usize) -> usize {
 }
 
 /// Above this order, QL's n² dependent rotations take longer than divide and conquer.
-const PLANE_LIMIT: usize = 48;
+fn plane_limit(entry_bytes: usize) -> usize {
+    if entry_bytes == 4 { 32 } else { 24 }
+}
 
 /// Orders are rounded up to these, so that few kernels are compiled.
-const PLANE_BUCKETS: [usize; 5] = [8, 16, 24, 32, PLANE_LIMIT];
-const BLOCK_BUCKETS: [usize; 11] = [32, 64, 80, 96, 128, 160, 192, 224, 256, 288, 320];
+const PLANE_BUCKETS: [usize; 4] = [8, 16, 24, 32];
+const BLOCK_BUCKETS: [usize; 12] = [32, 48, 64, 80, 96, 128, 160, 192, 224, 256, 288, 320];
 
 /// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
 /// slow for the secular equation of a lone matrix.
@@ -73,7 +75,7 @@ impl Plan {
                     && thread::shared_bytes(order, dtype) <= limits.shared_bytes;
                 fits.then_some(Self::Thread)
             }
-            Tier::Plane if limits.plane == 1 => None,
+            Tier::Plane if limits.plane == 1 || order > plane_limit(dtype.entry_bytes()) => None,
             Tier::Plane => {
                 let capacity = bucket(&PLANE_BUCKETS, order)?;
                 seatings(limits, batch.count, capacity)
@@ -200,18 +202,23 @@ pub(super) fn seatings(
     })
 }
 
+/// A narrow grid spends less of each step on sums across units, so it comes first unless it would spill.
 fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
-    const SIDE: usize = 16;
+    const NARROW: usize = 8;
+    const WIDE: usize = 16;
 
-    // All that a unit can have: devices with narrow planes have half as many. The fullest grids spill a few in
+    // All that a unit can have: devices with narrow planes have half as many. The fullest wide grids spill a few in
     // their first stage, which still costs less than shared memory would.
     let register_bytes = if limits.plane >= 32 { 1020 } else { 512 };
-    let side = SIDE.min(limits.plane);
-    let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
-    let fits = grid.units() <= limits.units
-        && grid.entries_per_unit() * dtype.entry_bytes() <= register_bytes
-        && grid.shared_bytes(dtype) <= limits.shared_bytes;
-    fits.then_some(Storage::Registers(grid))
+    let grid = |side: usize, allowed_bytes| {
+        let side = side.min(limits.plane);
+        let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
+        let fits = grid.units() <= limits.units
+            && grid.entries_per_unit() * dtype.entry_bytes() <= allowed_bytes
+            && grid.shared_bytes(dtype) <= limits.shared_bytes;
+        fits.then_some(Storage::Registers(grid))
+    };
+    grid(NARROW, register_bytes * 7 / 8).or_else(|| grid(WIDE, register_bytes))
 }
 
 fn packed(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {

@@ -110,8 +110,8 @@ impl<F: Frontend> Subject for Through<'_, F> {
         if self.0.is_gpu() {
             // Where the tiers change on an H100, for one dtype or another, and on smaller devices.
             vec![
-                1, 2, 3, 4, 5, 6, 7, 8, 9, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129, 160, 161, 192,
-                193, 320, 321,
+                1, 2, 3, 4, 5, 6, 7, 8, 9, 24, 25, 32, 33, 48, 49, 64, 65, 96, 97, 128, 129, 160,
+                161, 192, 193, 320, 321,
             ]
             .into_iter()
             .filter(|&n| n < 100 || super::IS_ON_HARDWARE)
