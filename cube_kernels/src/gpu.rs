@@ -214,12 +214,15 @@ pub(crate) fn place_in_square(unit: usize, #[comptime] side: usize) -> (usize, u
     }
 }
 
+/// No index that passes through [`anchor`] may exceed this.
+pub(crate) const ANCHOR_BOUND: usize = 0xf000_0000;
+
 /// `index`, in a form that small constants can be added to for free.
 ///
 /// Indices are 32 bits wide and addresses 64. Unless the compiler can prove that a sum does not
-/// wrap, it spends two instructions per access in place of an immediate offset. No index reaches
-/// this bound, which is there to give the proof.
+/// wrap, it spends two instructions per access in place of an immediate offset. The bound
+/// is there to give the proof.
 #[cube]
 pub(crate) fn anchor(index: usize) -> usize {
-    min(index, 0xf000_0000usize)
+    min(index, ANCHOR_BOUND)
 }

@@ -3,6 +3,7 @@
 use super::reduce::{Deal, Grid, Packing, Residence, Storage, panels_fit};
 use super::seating::Seating;
 use super::{plane, thread};
+use crate::gpu::ANCHOR_BOUND;
 use crate::{Batch, Dtype, Limits};
 
 /// How much of the device works on one matrix.
@@ -85,7 +86,7 @@ impl Plan {
             Tier::Block => {
                 let capacity = bucket(&BLOCK_BUCKETS, order)?;
                 // Reflectors are padded to the capacity, which for small orders can outgrow a 32-bit index.
-                let can_index = batch.lines() * capacity <= u32::MAX as usize;
+                let can_index = batch.lines() * capacity <= ANCHOR_BOUND;
                 residence(limits, capacity, dtype).filter(|_| can_index).map(Self::Block)
             }
             Tier::MultiBlock => Some(Self::MultiBlock),
@@ -213,7 +214,7 @@ fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storag
     let grid = |side: usize, allowed_bytes| {
         let side = side.min(limits.plane);
         let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
-        let fits = grid.units() <= limits.units
+        let fits = (limits.plane..=limits.units).contains(&grid.units())
             && grid.entries_per_unit() * dtype.entry_bytes() <= allowed_bytes
             && grid.shared_bytes(dtype) <= limits.shared_bytes;
         fits.then_some(Storage::Registers(grid))
@@ -230,4 +231,22 @@ fn packed(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
         Packing { plane: limits.plane, capacity, slices: SLICES.min(limits.units / capacity) };
     (packing.slices > 0 && packing.shared_bytes(dtype) <= limits.shared_bytes)
         .then_some(Storage::Packed(packing))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Precision, imitation};
+
+    #[test]
+    fn a_grid_of_registers_is_whole_planes() {
+        let dtype = Dtype { precision: Precision::Single, complex: false };
+        for plane in [4, 8, 16, 32, 64, 128] {
+            let limits = Limits { plane, ..imitation::limits_of("sm_90") };
+            let Some(Storage::Registers(grid)) = in_registers(&limits, 32, dtype) else {
+                panic!("planes of {plane} have no grid")
+            };
+            assert!(grid.units().is_multiple_of(plane), "{grid:?}");
+        }
+    }
 }

@@ -41,8 +41,8 @@ fn a_whole_panel_may_leave_less_than_one_cube_holds() {
 fn reflectors_are_not_padded_beyond_what_an_index_reaches() {
     let limits = Limits { plane: 1, ..gpu::limits() };
     let tier = |count| Plan::choose(&limits, gpu::batch(Dtype::F32, count, 9)).tier();
-    // One cube would pad each of the 9 reflectors to 32 entries.
-    let most = u32::MAX as usize / (9 * 32);
+    // One cube would pad each of the 9 reflectors to 32 entries, and the back-transform clamps its index.
+    let most = 0xf000_0000 / (9 * 32);
     assert_eq!([tier(most), tier(most + 1)], [Tier::Block, Tier::MultiBlock]);
     solve_each(limits, Dtype::F32, 9, &Kind::ALL);
 }
