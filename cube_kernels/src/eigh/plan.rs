@@ -41,6 +41,9 @@ fn thread_limit(entry_bytes: usize) -> usize {
     }
 }
 
+/// The largest matrix whose gradient one unit takes. It holds about three at once.
+pub(super) const TINY_GRADIENT_BYTES: usize = 144;
+
 /// Above this order, QL's n² dependent rotations take longer than divide and conquer.
 fn plane_limit(entry_bytes: usize) -> usize {
     if entry_bytes == 4 { 32 } else { 24 }

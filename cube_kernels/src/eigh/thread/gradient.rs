@@ -5,13 +5,11 @@ use cubecl::prelude::*;
 use super::staging::{UNITS, pitch, stage, unstage};
 use crate::congruence::congruence_entry;
 use crate::eigh::gradient::{divided_by_gap, pin_phase};
+use crate::eigh::plan::TINY_GRADIENT_BYTES;
 use crate::gpu::{cube_dim, cube_pos};
 use crate::matrices::{View, with_precision};
 use crate::scalar::*;
 use crate::{Batch, Buffer, Gpu, Matrices, status};
-
-/// A unit holds about three matrices at once.
-const MATRIX_BYTES: usize = 144;
 
 /// The dense gradient of `A`, or zero where `codes` has a failure. None if the matrices are too large.
 pub fn tiny_gradient(
@@ -59,7 +57,7 @@ pub fn tiny_gradient(
         output
     }
     let (entries, entry_bytes) = (batch.order * batch.order, batch.dtype.entry_bytes());
-    let fits = entries * entry_bytes <= MATRIX_BYTES
+    let fits = entries * entry_bytes <= TINY_GRADIENT_BYTES
         && 2 * UNITS * pitch(entries) * entry_bytes <= gpu.limits.shared_bytes;
     fits.then(|| {
         with_precision!(
