@@ -36,9 +36,14 @@ impl Staffing {
         let width =
             (capacity * units_per_line).next_multiple_of(limits.plane.max(32)).min(limits.units);
         let widths = is_crowded.then_some(1).into_iter().chain([width]);
-        widths.map(|width| Self { capacity, width }).find(|staffing| {
-            staffing.crews() * bytes(capacity) + width * size_of::<u32>() <= limits.shared_bytes
-        })
+        widths
+            .map(|width| Self { capacity, width })
+            .find(|staffing| staffing.shared_bytes(bytes(capacity)) <= limits.shared_bytes)
+    }
+
+    /// For a cube whose matrices each take `bytes`.
+    pub(crate) fn shared_bytes(self, bytes: usize) -> usize {
+        self.crews() * bytes + self.width * size_of::<u32>()
     }
 
     /// Per cube.

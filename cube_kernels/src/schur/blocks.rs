@@ -16,9 +16,11 @@ pub struct Standard<F: Real, N: Size> {
     pub first: Entry<F, N>,
     /// In a triangular result, the eigenvalue that is nearer to the last diagonal entry.
     pub second: Entry<F, N>,
-    /// Both are zero unless the result is a conjugate pair.
+    /// These three are zero unless the result is a conjugate pair.
     pub upper: F,
     pub lower: F,
+    /// The pair's imaginary part.
+    pub frequency: F,
 }
 
 #[cube]
@@ -48,6 +50,7 @@ impl<F: Real, N: Size> Standard<F, N> {
         let mut second = d - drift;
         let mut upper = F::new(0.0);
         let mut lower = F::new(0.0);
+        let mut frequency = F::new(0.0);
         if comptime![!complex] {
             if re(discriminant) < F::new(0.0) {
                 // A rotation keeps the skew part, and turns the traceless symmetric part twice as far.
@@ -63,14 +66,10 @@ impl<F: Real, N: Size> Standard<F, N> {
                 let larger = -times_sign::<F>(radius + skew.abs(), skew);
                 upper = larger * up;
                 lower = re(discriminant) / larger * up;
+                frequency = re(root) * up;
             }
         }
-        Standard::<F, N> { x, y, first, second, upper, lower }
-    }
-
-    /// The imaginary part of a pair.
-    pub fn frequency(&self) -> F {
-        self.upper.abs().sqrt() * self.lower.abs().sqrt()
+        Standard::<F, N> { x, y, first, second, upper, lower, frequency }
     }
 }
 

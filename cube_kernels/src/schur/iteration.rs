@@ -123,7 +123,7 @@ impl<F: Real, N: Size> Tableau<F, N> {
     fn shifts(&self, start: usize, end: usize, sweep: usize) -> Shifts<F, N> {
         let standard = Standard::<F, N>::at(&self.cells, &self.h, end - 2);
         let mut shift = standard.second;
-        let mut frequency = standard.frequency();
+        let mut frequency = standard.frequency;
         if sweep % EXCEPTIONAL_PERIOD == 0 {
             let attempt = sweep / EXCEPTIONAL_PERIOD - 1;
             let (line, lower) = (
@@ -157,16 +157,14 @@ impl<F: Real, N: Size> Tableau<F, N> {
     }
 
     fn sweep(&mut self, start: usize, end: usize, shifts: &Shifts<F, N>) {
-        let (unit, width) = (self.crew.unit, self.crew.width);
         let (x, y, z) = shifts.first_column(&self.cells, &self.h, start);
         let (opening, _beta) = Mirror::<F, N>::of(x, y, z);
         self.reflect(&opening, start, true, start, min(start + 4, end));
         for k in start + 1..end - 1 {
             let is_full = k + 2 < end;
             let (mirror, beta) = self.next_mirror(k, is_full);
-            self.reflect_rows(&mirror, k, is_full, k + unit, width);
-            self.crew.sync();
-            self.reflect_columns(&mirror, k, is_full, min(k + 4, end), unit, width);
+            self.begin_reflection(&mirror, k, is_full, k);
+            self.end_reflection(&mirror, k, is_full, k, min(k + 4, end));
             if self.crew.leads() {
                 self.clear_bulge(k, is_full, beta);
             }

@@ -13,6 +13,25 @@ pub struct Mirror<F: Real, N: Size> {
     pub third: Entry<F, N>,
 }
 
+/// The entries of one line that a mirror acts on, with their places. Without a third, `last` is the second.
+#[derive(CubeType)]
+pub struct Triple<F: Real, N: Size> {
+    x: Entry<F, N>,
+    y: Entry<F, N>,
+    z: Entry<F, N>,
+    first: usize,
+    second: usize,
+    last: usize,
+}
+
+#[cube]
+impl<F: Real, N: Size> Triple<F, N> {
+    pub fn read(cells: &[Entry<F, N>], first: usize, stride: usize, is_full: bool) -> Triple<F, N> {
+        let (second, last) = (first + stride, first + select(is_full, 2 * stride, stride));
+        Triple::<F, N> { x: cells[first], y: cells[second], z: cells[last], first, second, last }
+    }
+}
+
 #[cube]
 impl<F: Real, N: Size> Mirror<F, N> {
     /// The one with `Hᴴ (x, y, z) = (β, 0, 0)`, and β. No tail is too small to count: it may be all
@@ -48,6 +67,14 @@ impl<F: Real, N: Size> Mirror<F, N> {
     /// The one that does to rows what this does to columns.
     pub fn conjugated(&self) -> Mirror<F, N> {
         Mirror::<F, N> { tau: conj(self.tau), second: conj(self.second), third: conj(self.third) }
+    }
+
+    pub fn conjugated_if(&self, condition: bool) -> Mirror<F, N> {
+        Mirror::<F, N> {
+            tau: select(condition, conj(self.tau), self.tau),
+            second: select(condition, conj(self.second), self.second),
+            third: select(condition, conj(self.third), self.third),
+        }
     }
 
     /// The row `(x, y, z)` times `H`.
@@ -91,11 +118,15 @@ impl<F: Real, N: Size> Mirror<F, N> {
 
     /// Replaces two entries by their [`image`](Self::image), or three if the mirror `is_full`.
     pub fn apply(&self, cells: &mut [Entry<F, N>], at: usize, stride: usize, is_full: bool) {
-        let last = at + select(is_full, 2 * stride, stride);
-        let (x, y, z) = self.image(cells[at], cells[at + stride], cells[last]);
+        let triple = Triple::<F, N>::read(&*cells, at, stride, is_full);
+        self.write_image(cells, &triple);
+    }
+
+    pub fn write_image(&self, cells: &mut [Entry<F, N>], triple: &Triple<F, N>) {
+        let (x, y, z) = self.image(triple.x, triple.y, triple.z);
         // The second overwrites a third that does not exist.
-        cells[last] = z;
-        cells[at + stride] = y;
-        cells[at] = x;
+        cells[triple.last] = z;
+        cells[triple.second] = y;
+        cells[triple.first] = x;
     }
 }

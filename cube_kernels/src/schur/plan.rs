@@ -1,6 +1,7 @@
 //! Which method decomposes a batch. The thresholds between methods are all here.
 
 use super::on_chip::shared_bytes;
+use super::tableau::{can_reflect, overhang};
 use crate::crew::Staffing;
 use crate::{Batch, Dtype, Limits};
 
@@ -14,7 +15,13 @@ pub enum Plan {
 
 impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
-        Staffing::choose(limits, batch, 1, |capacity| shared_bytes(capacity, batch.dtype))
+        let bytes = |capacity| shared_bytes(capacity, batch.dtype);
+        let has_room = |staffing: Staffing| {
+            let own = overhang(staffing) * batch.dtype.entry_bytes();
+            staffing.shared_bytes(bytes(staffing.capacity)) + own <= limits.shared_bytes
+        };
+        Staffing::choose(limits, batch, 1, bytes)
+            .filter(|&staffing| can_reflect(staffing) && has_room(staffing))
             .map_or(Self::MultiBlock, Self::OnChip)
     }
 }
@@ -24,7 +31,7 @@ impl Plan {
 pub(super) struct Window {
     /// A multiple of 8.
     pub capacity: usize,
-    /// Units for each bulge.
+    /// Units that apply each bulge's mirror. One more makes it.
     pub lanes: usize,
 }
 
@@ -41,7 +48,7 @@ impl Window {
             .find(|&capacity| capacity > order)
             .or(fitting.max())
             .expect("every device has a few kilobytes");
-        Self { capacity, lanes: (limits.units / (capacity / 6)).min(32) }
+        Self { capacity, lanes: (limits.units / (capacity / 6) - 1).min(32) }
     }
 
     /// A chain of these fills half of the window.

@@ -3,19 +3,32 @@
 use cubecl::prelude::*;
 
 use super::blocks::Standard;
-use super::mirror::Mirror;
+use super::mirror::{Mirror, Triple};
 use crate::crew::{Crew, Staffing};
 use crate::householder::reflector;
 use crate::matrices::View;
 use crate::scalar::*;
+
+/// Reads of global memory that a unit has under way at once.
+const BURST: usize = 6;
 
 /// The rows that a tableau takes: `Z`, `H` and a spare one.
 pub fn tableau_rows(capacity: usize, with_z: bool) -> usize {
     capacity * (1 + usize::from(with_z)) + 1
 }
 
+/// The cells that follow the spare row, so that it has one for each unit of a crew that reflects.
+pub fn overhang(staffing: Staffing) -> usize {
+    if can_reflect(staffing) { staffing.width.saturating_sub(staffing.pitch()) } else { 0 }
+}
+
+/// A lone unit can, and so can a unit for each line, in whole planes of up to 128.
+pub fn can_reflect(Staffing { capacity, width }: Staffing) -> bool {
+    width == 1 || (capacity..=capacity.next_multiple_of(128)).contains(&width)
+}
+
 /// `H` follows `Z`, so that one loop over rows multiplies both from the right. Every method ends with
-/// a barrier.
+/// a barrier. Mirrors need a crew that [`can_reflect`].
 #[derive(CubeType)]
 pub struct Tableau<F: Real, N: Size> {
     pub cells: Shared<[Entry<F, N>]>,
@@ -40,6 +53,7 @@ impl<F: Real, N: Size> Tableau<F, N> {
         let z_rows = n * comptime![usize::from(with_z)];
         let len = comptime![
             tableau_rows(staffing.capacity, with_z) * staffing.pitch() * staffing.crews()
+                + overhang(staffing)
         ];
         Tableau::<F, N> {
             cells: Shared::<[Entry<F, N>]>::new_slice(len),
@@ -64,17 +78,27 @@ impl<F: Real, N: Size> Tableau<F, N> {
     /// Takes the lines from `skipped` on from a `window` of a larger matrix, and sets `Z` to the identity.
     /// Returns the largest [`magnitude`] that this unit saw.
     pub fn load(&mut self, source: &[Entry<F, N>], window: &View, skipped: usize) -> u32 {
+        let (side, width) = (comptime![self.crew.staffing.capacity], self.crew.width);
         let mut peak = 0u32;
-        for position in range_stepped(self.crew.unit, self.n * self.n, self.crew.width) {
-            let (i, j) = (position / self.n, position % self.n);
-            let mut x = zero::<F, N>();
-            if min(i, j) >= skipped {
-                x = source[window.index(i - skipped, j - skipped)];
+        for first in range_stepped(self.crew.unit, self.n * side, BURST * width) {
+            let mut burst = Array::<Entry<F, N>>::new(BURST);
+            #[unroll]
+            for step in 0..BURST {
+                let (i, j) = ((first + step * width) / side, (first + step * width) % side);
+                let is_taken = min(i, j) >= skipped && max(i, j) < self.n;
+                let x = source[select(is_taken, window.index(i - skipped, j - skipped), 0usize)];
+                burst[step] = select(is_taken, x, zero::<F, N>());
+                peak = max(peak, entry_magnitude(burst[step]));
             }
-            peak = max(peak, entry_magnitude(x));
-            self.set(i, j, x);
-            let at = self.z.index(i, j);
-            self.cells[at] = kronecker::<F, N>(i, j);
+            #[unroll]
+            for step in 0..BURST {
+                let (i, j) = ((first + step * width) / side, (first + step * width) % side);
+                if i < self.n {
+                    self.set(i, j, burst[step]);
+                    let at = self.z.index(i, j);
+                    self.cells[at] = kronecker::<F, N>(i, j);
+                }
+            }
         }
         self.crew.sync();
         peak
@@ -89,69 +113,12 @@ impl<F: Real, N: Size> Tableau<F, N> {
         turn: &View,
         skipped: usize,
     ) {
-        for position in range_stepped(self.crew.unit, self.n * self.n, self.crew.width) {
-            let (i, j) = (position / self.n, position % self.n);
-            if min(i, j) >= skipped {
+        let side = comptime![self.crew.staffing.capacity];
+        for position in range_stepped(self.crew.unit, self.n * side, self.crew.width) {
+            let (i, j) = (position / side, position % side);
+            if min(i, j) >= skipped && j < self.n {
                 target[window.index(i - skipped, j - skipped)] = self.get(i, j);
                 turns[turn.index(i - skipped, j - skipped)] = self.cells[self.z.index(i, j)];
-            }
-        }
-    }
-
-    /// Reflects the rows from `k` in the columns from `first` on, with `lanes` units. It has no barrier.
-    pub fn reflect_rows(
-        &mut self,
-        mirror: &Mirror<F, N>,
-        k: usize,
-        is_full: bool,
-        first: usize,
-        lanes: usize,
-    ) {
-        let conjugated = mirror.conjugated();
-        if comptime![self.crew.staffing.width == 1] {
-            // The columns that this adds are zero, are about to be cleared, or lie beyond the matrix.
-            let (at, lines) = (self.h.index(k, 0usize), comptime![self.crew.staffing.capacity]);
-            conjugated.apply_at_once(
-                &mut self.cells,
-                at,
-                self.h.row_stride,
-                is_full,
-                self.h.col_stride,
-                lines,
-            );
-        } else {
-            for col in range_stepped(first, self.n, lanes) {
-                conjugated.apply(&mut self.cells, self.h.index(k, col), self.h.row_stride, is_full);
-            }
-        }
-    }
-
-    /// Reflects the columns from `k`, in `Z` and in `rows` rows of `H`. It has no barrier.
-    pub fn reflect_columns(
-        &mut self,
-        mirror: &Mirror<F, N>,
-        k: usize,
-        is_full: bool,
-        rows: usize,
-        lane: usize,
-        lanes: usize,
-    ) {
-        if comptime![self.crew.staffing.width == 1] {
-            let (at, lines) = (
-                self.z.index(0usize, k),
-                comptime![tableau_rows(self.crew.staffing.capacity, self.with_z) - 1],
-            );
-            mirror.apply_at_once(
-                &mut self.cells,
-                at,
-                self.z.col_stride,
-                is_full,
-                self.z.row_stride,
-                lines,
-            );
-        } else {
-            for row in range_stepped(lane, self.z_rows + rows, lanes) {
-                mirror.apply(&mut self.cells, self.z.index(row, k), self.z.col_stride, is_full);
             }
         }
     }
@@ -165,12 +132,74 @@ impl<F: Real, N: Size> Tableau<F, N> {
         first: usize,
         end: usize,
     ) {
-        let (unit, width) = (self.crew.unit, self.crew.width);
         self.crew.sync();
-        self.reflect_rows(mirror, k, is_full, first + unit, width);
+        self.begin_reflection(mirror, k, is_full, first);
+        self.end_reflection(mirror, k, is_full, first, end);
         self.crew.sync();
-        self.reflect_columns(mirror, k, is_full, end, unit, width);
+    }
+
+    /// Reflects the rows of `H`, and with a crew all that does not depend on them: `Z`, and the columns
+    /// above row `first`. A step is as slow as its busiest unit, so none has a loop.
+    pub fn begin_reflection(
+        &mut self,
+        mirror: &Mirror<F, N>,
+        k: usize,
+        is_full: bool,
+        first: usize,
+    ) {
+        let (h, line) = (&self.h, self.crew.unit);
+        if comptime![self.crew.staffing.width == 1] {
+            // The columns that this adds are zero, are about to be cleared, or lie beyond the matrix.
+            let (at, lines) = (h.index(k, 0usize), comptime![self.crew.staffing.capacity]);
+            let conjugated = mirror.conjugated();
+            conjugated.apply_at_once(
+                &mut self.cells,
+                at,
+                h.row_stride,
+                is_full,
+                h.col_stride,
+                lines,
+            );
+        } else {
+            let (is_due, is_column) = (line < self.n, line >= first);
+            let at = select(is_column, h.index(k, line), h.index(line, k));
+            let stride = select(is_column, h.row_stride, h.col_stride);
+            let of_h = self.triple(is_due, at, stride, is_full);
+            if comptime![self.with_z] {
+                let of_z = self.triple(is_due, self.z.index(line, k), self.z.col_stride, is_full);
+                mirror.write_image(&mut self.cells, &of_z);
+            }
+            mirror.conjugated_if(is_column).write_image(&mut self.cells, &of_h);
+        }
         self.crew.sync();
+    }
+
+    /// Reflects the columns wherever that is still due. It has no barrier.
+    pub fn end_reflection(
+        &mut self,
+        mirror: &Mirror<F, N>,
+        k: usize,
+        is_full: bool,
+        first: usize,
+        end: usize,
+    ) {
+        let (z, row) = (&self.z, self.crew.unit);
+        if comptime![self.crew.staffing.width == 1] {
+            let rows = comptime![tableau_rows(self.crew.staffing.capacity, self.with_z) - 1];
+            let at = z.index(0usize, k);
+            mirror.apply_at_once(&mut self.cells, at, z.col_stride, is_full, z.row_stride, rows);
+        } else {
+            let is_due = first <= row && row < end;
+            let of_h = self.triple(is_due, self.h.index(row, k), self.h.col_stride, is_full);
+            mirror.write_image(&mut self.cells, &of_h);
+        }
+    }
+
+    /// A unit with no line due works on its own cell of the spare row. A branch would keep the reads from
+    /// starting while the mirror is made.
+    fn triple(&self, is_due: bool, at: usize, stride: usize, is_full: bool) -> Triple<F, N> {
+        let at = select(is_due, at, self.h.index(self.n, self.crew.unit));
+        Triple::<F, N>::read(&self.cells, at, select(is_due, stride, 0usize), is_full)
     }
 
     /// Makes the 2×2 block at `k` triangular, or else a standard pair.

@@ -18,7 +18,7 @@ use crate::schur::plan::Window;
 use crate::schur::tableau::Tableau;
 
 fn staffing(window: Window) -> Staffing {
-    Staffing { capacity: window.capacity, width: window.bulges() * window.lanes }
+    Staffing { capacity: window.capacity, width: window.bulges() * (window.lanes + 1) }
 }
 
 impl Work<'_> {
@@ -77,53 +77,65 @@ fn chase_window<F: Real, N: Size>(
     let mut tableau = Tableau::<F, N>::new(size, comptime![staffing(window)], true);
     if cube_pos() < count {
         let (view, unit) = (window_of(matrix, n, top), UNIT_POS as usize);
-        let (bulge, lane) = (unit / window.lanes, unit % window.lanes);
+        // The last units make the mirrors, while the others still apply the previous ones to `Z`.
+        let appliers = comptime![window.bulges() * window.lanes];
+        let is_maker = unit >= appliers;
+        let bulge = select(is_maker, unit - appliers, unit / window.lanes);
+        let lane = unit % window.lanes;
+        let first_line = start + max(first_time, 3 * bulge) - 3 * bulge - top;
         tableau.load(&*h, &view, 0usize);
         for time in first_time..end_time {
-            // The spare row takes the mirrors, which the first units make.
-            if unit < bulges && time >= 3 * unit && start + time + 1 < end + 3 * unit {
-                let k = start + time - 3 * unit - top;
-                if time == 3 * unit {
-                    let saved = shifts_of(matrix, window);
-                    let own = Shifts::<F, N> {
-                        first: shifts[saved.index(unit, 0usize)],
-                        second: shifts[saved.index(unit, 1usize)],
-                        frequency: re(shifts[saved.index(unit, 2usize)]),
-                    };
-                    let (x, y, z) = own.first_column(&tableau.cells, &tableau.h, k);
-                    let (mirror, _beta) = Mirror::<F, N>::of(x, y, z);
-                    post(&mut tableau, unit, &mirror);
-                } else {
-                    let (mirror, beta) = tableau.next_mirror(k, top + k + 2 < end);
-                    tableau.clear_bulge(k, top + k + 2 < end, beta);
-                    post(&mut tableau, unit, &mirror);
-                }
-            }
-            sync_cube();
             let is_active =
                 bulge < bulges && time >= 3 * bulge && start + time + 1 < end + 3 * bulge;
             let k = start + time - 3 * bulge - top;
+            let is_full = top + k + 2 < end;
+            if is_active && is_maker {
+                if time == 3 * bulge {
+                    let saved = shifts_of(matrix, window);
+                    let own = Shifts::<F, N> {
+                        first: shifts[saved.index(bulge, 0usize)],
+                        second: shifts[saved.index(bulge, 1usize)],
+                        frequency: re(shifts[saved.index(bulge, 2usize)]),
+                    };
+                    let (x, y, z) = own.first_column(&tableau.cells, &tableau.h, k);
+                    let (mirror, _beta) = Mirror::<F, N>::of(x, y, z);
+                    post(&mut tableau, bulge, &mirror);
+                } else {
+                    let (mirror, beta) = tableau.next_mirror(k, is_full);
+                    tableau.clear_bulge(k, is_full, beta);
+                    post(&mut tableau, bulge, &mirror);
+                }
+            }
+            sync_cube();
+            let applies = is_active && !is_maker;
             let mirror = Mirror::<F, N> {
                 tau: tableau.get(size, 3 * bulge),
                 second: tableau.get(size, 3 * bulge + 1),
                 third: tableau.get(size, 3 * bulge + 2),
             };
-            if is_active {
-                tableau.reflect_rows(&mirror, k, top + k + 2 < end, k + lane, window.lanes);
+            let (down, along) = (tableau.h.row_stride, tableau.h.col_stride);
+            if applies {
+                let conjugated = mirror.conjugated();
+                for col in range_stepped(k + lane, size, window.lanes) {
+                    conjugated.apply(&mut tableau.cells, tableau.h.index(k, col), down, is_full);
+                }
             }
             sync_cube();
-            if is_active {
-                tableau.reflect_columns(
-                    &mirror,
-                    k,
-                    top + k + 2 < end,
-                    min(k + 4, size),
-                    lane,
-                    window.lanes,
-                );
+            if applies {
+                for row in range_stepped(lane, min(k + 4, size), window.lanes) {
+                    mirror.apply(&mut tableau.cells, tableau.h.index(row, k), along, is_full);
+                }
             }
             sync_cube();
+            if applies {
+                // `Z` began as the identity, and each bulge ahead has filled two more rows of these columns.
+                let filled = min(k + 3 + 2 * bulge, size);
+                for row in range_stepped(first_line + lane, filled, window.lanes) {
+                    mirror.apply(&mut tableau.cells, tableau.z.index(row, k), along, is_full);
+                }
+            }
         }
+        sync_cube();
         tableau.store(h, &view, turns, &turn_of(matrix, window.capacity), 0usize);
         if unit == 0 {
             spans[2 * matrix] = top as u32;
@@ -132,6 +144,7 @@ fn chase_window<F: Real, N: Size>(
     }
 }
 
+/// The spare row takes the mirrors.
 #[cube]
 fn post<F: Real, N: Size>(tableau: &mut Tableau<F, N>, bulge: usize, mirror: &Mirror<F, N>) {
     let spare = tableau.n;

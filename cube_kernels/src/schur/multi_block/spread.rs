@@ -107,10 +107,16 @@ fn spread_turns<F: Real, N: Size>(
             col_stride: select(is_right, n, 1usize),
             conjugate: 0,
         };
-        for at in range_stepped(unit, size * capacity, units) {
-            let x =
-                turns[turn_of(matrix, capacity).index(at / capacity, min(at % capacity, size - 1))];
-            turn[at] = select(is_right, conj(x), x);
+        // Unrolled, so that many reads are under way at once. Places beyond the window repeat its edge.
+        let area = comptime![capacity * capacity];
+        #[unroll]
+        for round in 0..comptime![area.div_ceil(units)] {
+            let at = unit + round * units;
+            let (i, j) = (min(at / capacity, size - 1), min(at % capacity, size - 1));
+            let x = turns[turn_of(matrix, capacity).index(i, j)];
+            if comptime![area.is_multiple_of(units)] || at < area {
+                turn[at] = select(is_right, conj(x), x);
+            }
         }
         #[unroll]
         for round in 0..run {
