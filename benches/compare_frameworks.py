@@ -4,7 +4,7 @@
 usage: compare_frameworks.py BURN.csv CANDLE.csv [PREFIX ...]
 
 Both files hold the scoreboard benchmark's lines from one machine. A PREFIX selects cells as in
-peers.py. Exits 1 if a selected cell is over that budget.
+peers.py. Exits 1 if a selected cell is over that budget, or missing from Candle's file.
 """
 
 import sys
@@ -19,6 +19,8 @@ def read(path: str) -> dict[str, float]:
 def main() -> None:
     burn, candle = read(sys.argv[1]), read(sys.argv[2])
     cells = [cell for cell in burn if cell.startswith(tuple(sys.argv[3:] or [""]))]
+    if missing := [cell for cell in cells if cell not in candle]:
+        sys.exit(f"Candle has no timing for {' '.join(missing)}")
     over = [cell for cell in cells if candle[cell] > 1.15 * burn[cell] + 0.030]
     for cell in cells:
         print(
