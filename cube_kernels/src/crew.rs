@@ -23,12 +23,12 @@ impl Staffing {
     const CAPACITIES: [usize; 9] = [4, 8, 16, 32, 48, 64, 96, 128, 160];
 
     /// A unit per matrix if there are enough tiny ones to fill the device, and otherwise
-    /// `units_per_line` for each line. `bytes` is the shared memory that one matrix of a capacity needs.
+    /// `units_per_line` for each line. `bytes` is the shared memory that one crew needs.
     pub(crate) fn choose(
         limits: &Limits,
         batch: Batch,
         units_per_line: usize,
-        bytes: impl Fn(usize) -> usize,
+        bytes: impl Fn(Self) -> usize,
     ) -> Option<Self> {
         let capacity = Self::CAPACITIES.into_iter().find(|&capacity| batch.order <= capacity)?;
         let is_crowded =
@@ -36,14 +36,10 @@ impl Staffing {
         let width =
             (capacity * units_per_line).next_multiple_of(limits.plane.max(32)).min(limits.units);
         let widths = is_crowded.then_some(1).into_iter().chain([width]);
-        widths
-            .map(|width| Self { capacity, width })
-            .find(|staffing| staffing.shared_bytes(bytes(capacity)) <= limits.shared_bytes)
-    }
-
-    /// For a cube whose matrices each take `bytes`.
-    pub(crate) fn shared_bytes(self, bytes: usize) -> usize {
-        self.crews() * bytes + self.width * size_of::<u32>()
+        widths.map(|width| Self { capacity, width }).find(|&staffing| {
+            let votes = staffing.width * size_of::<u32>();
+            staffing.crews() * bytes(staffing) + votes <= limits.shared_bytes
+        })
     }
 
     /// Per cube.

@@ -15,13 +15,12 @@ pub enum Plan {
 
 impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
-        let bytes = |capacity| shared_bytes(capacity, batch.dtype);
-        let has_room = |staffing: Staffing| {
-            let own = overhang(staffing) * batch.dtype.entry_bytes();
-            staffing.shared_bytes(bytes(staffing.capacity)) + own <= limits.shared_bytes
+        let bytes = |staffing: Staffing| {
+            shared_bytes(staffing.capacity, batch.dtype)
+                + overhang(staffing) * batch.dtype.entry_bytes()
         };
         Staffing::choose(limits, batch, 1, bytes)
-            .filter(|&staffing| can_reflect(staffing) && has_room(staffing))
+            .filter(|&staffing| can_reflect(staffing))
             .map_or(Self::MultiBlock, Self::OnChip)
     }
 }

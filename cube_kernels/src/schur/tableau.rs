@@ -27,8 +27,8 @@ pub fn can_reflect(Staffing { capacity, width }: Staffing) -> bool {
     width == 1 || (capacity..=capacity.next_multiple_of(128)).contains(&width)
 }
 
-/// `H` follows `Z`, so that one loop over rows multiplies both from the right. Every method ends with
-/// a barrier. Mirrors need a crew that [`can_reflect`].
+/// `H` follows `Z`, so that a loop over rows can multiply both from the right. The public methods that
+/// change it end with a barrier, except `set` and `end_reflection`. Mirrors need a crew that [`can_reflect`].
 #[derive(CubeType)]
 pub struct Tableau<F: Real, N: Size> {
     pub cells: Shared<[Entry<F, N>]>,

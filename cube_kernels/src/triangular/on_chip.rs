@@ -22,7 +22,9 @@ impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
         /// Products have work for more units than substitution has.
         const UNITS_PER_LINE: usize = 4;
-        let bytes = |capacity| points(capacity, Kind::Power) * 2 * batch.dtype.scalar_bytes();
+        let bytes = |staffing: Staffing| {
+            points(staffing.capacity, Kind::Power) * 2 * batch.dtype.scalar_bytes()
+        };
         Staffing::choose(limits, batch, UNITS_PER_LINE, bytes)
             .map_or(Self::MultiBlock, Self::OnChip)
     }
