@@ -1,6 +1,7 @@
 //! Lanes of one plane that work on one task.
 
 use cubecl::prelude::*;
+use cubecl::unexpanded;
 
 use crate::Gpu;
 use crate::gpu::cube_pos;
@@ -9,7 +10,8 @@ use crate::scalar::{Entry, Real, entry, im, is_complex, mul, re};
 /// One of the equal teams that a plane is split into.
 ///
 /// Teams interleave: consecutive units belong to consecutive teams. Every unit of the plane must
-/// reach a reduction together, so teams that finish early keep pace with the rest.
+/// reach a reduction, so teams that finish early keep pace with the rest. The reduction waits for
+/// lanes that lag, as they may after a loop of unequal length.
 #[derive(CubeType)]
 pub struct Team {
     /// Which of the plane's teams this is.
@@ -29,6 +31,25 @@ enum Fold {
     Product,
     Min,
     Max,
+}
+
+/// Waits for the rest of the plane. CubeCL's shuffles and votes span only the lanes that are active.
+fn reconverge() {
+    unexpanded!()
+}
+
+mod reconverge {
+    use cubecl::ir::features::Plane;
+    use cubecl::prelude::*;
+
+    pub fn expand(scope: &Scope) {
+        // Only tests use the planes of software Vulkan. Its lanes never part, and it would take this for a
+        // barrier of the whole cube.
+        let device = scope.state().device_properties.clone();
+        if device.is_some_and(|device| device.features.plane.contains(Plane::Ops)) {
+            sync_plane::expand(scope);
+        }
+    }
 }
 
 #[cube]
@@ -61,13 +82,13 @@ impl Team {
     pub fn sum<T: Numeric>(&self, value: T) -> T {
         // The compiler may fuse a product into the first addition, so that lanes round
         // differently. They must agree to the bit before they branch on the sum.
-        self.leaders::<T>(self.fold::<T>(value, Fold::Sum))
+        self.leaders::<T>(self.reduce::<T>(value, Fold::Sum))
     }
 
     /// The first half of a sum over a cube, for a whole-plane team: leaves the plane's sum in its
     /// slot of `partial`. After a barrier, [`total`] finishes it.
     pub fn post_sum<T: Numeric>(&self, value: T, partial: &mut [T]) {
-        let sum = self.fold::<T>(value, Fold::Sum);
+        let sum = self.reduce::<T>(value, Fold::Sum);
         if self.leads() {
             partial[UNIT_POS as usize / self.plane] = sum;
         }
@@ -75,6 +96,7 @@ impl Team {
 
     /// A [`sum`](Self::sum) that saves a shuffle, for when lanes may differ in the last bit.
     pub fn loose_sum<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        self.gather();
         let complex = is_complex::<N>();
         let imaginary =
             if comptime![complex] { self.fold::<F>(im(value), Fold::Sum) } else { im(value) };
@@ -82,11 +104,12 @@ impl Team {
     }
 
     pub fn product<T: Numeric>(&self, value: T) -> T {
-        self.fold::<T>(value, Fold::Product)
+        self.reduce::<T>(value, Fold::Product)
     }
 
     /// The product of entries, in the team's leader.
     pub fn entry_product<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        self.gather();
         let mut product = value;
         #[unroll]
         for level in 0..comptime![self.plane.ilog2() as usize] {
@@ -101,11 +124,11 @@ impl Team {
     }
 
     pub fn least<T: Numeric>(&self, value: T) -> T {
-        self.fold::<T>(value, Fold::Min)
+        self.reduce::<T>(value, Fold::Min)
     }
 
     pub fn greatest<T: Numeric>(&self, value: T) -> T {
-        self.fold::<T>(value, Fold::Max)
+        self.reduce::<T>(value, Fold::Max)
     }
 
     /// The largest of each of the `fields` of `count` records from `first` on, and at least zero.
@@ -127,15 +150,35 @@ impl Team {
                 greatest[field] = max(greatest[field], records[record * fields + field]);
             }
         }
+        self.gather();
         #[unroll]
         for field in 0..fields {
-            greatest[field] = self.greatest::<T>(greatest[field]);
+            greatest[field] = self.fold::<T>(greatest[field], Fold::Max);
         }
     }
 
     /// Whether any unit of the plane, in this team or another, holds `flag`.
     pub fn any_in_plane(&self, flag: bool) -> bool {
-        if comptime![self.plane > 1] { plane_any(flag) } else { flag }
+        if comptime![self.plane > 1] {
+            reconverge();
+            plane_any(flag)
+        } else {
+            flag
+        }
+    }
+
+    /// Precedes the shuffles of a reduction. A team of one lane has none.
+    fn gather(&self) {
+        if comptime![self.plane > 1] {
+            if self.lanes > 1 {
+                reconverge();
+            }
+        }
+    }
+
+    fn reduce<T: Numeric>(&self, value: T, #[comptime] fold: Fold) -> T {
+        self.gather();
+        self.fold::<T>(value, fold)
     }
 
     fn leaders<T: Numeric>(&self, value: T) -> T {
