@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cubecl::ir::DeviceProperties;
 use cubecl::ir::features::Plane;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
@@ -191,6 +192,37 @@ pub(crate) mod cube_pos {
         #[cfg(feature = "spirv")]
         crate::spirv::demand_strict_arithmetic(scope);
         CUBE_POS::expand(scope)
+    }
+}
+
+/// wgpu says so whatever its compiler, but the front end admits no other.
+fn is_vulkan(device: &DeviceProperties) -> bool {
+    device.identity.fingerprint.starts_with("spirv")
+}
+
+/// Whether this kernel is being compiled for Vulkan.
+pub(crate) fn targets_vulkan() -> bool {
+    unexpanded!()
+}
+
+pub(crate) mod targets_vulkan {
+    use cubecl::prelude::*;
+
+    pub fn expand(scope: &Scope) -> bool {
+        scope.state().device_properties.as_deref().is_some_and(super::is_vulkan)
+    }
+}
+
+/// This unit's number in its cube, counted so that each aligned run of `plane` units is a run of lanes.
+///
+/// Vulkan does not tie `UNIT_POS` to the lanes. A kernel may use both numbers, but not as the same one.
+#[cube]
+pub(crate) fn unit_by_plane(#[comptime] plane: usize) -> usize {
+    let vulkan = targets_vulkan();
+    if comptime![vulkan && plane > 1] {
+        (PLANE_POS * PLANE_DIM + UNIT_POS_PLANE) as usize
+    } else {
+        UNIT_POS as usize
     }
 }
 

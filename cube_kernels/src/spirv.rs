@@ -14,10 +14,8 @@ use rspirv::spirv::{self, Capability, Decoration, ExecutionMode, GLOp};
 
 /// For the kernel that `scope` belongs to, if it is for Vulkan. Asking again changes nothing.
 pub(crate) fn demand_strict_arithmetic(scope: &Scope) {
+    let is_vulkan = crate::gpu::targets_vulkan::expand(scope);
     let (state, ctx) = (scope.state(), scope.ctx_mut());
-    let device = state.device_properties.as_ref();
-    // wgpu says so whatever its compiler, but the front end admits no other.
-    let is_vulkan = device.is_some_and(|device| device.identity.fingerprint.starts_with("spirv"));
     let module = state.module.get_body(ctx, 0);
     let last = module.deref(ctx).get_tail();
     if is_vulkan && !last.is_some_and(|op| op.is_op::<StrictOp>(ctx)) {
@@ -42,6 +40,8 @@ impl ToSpirvOp for StrictOp {
         for result in results {
             builder.decorate(result, Decoration::NoContraction, []);
         }
+        // CubeCL infers this from a shuffle, but not from reading a lane's number. Vulkan 1.1 requires it of a device.
+        builder.capability(Capability::GroupNonUniform);
         builder.capability(Capability::SignedZeroInfNanPreserve);
         for width in widths {
             builder.execution_mode(kernel, ExecutionMode::SignedZeroInfNanPreserve, [width]);

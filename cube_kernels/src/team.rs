@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use cubecl::unexpanded;
 
 use crate::Gpu;
-use crate::gpu::cube_pos;
+use crate::gpu::{cube_pos, unit_by_plane};
 use crate::scalar::{Entry, Real, entry, im, is_complex, mul, re};
 
 /// One of the equal teams that a plane is split into.
@@ -57,7 +57,7 @@ impl Team {
     /// `lanes` is a power of two, at most `plane`.
     pub fn new(lanes: usize, #[comptime] plane: usize) -> Team {
         let teams = plane / lanes;
-        let unit = UNIT_POS as usize % plane;
+        let unit = unit_by_plane(plane) % plane;
         Team { index: unit % teams, lane: unit / teams, lanes, teams, plane }
     }
 
@@ -72,7 +72,7 @@ impl Team {
 
     /// This team's number in its cube.
     pub fn cube_index(&self) -> usize {
-        UNIT_POS as usize / self.plane * self.teams + self.index
+        unit_by_plane(self.plane) / self.plane * self.teams + self.index
     }
 
     pub fn leads(&self) -> bool {
@@ -90,7 +90,7 @@ impl Team {
     pub fn post_sum<T: Numeric>(&self, value: T, partial: &mut [T]) {
         let sum = self.reduce::<T>(value, Fold::Sum);
         if self.leads() {
-            partial[UNIT_POS as usize / self.plane] = sum;
+            partial[unit_by_plane(self.plane) / self.plane] = sum;
         }
     }
 

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::gpu::{anchor, cube_pos};
+use crate::gpu::{anchor, cube_pos, unit_by_plane};
 use crate::scalar::*;
 use crate::team::Team;
 
@@ -79,7 +79,7 @@ impl Seat {
 
     /// [`at`](Self::at) the index in one of this lane's slots.
     pub fn own_at(&self, #[comptime] slot: usize) -> usize {
-        UNIT_POS as usize + comptime![slot * self.seating.plane]
+        unit_by_plane(comptime![self.seating.plane]) + comptime![slot * self.seating.plane]
     }
 
     /// The [`cell`](Self::cell) in one of this lane's rows.

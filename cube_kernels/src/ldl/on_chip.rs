@@ -8,7 +8,7 @@ use super::Spec;
 use super::blocks::Pair;
 use super::form::*;
 use super::pivoting::{Peak, is_doubtful, multiplier, settle};
-use crate::gpu::{cube_dim, cube_pos};
+use crate::gpu::{cube_dim, cube_pos, unit_by_plane};
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::team::Team;
@@ -103,7 +103,7 @@ impl<F: Real, N: Size> Triangle<F, N> {
             seconds: Shared::<[Entry<F, N>]>::new_slice(crew.vectors_len()),
             pivots: Shared::<[u32]>::new_slice(crew.vectors_len()),
             team: Team::new(comptime![crew.width.min(crew.plane)].runtime(), crew.plane),
-            unit: UNIT_POS as usize / crew.teams(),
+            unit: unit_by_plane(crew.plane) / crew.teams(),
             crew,
         }
     }
@@ -185,7 +185,7 @@ fn ldl_on_chip<F: Real, N: Size>(
     }
     // NaN and infinity move, but never vanish, so the factors show those of the input too.
     let mut of_units = Shared::<[u32]>::new_slice(crew.units());
-    of_units[UNIT_POS as usize] = largest;
+    of_units[unit_by_plane(crew.plane)] = largest;
     sync_cube();
     for unit in range_stepped(triangle.team.lane, crew.width, triangle.team.lanes) {
         largest = max(largest, of_units[triangle.at(unit)]);

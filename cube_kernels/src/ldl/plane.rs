@@ -10,7 +10,7 @@ use super::Spec;
 use super::blocks::Pair;
 use super::form::*;
 use super::pivoting::{Peak, is_doubtful, multiplier, settle};
-use crate::gpu::{cube_dim, cube_pos};
+use crate::gpu::{cube_dim, cube_pos, unit_by_plane};
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::team::Team;
@@ -106,7 +106,7 @@ fn ldl_in_plane<F: Real, N: Size>(
     for i in 0..lanes.capacity {
         shown[own + i] = column[i];
     }
-    line_at[UNIT_POS as usize] = line as u32;
+    line_at[unit_by_plane(lanes.plane)] = line as u32;
     sync_cube();
 
     let mut position = line;

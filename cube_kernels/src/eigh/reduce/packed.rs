@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 
 use super::{Output, cube_largest};
 use crate::Dtype;
-use crate::gpu::anchor;
+use crate::gpu::{anchor, unit_by_plane};
 use crate::householder::{reflected, reflector, shift_term};
 use crate::matrices::View;
 use crate::scalar::*;
@@ -68,7 +68,7 @@ pub(super) fn reduce<F: Real, N: Size>(
     let mut partial_shifts = Shared::<[F]>::new_slice(planes);
 
     let team = Team::whole_plane(packing.plane);
-    let unit = UNIT_POS as usize;
+    let unit = unit_by_plane(packing.plane);
     let row = unit % capacity;
     let slice = unit / capacity;
     let magnitude = load(input, view, &mut a, n, packing);

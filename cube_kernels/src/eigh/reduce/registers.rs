@@ -9,7 +9,7 @@ use cubecl::prelude::*;
 
 use super::{Output, cube_largest};
 use crate::Dtype;
-use crate::gpu::anchor;
+use crate::gpu::{anchor, unit_by_plane};
 use crate::householder::{reflected, reflector, shift_term};
 use crate::matrices::View;
 use crate::scalar::*;
@@ -108,7 +108,7 @@ pub(super) fn reduce<F: Real, N: Size>(
         let mut v_cols = Array::<Entry<F, N>>::new(tiles);
         for k in stage * side..min(n - 1, (stage + 1) * side) {
             let v = k % 2 * grid.capacity();
-            if k % side / team.teams == UNIT_POS as usize / grid.plane {
+            if k % side / team.teams == unit_by_plane(grid.plane) / grid.plane {
                 post_reflector(&team, &a, &mut exchange, output, v, k, n, stage, grid);
             }
             sync_cube();

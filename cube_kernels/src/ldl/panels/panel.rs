@@ -199,8 +199,8 @@ impl<F: Real, N: Size> Board<F, N> {
         let team = Team::whole_plane(plane);
         peak.share(&team);
         if team.leads() {
-            self.sizes[UNIT_POS as usize / plane] = peak.size;
-            self.keys[UNIT_POS as usize / plane] = peak.key;
+            self.sizes[team.cube_index()] = peak.size;
+            self.keys[team.cube_index()] = peak.key;
         }
         sync_cube();
         for other in 0..units / plane {

@@ -146,7 +146,7 @@ impl<F: Real, N: Size> Sums<F, N> {
             if q <= last {
                 let sum = team.loose_sum(self.own[q]);
                 if team.leads() {
-                    self.of_planes[unit / self.plane * PANEL + q] = sum;
+                    self.of_planes[team.cube_index() * PANEL + q] = sum;
                 }
             }
             self.own[q] = zero::<F, N>();
@@ -213,7 +213,7 @@ fn next_reflector<F: Real, N: Size>(
         let team = Team::whole_plane(plane);
         peak = team.greatest::<u32>(peak);
         if team.leads() {
-            peaks[UNIT_POS as usize / plane] = peak;
+            peaks[team.cube_index()] = peak;
         }
         sync_cube();
         for other in 0..comptime![units / plane] {
