@@ -31,6 +31,12 @@ pub(crate) enum Misuse {
          call, so split the batch"
     )]
     BatchTooLarge(usize),
+    #[error(
+        "got a batch that takes a buffer of {bytes} bytes, which is too large: this device allows {limit} in one \
+         allocation, so split the batch"
+    )]
+    #[cfg(feature = "burn")]
+    BufferTooLarge { bytes: u64, limit: u64 },
     #[error("got dtype {0}, but needs f16, bf16, f32 or f64; convert the tensor first")]
     Dtype(String),
     #[error(

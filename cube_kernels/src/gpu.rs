@@ -112,6 +112,14 @@ impl Gpu {
         }
     }
 
+    /// The most bytes in one buffer.
+    pub fn largest_buffer(device: &DeviceProperties) -> u64 {
+        let memory = &device.memory;
+        let page = memory.max_page_size / memory.alignment * memory.alignment;
+        // Some drivers allocate more, for kernels that ask for 64-bit offsets. CubeCL's never do.
+        if is_vulkan(device) { page.min(1 << 32) } else { page }
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.limits
     }
@@ -152,10 +160,17 @@ impl Gpu {
         buffer
     }
 
-    /// Uninitialised memory for `len` scalars.
+    /// Uninitialised memory for `len` scalars. Panics beyond the [largest buffer](Self::largest_buffer), which Burn
+    /// reports as a failure of each of the op's outputs.
     pub(crate) fn alloc<T>(&self, len: usize) -> Buffer {
         // No runtime can bind an empty buffer.
-        Buffer::metered(self.client.empty(len.max(1) * size_of::<T>()), &self.meter)
+        let bytes = len.max(1) * size_of::<T>();
+        let limit = Self::largest_buffer(self.client.properties());
+        assert!(
+            bytes as u64 <= limit,
+            "the op needs a buffer of {bytes} bytes, but the device allows {limit} in one allocation"
+        );
+        Buffer::metered(self.client.empty(bytes), &self.meter)
     }
 
     /// At least `cubes` cubes, numbered by [`cube_pos`]. Kernels must ignore the surplus.

@@ -5,6 +5,8 @@ use burn::tensor::kind::Basic;
 use burn::tensor::{DType, Device, Int, Tensor, TensorData};
 #[cfg(feature = "burn-gpu")]
 use burn_cubecl::CubeDevice;
+#[cfg(feature = "burn-gpu")]
+use eigencube_kernels::Gpu;
 use num_complex::Complex;
 
 use super::extension::Forward;
@@ -118,7 +120,7 @@ pub(super) trait Operand<const D: usize>:
         let part = self.representative()?;
         let arithmetic = arithmetic(part, Self::COMPLEX)?;
         let square = Square::new(&part.dims(), &arithmetic)?;
-        check_size(part, part.dims().iter().product())?;
+        check_packed_size(part, part.dims().iter().product(), Self::COMPLEX)?;
         Ok((square, arithmetic))
     }
 
@@ -274,7 +276,27 @@ pub(super) fn arithmetic<const D: usize>(
 }
 
 /// Checks that `part`'s device can take tensors of `entries` entries.
+///
+/// They count as real. A buffer that then proves too large fails the op when it is allocated.
 pub(super) fn check_size<const D: usize>(part: &Tensor<D>, entries: usize) -> Result<(), Misuse> {
-    fits_gpu(entries)
-        .or_else(|too_large| if part.device() == Device::flex() { Ok(()) } else { Err(too_large) })
+    check_packed_size(part, entries, false)
+}
+
+fn check_packed_size<const D: usize>(
+    part: &Tensor<D>,
+    entries: usize,
+    complex: bool,
+) -> Result<(), Misuse> {
+    let device = part.device().without_autodiff();
+    let limit = match device.as_dispatch() {
+        DispatchDevice::Flex(_) => return Ok(()),
+        #[cfg(feature = "burn-gpu")]
+        DispatchDevice::Cube(gpu) => Gpu::largest_buffer(gpu.client().properties()),
+        _ => u64::MAX,
+    };
+    fits_gpu(entries)?;
+    // Half precision is widened.
+    let entry_bytes = part.dtype().size().max(size_of::<f32>()) * (1 + usize::from(complex));
+    let bytes = entries as u64 * entry_bytes as u64;
+    if bytes > limit { Err(Misuse::BufferTooLarge { bytes, limit }) } else { Ok(()) }
 }

@@ -151,7 +151,9 @@ mod alone {
             };
             let message = (0..64).find_map(|_| attempt().err()).expect("no device has 1 TB");
             println!("after {} results: {message}", kept.len());
-            assert!(message.contains("out of memory"), "{message}");
+            // A smaller card refuses even the first result.
+            let causes = ["out of memory", "in one allocation"];
+            assert!(causes.iter().any(|cause| message.contains(cause)), "{message}");
 
             drop(kept);
             let small = F::general(&Operand::real(one.clone()), MatrixFn::Exp).unwrap();

@@ -1,11 +1,15 @@
 //! What only the kernel crate can be asked: its products, its memory, and plans under other limits.
 
+use burn::tensor::{DType, Tensor};
+use eigencube::prelude::{BurnEigh, Complex};
 use eigencube_kernels::eigh::{Plan, Tier};
-use eigencube_kernels::{Gpu, Limits, gemm, imitation};
+use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, gemm, imitation};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
+use crate::interface::assert_refused;
 use crate::support::dense::{Dense, Dtype, gaussian};
+use crate::support::frontend::burn::{Burn, refusal};
 use crate::support::gpu::{self, Forced};
 use crate::support::judge::assert_decomposes;
 use crate::support::samples::Kind;
@@ -117,4 +121,29 @@ fn tiers_follow_the_limits() {
         tier(Limits { shared_bytes: 64 << 10, ..hopper }, Dtype::C128, 128),
         Tier::MultiBlock
     );
+}
+
+#[test]
+fn a_buffer_beyond_one_allocation_is_refused() {
+    let (client, n, dtype) = (gpu::client(), 1024, gpu::kernel_dtype(Dtype::C128));
+    let limit = Gpu::largest_buffer(client.properties());
+    let count = limit as usize / (n * n * dtype.entry_bytes()) + 1;
+    // On the largest cards, the limit on entries comes first.
+    if count * n * n > MAX_ENTRIES {
+        return;
+    }
+    let limit = limit.to_string();
+
+    let one = Tensor::<3>::from_data([[[1.0]]], (&Burn::gpu().0, DType::F64));
+    let part: Tensor<3> = one.expand([count, n, n]);
+    let a = Complex::new(part.clone(), part);
+    assert_refused(refusal(|| a.eigh()), &["eigh:", limit.as_str(), "split the batch"]);
+
+    // The operands of an outer product are small, so only the kernel crate meets its size.
+    let lines = client.empty(count * n * dtype.entry_bytes());
+    let columns = Matrices::dense(lines.clone().into(), n, 1);
+    let rows = Matrices::dense(lines.into(), 1, n);
+    let shape = gemm::Shape { count, rows: n, cols: n, depth: 1, dtype };
+    let outer = refusal(|| gemm::product(&Gpu::new(client), shape, &columns, &rows));
+    assert_refused(outer, &[limit.as_str(), "one allocation"]);
 }
