@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use cubecl::ir::DeviceProperties;
 use cubecl::ir::features::Plane;
+use cubecl::ir::{DeviceProperties, ElemType, UIntKind};
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 use cubecl::unexpanded;
 
 use crate::buffer::{Buffer, Meter};
-use crate::imitation;
+use crate::{Precision, imitation};
 
 /// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,6 +110,21 @@ impl Gpu {
         if let Some(relay) = &self.relay {
             relay.catch_up();
         }
+    }
+
+    /// What the kernels need to compute in `precision` and the device lacks, apart from the float type itself.
+    pub fn unmet_need(device: &DeviceProperties, precision: Precision) -> Option<&'static str> {
+        let hardware = &device.hardware;
+        // The tiles of substitution, and the strips that spread a similarity, have this fixed size.
+        if hardware.max_units_per_cube.min(hardware.max_cube_dim.0) < 256 {
+            return Some("a GPU that runs workgroups of 256 threads; move the tensor");
+        }
+        // The kernels read the exponent of an f64 through a u64.
+        let lacks_words =
+            precision == Precision::Double && !device.supports_type(ElemType::UInt(UIntKind::U64));
+        lacks_words.then_some(
+            "a GPU with 64-bit integers (`shaderInt64`) to compute in f64; cast to f32 or move the tensor",
+        )
     }
 
     /// The most bytes in one buffer.

@@ -272,6 +272,13 @@ pub(super) fn arithmetic<const D: usize>(
             device: format!("{device:?}"),
         });
     }
+    #[cfg(feature = "burn-gpu")]
+    if let DispatchDevice::Cube(gpu) = device.as_dispatch() {
+        let precision = eigencube_kernels::Dtype::from(arithmetic.dtype).precision;
+        if let Some(needs) = Gpu::unmet_need(gpu.client().properties(), precision) {
+            return Err(Misuse::Device { device: format!("{device:?}"), needs });
+        }
+    }
     Ok(arithmetic)
 }
 

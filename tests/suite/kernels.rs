@@ -1,9 +1,10 @@
 //! What only the kernel crate can be asked: its products, its memory, and plans under other limits.
 
 use burn::tensor::{DType, Tensor};
+use cubecl::ir::{ElemType, UIntKind};
 use eigencube::prelude::{BurnEigh, Complex};
 use eigencube_kernels::eigh::{Plan, Tier};
-use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, gemm, imitation};
+use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, Precision, gemm, imitation};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
@@ -146,4 +147,17 @@ fn a_buffer_beyond_one_allocation_is_refused() {
     let shape = gemm::Shape { count, rows: n, cols: n, depth: 1, dtype };
     let outer = refusal(|| gemm::product(&Gpu::new(client), shape, &columns, &rows));
     assert_refused(outer, &[limit.as_str(), "one allocation"]);
+}
+
+#[test]
+fn what_a_device_lacks_is_named() {
+    let mut device = gpu::client().properties().clone();
+    assert_eq!(Gpu::unmet_need(&device, Precision::Double), None);
+
+    device.features.types.elem.remove(&ElemType::UInt(UIntKind::U64));
+    assert_eq!(Gpu::unmet_need(&device, Precision::Single), None);
+    assert!(Gpu::unmet_need(&device, Precision::Double).unwrap().contains("shaderInt64"));
+
+    device.hardware.max_units_per_cube = 128;
+    assert!(Gpu::unmet_need(&device, Precision::Single).unwrap().contains("256 threads"));
 }
