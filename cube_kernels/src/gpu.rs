@@ -153,13 +153,21 @@ impl Gpu {
     }
 
     /// Waits for the device, and returns the words in a buffer.
+    ///
+    /// If that fails, this panics with the cause, which Burn reports as a failure of each of the op's outputs. A
+    /// relay keeps the cause for its own front end and returns no words, so a loop must end on an empty answer.
     pub fn read(&self, buffer: &Buffer) -> Vec<u32> {
         let handle = buffer.clone().into_handle();
         if let Some(relay) = &self.relay {
             self.submit();
             return relay.read(handle);
         }
-        let bytes = self.client.read_one(handle).expect("the device failed");
+        // This holds from the warm-up on. CubeCL would pass the wait to CUDA, which fails it with a bare code.
+        assert!(
+            !self.client.is_capturing(),
+            "at this size the op waits for the device, so it cannot be captured in a graph"
+        );
+        let bytes = self.client.read_one(handle).unwrap_or_else(|cause| panic!("{cause}"));
         u32::from_bytes(&bytes).to_vec()
     }
 
