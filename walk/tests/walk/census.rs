@@ -9,7 +9,9 @@ use cubecl_server::id::KernelId;
 use cubecl_server::memory_management::ManagedMemoryId;
 use cubecl_server::server::Handle;
 use eigencube_kernels::record::{Launch, Recorder};
-use eigencube_kernels::{Batch, Dtype, Limits, MAX_ENTRIES, Precision, Relay};
+use eigencube_kernels::{
+    Batch, Buffer, Dtype, Limits, MAX_ENTRIES, Matrices, Precision, Relay, imitation, schur,
+};
 
 use crate::calls::{Call, FAMILIES, Family};
 
@@ -46,8 +48,7 @@ impl Found {
 
 /// The specialisations in the order found, and the launches that break a limit.
 pub fn take(limits: Limits, breadth: Breadth) -> (Vec<Found>, Vec<String>) {
-    static RECORDERS: AtomicU16 = AtomicU16::new(0);
-    let recorder = Recorder::new(RECORDERS.fetch_add(1, Relaxed), limits);
+    let recorder = recorder(limits);
     let (mut seen, mut found, mut faults) = (HashMap::<KernelId, bool>::new(), vec![], vec![]);
     for family in &FAMILIES {
         for batch in batches(&limits, family, breadth) {
@@ -70,6 +71,11 @@ pub fn take(limits: Limits, breadth: Breadth) -> (Vec<Found>, Vec<String>) {
         }
     }
     (found, faults)
+}
+
+fn recorder(limits: Limits) -> Recorder {
+    static RECORDERS: AtomicU16 = AtomicU16::new(0);
+    Recorder::new(RECORDERS.fetch_add(1, Relaxed), limits)
 }
 
 fn launch_fault(limits: Limits, count: &CubeCount, units: usize) -> Option<String> {
@@ -142,4 +148,37 @@ impl Relay for Unfinished {
     }
 
     fn write(&self, _: Handle, _: &[u32]) {}
+}
+
+/// Stands for a device that gives one answer to every read.
+struct Stuck {
+    words: Vec<u32>,
+    reads: AtomicU16,
+}
+
+impl Relay for Stuck {
+    fn catch_up(&self) {}
+
+    fn read(&self, _: Handle) -> Vec<u32> {
+        assert!(self.reads.fetch_add(1, Relaxed) < 10_000, "a loop has no cap");
+        self.words.clone()
+    }
+
+    fn write(&self, _: Handle, _: &[u32]) {}
+}
+
+#[test]
+fn schur_ends_if_the_device_never_finishes_or_has_failed() {
+    let recorder = recorder(imitation::limits_of("sm_75"));
+    // Wider than a window, so that sorting loops too.
+    let batch = Batch { count: 1, order: 64, dtype: DTYPES[1] };
+    for words in [vec![4, 3, 2, 1], vec![]] {
+        let any: Buffer = recorder.name(16 * MAX_ENTRIES).into();
+        let matrices = Matrices::dense(any, batch.order, batch.order);
+        let problem = schur::Problem { batch, matrices, largest_value: 1e30 };
+        let relay = Arc::new(Stuck { words, reads: AtomicU16::new(0) });
+        let (plan, domain) = (schur::Plan::MultiBlock, schur::Domain::Root);
+        recorder.record(relay, |gpu| schur::schur(gpu, plan, &problem, domain)).unwrap();
+        assert!(!recorder.arrived().is_empty());
+    }
 }

@@ -33,6 +33,8 @@ const EXCEPTIONAL_PERIOD: usize = 4;
 /// After this many stalls, the spike need only be small beside the whole window.
 const PATIENCE: usize = 6;
 const MOST_STALLS: usize = 120;
+/// As in LAPACK's `xLAQR0`, which also counts at least ten lines.
+const MOST_ROUNDS_PER_LINE: usize = 30;
 
 impl Work<'_> {
     pub(super) fn iterate<F: Real>(&self) {
@@ -42,7 +44,8 @@ impl Work<'_> {
         let shifts = gpu.alloc::<F>(batch.count * 3 * window.bulges() * batch.dtype.parts());
         let [progress, deflated] = [(); 2].map(|()| gpu.alloc::<u32>(batch.count * PROGRESS));
         let units = Window::staffing(window.deflation() + 1).width;
-        for round in 0.. {
+        let rounds = MOST_ROUNDS_PER_LINE * batch.order.max(10);
+        for round in 0..rounds {
             // SAFETY: the buffers were allocated for `batch` and `window`. The first round reads no
             // progress, and each later one reads what the one before wrote.
             unsafe {
@@ -61,6 +64,7 @@ impl Work<'_> {
                     batch.count,
                     batch.order,
                     round,
+                    u32::from(round + 1 == rounds),
                     window,
                 );
                 self.spread::<F>(&turns);
@@ -126,6 +130,7 @@ fn deflate_window<F: Real, N: Size>(
     count: usize,
     n: usize,
     round: usize,
+    is_last_round: u32,
     #[comptime] window: Window,
 ) {
     let matrix = min(cube_pos(), count - 1);
@@ -167,7 +172,8 @@ fn deflate_window<F: Real, N: Size>(
         tableau.reduce(kept + 1);
         tableau.store(h, &view, turns, &turn_of(matrix, window.capacity), 1usize);
 
-        let has_failed = !converged || stalls >= MOST_STALLS;
+        let has_failed =
+            !converged || stalls >= MOST_STALLS || (is_last_round != 0 && top + kept > 0);
         if has_failed {
             for line in range_stepped(unit, n, width) {
                 Ledger::of(matrix, n).condemn(words, line, status::NO_CONVERGENCE);

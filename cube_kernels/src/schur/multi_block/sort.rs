@@ -45,7 +45,9 @@ impl Work<'_> {
         let Self { gpu, batch, .. } = *self;
         let capacity = Window::choose(&gpu.limits, batch.dtype, batch.order).capacity;
         let turns = self.turns::<F>(capacity);
-        for round in 0usize.. {
+        // A group holds at least a quarter of a window, and moves at least that far in a round.
+        let rounds = (batch.order.div_ceil(capacity / 4) + 2).pow(2);
+        for round in 0..rounds {
             // SAFETY: the buffers were allocated for `batch` and `capacity`.
             unsafe {
                 sort_window::launch_unchecked::<F>(
@@ -59,6 +61,7 @@ impl Work<'_> {
                     turns.spans.arg::<u32>(),
                     batch.count,
                     batch.order,
+                    u32::from(round + 1 == rounds),
                     capacity,
                 );
             }
@@ -108,6 +111,7 @@ fn sort_window<F: Real, N: Size>(
     spans: &mut [u32],
     count: usize,
     n: usize,
+    is_last_round: u32,
     #[comptime] capacity: usize,
 ) {
     if cube_pos() < count {
@@ -125,7 +129,7 @@ fn sort_window<F: Real, N: Size>(
             ledger.condemn(
                 words,
                 top + line,
-                select(is_stable, status::OK, status::NO_CONVERGENCE),
+                select(is_stable && is_last_round == 0, status::OK, status::NO_CONVERGENCE),
             );
         }
         if tableau.crew.leads() {
