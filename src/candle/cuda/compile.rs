@@ -30,8 +30,7 @@ pub(super) struct Compiler {
 
 impl Compiler {
     pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let (major, minor) = context.compute_capability().w()?;
-        let architecture = format!("--gpu-architecture=compute_{major}{minor}");
+        let architecture = architecture_flag(context.compute_capability().w()?)?;
         Ok(Self { context: context.clone(), architecture, compiled: Mutex::default() })
     }
 
@@ -73,5 +72,27 @@ impl Compiler {
             .w()?;
         let units = (settings.cube_dim.x, settings.cube_dim.y, settings.cube_dim.z);
         Ok(Compiled { function, units, shared_bytes: cpp.shared_memory_size as u32 })
+    }
+}
+
+/// Scoped atomics and `__grid_constant__` both begin at sm_70.
+fn architecture_flag((major, minor): (i32, i32)) -> Result<String> {
+    if major < 7 {
+        return Err(Error::msg(format!(
+            "eigencube needs a GPU of sm_70 (Volta) or later, but this one is sm_{major}{minor}; \
+             move the tensor to the CPU"
+        )));
+    }
+    Ok(format!("--gpu-architecture=compute_{major}{minor}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::architecture_flag;
+
+    #[test]
+    fn cards_before_volta_are_refused_by_name() {
+        assert!(architecture_flag((6, 1)).unwrap_err().to_string().contains("sm_61"));
+        assert_eq!(architecture_flag((7, 0)).unwrap(), "--gpu-architecture=compute_70");
     }
 }
