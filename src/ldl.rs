@@ -1,5 +1,7 @@
 //! What the symmetric-indefinite factorisation returns.
 
+use std::sync::OnceLock;
+
 use crate::arithmetic::Arithmetic;
 use crate::engine::ldl::Spec;
 use crate::{Matrix, Status};
@@ -22,14 +24,39 @@ use crate::{Matrix, Status};
 #[derive(Clone, Debug)]
 pub struct Ldl<M: Matrix> {
     /// Which matrices failed. A [`Singular`](crate::Failure::Singular) one has a zero pivot. Its factors
-    /// and inertia are still valid, but its solves are NaN and its gradients zero.
+    /// and inertia are still valid, but its solves are NaN and its gradients zero. A solve also refuses a matrix
+    /// that is only within rounding of a singular one, and reports that in its own status.
     pub status: Status<M::Codes>,
     /// Widened and packed: what gradients flow to.
     pub(crate) source: M::Part,
     pub(crate) entries: M::Part,
     pub(crate) pivots: M::Codes,
+    /// The codes that solves start from. The first solve finds them.
+    pub(crate) solve_codes: OnceLock<M::Codes>,
     pub(crate) spec: Spec,
     pub(crate) arithmetic: Arithmetic<M::Dtype>,
+}
+
+impl<M: Matrix> Ldl<M> {
+    /// The same factors, whose solves refuse only a pivot that is exactly zero.
+    ///
+    /// By default, a solve is [`Singular`](crate::Failure::Singular) if rounding errors would leave it no correct digit.
+    /// Inverse iteration wants only the direction of such a solution, which is accurate.
+    ///
+    /// ```
+    /// # #[cfg(feature = "burn")] {
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[1.0, 1.0], [1.0, 1.0 + f32::EPSILON]], &Device::flex());
+    /// let b = Tensor::<2>::from_data([[0.0], [1.0]], &Device::flex());
+    /// assert_eq!(a.clone().ldl().solve_with_status(b.clone()).status.to_vec(), [Some(Failure::Singular)]);
+    /// assert_eq!(a.ldl().allow_ill_conditioned().solve_with_status(b).status.to_vec(), [None]);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn allow_ill_conditioned(self) -> Self {
+        Self { solve_codes: self.status.codes.clone().into(), ..self }
+    }
 }
 
 /// The factors of an [`Ldl`], with `A[p[i], p[j]] = (L D L*)[i, j]`.

@@ -112,3 +112,7 @@ struct Readme;
 #[cfg(all(doctest, feature = "candle"))]
 #[doc = include_str!("../docs/candle.md")]
 struct CandlePage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/rounding.md")]
+struct RoundingPage;

@@ -74,6 +74,11 @@ pub(crate) enum Misuse {
     #[cfg(feature = "candle")]
     #[error("got ipiv of dtype {0}, but needs integers")]
     NotIntegers(String),
+    #[cfg(feature = "candle")]
+    #[error(
+        "got a backward pass through its own gradient, but has only a first derivative; detach that gradient"
+    )]
+    SecondDerivative,
     #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
     Mismatch { what: &'static str, property: &'static str, first: String, second: String },
     #[error(

@@ -14,8 +14,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
-    /// An iteration reached its cap.
-    #[error("the iteration did not converge; try f64, and please report the matrix")]
+    /// An iteration reached its cap, or `funm` needed a derivative where its function is not analytic.
+    #[error(
+        "the iteration did not converge; give `funm` a function that is analytic at the eigenvalues, \
+         or else try f64, and please report the matrix"
+    )]
     NoConvergence = 1,
     /// The input held NaN or infinity, or the result overflowed its dtype.
     #[error(
@@ -23,21 +26,27 @@ pub enum Failure {
          check what produced it, scale it down, or use a wider dtype"
     )]
     NonFinite = 2,
-    /// The matrix is singular where the op needs it not to be, or the `B` of `eigh_generalized` is not
-    /// positive definite.
+    /// The matrix is within rounding of a singular one where the op needs it not to be, or the `B` of
+    /// `eigh_generalized` is not positive definite.
     #[error(
-        "it is singular, or not positive definite where it must be; add a small multiple of the \
-         identity, or give a function of a `hermitian` view a `floor`"
+        "it is singular to working precision, or not positive definite where it must be; add a small \
+         multiple of the identity, or give a function of a `hermitian` view a `floor`"
     )]
     Singular = 3,
     /// The matrix is real but its result is not.
-    #[error("its result is not real; pass it as a `Complex`")]
+    #[error(
+        "its result is not real; pass it as a `Complex`, or if it should be semidefinite, give its \
+         `hermitian` view a `floor`"
+    )]
     NoRealResult = 4,
     /// The function has no principal value at one of the eigenvalues.
     #[error(
         "the function has no principal value at one of its eigenvalues; shift it off the branch cut"
     )]
     NoPrincipalValue = 5,
+    /// The result exists, but rounding errors would leave it no correct digit.
+    #[error("rounding errors would leave its result no correct digit; use a wider dtype")]
+    IllConditioned = 6,
 }
 
 /// The code of a matrix that succeeded. A [`Failure`]'s code is its discriminant.
@@ -46,7 +55,8 @@ pub(crate) const OK: i32 = 0;
 impl Failure {
     pub(crate) fn from_code(code: i32) -> Option<Self> {
         use Failure::*;
-        let known = [NoConvergence, NonFinite, Singular, NoRealResult, NoPrincipalValue];
+        let known =
+            [NoConvergence, NonFinite, Singular, NoRealResult, NoPrincipalValue, IllConditioned];
         (code != OK).then(|| {
             let failure = known.into_iter().find(|&failure| failure as i32 == code);
             failure.expect("engines write no other codes")

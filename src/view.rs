@@ -78,8 +78,7 @@ impl<M> Hermitian<M> {
     /// Sets how close two eigenvalues must be for the gradient of `eigh` to treat them as equal:
     /// within `relative` times the largest absolute eigenvalue.
     ///
-    /// The default is 16 ε of the precision that is computed in. Raise it if rounding splits a
-    /// true tie further than that, as it can in large matrices.
+    /// By default they tie if their own rounding errors cannot tell them apart. Set it if your data has more noise than that.
     /// The op refuses a value that is negative or not finite.
     ///
     /// ```
@@ -101,17 +100,16 @@ impl<M> Hermitian<M> {
     /// Sets how close to zero an eigenvalue must be for matrix functions to count it as zero: within
     /// `relative` times the largest absolute eigenvalue, on either side.
     ///
-    /// The default is 16 ε above zero, and max(16, n) ε below. For roots and logarithms of f16 and
-    /// bf16 it reaches their own ε below. Lower it for a matrix whose tiny eigenvalues are exact, such
-    /// as a diagonal one. The op refuses a value that is negative or not finite.
+    /// By default each eigenvalue is judged by its own rounding error. Set it if your data has more noise than that.
+    /// The op refuses a value that is negative or not finite.
     ///
     /// ```
     /// # #[cfg(feature = "burn")] {
     /// # use burn::tensor::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let view = Tensor::<2>::from_data([[1.0, 0.0], [0.0, 1e-9]], &Device::flex()).hermitian(Uplo::Lower);
-    /// assert_eq!(view.clone().matrix_fn(MatrixFn::Log).status.to_vec(), [Some(Failure::Singular)]);
-    /// assert_eq!(view.zero_tolerance(0.0).matrix_fn(MatrixFn::Log).status.to_vec(), [None]);
+    /// assert_eq!(view.clone().matrix_fn(MatrixFn::Log).status.to_vec(), [None]);
+    /// assert_eq!(view.zero_tolerance(1e-6).matrix_fn(MatrixFn::Log).status.to_vec(), [Some(Failure::Singular)]);
     /// # }
     /// ```
     #[must_use]
@@ -153,8 +151,8 @@ impl<M> Sealed for Symmetric<M> {}
 
 /// Matrices whose eigenproblem is solved as they stand.
 ///
-/// By default `eig` and `eigvals` permute a matrix, and rescale its rows and columns by powers of two where that
-/// shrinks it. Eigenvalues gain from it, but eigenvectors can lose.
+/// By default `eig` and `eigvals` permute a matrix, and rescale its rows and columns by powers of two. Without
+/// that, the eigenvalues of a Schur form come in the order of its diagonal.
 ///
 /// ```
 /// # #[cfg(feature = "burn")] {

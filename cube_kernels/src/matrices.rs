@@ -63,6 +63,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// For buffers that a kernel binds, but is told not to touch.
+    pub(crate) fn placeholder(self) -> Self {
+        Self { count: 1, order: 1, ..self }
+    }
+
     pub(crate) fn entries(self) -> usize {
         self.count * self.order * self.order
     }
@@ -209,6 +214,17 @@ impl View {
     ) -> Entry<F, N> {
         let entry = self.read(buffer, row, col);
         select(row == col, real_part(entry), entry)
+    }
+
+    /// Any entry of the Hermitian matrix that the lower triangle defines.
+    pub fn read_hermitian<F: Real, N: Size>(
+        &self,
+        buffer: &[Entry<F, N>],
+        row: usize,
+        col: usize,
+    ) -> Entry<F, N> {
+        let lower = self.read_lower(buffer, max(row, col), min(row, col));
+        select(row < col, conj(lower), lower)
     }
 }
 

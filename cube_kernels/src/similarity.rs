@@ -1,36 +1,39 @@
-//! `Z M Zᴴ`, screened.
+//! `D Z M Zᴴ D⁻¹` for a balance `D`, screened.
 
 use cubecl::prelude::*;
 
 use crate::gemm::{self, Shape};
 use crate::gpu::flat_pos;
 use crate::matrices::with_precision;
+use crate::parts::Extents;
+use crate::rescale::rescale;
 use crate::scalar::*;
 use crate::screen::{Results, screen};
 use crate::{Batch, Buffer, Gpu, Matrices, status};
 
-/// Up to this order a unit holds the factors in registers, and one launch takes the place of three.
+/// Up to this order a unit holds the factors in registers, and one launch takes the place of four.
 const IN_REGISTERS: usize = 4;
 
-/// For dense `z` and `m`: the dense result, and `status` with a failure added for each that has an entry beyond
+/// For dense `z` and `m`, and the `tilts` of `D`: the dense result, and `status` with a failure added for each that has an entry beyond
 /// `largest_value`. Every result that failed is NaN.
 pub fn similarity(
     gpu: &Gpu,
     batch: Batch,
     z: &Buffer,
     m: Buffer,
-    status: &Buffer,
+    [tilts, status]: [&Buffer; 2],
     largest_value: f64,
 ) -> [Buffer; 2] {
     fn at_once<F: Real>(
         gpu: &Gpu,
         batch: Batch,
-        [z, m, status]: [&Buffer; 3],
+        [z, m, tilts, status]: [&Buffer; 4],
         largest: u32,
     ) -> [Buffer; 2] {
         assert!(
             z.len::<F>().min(m.len::<F>()) >= batch.scalars() && status.len::<u32>() >= batch.count
         );
+        assert!(tilts.len::<i32>() >= batch.lines());
         let (output, screened) = (gpu.alloc::<F>(batch.scalars()), gpu.alloc::<u32>(batch.count));
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -41,6 +44,7 @@ pub fn similarity(
                 batch.dtype.parts(),
                 z.arg::<F>(),
                 m.arg::<F>(),
+                tilts.arg::<i32>(),
                 status.arg::<u32>(),
                 output.arg::<F>(),
                 screened.arg::<u32>(),
@@ -54,11 +58,17 @@ pub fn similarity(
     let Batch { count, order: n, dtype } = batch;
     if n <= IN_REGISTERS {
         let largest = dtype.precision.magnitude_of(largest_value);
-        return with_precision!(dtype.precision, at_once(gpu, batch, [z, &m, status], largest));
+        return with_precision!(
+            dtype.precision,
+            at_once(gpu, batch, [z, &m, tilts, status], largest)
+        );
     }
     let (shape, z) = (Shape::square(batch), Matrices::dense(z.clone(), n, n));
     let left = gemm::product(gpu, shape, &z, &Matrices::dense(m, n, n));
-    let output = gemm::product(gpu, shape, &Matrices::dense(left, n, n), &z.adjoint());
+    let balanced = gemm::product(gpu, shape, &Matrices::dense(left, n, n), &z.adjoint());
+    let extents = Extents { count, rows: n, cols: n, precision: dtype.precision };
+    let balanced = Matrices::dense(balanced, n, n);
+    let output = rescale(gpu, extents, dtype.complex, &balanced, [(tilts, 1), (tilts, -1)]);
     let results = Results { count, scalars: n * n * dtype.parts(), precision: dtype.precision };
     let screened = screen(gpu, results, &output, Some(status), largest_value);
     [output, screened]
@@ -68,6 +78,7 @@ pub fn similarity(
 fn similarity_in_registers<F: Real, N: Size>(
     z: &[Entry<F, N>],
     m: &[Entry<F, N>],
+    tilts: &[i32],
     codes: &[u32],
     output: &mut [Entry<F, N>],
     screened: &mut [u32],
@@ -103,6 +114,8 @@ fn similarity_in_registers<F: Real, N: Size>(
                     result[at],
                 );
             }
+            let lines = flat_pos() * n;
+            result[at] = shifted(result[at], tilts[lines + at / n] - tilts[lines + at % n]);
             peak = max(peak, entry_magnitude(result[at]));
         }
         let code = select(

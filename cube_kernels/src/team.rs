@@ -5,7 +5,7 @@ use cubecl::unexpanded;
 
 use crate::Gpu;
 use crate::gpu::{cube_pos, unit_by_plane};
-use crate::scalar::{Entry, Real, entry, im, is_complex, mul, re};
+use crate::scalar::{Entry, Point, Real, entry, im, is_complex, mul, point, re};
 
 /// One of the equal teams that a plane is split into.
 ///
@@ -79,10 +79,26 @@ impl Team {
         self.lane == 0
     }
 
+    /// The first index from `start` on that is this lane's, when lanes take indices in turn from zero.
+    pub fn first_from(&self, start: usize) -> usize {
+        start + (self.lanes + self.lane - start % self.lanes) % self.lanes
+    }
+
     pub fn sum<T: Numeric>(&self, value: T) -> T {
         // The compiler may fuse a product into the first addition, so that lanes round
         // differently. They must agree to the bit before they branch on the sum.
         self.leaders::<T>(self.reduce::<T>(value, Fold::Sum))
+    }
+
+    pub fn point_sum<F: Real>(&self, value: Point<F>) -> Point<F> {
+        point::<F>(self.sum::<F>(re(value)), self.sum::<F>(im(value)))
+    }
+
+    /// The 2-norm of the lanes' `size`s, scaled so that no square overflows.
+    pub fn norm<F: Real>(&self, size: F) -> F {
+        let largest = self.greatest::<F>(size);
+        let ratio = select(largest > F::new(0.0), size / largest, size);
+        largest * self.sum::<F>(ratio * ratio).sqrt()
     }
 
     /// The first half of a sum over a cube, for a whole-plane team: leaves the plane's sum in its

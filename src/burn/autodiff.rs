@@ -90,6 +90,17 @@ impl<B: Forward + Reverse + Submit, C: CheckpointStrategy> Forward for Autodiff<
         (untracked(arguments), untracked(vectors), untracked(values), codes)
     }
 
+    fn safe_arguments(
+        arguments: FloatTensor<Self>,
+        images: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, IntTensor<Self>) {
+        let (arguments, codes) =
+            B::safe_arguments(arguments.into_primitive(), images.into_primitive(), codes, call);
+        (FloatTensor::<Self>::new(arguments), codes)
+    }
+
     fn assemble(
         vectors: FloatTensor<Self>,
         values: FloatTensor<Self>,

@@ -5,10 +5,10 @@ use burn::tensor::Tensor;
 use num_complex::Complex;
 
 use super::eigh::no_values;
-use super::extension::SchurForward;
+use super::extension::EigForward;
 use super::operand::{Operand, check_size};
 use super::or_panic;
-use crate::ops::eig::Diagonalize;
+use crate::ops::eig::EigCall;
 use crate::sealed::Sealed;
 use crate::{Eig, Matrix, Outcome, Status, Unbalanced};
 
@@ -41,9 +41,8 @@ pub trait BurnEig: Sealed + Sized {
     ///
     /// # Gradient
     ///
-    /// It is exact where the eigenvalues are distinct. Terms that would divide by the gap between tied ones are
-    /// left out. A defective eigenvalue has no derivative, and its gradient is large. If it makes `V` singular,
-    /// the whole matrix gets zero, for its simple eigenvalues too. [`schur`](crate::BurnSchur::schur) still has theirs.
+    /// It is exact for any loss that has one, such as a simple eigenvalue and its vector beside tied or defective ones,
+    /// or the sum of a cluster. Terms that would divide by the gap between tied eigenvalues are left out.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -57,7 +56,7 @@ pub trait BurnEig: Sealed + Sized {
     #[track_caller]
     fn eig(self) -> Eig<Self::Values, Self::Vectors>;
 
-    /// The eigenvalues alone. Unless a gradient is needed, this skips the work on the eigenvectors.
+    /// The eigenvalues alone. This skips the work on the eigenvectors.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -118,7 +117,7 @@ fn eig<const D: usize, const LOWER: usize>(
 ) -> Eig<Complex<Tensor<LOWER>>, Complex<Tensor<D>>> {
     let op = "eig";
     let (square, arithmetic) = or_panic(op, a.square());
-    or_panic(op, check_size(a.first_part(), square.doubled_entries()));
+    or_panic(op, check_size(a.first_part(), square.complex_scalars()));
     if square.is_empty() {
         let (values, vectors) = (no_values(&a), a.first_part().clone());
         return Eig {
@@ -127,7 +126,7 @@ fn eig<const D: usize, const LOWER: usize>(
             status: a.all_ok(op),
         };
     }
-    let call = Diagonalize { problem: square.into(), balances };
+    let call = EigCall { problem: square.into(), balances };
     let (w_re, w_im, v_re, v_im, codes) =
         Dispatch::eig(a.widened(arithmetic).into_dispatch(), call);
     let [w_re, w_im] =
@@ -148,11 +147,11 @@ fn eigvals<const D: usize, const LOWER: usize>(
 ) -> Outcome<Complex<Tensor<LOWER>>, Complex<Tensor<D>>> {
     let op = "eigvals";
     let (square, arithmetic) = or_panic(op, a.square());
-    or_panic(op, check_size(a.first_part(), square.doubled_entries()));
+    or_panic(op, check_size(a.first_part(), square.complex_scalars()));
     if square.is_empty() {
         return Outcome { value: Complex::new(no_values(&a), no_values(&a)), status: a.all_ok(op) };
     }
-    let call = Diagonalize { problem: square.into(), balances };
+    let call = EigCall { problem: square.into(), balances };
     let (re, im, codes) = Dispatch::eigvals(a.widened(arithmetic).into_dispatch(), call);
     let [re, im] =
         [re, im].map(|part| Tensor::<LOWER>::from_dispatch(part).cast(arithmetic.original));

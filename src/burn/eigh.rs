@@ -25,8 +25,8 @@ use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 /// Tensor::<2, Int>::from_data([[2, 1], [1, 2]], &Device::flex()).eigh();
 /// ```
 ///
-/// On a GPU, a few matrices that are too large for one cube make the call wait for the device once: on an H100,
-/// above order 320 in f32.
+/// On a GPU, matrices that are too large for shared memory make the call wait for the device: on an H100,
+/// above order 160 in f32.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};

@@ -1,6 +1,7 @@
 //! What an [`Ldl`] of Burn tensors gives.
 
 use burn::backend::Dispatch;
+use burn::tensor::kind::Basic;
 use burn::tensor::{DType, Int, Shape, Tensor};
 use num_complex::Complex;
 
@@ -9,7 +10,8 @@ use super::operand::{Operand, check_size, uploaded};
 use super::or_panic;
 use crate::engine::ldl::{Count, Part};
 use crate::misuse::same;
-use crate::ops::ldl::{Extract, Quantity, Solve, Tally};
+use crate::ops::ldl::{Extract, Quantity, Tally};
+use crate::ops::solve::{Solve, Stacking};
 use crate::ops::{Op, Role};
 use crate::{Ldl, LdlParts, Outcome, Status};
 
@@ -46,7 +48,7 @@ macro_rules! impl_for {
     ($($matrix:ty),*) => {$(
         impl<const D: usize> Ldl<$matrix> {
             /// `A⁻¹b` for `b` of shape `[..., n, k]`, whose batch dimensions broadcast with those of `A`.
-            /// It is NaN for a matrix that failed, and has gradients for both.
+            /// It is NaN for a matrix that failed or is singular to working precision, and has gradients for both.
             ///
             /// # Panics
             ///
@@ -66,8 +68,8 @@ macro_rules! impl_for {
                 solve(self, b).value
             }
 
-            /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
-            /// solution that overflows. Those are NaN too, with gradients of zero.
+            /// [`solve`](Self::solve), with a status that also covers a nearly singular matrix, a `b` that is not
+            /// finite and a solution that overflows. Those are NaN too, with gradients of zero.
             ///
             /// ```
             /// # use burn::tensor::{Device, Tensor};
@@ -233,28 +235,58 @@ fn solve<const D: usize, M: Operand<D>>(ldl: &Ldl<M>, b: M) -> Outcome<M> {
     or_panic(op, same(what, "device", ldl.entries.device(), part.device()));
     let mut dims = ldl.entries.dims();
     dims[D - 1] = dims[D - 2];
-    let (call, batch) = or_panic(op, Solve::new(ldl.spec, &dims, &part.dims()));
+    let (call, stacking) = or_panic(op, Solve::new(ldl.spec, &dims, &part.dims()));
     or_panic(op, check_size(part, call.outer_product().entries()));
 
-    let shape = |dims: [usize; D]| Shape::from([&batch[..], &dims[D - 2..]].concat());
-    let floats = |x: Tensor<D>| {
-        if x.shape() == shape(x.dims()) { x } else { x.clone().expand(shape(x.dims())) }
-    };
-    let integers = |x: &Tensor<D, Int>| x.clone().expand::<D, _>(shape(x.dims())).into_dispatch();
     if call.outer_product().is_empty() {
-        let codes = Tensor::from_dispatch(integers(&ldl.status.codes));
-        return Outcome { value: b.map(floats), status: Status { op, codes } };
+        let status = Status { op, codes: broadcast(&stacking, ldl.status.codes.clone()) };
+        return Outcome { value: b.map(|part| broadcast(&stacking, part)), status };
     }
-    let (x, codes) = Dispatch::solve(
-        floats(ldl.entries.clone()).into_dispatch(),
-        integers(&ldl.pivots),
-        integers(&ldl.status.codes),
-        floats(ldl.source.clone()).into_dispatch(),
-        floats(b.widened(ldl.arithmetic)).into_dispatch(),
+    let codes = ldl.solve_codes.get_or_init(|| tally(ldl, Count::SolveCode));
+    let b = b.widened(ldl.arithmetic);
+    let dims = b.dims();
+    let (x, side_codes) = Dispatch::solve(
+        ldl.entries.clone().into_dispatch(),
+        ldl.pivots.clone().into_dispatch(),
+        codes.clone().into_dispatch(),
+        ldl.source.clone().into_dispatch(),
+        stacked(&stacking, codes.clone()).into_dispatch(),
+        stacked(&stacking, b).into_dispatch(),
         call,
     );
     Outcome {
-        value: M::restored(Tensor::from_dispatch(x), ldl.arithmetic),
-        status: Status { op, codes: Tensor::from_dispatch(codes) },
+        value: M::restored(unstacked(&stacking, Tensor::from_dispatch(x), &dims), ldl.arithmetic),
+        status: Status {
+            op,
+            codes: unstacked(&stacking, Tensor::from_dispatch(side_codes), &[1, 1]),
+        },
     }
+}
+
+fn broadcast<const D: usize, K: Basic>(stacking: &Stacking, x: Tensor<D, K>) -> Tensor<D, K> {
+    let shape = Shape::from(stacking.broadcast(&x.dims()));
+    if x.shape() == shape { x } else { x.expand(shape) }
+}
+
+fn stacked<const D: usize, K: Basic>(stacking: &Stacking, x: Tensor<D, K>) -> Tensor<D, K> {
+    let (dims, x) = (x.dims(), broadcast(stacking, x));
+    if stacking.group == 1 {
+        return x;
+    }
+    x.permute(std::array::from_fn(|axis| stacking.axes[axis]))
+        .reshape(Shape::from(stacking.stacked(&dims, stacking.group)))
+}
+
+/// For matrices with the last two of these `dims`.
+fn unstacked<const D: usize, K: Basic>(
+    stacking: &Stacking,
+    x: Tensor<D, K>,
+    dims: &[usize],
+) -> Tensor<D, K> {
+    if stacking.group == 1 {
+        return x;
+    }
+    let axes = stacking.inverse_axes();
+    x.reshape::<D, _>(Shape::from(stacking.permuted(dims)))
+        .permute(std::array::from_fn(|axis| axes[axis]))
 }

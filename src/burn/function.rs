@@ -9,7 +9,7 @@ use num_complex::{Complex, Complex64};
 use super::extension::{Forward, FunctionForward};
 use super::operand::{Operand, check_size};
 use super::{BurnMatrix, or_panic};
-use crate::engine::schur::Analytic;
+use crate::engine::triangular::Analytic;
 use crate::ops::function::Method;
 use crate::{MatrixFn, Outcome, Status};
 
@@ -38,7 +38,7 @@ use crate::{MatrixFn, Outcome, Status};
 ///
 /// A real matrix whose principal value is not real yields NaN and
 /// [`NoRealResult`](crate::Failure::NoRealResult): pass it as a [`Complex`]. An eigenvalue counts as lying on a
-/// pole or a branch cut if it is within rounding of it. [`matrix_fn`](Self::matrix_fn) gives the status.
+/// pole or a branch cut if its own rounding error reaches that far. [`matrix_fn`](Self::matrix_fn) gives the status.
 ///
 /// # Panics
 ///
@@ -48,7 +48,8 @@ pub trait BurnMatrixFn: BurnMatrix {
     /// The matrix exponential `I + A + A²/2! + …`.
     ///
     /// Each matrix of the batch is scaled on its own. One that is not finite, or whose exponential
-    /// overflows its dtype, yields NaN and a gradient of zero. Underflow gives zeros.
+    /// overflows its dtype, yields NaN and a gradient of zero. So does one that rounding would leave no correct
+    /// digit, which is [`IllConditioned`](crate::Failure::IllConditioned). Underflow gives zeros.
     ///
     /// On a GPU, orders above 64 wait for the device to learn how many squarings to enqueue, and so
     /// does their backward pass. So may smaller ones that do not fit the device's shared memory.
@@ -88,8 +89,8 @@ pub trait BurnMatrixFn: BurnMatrix {
     fn logm(self) -> Self;
 
     /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple, and is
-    /// [`Singular`](crate::Failure::Singular) otherwise. The gradient then leaves out the infinite terms within the
-    /// null space.
+    /// [`Singular`](crate::Failure::Singular) otherwise. The gradient is then the one along matrices of the
+    /// same rank.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -119,7 +120,7 @@ pub trait BurnMatrixFn: BurnMatrix {
     /// The principal power `Aᵖ`.
     ///
     /// A whole `p` takes products, so the eigenvalues may lie anywhere. A negative one first inverts with pivoting,
-    /// and a zero pivot is [`Singular`](crate::Failure::Singular). Other powers treat zero as `sqrtm` does if they are
+    /// and a matrix within rounding of a singular one is [`Singular`](crate::Failure::Singular). Other powers treat zero as `sqrtm` does if they are
     /// positive, and as `logm` does if not.
     ///
     /// # Panics
@@ -158,7 +159,8 @@ pub trait BurnMatrixFn: BurnMatrix {
 
     /// [`funm`](Self::funm), with the status of each matrix. It is [`NonFinite`](crate::Failure::NonFinite) if `f`
     /// is not finite at an eigenvalue or panics there, and [`NoConvergence`](crate::Failure::NoConvergence) if it is
-    /// not analytic at a repeated one.
+    /// not analytic at a repeated one, or at any if `A` needs a gradient. It is
+    /// [`IllConditioned`](crate::Failure::IllConditioned) if the value or that gradient would be off by over 1%.
     ///
     /// ```
     /// # use burn::tensor::{Device, Tensor};
@@ -227,7 +229,7 @@ impl_for!(Tensor<D>, Complex<Tensor<D>>);
 #[track_caller]
 fn apply<const D: usize, M: Operand<D>>(op: &'static str, a: M, function: Analytic) -> Outcome<M> {
     let (square, arithmetic) = or_panic(op, a.square());
-    let method = or_panic(op, Method::new(square, function));
+    let method = or_panic(op, Method::new(square, function, a.is_tracked()));
     or_panic(
         op,
         check_size(a.first_part(), square.doubled_entries() * usize::from(method.doubles())),

@@ -1,5 +1,7 @@
 //! The calls that make an [`Ldl`] or a [`Panel`].
 
+use std::sync::OnceLock;
+
 use burn::backend::Dispatch;
 use burn::tensor::{DType, Int, Tensor, TensorData};
 use num_complex::Complex;
@@ -174,13 +176,21 @@ fn factor<const D: usize, M: Operand<D>>(
     if square.is_empty() {
         let (status, source) = (a.all_ok(op), a.first_part().clone());
         let pivots = integer_zeros(&source, square);
-        return Ldl { status, entries: source.clone(), source, pivots, spec, arithmetic };
+        return Ldl {
+            status,
+            entries: source.clone(),
+            source,
+            pivots,
+            solve_codes: OnceLock::new(),
+            spec,
+            arithmetic,
+        };
     }
     let source = a.widened(arithmetic);
     let (entries, pivots, codes) = Dispatch::factor(source.clone().into_dispatch(), call);
     let status = Status { op, codes: Tensor::from_dispatch(codes) };
     let (entries, pivots) = (Tensor::from_dispatch(entries), Tensor::from_dispatch(pivots));
-    Ldl { status, source, entries, pivots, spec, arithmetic }
+    Ldl { status, source, entries, pivots, solve_codes: OnceLock::new(), spec, arithmetic }
 }
 
 fn integer_zeros<const D: usize>(like: &Tensor<D>, square: Square) -> Tensor<D, Int> {
@@ -207,5 +217,13 @@ fn from_lapack<const D: usize, const R: usize, M: Operand<D>>(
     let given = factors.widened(arithmetic).into_dispatch();
     let (entries, codes) = Dispatch::import(given, pivots.clone().into_dispatch(), Import(spec));
     let (entries, codes) = (Tensor::from_dispatch(entries), Tensor::from_dispatch(codes));
-    Ldl { status: Status { op, codes }, source: entries.clone(), entries, pivots, spec, arithmetic }
+    Ldl {
+        status: Status { op, codes },
+        source: entries.clone(),
+        entries,
+        pivots,
+        solve_codes: OnceLock::new(),
+        spec,
+        arithmetic,
+    }
 }

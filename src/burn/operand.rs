@@ -105,6 +105,9 @@ pub(super) trait Operand<const D: usize>:
 
     fn first_part(&self) -> &Tensor<D>;
 
+    /// Whether a gradient may flow back to it.
+    fn is_tracked(&self) -> bool;
+
     /// A part that stands for all in shape, dtype and device.
     fn representative(&self) -> Result<&Tensor<D>, Misuse>;
 
@@ -151,6 +154,10 @@ impl<const D: usize> Operand<D> for Tensor<D> {
         self
     }
 
+    fn is_tracked(&self) -> bool {
+        Tensor::is_tracked(self)
+    }
+
     fn representative(&self) -> Result<&Self, Misuse> {
         Ok(self)
     }
@@ -177,6 +184,10 @@ impl<const D: usize> Operand<D> for Complex<Tensor<D>> {
 
     fn first_part(&self) -> &Tensor<D> {
         &self.re
+    }
+
+    fn is_tracked(&self) -> bool {
+        self.re.is_tracked() || self.im.is_tracked()
     }
 
     fn representative(&self) -> Result<&Tensor<D>, Misuse> {

@@ -1,7 +1,8 @@
 //! Functions of Hermitian matrices.
 
 use burn::backend::Dispatch;
-use burn::tensor::Tensor;
+use burn::backend::tensor::FloatTensor;
+use burn::tensor::{DType, Tensor};
 use num_complex::Complex;
 
 use super::extension::Forward;
@@ -43,6 +44,7 @@ use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
 /// | `NoPrincipalValue` | `signm` meets one |
 /// | `NoRealResult` | `logm` or a fractional power of a real matrix meets a negative eigenvalue |
 /// | `NonFinite` | The matrix is not finite, or an `f(w)` overflows its dtype |
+/// | `IllConditioned` | The error of an eigenvalue would leave `expm` no correct digit |
 ///
 /// A [`Complex`] matrix with negative eigenvalues gets the principal value, which is not Hermitian.
 ///
@@ -177,13 +179,12 @@ pub trait BurnHermitianFn: Sealed + Sized {
 
     /// `V f(w) Vᴴ` for your own elementwise `f`, whose derivative is `df`.
     ///
-    /// Both are called once, during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
+    /// Both are called during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
-    /// Parameters that `f` captures get their gradients. They come from `f`'s own backward pass, which
-    /// gives NaN if it meets infinity, even for a failed matrix. So guard a logarithm with an absolute
-    /// [`floor`](Self::floor). Where `df` is not finite, it counts as zero.
+    /// Parameters that `f` captures get their gradients. Such an `f` is called a second time, with safe values
+    /// for each matrix that it failed on, so that no NaN reaches them. Where `df` is not finite, it counts as zero.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -205,7 +206,7 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[track_caller]
     fn funm(
         self,
-        f: impl FnOnce(Self::Real) -> Self::Real,
+        f: impl FnOnce(Self::Real) -> Self::Real + Clone,
         df: impl FnOnce(Self::Real) -> Self::Real,
     ) -> Self::Matrix {
         self.funm_with_status(f, df).value
@@ -223,7 +224,7 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[track_caller]
     fn funm_with_status(
         self,
-        f: impl FnOnce(Self::Real) -> Self::Real,
+        f: impl FnOnce(Self::Real) -> Self::Real + Clone,
         df: impl FnOnce(Self::Real) -> Self::Real,
     ) -> Outcome<Self::Matrix>;
 
@@ -244,7 +245,7 @@ macro_rules! impl_for {
 
             fn funm_with_status(
                 self,
-                f: impl FnOnce(Tensor<D>) -> Tensor<D>,
+                f: impl FnOnce(Tensor<D>) -> Tensor<D> + Clone,
                 df: impl FnOnce(Tensor<D>) -> Tensor<D>,
             ) -> Outcome<$matrix> {
                 funm(self, f, df)
@@ -280,7 +281,7 @@ fn named<const D: usize, M: Operand<D>>(
 #[track_caller]
 fn funm<const D: usize, M: Operand<D>>(
     view: Hermitian<M>,
-    f: impl FnOnce(Tensor<D>) -> Tensor<D>,
+    f: impl FnOnce(Tensor<D>) -> Tensor<D> + Clone,
     df: impl FnOnce(Tensor<D>) -> Tensor<D>,
 ) -> Outcome<M> {
     let op = "funm";
@@ -290,19 +291,32 @@ fn funm<const D: usize, M: Operand<D>>(
         return Outcome { status: view.matrix.all_ok(op), value: view.matrix };
     }
     let a = view.matrix.widened(arithmetic).into_dispatch();
-    let (arguments, vectors, values, codes) = Dispatch::arguments(a.clone(), call);
-    let arguments = Tensor::<D>::from_dispatch(arguments);
-    let (images, derivatives) = (f(arguments.clone()), df(arguments.clone()));
-    for result in [&images, &derivatives] {
-        let what = "a closure's argument and result";
-        or_panic(op, same(what, "shape", arguments.dims(), result.dims()));
-        or_panic(op, same(what, "device", arguments.device(), result.device()));
+    let (mut arguments, vectors, values, mut codes) = Dispatch::arguments(a.clone(), call);
+    let mut images = evaluate(f.clone(), arguments.clone(), arithmetic.working);
+    if images.is_tracked() {
+        (arguments, codes) =
+            Dispatch::safe_arguments(arguments, images.into_dispatch(), codes, call);
+        images = evaluate(f, arguments.clone(), arithmetic.working);
     }
-    let [images, derivatives] =
-        [images, derivatives].map(|result| result.cast(arithmetic.working).into_dispatch());
+    let derivatives = evaluate(df, arguments, arithmetic.working);
+    let [images, derivatives] = [images, derivatives].map(Tensor::into_dispatch);
     let (value, codes) = Dispatch::assemble(vectors, values, codes, images, derivatives, a, call);
     Outcome {
         value: M::restored(Tensor::from_dispatch(value), arithmetic),
         status: Status { op, codes: Tensor::from_dispatch(codes) },
     }
+}
+
+/// What one of `funm`'s closures makes of the `arguments`, in their `dtype`.
+#[track_caller]
+fn evaluate<const D: usize>(
+    closure: impl FnOnce(Tensor<D>) -> Tensor<D>,
+    arguments: FloatTensor<Dispatch>,
+    dtype: DType,
+) -> Tensor<D> {
+    let arguments = Tensor::<D>::from_dispatch(arguments);
+    let (result, what) = (closure(arguments.clone()), "a closure's argument and result");
+    or_panic("funm", same(what, "shape", arguments.dims(), result.dims()));
+    or_panic("funm", same(what, "device", arguments.device(), result.device()));
+    result.cast(dtype)
 }

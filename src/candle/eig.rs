@@ -7,7 +7,7 @@ use super::eigh::no_values;
 use super::operand::{Operand, check_device};
 use super::placement::{Output, all, run};
 use super::{graph, or_error};
-use crate::ops::eig::{Diagonalize, EigBackward, Eigenvalues};
+use crate::ops::eig::{self, EigBackward, EigCall};
 use crate::sealed::Sealed;
 use crate::{Eig, Outcome, Status, Unbalanced};
 
@@ -30,7 +30,7 @@ use crate::{Eig, Outcome, Status, Unbalanced};
 pub trait CandleEig: Sealed {
     /// `A V = V diag(w)`. Both results are complex, whatever the input. See [`Eig`] for their conventions.
     ///
-    /// The gradient is exact where the eigenvalues are distinct, and finite elsewhere.
+    /// The gradient is exact for any loss that has one, beside tied or defective eigenvalues too.
     ///
     /// ```
     /// use candle_core::{Device, Tensor};
@@ -42,7 +42,7 @@ pub trait CandleEig: Sealed {
     /// ```
     fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>>;
 
-    /// The eigenvalues alone. Unless a gradient is needed, this skips the work on the eigenvectors.
+    /// The eigenvalues alone. This skips the work on the eigenvectors.
     ///
     /// ```
     /// # use candle_core::{Device, Tensor};
@@ -99,7 +99,7 @@ fn decompose<const N: usize>(
     balances: bool,
 ) -> Result<([Tensor; N], Status<Tensor>)> {
     let (square, arithmetic) = or_error(op, matrix.square())?;
-    or_error(op, check_device(matrix.first_part().device(), square.doubled_entries()))?;
+    or_error(op, check_device(matrix.first_part().device(), square.complex_scalars()))?;
     let leading = |outputs: &[Tensor]| std::array::from_fn(|slot| outputs[slot].clone());
     if square.is_empty() {
         let (values, vectors) = (no_values(matrix)?, matrix.first_part().clone());
@@ -108,24 +108,22 @@ fn decompose<const N: usize>(
             matrix.all_ok(op)?,
         ));
     }
-    let (a, call) = (matrix.widened(arithmetic)?, Diagonalize { problem: square.into(), balances });
+    let (a, call) = (matrix.widened(arithmetic)?, EigCall { problem: square.into(), balances });
     let has_vector_grads = N > 2;
-    let (outputs, codes): ([Tensor; N], _) = if has_vector_grads || a.track_op() {
-        let saved = run(call, [&a])?.map(Output::detached);
-        let (outputs, codes) = (leading(&saved), saved[4].clone());
-        let outputs = graph::joint(op, [&a], outputs, move |grads| {
-            let ([w_re, w_im, v_re, v_im, codes], unread) = (saved.each_ref(), &saved[2]);
-            let [gw_re, gw_im, gv_re, gv_im] =
-                std::array::from_fn(|slot| grads.get(slot).unwrap_or(unread));
-            run(
-                EigBackward { call, has_vector_grads },
-                [v_re, v_im, w_re, w_im, gv_re, gv_im, gw_re, gw_im, codes],
-            )
-        })?;
-        (outputs, codes)
-    } else {
-        let [values @ .., codes] = run(Eigenvalues(call), [&a])?.map(Output::detached);
-        (leading(&values), codes)
+    let saved: Vec<_> = match (has_vector_grads, a.track_op()) {
+        (false, false) => run(eig::Values::new(call), [&a])?.map(Output::detached).into(),
+        (true, false) => run(eig::Vectors::new(call), [&a])?.map(Output::detached).into(),
+        (false, true) => run(eig::ValuesKeepingForm::new(call), [&a])?.map(Output::detached).into(),
+        (true, true) => run(eig::VectorsKeepingForm::new(call), [&a])?.map(Output::detached).into(),
     };
+    let codes = saved[saved.len() - 1].clone();
+    let outputs: [Tensor; N] = graph::joint(op, [&a], leading(&saved), move |grads| {
+        let [t, z, tilts, scales, codes] = std::array::from_fn(|slot| &saved[N + slot]);
+        // Without vectors, the values stand in for what is not read.
+        let [[v_re, v_im], [gv_re, gv_im]] =
+            [&saved[..], grads].map(|all| [&all[N - 2], &all[N - 1]]);
+        let inputs = [t, z, tilts, scales, codes, &grads[0], &grads[1], v_re, v_im, gv_re, gv_im];
+        run(EigBackward { call, has_vector_grads }, inputs)
+    })?;
     Ok((all(outputs.map(|output| output.to_dtype(arithmetic.original)))?, Status { op, codes }))
 }

@@ -17,8 +17,8 @@ use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 /// Call these on a [`hermitian`](crate::CandleMatrix::hermitian) view, or on the tensor itself to
 /// read its lower triangle. f16 and bf16 are computed in f32 and rounded back.
 ///
-/// On a GPU, a few matrices that are too large for one cube make the call wait for the device once: on an H100,
-/// above order 320 in f32.
+/// On a GPU, matrices that are too large for shared memory make the call wait for the device: on an H100,
+/// above order 160 in f32.
 ///
 /// ```
 /// # use candle_core::{Device, Tensor};

@@ -4,13 +4,12 @@ use candle_core::{D, DType, Result, Tensor};
 use num_complex::Complex;
 
 use super::operand::{Operand, check_device, same_device};
-use super::placement::run;
+use super::placement::{all, run};
 use super::{graph, or_error};
 use crate::engine::ldl::{Count, Part};
 use crate::misuse::same;
-use crate::ops::ldl::{
-    Extract, ExtractBackward, MatrixBackward, Quantity, SidesBackward, Solve, Tally,
-};
+use crate::ops::ldl::{Extract, ExtractBackward, Quantity, Tally};
+use crate::ops::solve::{MatrixBackward, SidesBackward, Solve};
 use crate::ops::{Op, Role};
 use crate::{Ldl, LdlParts, Outcome, Status};
 
@@ -18,7 +17,7 @@ macro_rules! impl_for {
     ($($matrix:ty),*) => {$(
         impl Ldl<$matrix> {
             /// `A⁻¹b` for `b` of shape `[..., n, k]`, whose batch dimensions broadcast with those of `A`.
-            /// It is NaN for a matrix that failed, and has gradients for both.
+            /// It is NaN for a matrix that failed or is singular to working precision, and has gradients for both.
             ///
             /// # Errors
             ///
@@ -37,8 +36,8 @@ macro_rules! impl_for {
                 Ok(solve(self, b)?.value)
             }
 
-            /// [`solve`](Self::solve), with a status that also covers a `b` that is not finite and a
-            /// solution that overflows. Those are NaN too, with gradients of zero.
+            /// [`solve`](Self::solve), with a status that also covers a nearly singular matrix, a `b` that is not
+            /// finite and a solution that overflows. Those are NaN too, with gradients of zero.
             ///
             /// ```
             /// # use candle_core::{Device, Tensor};
@@ -205,26 +204,49 @@ fn solve<M: Operand>(ldl: &Ldl<M>, b: &M) -> Result<Outcome<M>> {
         // As in Candle's own broadcasts, the lower rank gains leading dimensions.
         let rank = if part.rank() < 2 { 0 } else { own.len().max(part.rank()) };
         let padded = |dims: &[usize]| [&vec![1; rank.saturating_sub(dims.len())], dims].concat();
-        let (call, batch) = Solve::new(ldl.spec, &padded(&own), &padded(part.dims()))?;
+        let (call, stacking) = Solve::new(ldl.spec, &padded(&own), &padded(part.dims()))?;
         check_device(part.device(), call.outer_product().entries())?;
-        Ok((call, batch))
+        Ok((call, stacking))
     };
-    let (call, batch) = or_error(op, checked())?;
-    let broadcast = |x: &Tensor| x.broadcast_as([&batch[..], &x.dims()[x.rank() - 2..]].concat());
+    let (call, stacking) = or_error(op, checked())?;
+    let broadcast = |x: &Tensor| x.broadcast_as(stacking.broadcast(x.dims()));
     if call.outer_product().is_empty() {
         let status = Status { op, codes: broadcast(&ldl.status.codes)? };
         return Ok(Outcome { value: b.try_map(broadcast)?, status });
     }
-    let [entries, pivots, codes] = super::placement::all(stored(ldl).each_ref().map(broadcast))?;
-    let (source, b) = (broadcast(&ldl.source)?, broadcast(&b.widened(ldl.arithmetic)?)?);
-    let [x, codes] = run(call, [&entries, &pivots, &codes, &b])?;
-    let (solution, codes) = (x.copy()?.detached(), codes.detached());
-    let status = Status { op, codes: codes.clone() };
-    let x = graph::binary("ldl-solve", [&source, &b], x, move |_, _, grads| {
-        let [b_grads] = run(SidesBackward(call), [&entries, &pivots, &codes, grads])?;
-        let [a_grads] =
-            run(MatrixBackward(call), [&solution, &b_grads.copy()?.detached(), &codes])?;
+    let stacked = |x: &Tensor| match stacking.group {
+        1 => broadcast(x),
+        group => {
+            broadcast(x)?.permute(&stacking.axes[..])?.reshape(stacking.stacked(x.dims(), group))
+        }
+    };
+    let unstacked = |x: Tensor, dims: &[usize]| match stacking.group {
+        1 => Ok(x),
+        _ => x.reshape(stacking.permuted(dims))?.permute(stacking.inverse_axes())?.contiguous(),
+    };
+    let [entries, pivots, codes, source] =
+        all([&ldl.entries, &ldl.pivots, solve_codes(ldl)?, &ldl.source]
+            .map(|x| x.broadcast_as(stacking.stacked(x.dims(), 1))))?;
+    let b = b.widened(ldl.arithmetic)?;
+    let sides = stacked(&b)?;
+    let [x, side_codes] = run(call, [&entries, &pivots, &codes, &stacked(&codes)?, &sides])?;
+    let (solution, side_codes) = (x.copy()?.detached(), side_codes.detached());
+    let status = Status { op, codes: unstacked(side_codes.clone(), &[1, 1])? };
+    let x = graph::binary("ldl-solve", [&source, &sides], x, move |_, _, grads| {
+        let [b_grads] = run(SidesBackward(call), [&entries, &pivots, &codes, &side_codes, grads])?;
+        let [a_grads] = run(
+            MatrixBackward(call),
+            [&solution, &b_grads.copy()?.detached(), &codes, &side_codes],
+        )?;
         Ok([a_grads, b_grads])
     })?;
-    Ok(Outcome { value: M::restored(x, ldl.arithmetic)?, status })
+    Ok(Outcome { value: M::restored(unstacked(x, b.dims())?, ldl.arithmetic)?, status })
+}
+
+fn solve_codes<M: Operand>(ldl: &Ldl<M>) -> Result<&Tensor> {
+    if let Some(codes) = ldl.solve_codes.get() {
+        return Ok(codes);
+    }
+    let [codes] = run(Tally(ldl.spec, Count::SolveCode), stored(ldl).each_ref())?;
+    Ok(ldl.solve_codes.get_or_init(|| codes.detached()))
 }

@@ -8,7 +8,7 @@ use num_complex::{Complex, Complex64};
 use super::operand::{Operand, check_device};
 use super::placement::{Output, run};
 use super::{CandleMatrix, graph, or_error};
-use crate::engine::schur::Analytic;
+use crate::engine::triangular::Analytic;
 use crate::ops::Op;
 use crate::ops::expm::ExponentialBackward;
 use crate::ops::function::{FunctionBackward, Method};
@@ -43,7 +43,8 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// The matrix exponential `I + A + A²/2! + …`.
     ///
     /// Each matrix of the batch is scaled on its own. One that is not finite, or whose exponential
-    /// overflows its dtype, yields NaN and a gradient of zero. Underflow gives zeros.
+    /// overflows its dtype, yields NaN and a gradient of zero. So does one that rounding would leave no correct
+    /// digit, which is [`IllConditioned`](crate::Failure::IllConditioned). Underflow gives zeros.
     ///
     /// On a GPU, orders above 64 wait for the device to learn how many squarings to enqueue, and so
     /// does their backward pass. So may smaller ones that do not fit the device's shared memory.
@@ -192,7 +193,7 @@ impl_for!(Tensor, Complex<Tensor>);
 
 fn apply<M: Operand>(op: &'static str, matrix: &M, function: Analytic) -> Result<Outcome<M>> {
     let (square, arithmetic) = or_error(op, matrix.square())?;
-    let method = or_error(op, Method::new(square, function))?;
+    let method = or_error(op, Method::new(square, function, matrix.is_tracked()))?;
     let entries = square.doubled_entries() * usize::from(method.doubles());
     or_error(op, check_device(matrix.first_part().device(), entries))?;
     if square.is_empty() {
@@ -204,10 +205,10 @@ fn apply<M: Operand>(op: &'static str, matrix: &M, function: Analytic) -> Result
         Method::Products(call) => keeping_input(op, &a, call, PowerBackward)?,
         Method::Schur(call) => {
             let [value, form @ ..] = run(call.clone(), [&a])?;
-            let [t, z, codes] = form.map(Output::detached);
+            let [t, z, tilts, codes] = form.map(Output::detached);
             let saved = codes.clone();
             let value = graph::unary(op, &a, value, move |_, grads| {
-                run(FunctionBackward(call.clone()), [&t, &z, &saved, grads])
+                run(FunctionBackward(call.clone()), [&t, &z, &tilts, &saved, grads])
                     .map(|[gradient]| gradient)
             })?;
             (value, codes)

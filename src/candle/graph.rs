@@ -10,7 +10,9 @@ use candle_core::{
     CpuStorage, CudaStorage, CustomOp1, CustomOp2, Layout, Result, Shape, Storage, Tensor,
 };
 
+use super::or_error;
 use super::placement::{Output, all};
+use crate::misuse::Misuse;
 
 /// `output` as a function of `input`. `backward` takes the output and its gradient.
 pub(super) fn unary(
@@ -71,6 +73,18 @@ fn apart<const N: usize>(joined: &Tensor, shapes: &[Shape; N]) -> Result<[Tensor
     }))
 }
 
+/// The result of a backward pass at these `inputs`.
+///
+/// Candle can be told to keep the graph of a backward pass. Ours would be a constant in it, and so make a second
+/// derivative wrong.
+fn gradient(name: &'static str, inputs: [&Tensor; 2], output: Output) -> Result<Tensor> {
+    if !std::env::var("CANDLE_GRAD_DO_NOT_DETACH").is_ok_and(|value| !["", "0"].contains(&&*value))
+    {
+        return Ok(output.detached());
+    }
+    binary(name, inputs, output, move |_, _, _| or_error(name, Err(Misuse::SecondDerivative)))
+}
+
 struct Node<Backward> {
     name: &'static str,
     output: Mutex<Option<Output>>,
@@ -113,8 +127,8 @@ impl<Backward: Fn(&Tensor, &Tensor) -> Result<Output>> CustomOp1 for Node<Backwa
         self.take_cuda()
     }
 
-    fn bwd(&self, _: &Tensor, output: &Tensor, grad: &Tensor) -> Result<Option<Tensor>> {
-        Ok(Some((self.backward)(output, grad)?.detached()))
+    fn bwd(&self, input: &Tensor, output: &Tensor, grad: &Tensor) -> Result<Option<Tensor>> {
+        gradient(self.name, [input; 2], (self.backward)(output, grad)?).map(Some)
     }
 }
 
@@ -150,6 +164,7 @@ impl<Backward: Fn(&Tensor, &Tensor, &Tensor) -> Result<[Output; 2]>> CustomOp2 f
         _: &Tensor,
         grad: &Tensor,
     ) -> Result<(Option<Tensor>, Option<Tensor>)> {
-        Ok((self.backward)(left, right, grad)?.map(|grad| Some(grad.detached())).into())
+        let outputs = (self.backward)(left, right, grad)?;
+        Ok(all(outputs.map(|output| gradient(self.name, [left, right], output)))?.map(Some).into())
     }
 }

@@ -1,5 +1,7 @@
 //! The calls that make an [`Ldl`] or a [`Panel`].
 
+use std::sync::OnceLock;
+
 use candle_core::{DType, Device, Result, Tensor};
 use num_complex::Complex;
 
@@ -171,11 +173,27 @@ fn factor<M: Operand>(
             DType::U32,
             source.device(),
         )?;
-        return Ok(Ldl { status, entries: source.clone(), source, pivots, spec, arithmetic });
+        return Ok(Ldl {
+            status,
+            entries: source.clone(),
+            source,
+            pivots,
+            solve_codes: OnceLock::new(),
+            spec,
+            arithmetic,
+        });
     }
     let source = a.widened(arithmetic)?;
     let [entries, pivots, codes] = run(call, [&source])?.map(Output::detached);
-    Ok(Ldl { status: Status { op, codes }, source, entries, pivots, spec, arithmetic })
+    Ok(Ldl {
+        status: Status { op, codes },
+        source,
+        entries,
+        pivots,
+        solve_codes: OnceLock::new(),
+        spec,
+        arithmetic,
+    })
 }
 
 fn from_lapack<M: Operand>(
@@ -206,6 +224,7 @@ fn from_lapack<M: Operand>(
         source: entries.clone(),
         entries,
         pivots,
+        solve_codes: OnceLock::new(),
         spec,
         arithmetic,
     })

@@ -133,6 +133,9 @@ pub(super) trait Operand:
 
     fn first_part(&self) -> &Tensor;
 
+    /// Whether a gradient may flow back to it.
+    fn is_tracked(&self) -> bool;
+
     /// A part that stands for all in shape, dtype and device.
     fn representative(&self) -> std::result::Result<&Tensor, Misuse>;
 
@@ -179,6 +182,10 @@ impl Operand for Tensor {
         self
     }
 
+    fn is_tracked(&self) -> bool {
+        self.track_op()
+    }
+
     fn representative(&self) -> std::result::Result<&Self, Misuse> {
         Ok(self)
     }
@@ -205,6 +212,10 @@ impl Operand for Complex<Tensor> {
 
     fn first_part(&self) -> &Tensor {
         &self.re
+    }
+
+    fn is_tracked(&self) -> bool {
+        self.re.track_op() || self.im.track_op()
     }
 
     fn representative(&self) -> std::result::Result<&Tensor, Misuse> {

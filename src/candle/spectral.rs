@@ -8,7 +8,8 @@ use super::placement::{Output, run};
 use super::{graph, or_error};
 use crate::misuse::same;
 use crate::ops::spectral::{
-    Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward, SpectralCall,
+    Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward,
+    SafeArguments, SpectralCall,
 };
 use crate::sealed::Sealed;
 use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
@@ -152,13 +153,12 @@ pub trait CandleHermitianFn: Sealed + Sized {
 
     /// `V f(w) Vᴴ` for your own elementwise `f`, whose derivative is `df`.
     ///
-    /// Both are called once, during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
+    /// Both are called during this call, on the eigenvalues as a tensor of shape `[..., 1, n]`,
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
-    /// Variables that `f` captures get their gradients. They come from `f`'s own backward pass, which
-    /// gives NaN if it meets infinity, even for a failed matrix. So guard a logarithm with an absolute
-    /// [`floor`](Self::floor). Where `df` is not finite, it counts as zero.
+    /// Variables that `f` captures get their gradients. Such an `f` is called a second time, with safe values
+    /// for each matrix that it failed on, so that no NaN reaches them. Where `df` is not finite, it counts as zero.
     ///
     /// ```
     /// use candle_core::{Device, Tensor};
@@ -171,7 +171,7 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// ```
     fn funm(
         &self,
-        f: impl FnOnce(Tensor) -> Result<Tensor>,
+        f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
         df: impl FnOnce(Tensor) -> Result<Tensor>,
     ) -> Result<Self::Matrix> {
         Ok(self.funm_with_status(f, df)?.value)
@@ -189,7 +189,7 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// ```
     fn funm_with_status(
         &self,
-        f: impl FnOnce(Tensor) -> Result<Tensor>,
+        f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
         df: impl FnOnce(Tensor) -> Result<Tensor>,
     ) -> Result<Outcome<Self::Matrix>>;
 
@@ -208,7 +208,7 @@ macro_rules! impl_for {
 
             fn funm_with_status(
                 &self,
-                f: impl FnOnce(Tensor) -> Result<Tensor>,
+                f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
                 df: impl FnOnce(Tensor) -> Result<Tensor>,
             ) -> Result<Outcome<$matrix>> {
                 funm(self, f, df)
@@ -251,7 +251,7 @@ fn named<M: Operand>(
 
 fn funm<M: Operand>(
     view: &Hermitian<M>,
-    f: impl FnOnce(Tensor) -> Result<Tensor>,
+    f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
     df: impl FnOnce(Tensor) -> Result<Tensor>,
 ) -> Result<Outcome<M>> {
     let op = "funm";
@@ -261,15 +261,22 @@ fn funm<M: Operand>(
         return Ok(Outcome { value: view.matrix.clone(), status: view.matrix.all_ok(op)? });
     }
     let a = view.matrix.widened(arithmetic)?;
-    let [arguments, vectors, values, codes] = run(Arguments(call), [&a])?.map(Output::detached);
+    let [mut arguments, vectors, values, mut codes] =
+        run(Arguments(call), [&a])?.map(Output::detached);
+    let first = arguments.clone();
     let checked = |result: Tensor| {
         let what = "a closure's argument and result";
-        or_error(op, same(what, "shape", arguments.dims(), result.dims()))?;
-        or_error(op, same_device(what, &arguments, &result))?;
+        or_error(op, same(what, "shape", first.dims(), result.dims()))?;
+        or_error(op, same_device(what, &first, &result))?;
         result.to_dtype(arithmetic.working)
     };
-    let images = checked(f(arguments.clone())?)?;
-    let derivatives = checked(df(arguments.clone())?)?.detach();
+    let mut images = checked(f.clone()(arguments.clone())?)?;
+    if images.track_op() {
+        [arguments, codes] =
+            run(SafeArguments(call), [&arguments, &images, &codes])?.map(Output::detached);
+        images = checked(f(arguments.clone())?)?;
+    }
+    let derivatives = checked(df(arguments)?)?.detach();
 
     let [value, codes] = run(Assemble(call), [&vectors, &codes, &images])?;
     let codes = codes.detached();

@@ -127,8 +127,7 @@ fn solve<M: Operand>(op: &'static str, a: &M, b: Option<&M>, c: &M) -> Result<Ou
     let saved = run(call, operands)?.map(Output::detached);
     let [x, .., codes] = saved.clone();
     let [x] = graph::joint(op, operands, [x], move |[grads]| {
-        let [x, s, u, t, v, codes] = &saved;
-        run(SylvesterBackward(call), [x, s, u, t, v, codes, grads])
+        run(SylvesterBackward(call), std::array::from_fn(|slot| saved.get(slot).unwrap_or(grads)))
     })?;
     Ok(Outcome { value: M::restored(x, arithmetic)?, status: Status { op, codes } })
 }

@@ -17,6 +17,13 @@ impl From<Batch> for Extents {
     }
 }
 
+impl Extents {
+    /// Those of a real number for each column.
+    pub fn real_row(self) -> Self {
+        Self { rows: 1, dtype: self.dtype.real(), ..self }
+    }
+}
+
 /// One term of a [collage](DenseEngine::collage). Each pair is of rows and columns.
 pub(crate) struct Piece<'a, B> {
     pub matrices: &'a B,
@@ -53,6 +60,9 @@ impl<'a, B> Piece<'a, B> {
     }
 }
 
+/// An integer for each row or column, and the factor of 1, 0 or −1 that it is taken with.
+pub(crate) type Exponents<'a, B> = (&'a B, i32);
+
 pub(crate) trait DenseEngine: Buffers {
     /// Complex matrices from their parts.
     fn join(
@@ -72,6 +82,27 @@ pub(crate) trait DenseEngine: Buffers {
         identity: Option<usize>,
         pieces: &[Piece<Self::Buffer<'_>>],
     ) -> Self::Buffer<'static>;
+
+    /// `Xᵢⱼ·2^(rᵢ + cⱼ)`, for these exponents of the rows and of the columns. `X` enters in its `form`.
+    fn rescale(
+        &self,
+        extents: Extents,
+        form: Form,
+        x: &Self::Buffer<'_>,
+        exponents: [Exponents<Self::Buffer<'_>>; 2],
+    ) -> Self::Buffer<'static>;
+
+    /// Each matrix is `groups` groups of rows. The result has the first row of each group, then the second of each,
+    /// and so on. So read in rows that are `groups` times as long, it holds the groups side by side.
+    fn interleave_rows(
+        &self,
+        extents: Extents,
+        x: &Self::Buffer<'_>,
+        groups: usize,
+    ) -> Self::Buffer<'static>;
+
+    /// The 2-norm of each column.
+    fn column_norms(&self, extents: Extents, x: &Self::Buffer<'_>) -> Self::Buffer<'static>;
 
     /// Results and their codes, with a failure added for each that has an entry beyond `largest_value`.
     /// Every result that failed becomes NaN. Without `codes`, none has failed so far.

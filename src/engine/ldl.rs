@@ -107,6 +107,8 @@ pub(crate) enum Count {
     Eliminated,
     /// The 1-based line of the first zero pivot, or 0.
     Info,
+    /// The code, or `Singular` if rounding errors would leave a solve no correct digit.
+    SolveCode,
 }
 
 pub(crate) trait LdlEngine: Buffers {

@@ -7,7 +7,10 @@ pub(crate) mod host;
 pub(crate) mod ldl;
 pub(crate) mod pencil;
 pub(crate) mod schur;
+pub(crate) mod ties;
+pub(crate) mod triangular;
 
+use self::ties::Gaps;
 use crate::{MatrixFn, Uplo};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -126,15 +129,31 @@ pub(crate) struct Floor {
     pub relative: f64,
 }
 
+/// How far below and above zero an eigenvalue counts as zero.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ZeroBand {
+    pub below: f64,
+    pub above: f64,
+    /// Whether these are relative to `max|w|`, and not to the eigenvalue's own [scale](Engine::eigenvalue_scales).
+    pub is_uniform: bool,
+}
+
 /// What is applied to the eigenvalues of Hermitian matrices.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Function {
     pub named: MatrixFn,
     pub floor: Option<Floor>,
-    /// How far below and above zero an eigenvalue counts as zero, relative to `max|w|`.
-    pub zero_band: [f64; 2],
+    pub zero_band: ZeroBand,
     /// The largest finite number of the dtype that the caller will round the result to.
     pub largest_value: f64,
+}
+
+impl Function {
+    /// Whether it must tell the small eigenvalues from zero.
+    pub fn has_pole(&self) -> bool {
+        let is_floored = self.floor.is_some_and(|floor| floor.absolute.max(floor.relative) > 0.0);
+        !is_floored && matches!(self.named, MatrixFn::Log | MatrixFn::Sign | MatrixFn::Pow(..0.0))
+    }
 }
 
 /// Where divided differences come from.
@@ -145,6 +164,8 @@ pub(crate) enum Slopes<B> {
         floor: Option<Floor>,
         images: B,
         derivatives: B,
+        /// Of the eigenvalues.
+        scales: B,
     },
 }
 
@@ -167,8 +188,13 @@ pub(crate) trait Buffers {
 
 /// A place to compute. Results are dense and row-major, and operands are never overwritten.
 pub(crate) trait Engine:
-    dense::DenseEngine + ldl::LdlEngine + pencil::PencilEngine + schur::SchurEngine
+    dense::DenseEngine
+    + ldl::LdlEngine
+    + pencil::PencilEngine
+    + schur::SchurEngine
+    + triangular::TriangularEngine
 {
+    /// Each eigenvalue errs by about ε times its [scale](Self::eigenvalue_scales).
     fn eigh(
         &self,
         problem: EighProblem,
@@ -199,15 +225,23 @@ pub(crate) trait Engine:
         vectors: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
-    /// `value_grads` on the diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero where the gap is
-    /// at most `tie_tolerance·max|w|`.
+    /// The *scale* of each eigenvalue: rounding the matrix moves it by about ε times that. It is the largest of the
+    /// real `values` unless the matrix is graded, and follows the rows that its orthonormal vector lies in if it is.
+    fn eigenvalue_scales(
+        &self,
+        batch: Batch,
+        vectors: &Self::Buffer<'_>,
+        values: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// The value gradients on the diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero at a tie and where the
+    /// numerator is rounding error. The scales may have either sign.
     fn divide_by_gaps(
         &self,
         batch: Batch,
         k: &Self::Buffer<'static>,
-        values: &Self::Buffer<'_>,
-        value_grads: &Self::Buffer<'_>,
-        tie_tolerance: f64,
+        values_grads_and_scales: [&Self::Buffer<'_>; 3],
+        gaps: Gaps,
     ) -> Self::Buffer<'static>;
 
     /// The whole backward pass of `eigh` in one step, if the engine has one for these matrices.
@@ -217,7 +251,7 @@ pub(crate) trait Engine:
         _vectors_and_grads: [&Self::Buffer<'_>; 2],
         _values_and_grads: [&Self::Buffer<'_>; 2],
         _codes: &Self::Buffer<'_>,
-        _tie_tolerance: f64,
+        _gaps: Gaps,
     ) -> Option<Self::Buffer<'static>> {
         None
     }
@@ -239,7 +273,8 @@ pub(crate) trait Engine:
         grads: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
-    /// `V f(w) Vᴴ`, and the decomposition that it came from, with codes that cover the function too.
+    /// `V f(w) Vᴴ`, and the decomposition that it came from, with codes that cover the function too. If the problem
+    /// asks for vectors, eigenvalues that the gradient of a fractional power takes for zero are exactly zero.
     fn apply(
         &self,
         problem: EighProblem,
@@ -255,6 +290,15 @@ pub(crate) trait Engine:
         values: &Self::Buffer<'_>,
         codes: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
+
+    /// The arguments and the codes again, given the images of the first. A matrix with an image beyond `largest_value`
+    /// fails, and all its arguments become the one with the least finite image, or else 1.
+    fn safe_arguments(
+        &self,
+        batch: Batch,
+        arguments_images_and_codes: [&Self::Buffer<'_>; 3],
+        largest_value: f64,
+    ) -> [Self::Buffer<'static>; 2];
 
     /// `V diag(images) Vᴴ`, and the codes with a failure added where an image is beyond `largest_value`.
     fn assemble(

@@ -1,16 +1,12 @@
-//! The primitives of `A = Z T Zᴴ`, and of what is computed from `T`.
+//! The primitives of `A = Z T Zᴴ`.
 //!
 //! A real `T` keeps each conjugate pair as a block `[[a, b], [c, a]]` with `bc < 0` and `|b| ≥ |c|`.
 
-use std::sync::Arc;
-
-use num_complex::Complex64;
-
+use super::ties::Ties;
 use super::{Batch, Buffers};
-use crate::MatrixFn;
 
-/// Where a function has a principal value. An eigenvalue counts as on a cut or a pole if it is within
-/// rounding of it, unless a permutation isolates it and so makes it exact.
+/// Where a function has a principal value. An eigenvalue counts as on a cut or a pole if its own rounding error
+/// reaches that far. One that a permutation isolates has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Domain {
     Everywhere,
@@ -22,48 +18,80 @@ pub(crate) enum Domain {
     Sign,
 }
 
-/// A function of general matrices that is computed from `T`.
-#[derive(Clone)]
-pub(crate) enum Analytic {
-    /// Not the exponential, and not an integer power.
-    Named(MatrixFn),
-    Sampled(Arc<dyn Fn(Complex64) -> Complex64 + Send + Sync>),
-}
-
-impl std::fmt::Debug for Analytic {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Named(function) => function.fmt(formatter),
-            Self::Sampled(_) => formatter.write_str("Sampled"),
-        }
-    }
-}
-
 /// General matrices to decompose.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Problem {
     pub batch: Batch,
     /// The largest finite number of the dtype that the caller will round results to.
     pub largest_value: f64,
+    /// The ε of that dtype, which the matrices came in.
+    pub stored_epsilon: f64,
+}
+
+impl Problem {
+    /// For a form that is never rounded to the caller's dtype.
+    pub fn intermediate(self) -> Self {
+        Self { largest_value: self.batch.dtype.precision.largest(), ..self }
+    }
+
+    /// An eigenvalue may be moved by this times its scale, onto the negative axis or from there to zero. The null
+    /// space of a product of covariances is oblique, which magnifies rounding.
+    pub fn lenience(self) -> f64 {
+        self.batch.dtype.precision.epsilon().powf(2.0 / 3.0).max(self.stored_epsilon)
+    }
+}
+
+/// The form of `D⁻¹ A D`, for a diagonal `D` of powers of two.
+pub(crate) struct Balanced<B> {
+    pub t: B,
+    pub z: B,
+    /// log₂ of `D`, as integers.
+    pub tilts: B,
+    /// The [scale](super::Engine::eigenvalue_scales) of each eigenvalue, or zero if it is exact.
+    pub scales: B,
+}
+
+/// What [`eig`](SchurEngine::eig) does beyond finding the eigenvalues.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    /// Unless it does, the eigenvalues of a Schur form keep their order.
+    pub balances: bool,
+    /// A matrix whose vectors a balance spoils is decomposed again without it.
+    pub with_vectors: bool,
+    /// Keeps the form that the results came from.
+    pub with_form: bool,
 }
 
 /// The real and imaginary parts of each result, and the codes.
 pub(crate) struct Eigen<B> {
     pub values: [B; 2],
     pub vectors: Option<[B; 2]>,
+    pub form: Option<Balanced<B>>,
     pub codes: B,
+}
+
+/// What becomes of a `C`, given the form `T` and the scales of its eigenvalues.
+pub(crate) enum Skew<'a, B> {
+    /// `Cᴴ − C`, with zero for each entry that is rounding error beside the `levels` of its row and column.
+    WithoutNoise { levels: &'a B },
+    /// For such a real `C`: a diagonal matrix with `−Cᵢⱼ / 2(Tᵢⱼ + Tⱼᵢ)` in each line `i` that shares a block with a
+    /// line `j`, or zero where that divisor is a tie.
+    Twists,
 }
 
 pub(crate) trait SchurEngine: Buffers {
     /// `T`, `Z` and the codes. The largest entry in each column of `Z` is real and positive.
-    fn schur(
+    fn schur(&self, problem: Problem, a: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 3];
+
+    /// A form for a function, and the codes. A matrix with an eigenvalue outside the `domain` fails.
+    fn balanced_schur(
         &self,
         problem: Problem,
         a: &Self::Buffer<'_>,
         domain: Domain,
-    ) -> [Self::Buffer<'static>; 3];
+    ) -> (Balanced<Self::Buffer<'static>>, Self::Buffer<'static>);
 
-    /// The same from such a `form`, with the blocks first that have a line whose `chosen` word is not zero.
+    /// `T`, `Z` and the codes from such a `form`, with the blocks first that have a line whose `chosen` word is not zero.
     fn reorder(
         &self,
         problem: Problem,
@@ -71,73 +99,42 @@ pub(crate) trait SchurEngine: Buffers {
         chosen: &Self::Buffer<'_>,
     ) -> [Self::Buffer<'static>; 3];
 
-    /// `Z M Zᴴ`, [screened](super::dense::DenseEngine::screen_results).
+    /// `D Z M Zᴴ D⁻¹`, [screened](super::dense::DenseEngine::screen_results).
     fn similarity(
         &self,
         problem: Problem,
-        z: &Self::Buffer<'static>,
+        form: &Balanced<Self::Buffer<'static>>,
         m: Self::Buffer<'static>,
         codes: &Self::Buffer<'_>,
     ) -> [Self::Buffer<'static>; 2];
 
-    /// Unless it `balances`, the eigenvalues of a Schur form keep their order.
     fn eig(
         &self,
         problem: Problem,
         a: &Self::Buffer<'_>,
-        balances: bool,
-        with_vectors: bool,
+        request: Request,
     ) -> Eigen<Self::Buffer<'static>>;
 
-    /// Diagonal matrices, with `(Cᵢⱼ − Cⱼᵢ) / 2(Tᵢⱼ + Tⱼᵢ)` in each line `i` that shares a block of a real `T`
-    /// with a line `j`. That is zero if the divisor is at most `tie_tolerance` times the largest eigenvalue,
-    /// or the dividend that times its block of `C`.
-    fn twists(
+    /// The modulus of each eigenvalue of a form.
+    fn moduli(&self, batch: Batch, t: &Self::Buffer<'_>) -> Self::Buffer<'static>;
+
+    /// Diagonal matrices, with a one for each eigenvalue of a form that is exactly zero.
+    fn null_lines(&self, batch: Batch, t: &Self::Buffer<'_>) -> Self::Buffer<'static>;
+
+    fn skew(
         &self,
         batch: Batch,
         t: &Self::Buffer<'_>,
-        c: &Self::Buffer<'static>,
-        tie_tolerance: f64,
+        c_and_scales: [&Self::Buffer<'static>; 2],
+        ties: Ties,
+        step: Skew<Self::Buffer<'static>>,
     ) -> Self::Buffer<'static>;
 
-    /// From complex `w` and `gw`: `gw` on the diagonal, and `(Kᵢⱼ − Gᵢⱼ·Re Kⱼⱼ) / conj(wⱼ − wᵢ)` off it, or zero
-    /// where the gap is at most `tie_tolerance·max|w|`. Without the `products` `K` and `G` it is diagonal.
-    fn eig_core(
+    /// The gradients of complex eigenvectors, without the parts that only change a column's length or the phase of its
+    /// largest entry. Each column of the result is orthogonal to its vector.
+    fn project_vector_grads(
         &self,
         batch: Batch,
-        lines: [Self::Buffer<'static>; 2],
-        products: Option<[Self::Buffer<'static>; 2]>,
-        tie_tolerance: f64,
+        vectors_and_grads: [&Self::Buffer<'static>; 2],
     ) -> Self::Buffer<'static>;
-
-    /// `W` above the diagonal blocks of `T` for which `W T − T W` equals `C` there. It is zero between
-    /// eigenvalues that are within `tie_tolerance` times the largest.
-    fn commutator(
-        &self,
-        batch: Batch,
-        t: &Self::Buffer<'_>,
-        c: Self::Buffer<'static>,
-        tie_tolerance: f64,
-    ) -> Self::Buffer<'static>;
-
-    /// `X` with `S X + X T = C` for two `forms`, and its codes. It is singular if two eigenvalues cancel
-    /// to within `tolerance` times the largest.
-    fn sylvester(
-        &self,
-        forms: [(Batch, &Self::Buffer<'_>); 2],
-        codes: [&Self::Buffer<'_>; 2],
-        c: Self::Buffer<'static>,
-        tolerance: f64,
-    ) -> [Self::Buffer<'static>; 2];
-
-    /// `f(T)` and the codes, for a form that was made for its [`Domain`]. With `half` below the order, `T` is
-    /// `[[S, E], [0, S]]`, and the size of `E` does not steer the method.
-    fn function(
-        &self,
-        batch: Batch,
-        t: &Self::Buffer<'static>,
-        codes: &Self::Buffer<'_>,
-        function: &Analytic,
-        half: usize,
-    ) -> [Self::Buffer<'static>; 2];
 }

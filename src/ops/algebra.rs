@@ -3,7 +3,7 @@
 use crate::Uplo;
 use crate::engine::Form::{self, Adjoint, Plain};
 use crate::engine::dense::{Extents, Piece};
-use crate::engine::ldl::{Factors, Spec};
+use crate::engine::ldl::{Count, Factors, Spec};
 use crate::engine::{Batch, Engine, Product};
 
 /// An engine, with the shape that its operands have.
@@ -30,6 +30,17 @@ impl<E: Engine> Algebra<'_, E> {
         self.engine.collage(self.batch.into(), None, pieces)
     }
 
+    /// `D M D⁻¹` for a `sign` of 1, or `D⁻¹ M D` for −1. The `tilts` are log₂ of `D`, and `M` enters in its `form`.
+    pub fn tilt(
+        &self,
+        tilts: &E::Buffer<'_>,
+        sign: i32,
+        form: Form,
+        m: &E::Buffer<'_>,
+    ) -> E::Buffer<'static> {
+        self.engine.rescale(self.batch.into(), form, m, [(tilts, sign), (tilts, -sign)])
+    }
+
     /// `Zᴴ M Z`, where `M` enters in its `form`.
     pub fn enter(&self, z: &E::Buffer<'_>, form: Form, m: &E::Buffer<'_>) -> E::Buffer<'static> {
         self.product([Plain; 2], &self.product([Adjoint, form], z, m), z)
@@ -52,31 +63,27 @@ impl<E: Engine> Algebra<'_, E> {
         Batch { order: 2 * self.batch.order, ..self.batch }
     }
 
-    /// `A⁻¹`, and codes that add a failure where an entry of it exceeds `largest_value`.
+    /// `A⁻¹` and its codes. If it `screens`, a matrix whose inverse would have no correct digit is singular.
     ///
     /// On `[[0, Aᴴ], [A, 0]]`, Bunch–Kaufman pivoting is Gaussian elimination of `A` with partial pivoting:
     /// every pivot is a pair around the largest entry of a row or column.
-    pub fn inverse(&self, a: &E::Buffer<'_>, largest_value: f64) -> [E::Buffer<'static>; 2] {
+    pub fn inverse(&self, a: &E::Buffer<'_>, screens: bool) -> [E::Buffer<'static>; 2] {
         let (engine, n, batch) = (self.engine, self.batch.order, self.doubled());
         let spec = Spec::intermediate(batch, Uplo::Lower);
         let bordered = engine.collage(batch.into(), None, &[self.piece(Plain, a).moved(1, 0)]);
         let [entries, pivots, codes] = engine.factor(spec, &bordered, batch.order);
         drop(bordered);
+        let factors = Factors { entries: &entries, pivots: &pivots, codes: &codes };
+        let screened = screens.then(|| engine.count(spec, factors, Count::SolveCode));
         let tall = Extents { cols: n, ..batch.into() };
         let sides = engine.collage(tall, Some(n), &[]);
-        let solution = engine.solve(
-            spec,
-            Factors { entries: &entries, pivots: &pivots, codes: &codes },
-            &sides,
-            n,
-            false,
-        );
+        let solution = engine.solve(spec, factors, &sides, n, false);
         drop((entries, sides));
         engine.screen_results(
             self.batch.into(),
             self.sum(&[Piece::new(&solution, Plain, tall)]),
-            Some(&codes),
-            largest_value,
+            Some(screened.as_ref().unwrap_or(&codes)),
+            spec.largest_value,
         )
     }
 }

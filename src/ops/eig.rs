@@ -1,115 +1,154 @@
 //! `A V = V diag(w)`, and its backward pass.
 //!
-//! For unit columns, with `K = Vᴴ gV` and `Fᵢⱼ = 1/(wⱼ − wᵢ)` off the diagonal,
+//! `V` may be singular where the loss still has a gradient, so the backward pass starts from the Schur form
+//! `A = D Z T Zᴴ D⁻¹`. It [decouples](crate::engine::triangular::TriangularEngine::decouple) only the eigenvalues that the
+//! loss tells apart, as `T X = X S`. With the basis `Q = D Z X`, and `gV` made orthogonal to `V` column by column,
 //!
 //! ```text
-//! gA = V⁻ᴴ (diag(gw) + conj(F) ∘ (K − VᴴV diag(Re Kⱼⱼ))) Vᴴ.
+//! diag(w) Y − Y S = gVᴴ Q,   gAᴴ = (Q diag(conj gw) + V Y) Q⁻¹.
 //! ```
 //!
-//! Boeddeker, Hanebrink, Drude, Heymann and Haeb-Umbach, "On the computation of complex-valued gradients with
-//! application to statistically optimum beamforming", arXiv:1701.00392 (2017).
+//! Where `S` is diagonal, this is the formula of Boeddeker, Hanebrink, Drude, Heymann and Haeb-Umbach, "On the
+//! computation of complex-valued gradients with application to statistically optimum beamforming", arXiv:1701.00392 (2017).
 
 use super::algebra::Algebra;
 use super::{Op, Role};
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::dense::Extents;
-use crate::engine::schur::{Eigen, Problem};
+use crate::engine::schur::{Balanced, Eigen, Problem, Request};
+use crate::engine::ties::Ties;
+use crate::engine::triangular::Lines;
 use crate::engine::{Batch, Dtype, Engine};
 
-/// From `A` to the parts of `w`, the parts of `V` and the codes.
+/// Everything about a call of `eig` or `eigvals` but its tensor.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Diagonalize {
+pub(crate) struct EigCall {
     pub problem: Problem,
     pub balances: bool,
 }
 
-impl Op<1, 5> for Diagonalize {
-    fn inputs(&self) -> [Role; 1] {
-        [Role::square(self.problem.batch)]
+impl EigCall {
+    /// Of one part.
+    fn values(self) -> Role {
+        Role::Values(self.problem.batch.order)
     }
 
-    fn outputs(&self) -> [Role; 5] {
+    fn vectors(self) -> Role {
         let batch = self.problem.batch;
-        let (values, vectors) =
-            (Role::Values(batch.order), Role::square(Batch { dtype: batch.dtype.real(), ..batch }));
-        [values, values, vectors, vectors, Role::Codes]
+        Role::square(Batch { dtype: batch.dtype.real(), ..batch })
     }
 
-    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 5] {
-        let Eigen { values: [w_re, w_im], vectors, codes } =
-            engine.eig(self.problem, &a, self.balances, true);
-        let [v_re, v_im] = vectors.expect("vectors were asked for");
-        [w_re, w_im, v_re, v_im, codes]
+    /// `T`, `Z`, the tilts, the scales and the codes.
+    fn form(self) -> [Role; 5] {
+        let [t, z, codes] = self.problem.form();
+        [t, z, self.problem.tilts(), Role::Row(self.problem.batch.order), codes]
     }
 }
 
-/// From `A` to the parts of `w` and the codes.
-pub(crate) struct Eigenvalues(pub Diagonalize);
+/// From `A` to the first `N` of the parts of `w` and the parts of `V`, which is 2 or 4, and then to the codes. If
+/// `OUT` leaves room, the form that the backward pass takes comes before the codes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Diagonalize<const N: usize, const OUT: usize>(EigCall);
 
-impl Op<1, 3> for Eigenvalues {
+pub(crate) type Values = Diagonalize<2, 3>;
+pub(crate) type Vectors = Diagonalize<4, 5>;
+pub(crate) type ValuesKeepingForm = Diagonalize<2, 7>;
+pub(crate) type VectorsKeepingForm = Diagonalize<4, 9>;
+
+impl<const N: usize, const OUT: usize> Diagonalize<N, OUT> {
+    pub fn new(call: EigCall) -> Self {
+        Self(call)
+    }
+}
+
+impl<const N: usize, const OUT: usize> Op<1, OUT> for Diagonalize<N, OUT> {
     fn inputs(&self) -> [Role; 1] {
-        self.0.inputs()
+        [Role::square(self.0.problem.batch)]
     }
 
-    fn outputs(&self) -> [Role; 3] {
-        let [re, im, .., codes] = self.0.outputs();
-        [re, im, codes]
+    fn outputs(&self) -> [Role; OUT] {
+        let (values, vectors, form) = (self.0.values(), self.0.vectors(), self.0.form());
+        let results = [values, values, vectors, vectors];
+        std::array::from_fn(
+            |slot| if slot < N { results[slot] } else { form[slot + form.len() - OUT] },
+        )
     }
 
-    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 3] {
-        let Eigen { values: [re, im], codes, .. } =
-            engine.eig(self.0.problem, &a, self.0.balances, false);
-        [re, im, codes]
+    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; OUT] {
+        let EigCall { problem, balances } = self.0;
+        let request = Request { balances, with_vectors: N > 2, with_form: OUT > N + 1 };
+        let Eigen { values, vectors, form, codes } = engine.eig(problem, &a, request);
+        let form =
+            form.into_iter().flat_map(|Balanced { t, z, tilts, scales }| [t, z, tilts, scales]);
+        let mut outputs =
+            values.into_iter().chain(vectors.into_iter().flatten()).chain(form).chain([codes]);
+        std::array::from_fn(|_| outputs.next().expect("each output was asked for"))
     }
 }
 
-/// From the parts of `V`, `w`, `gV` and `gw`, and the codes, to `gA`.
-///
-/// `F` is zero between tied eigenvalues. If `V` is singular, as it may be for a defective matrix, the
-/// whole gradient is zero.
+/// From the form, the codes, and the parts of `gw`, `V` and `gV`, to `gA`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EigBackward {
-    pub call: Diagonalize,
-    /// Without them, `gV` is not read.
+    pub call: EigCall,
+    /// Without them, `V` and `gV` are not read.
     pub has_vector_grads: bool,
 }
 
-impl Op<9, 1> for EigBackward {
-    fn inputs(&self) -> [Role; 9] {
-        let [w, _, v, _, codes] = self.call.outputs();
-        [v, v, w, w, v, v, w, w, codes]
+impl Op<11, 1> for EigBackward {
+    fn inputs(&self) -> [Role; 11] {
+        let ([t, z, tilts, scales, codes], w) = (self.call.form(), self.call.values());
+        let v = if self.has_vector_grads { self.call.vectors() } else { w };
+        [t, z, tilts, scales, codes, w, w, v, v, v, v]
     }
 
     fn outputs(&self) -> [Role; 1] {
-        self.call.inputs()
+        [Role::square(self.call.problem.batch)]
     }
 
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 9]) -> [E::Buffer<'static>; 1] {
-        let [v_re, v_im, w_re, w_im, gv_re, gv_im, gw_re, gw_im, codes] = inputs;
-        let own = self.call.problem.batch;
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 11]) -> [E::Buffer<'static>; 1] {
+        let [t, z, tilts, scales, codes, gw_re, gw_im, v_re, v_im, gv_re, gv_im] = inputs;
+        let Problem { batch: own, stored_epsilon, .. } = self.call.problem;
         let batch = Batch { dtype: Dtype { complex: true, ..own.dtype }, ..own };
         let (on, square) = (Algebra { engine, batch }, Extents::from(batch));
-        let v = engine.join(square, &v_re, &v_im);
-        let lines = [[w_re, w_im], [gw_re, gw_im]]
-            .map(|[re, im]| engine.join(Extents { rows: 1, ..square }, &re, &im));
-        let products = self.has_vector_grads.then(|| {
-            let k = on.product([Adjoint, Plain], &v, &engine.join(square, &gv_re, &gv_im));
-            [engine.pin_phases(batch, k, &v), on.product([Adjoint, Plain], &v, &v)]
-        });
-        let core = engine.eig_core(batch, lines, products, self.call.problem.tie_tolerance());
-        // Under this bound, the gradient cannot overflow through the inverse alone.
-        let bound =
-            batch.dtype.precision.largest().sqrt().min(self.call.problem.largest_value / 4.0);
-        let [inverse, invertible] = on.inverse(&v, bound);
-        let mut gradient =
-            on.product([Adjoint, Plain], &inverse, &on.product([Plain, Adjoint], &core, &v));
+        let ties = Ties::of_eig(batch, stored_epsilon);
+        let tilt_rows = |m: &E::Buffer<'static>, sign| {
+            engine.rescale(square, Plain, m, [(&tilts, sign), (&tilts, 0)])
+        };
+
+        let [t, z] = engine.complex_form(own, [&t, &z]);
+        let value_grads = engine.join(Extents { rows: 1, ..square }, &gw_re, &gw_im);
+        let vector_grads = self.has_vector_grads.then(|| engine.join(square, &gv_re, &gv_im));
+        let levels = match &vector_grads {
+            Some(grads) => engine.column_norms(square, grads),
+            None => engine.collage(square.real_row(), None, &[]),
+        };
+        let lines = || Lines { scales: &scales, levels: E::shortened(&levels) };
+        let [x, s, weighed] = engine.decouple(batch, [&t, &value_grads], lines(), ties);
+        drop(t);
+
+        // `D⁻¹ gAᴴ Q`.
+        let mut left = on.product([Plain; 2], &z, &weighed);
+        drop(weighed);
+        if let Some(grads) = vector_grads {
+            let v = engine.join(square, &v_re, &v_im);
+            let grads = engine.project_vector_grads(batch, [&v, &grads]);
+            let q = tilt_rows(&on.product([Plain; 2], &z, &x), 1);
+            let (c, lengths) =
+                (on.product([Adjoint, Plain], &grads, &q), engine.column_norms(square, &q));
+            drop((grads, q));
+            let y = engine.resolve_rows(batch, [&s, &lengths], c, lines(), ties);
+            let turning = on.product([Plain; 2], &tilt_rows(&v, -1), &y);
+            left = on.sum(&[on.piece(Plain, &left), on.piece(Plain, &turning)]);
+        }
+        drop(s);
+
+        // Dividing by `X` solves a Sylvester equation whose other matrix is zero.
+        let [left, _] =
+            engine.sylvester([(batch, &on.sum(&[])), (batch, &x)], [&codes; 2], left, 0.0);
+        let mut gradient = on.tilt(&tilts, -1, Plain, &on.product([Plain, Adjoint], &z, &left));
         if !own.dtype.complex {
             [gradient, _] = engine.split(square, &gradient);
         }
-        [engine.zero_failed(
-            own.into(),
-            engine.zero_failed(own.into(), gradient, &invertible),
-            &codes,
-        )]
+        [engine.zero_failed(own.into(), gradient, &codes)]
     }
 }

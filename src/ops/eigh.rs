@@ -10,9 +10,10 @@
 //! Giles, "An extended collection of matrix derivative results for forward and reverse mode
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
-use super::{Op, Role, Square, default_tie_tolerance};
+use super::{Op, Role, Square};
 use crate::Hermitian;
 use crate::engine::Form::{Adjoint, Plain};
+use crate::engine::ties::{Gaps, Ties};
 use crate::engine::{Core, EighProblem, Engine};
 use crate::misuse::{self, Misuse};
 
@@ -20,21 +21,35 @@ use crate::misuse::{self, Misuse};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct EighCall {
     pub(super) problem: EighProblem,
-    pub(super) tie_tolerance: f64,
+    /// The caller's own.
+    pub(super) tie_tolerance: Option<f64>,
+    stored_epsilon: f64,
 }
 
 impl EighCall {
     pub fn new<M>(view: &Hermitian<M>, square: Square) -> Result<Self, Misuse> {
         let Square { batch, stored } = square;
-        let default = default_tie_tolerance(batch);
-        let tie_tolerance =
-            misuse::at_least_zero("a tie tolerance", view.tie_tolerance.unwrap_or(default))?;
+        let tie_tolerance = view
+            .tie_tolerance
+            .map(|relative| misuse::at_least_zero("a tie tolerance", relative))
+            .transpose()?;
         view.check_unfloored()?;
         let largest_value = stored.largest();
         Ok(Self {
             problem: EighProblem { batch, uplo: view.uplo, with_vectors: true, largest_value },
             tie_tolerance,
+            stored_epsilon: stored.epsilon(),
         })
+    }
+
+    fn gaps(&self) -> Gaps {
+        let ties = Ties::of_eigh(self.problem.batch, self.stored_epsilon);
+        match self.tie_tolerance {
+            None => Gaps { ties, tie_tolerance: 0.0 },
+            Some(tie_tolerance) => {
+                Gaps { ties: Ties { of_scale: 0.0, of_value: 0.0, ..ties }, tie_tolerance }
+            }
+        }
     }
 
     pub(super) fn matrices(&self) -> Role {
@@ -50,7 +65,7 @@ impl EighCall {
         &self,
         engine: &E,
         [vectors, vector_grads]: [&E::Buffer<'_>; 2],
-        [values, value_grads]: [&E::Buffer<'_>; 2],
+        values_grads_and_scales: [&E::Buffer<'_>; 3],
     ) -> [E::Buffer<'static>; 2] {
         let batch = self.problem.batch;
         let mut k = engine.matmul(batch.product(Adjoint, Plain), vectors, vector_grads);
@@ -58,7 +73,7 @@ impl EighCall {
             // `dV` above leaves each column's phase free. Keeping its largest entry real turns it.
             k = engine.pin_phases(batch, k, vectors);
         }
-        let core = engine.divide_by_gaps(batch, &k, values, value_grads, self.tie_tolerance);
+        let core = engine.divide_by_gaps(batch, &k, values_grads_and_scales, self.gaps());
         [k, core]
     }
 }
@@ -122,7 +137,7 @@ impl Op<3, 1> for ValuesBackward {
 
 /// From `V`, `w`, the codes, `gV` and `gw` to `gA`.
 ///
-/// Between tied eigenvalues `F` is set to zero. That is exact for a loss that sees a cluster only
+/// Between [tied](super::ties) eigenvalues `F` is set to zero. That is exact for a loss that sees a cluster only
 /// through its projector and symmetric functions of its eigenvalues, and finite for any other.
 pub(crate) struct FullBackward(pub EighCall);
 
@@ -138,10 +153,12 @@ impl Op<5, 1> for FullBackward {
     fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 5]) -> [E::Buffer<'static>; 1] {
         let [vectors, values, codes, vector_grads, value_grads] = inputs;
         let (matrices, lines) = ([&vectors, &vector_grads], [&values, &value_grads]);
-        let EighCall { problem: EighProblem { batch, .. }, tie_tolerance } = self.0;
-        let fused = engine.fused_eigh_gradient(batch, matrices, lines, &codes, tie_tolerance);
+        let batch = self.0.problem.batch;
+        let fused = engine.fused_eigh_gradient(batch, matrices, lines, &codes, self.0.gaps());
         [fused.unwrap_or_else(|| {
-            let [k, core] = self.0.core(engine, matrices, lines);
+            let scales = engine.eigenvalue_scales(batch, &vectors, &values);
+            let [k, core] =
+                self.0.core(engine, matrices, [&values, &value_grads, E::shortened(&scales)]);
             drop(k);
             engine.congruence(batch, &vectors, Core::Full(core), &codes)
         })]

@@ -4,7 +4,6 @@
 //! whose backward pass reuses the factors:
 //!
 //! ```text
-//! X = A⁻¹B:        gB = A⁻ᴴ gX,   gA = proj(−gB Xᴴ)
 //! s, log |det A|:  gA = proj((g + i·Im(s̄ gs)) A⁻ᴴ)
 //! L, D:            gA = proj(Pᵀ L⁻ᴴ M (L*)⁻ᴴ P),   M = blocks(gD) + below(Lᴴ gL D⁻ᴴ)
 //! ```
@@ -15,9 +14,8 @@
 use super::{Op, Role, Square};
 use crate::Uplo;
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::dense::Extents;
 use crate::engine::ldl::{Count, Factors, Kind, Part, Pivot, Spec};
-use crate::engine::{Batch, Dtype, Engine, Product};
+use crate::engine::{Dtype, Engine};
 use crate::misuse::{self, Misuse};
 
 impl Spec {
@@ -62,17 +60,17 @@ impl Spec {
         Ok(words)
     }
 
-    fn matrices(self) -> Role {
+    pub(super) fn matrices(self) -> Role {
         Role::square(self.batch)
     }
 
     /// The entries, the pivots and the codes.
-    fn roles(self) -> [Role; 3] {
+    pub(super) fn roles(self) -> [Role; 3] {
         [self.matrices(), Role::Integers(self.batch.order), Role::Codes]
     }
 }
 
-fn factors<'a, B>([entries, pivots, codes]: [&'a B; 3]) -> Factors<'a, B> {
+pub(super) fn factors<'a, B>([entries, pivots, codes]: [&'a B; 3]) -> Factors<'a, B> {
     Factors { entries, pivots, codes }
 }
 
@@ -91,7 +89,12 @@ impl Factor {
         match nb {
             Some(nb) if nb > order => Err(Misuse::PanelTooWide { nb, order }),
             Some(nb) if nb < order => Ok(Self { spec, columns: nb.saturating_sub(1) }),
-            _ => Ok(Self { spec, columns: order }),
+            Some(_) => Ok(Self { spec, columns: order }),
+            // These factors stay wide, so they may exceed a dtype that the solutions fit.
+            None => Ok(Self {
+                spec: Spec { largest_value: spec.batch.dtype.precision.largest(), ..spec },
+                columns: order,
+            }),
         }
     }
 }
@@ -148,7 +151,7 @@ impl Op<3, 1> for Tally {
         [Role::Integers(match self.1 {
             Count::Inertia { .. } => 3,
             Count::Permutation | Count::Ipiv => self.0.batch.order,
-            Count::Eliminated | Count::Info => 1,
+            Count::Eliminated | Count::Info | Count::SolveCode => 1,
         })]
     }
 
@@ -233,91 +236,5 @@ impl Op<4, 1> for ExtractBackward {
             engine.solve(spec, factors, &seed, spec.batch.order, true)
         };
         [engine.project(spec, gradient, 1.0, codes)]
-    }
-}
-
-/// From a factorisation and `B` to `X` and its own codes, which the backward pass takes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Solve {
-    spec: Spec,
-    cols: usize,
-}
-
-impl Solve {
-    /// For factors of shape `factors` and right-hand sides of shape `b`. Also returns the batch
-    /// dimensions that both must be broadcast to.
-    pub fn new(spec: Spec, factors: &[usize], b: &[usize]) -> Result<(Self, Vec<usize>), Misuse> {
-        let (dims, [.., cols]) = misuse::product_dims(factors, b)?;
-        let batch = Batch { count: dims.iter().product(), ..spec.batch };
-        Ok((Self { spec: Spec { batch, ..spec }, cols }, dims))
-    }
-
-    /// The product that the backward pass takes, which has the largest of its tensors.
-    pub fn outer_product(self) -> Product {
-        Product { depth: self.cols, ..self.spec.batch.product(Plain, Adjoint) }
-    }
-
-    fn sides(self) -> Role {
-        let Batch { order, dtype, .. } = self.spec.batch;
-        Role::Matrices { rows: order, cols: self.cols, dtype }
-    }
-}
-
-impl Op<4, 2> for Solve {
-    fn inputs(&self) -> [Role; 4] {
-        let [entries, pivots, codes] = self.spec.roles();
-        [entries, pivots, codes, self.sides()]
-    }
-
-    fn outputs(&self) -> [Role; 2] {
-        [self.sides(), Role::Codes]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 2] {
-        let [stored @ .., b] = inputs.each_ref();
-        let factors = factors(stored);
-        let x = engine.solve(self.spec, factors, b, self.cols, false);
-        let extents = Extents { cols: self.cols, ..self.spec.batch.into() };
-        engine.screen_results(extents, x, Some(factors.codes), self.spec.largest_value)
-    }
-}
-
-/// From a factorisation and `gX` to `gB`.
-pub(crate) struct SidesBackward(pub Solve);
-
-impl Op<4, 1> for SidesBackward {
-    fn inputs(&self) -> [Role; 4] {
-        self.0.inputs()
-    }
-
-    fn outputs(&self) -> [Role; 1] {
-        [self.0.sides()]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 4]) -> [E::Buffer<'static>; 1] {
-        let [stored @ .., grads] = inputs.each_ref();
-        [engine.solve(self.0.spec, factors(stored), grads, self.0.cols, true)]
-    }
-}
-
-/// From `X`, `gB` and the codes to `gA`.
-pub(crate) struct MatrixBackward(pub Solve);
-
-impl Op<3, 1> for MatrixBackward {
-    fn inputs(&self) -> [Role; 3] {
-        [self.0.sides(), self.0.sides(), Role::Codes]
-    }
-
-    fn outputs(&self) -> [Role; 1] {
-        [self.0.spec.matrices()]
-    }
-
-    fn run<E: Engine>(
-        &self,
-        engine: &E,
-        [x, b_grads, codes]: [E::Buffer<'_>; 3],
-    ) -> [E::Buffer<'static>; 1] {
-        let outer = engine.matmul(self.0.outer_product(), &b_grads, &x);
-        [engine.project(self.0.spec, outer, -1.0, &codes)]
     }
 }

@@ -16,17 +16,14 @@ pub(crate) mod parts;
 pub(crate) mod pencil;
 pub(crate) mod power;
 pub(crate) mod schur;
+pub(crate) mod solve;
 pub(crate) mod spectral;
 pub(crate) mod sylvester;
+mod ties;
 
 use crate::arithmetic::{Arithmetic, Float};
 use crate::engine::{Batch, Dtype, Engine};
 use crate::misuse::{self, Misuse};
-
-/// Eigenvalues this close to each other, relative to the largest, count as tied by default.
-fn default_tie_tolerance(batch: Batch) -> f64 {
-    16.0 * batch.dtype.precision.epsilon()
-}
 
 /// One forward or backward pass, from `IN` buffers to `OUT`.
 ///
@@ -102,6 +99,11 @@ impl Square {
     /// The entries of the matrices of twice the order, which some passes work on.
     pub fn doubled_entries(self) -> usize {
         4 * self.batch.count * self.batch.order.pow(2)
+    }
+
+    /// The scalars of as many complex matrices, which the backward pass of `eig` works on.
+    pub fn complex_scalars(self) -> usize {
+        2 * self.batch.count * self.batch.order.pow(2)
     }
 
     /// A bound on the entries of the windows that reordering works in, which are wider than a small matrix.

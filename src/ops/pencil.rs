@@ -18,13 +18,16 @@
 
 use super::algebra::Algebra;
 use super::eigh::EighCall;
-use super::{Op, Role, Square, default_tie_tolerance};
+use super::{Op, Role, Square};
 use crate::engine::Form::Plain;
 use crate::engine::dense::Extents;
 use crate::engine::ldl::{Factors, Part, Spec};
 use crate::engine::{Batch, Core, EighProblem, Engine};
 use crate::misuse::{self, Misuse};
 use crate::{Hermitian, Uplo};
+
+/// The error of an eigenvalue, in ε times its growths.
+const ROUNDINGS: f64 = 16.0;
 
 /// From `A` and `B` to `w`, `V`, the growths of `V` and the codes.
 #[derive(Clone, Copy, Debug)]
@@ -54,7 +57,7 @@ impl Pencil {
     }
 
     fn rounding(self) -> f64 {
-        default_tie_tolerance(self.0.problem.batch)
+        ROUNDINGS * self.0.problem.batch.dtype.precision.epsilon()
     }
 
     /// `W`, and the codes of `B`.
@@ -97,7 +100,7 @@ impl Op<2, 4> for Pencil {
         let [of_w, growths] = [&w, &v].map(|x| engine.growths(batch, [&a, &b], x));
         let codes = engine.first_failures(batch, codes, of_w, self.rounding().recip(), plain.codes);
         let [v, codes] = engine.screen_results(batch.into(), v, Some(&codes), largest_value);
-        let row = Extents { rows: 1, dtype: batch.dtype.real(), ..batch.into() };
+        let row = Extents::from(batch).real_row();
         let [values, codes] = engine.screen_results(row, plain.values, Some(&codes), largest_value);
         [values, v, growths, codes]
     }
@@ -120,8 +123,9 @@ impl Op<6, 2> for PencilBackward {
         let [vectors, values, growths, codes, vector_grads, value_grads] = inputs;
         let Self(pencil @ Pencil(call)) = self;
         let batch = call.problem.batch;
-        let plain = call.core(engine, [&vectors, &vector_grads], [&values, &value_grads]);
-        let tolerance = call.tie_tolerance.min(pencil.rounding());
+        // The growths judge what an eigenvalue's error is beyond its own rounding.
+        let plain = call.core(engine, [&vectors, &vector_grads], [&values, &value_grads, &values]);
+        let tolerance = call.tie_tolerance.unwrap_or(f64::INFINITY).min(pencil.rounding());
         let cores = engine.pencil_cores(batch, plain, [&values, &growths], tolerance);
         cores.map(|core| engine.congruence(batch, &vectors, Core::Full(core), &codes))
     }

@@ -46,10 +46,10 @@ impl Op<1, 2> for IntegerPower {
     }
 
     fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
-        let Problem { batch, largest_value } = self.problem;
+        let Problem { batch, largest_value, .. } = self.problem;
         let on = Algebra { engine, batch };
         let [base, codes] = if self.exponent < 0.0 {
-            on.inverse(&a, batch.dtype.precision.largest())
+            on.inverse(&a, true)
         } else {
             engine.screen_results(batch.into(), on.sum(&[on.piece(Plain, &a)]), None, largest_value)
         };
@@ -83,7 +83,7 @@ impl Op<3, 1> for PowerBackward {
         let mut pair =
             [(Adjoint, &a), (Plain, &grads)].map(|(form, m)| on.sum(&[on.piece(form, m)]));
         if exponent < 0.0 {
-            let [inverse, _] = on.inverse(&pair[0], batch.dtype.precision.largest());
+            let [inverse, _] = on.inverse(&pair[0], false);
             let direction =
                 on.sum(&[on.piece(Plain, &times(&inverse, &times(&pair[1], &inverse))).negated()]);
             pair = [inverse, direction];

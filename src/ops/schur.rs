@@ -11,14 +11,20 @@
 //! adds a diagonal term to `gT`. A complex column turns so as to keep its largest entry real, which adds to `C`.
 
 use super::algebra::Algebra;
-use super::{Op, Role, Square, default_tie_tolerance};
+use super::{Op, Role, Square};
 use crate::engine::Engine;
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::schur::{Domain, Problem};
+use crate::engine::dense::{Extents, Piece};
+use crate::engine::schur::{Problem, Skew};
+use crate::engine::ties::Ties;
 
 impl From<Square> for Problem {
     fn from(square: Square) -> Self {
-        Self { batch: square.batch, largest_value: square.stored.largest() }
+        Self {
+            batch: square.batch,
+            largest_value: square.stored.largest(),
+            stored_epsilon: square.stored.epsilon(),
+        }
     }
 }
 
@@ -28,8 +34,8 @@ impl Problem {
         [Role::square(self.batch), Role::square(self.batch), Role::Codes]
     }
 
-    pub(super) fn tie_tolerance(self) -> f64 {
-        default_tie_tolerance(self.batch)
+    pub(super) fn tilts(self) -> Role {
+        Role::Integers(self.batch.order)
     }
 }
 
@@ -47,7 +53,7 @@ impl Op<1, 3> for Triangularize {
     }
 
     fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 3] {
-        engine.schur(self.0, &a, Domain::Everywhere)
+        engine.schur(self.0, &a)
     }
 }
 
@@ -92,34 +98,35 @@ impl Op<5, 1> for SchurBackward {
         engine: &E,
         [t, z, codes, t_grads, z_grads]: [E::Buffer<'_>; 5],
     ) -> [E::Buffer<'static>; 1] {
-        let (batch, ties) = (self.0.batch, self.0.tie_tolerance());
-        let on = Algebra { engine, batch };
+        let (batch, ties) = (self.0.batch, Ties::of_schur(self.0.batch, self.0.stored_epsilon));
+        let (on, square) = (Algebra { engine, batch }, Extents::from(batch));
+        let scales = engine.eigenvalue_scales(batch, &z, &engine.moduli(batch, &t));
         let k = on.product([Adjoint, Plain], &z, &z_grads);
+        // `Cᴴ − C`.
         let turning = |t_grads: &E::Buffer<'static>| {
             let (left, right) = (
                 on.product([Adjoint, Plain], &t, t_grads),
                 on.product([Plain, Adjoint], t_grads, &t),
             );
-            on.sum(&[
+            let norms = [&k, &left, &right].map(|term| engine.column_norms(square, term));
+            let norms = norms.each_ref().map(|norms| Piece::new(norms, Plain, square.real_row()));
+            let levels = engine.collage(square.real_row(), None, &norms);
+            let mut c = on.sum(&[
                 on.piece(Plain, &k),
                 on.piece(Plain, &left),
                 on.piece(Plain, &right).negated(),
-            ])
+            ]);
+            if batch.dtype.complex {
+                c = engine.pin_phases(batch, c, &z);
+            }
+            engine.skew(batch, &t, [&c, &scales], ties, Skew::WithoutNoise { levels: &levels })
         };
         let mut t_grads = on.sum(&[on.piece(Plain, &t_grads)]);
-        let c = if batch.dtype.complex {
-            engine.pin_phases(batch, turning(&t_grads), &z)
-        } else {
-            let twists = engine.twists(batch, &t, &turning(&t_grads), ties);
+        if !batch.dtype.complex {
+            let twists = engine.skew(batch, &t, [&turning(&t_grads), &scales], ties, Skew::Twists);
             t_grads = on.sum(&[on.piece(Plain, &t_grads), on.piece(Plain, &twists)]);
-            turning(&t_grads)
-        };
-        let w = engine.commutator(
-            batch,
-            &t,
-            on.sum(&[on.piece(Adjoint, &c), on.piece(Plain, &c).negated()]),
-            ties,
-        );
+        }
+        let w = engine.commutator(batch, &t, turning(&t_grads), &scales, ties);
         let core = on.sum(&[on.piece(Plain, &t_grads), on.piece(Adjoint, &w).negated()]);
         [engine.zero_failed(batch.into(), on.leave(&z, Plain, core), &codes)]
     }

@@ -13,12 +13,12 @@
 use super::{Op, Role, Square};
 use crate::arithmetic::Float;
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::{Batch, Core, EighProblem, Engine, Floor, Function, Slopes};
+use crate::engine::{Batch, Core, EighProblem, Engine, Floor, Function, Slopes, ZeroBand};
 use crate::misuse::{self, Misuse};
 use crate::{Hermitian, MatrixFn};
 
-/// By default, eigenvalues within this many ε of zero, relative to the largest, count as zero.
-const ZERO_EPSILONS: usize = 16;
+/// By default, an eigenvalue counts as zero within this many ε of its scale.
+const ZERO_EPSILONS: f64 = 4.0;
 
 /// Everything about a call of a Hermitian function but the function and the tensor.
 #[derive(Clone, Copy, Debug)]
@@ -49,24 +49,34 @@ impl SpectralCall {
             MatrixFn::Pow(0.5) => MatrixFn::Sqrt,
             other => other,
         };
-        let zero_band =
-            self.zero_tolerance.map_or_else(|| self.default_band(named), |own| [own; 2]);
+        let zero_band = self.zero_tolerance.map_or_else(
+            || self.default_band(named),
+            |own| ZeroBand { below: own, above: own, is_uniform: true },
+        );
         let function =
             Function { named, floor: self.floor, zero_band, largest_value: self.stored.largest() };
         Ok(NamedCall { call: self, function })
     }
 
-    fn default_band(&self, named: MatrixFn) -> [f64; 2] {
+    fn default_band(&self, named: MatrixFn) -> ZeroBand {
         let Batch { order, dtype, .. } = self.batch();
-        let [below, above] = [order.max(ZERO_EPSILONS), ZERO_EPSILONS]
-            .map(|epsilons| epsilons as f64 * dtype.precision.epsilon());
+        let (epsilon, above) =
+            (dtype.precision.epsilon(), ZERO_EPSILONS * dtype.precision.epsilon());
         let takes_negatives = match named {
             MatrixFn::Exp | MatrixFn::Sign => true,
             MatrixFn::Log | MatrixFn::Sqrt => false,
             MatrixFn::Pow(p) => p.fract() == 0.0,
         };
-        // Rounding a semidefinite matrix to half precision makes it slightly indefinite.
-        [if takes_negatives { below } else { below.max(self.stored.epsilon()) }, above]
+        let rounding = (order.max(16) as f64 * epsilon).max(self.stored.epsilon());
+        // A real matrix has no result for a negative eigenvalue, so it was meant to be semidefinite. It has often been
+        // through a narrower type: f32 through a TF32 product, and f64 through f32.
+        let narrower = 2f64.powi(if self.stored == Float::F64 { -17 } else { -11 });
+        let below = match (takes_negatives, dtype.complex) {
+            (true, _) => above,
+            (false, true) => rounding,
+            (false, false) => rounding.max(narrower),
+        };
+        ZeroBand { below, above, is_uniform: false }
     }
 
     fn batch(&self) -> Batch {
@@ -178,6 +188,26 @@ impl Op<1, 4> for Arguments {
     }
 }
 
+/// From the arguments, their images and the codes to arguments that are safe, and their codes.
+///
+/// The backward pass of the caller's function makes NaN of an image that is not finite, even under a gradient of
+/// zero. That would reach the parameters that it shares with the rest of the batch.
+pub(crate) struct SafeArguments(pub SpectralCall);
+
+impl Op<3, 2> for SafeArguments {
+    fn inputs(&self) -> [Role; 3] {
+        [self.0.row(), self.0.row(), Role::Codes]
+    }
+
+    fn outputs(&self) -> [Role; 2] {
+        [self.0.row(), Role::Codes]
+    }
+
+    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 3]) -> [E::Buffer<'static>; 2] {
+        engine.safe_arguments(self.0.batch(), inputs.each_ref(), self.0.stored.largest())
+    }
+}
+
 /// The second half: from `V`, the codes and `f(w)` to `Y` and the final codes.
 pub(crate) struct Assemble(pub SpectralCall);
 
@@ -219,8 +249,13 @@ impl Op<6, 2> for AssembleBackward {
         let batch = self.0.batch();
         let k = self.0.project(engine, &vectors, &grads);
         let image_grads = engine.real_diagonal(batch, &k, &codes);
-        let slopes =
-            Slopes::Sampled { floor: self.0.floor, images: &images, derivatives: &derivatives };
+        let scales = engine.eigenvalue_scales(batch, &vectors, &values);
+        let slopes = Slopes::Sampled {
+            floor: self.0.floor,
+            images: &images,
+            derivatives: &derivatives,
+            scales: E::shortened(&scales),
+        };
         let core = engine.weigh(batch, k, &values, slopes);
         [engine.congruence(batch, &vectors, Core::Full(core), &codes), image_grads]
     }

@@ -4,8 +4,11 @@ use cubecl::prelude::*;
 
 use crate::gpu::flat_pos;
 use crate::matrices::{View, locate, with_precision};
+use crate::norms::column_norms;
+use crate::parts::Extents;
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::ties::TieRule;
+use crate::{Batch, Buffer, Gpu, Matrices, Ties};
 
 /// Accounts in the dense `k` for the phase convention of complex `vectors`:
 /// `Kᵢⱼ −= i·Im(Kⱼⱼ)·conj(Vₘᵢ)/Vₘⱼ`, where `m` is the row of column `j`'s pivot.
@@ -73,24 +76,34 @@ pub(super) fn pin_phase<F: Real, N: Size>(
     }
 }
 
-/// The dense matrix with `value_grads` on its diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or
-/// zero where the gap is at most `tie_tolerance·max|w|`.
+/// Which gaps between eigenvalues are divided by.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Gaps {
+    pub ties: Ties,
+    /// A gap of up to this times `max|w|` is a tie too.
+    pub tie_tolerance: f64,
+}
+
+/// The dense matrix with `value_grads` on its diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero at a tie and
+/// where the numerator is rounding error. The `scales` are those of the eigenvalues, of either sign.
 pub fn divide_by_gaps(
     gpu: &Gpu,
     batch: Batch,
     k: &Buffer,
-    values: &Buffer,
-    value_grads: &Buffer,
-    tie_tolerance: f64,
+    [values, value_grads, scales]: [&Buffer; 3],
+    gaps: Gaps,
 ) -> Buffer {
     fn launch<F: Real>(
         gpu: &Gpu,
         batch: Batch,
-        [k, values, value_grads]: [&Buffer; 3],
-        tie_tolerance: f64,
+        k: &Buffer,
+        lines @ [values, value_grads, scales]: [&Buffer; 3],
+        gaps: Gaps,
     ) -> Buffer {
-        assert!(k.len::<F>() >= batch.scalars());
-        assert!(values.len::<F>().min(value_grads.len::<F>()) >= batch.lines());
+        let Batch { count, order: n, dtype } = batch;
+        assert!(lines.iter().all(|line| line.len::<F>() >= batch.lines()));
+        let extents = Extents { count, rows: n, cols: n, precision: dtype.precision };
+        let levels = column_norms(gpu, extents, dtype.complex, &Matrices::dense(k.clone(), n, n));
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -98,22 +111,23 @@ pub fn divide_by_gaps(
                 &gpu.client,
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
-                batch.dtype.parts(),
+                dtype.parts(),
                 k.arg::<F>(),
                 values.arg::<F>(),
                 value_grads.arg::<F>(),
+                scales.arg::<F>(),
+                levels.arg::<F>(),
                 output.arg::<F>(),
-                batch.count,
-                batch.order,
-                F::from_f64(tie_tolerance),
+                count,
+                n,
+                gaps.ties.arg::<F>(),
+                F::from_f64(gaps.tie_tolerance),
             );
         }
         output
     }
-    with_precision!(
-        batch.dtype.precision,
-        launch(gpu, batch, [k, values, value_grads], tie_tolerance)
-    )
+    let lines = [values, value_grads, scales];
+    with_precision!(batch.dtype.precision, launch(gpu, batch, k, lines, gaps))
 }
 
 #[cube(launch_unchecked)]
@@ -121,37 +135,50 @@ fn divide_by_gaps_kernel<F: Real, N: Size>(
     k: &[Entry<F, N>],
     values: &[F],
     value_grads: &[F],
+    scales: &[F],
+    levels: &[F],
     output: &mut [Entry<F, N>],
     count: usize,
     n: usize,
+    ties: TieRule<F>,
     tie_tolerance: F,
 ) {
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        let corner = matrix * n * n;
-        output[flat_pos()] =
-            divided_by_gap(k, corner, values, value_grads, matrix, row, col, n, tie_tolerance);
+        let (first, i, j) = (matrix * n, matrix * n + row, matrix * n + col);
+        let widest = max(values[first].abs(), values[first + n - 1].abs());
+        let quotient = divided_by_gap(
+            k[flat_pos()] - conj(k[j * n + row]),
+            &Column::<F> { value: values[i], scale: scales[i].abs(), level: levels[i] },
+            &Column::<F> { value: values[j], scale: scales[j].abs(), level: levels[j] },
+            &ties,
+            tie_tolerance * widest,
+        );
+        output[flat_pos()] = select(row == col, from_real::<F, N>(value_grads[i]), quotient);
     }
 }
 
-/// One entry, for the dense matrix that starts at `corner` in `k`.
+/// An eigenvalue, its scale, and the norm of its vector's gradient.
+#[derive(CubeType)]
+pub(super) struct Column<F: Real> {
+    pub value: F,
+    pub scale: F,
+    pub level: F,
+}
+
+/// An entry off the diagonal, from that of `K − Kᴴ`. A gap of up to `tied` is a tie.
 #[cube]
 pub(super) fn divided_by_gap<F: Real, N: Size>(
-    k: &[Entry<F, N>],
-    corner: usize,
-    values: &[F],
-    value_grads: &[F],
-    matrix: usize,
-    row: usize,
-    col: usize,
-    n: usize,
-    tie_tolerance: F,
+    difference: Entry<F, N>,
+    row: &Column<F>,
+    col: &Column<F>,
+    ties: &TieRule<F>,
+    tied: F,
 ) -> Entry<F, N> {
-    let first = matrix * n;
-    let widest = max(values[first].abs(), values[first + n - 1].abs());
-    let gap = values[first + col] - values[first + row];
-    let skew = scaled(k[corner + row * n + col] - conj(k[corner + col * n + row]), F::new(0.5));
-    let quotient =
-        select(gap.abs() > tie_tolerance * widest, skew / Vector::new(gap), zero::<F, N>());
-    select(row == col, from_real::<F, N>(value_grads[first + row]), quotient)
+    let (skew, gap) = (scaled(difference, F::new(0.5)), col.value - row.value);
+    let scale = max(row.scale, col.scale);
+    let is_dropped = gap.abs() <= tied
+        || ties.is_tie(gap.abs(), scale, max(row.value.abs(), col.value.abs()))
+        || ties.is_noise(gap.abs(), scale, larger_part(skew), max(row.level, col.level));
+    select(is_dropped, zero::<F, N>(), skew / Vector::new(gap))
 }

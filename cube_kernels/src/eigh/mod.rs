@@ -5,6 +5,7 @@
 mod back_transform;
 mod bisection;
 mod divide;
+mod graded;
 mod gradient;
 mod pivot;
 mod plan;
@@ -16,12 +17,13 @@ mod seating;
 mod thread;
 mod tridiagonal;
 
-pub use gradient::{divide_by_gaps, pin_phases};
+pub use gradient::{Gaps, divide_by_gaps, pin_phases};
 pub use plan::{Plan, Tier};
 pub use thread::tiny_gradient;
 
 use cubecl::prelude::BufferArg;
 
+use self::graded::ForFunction;
 use crate::function::{Function, RuleLaunch};
 use crate::matrices::with_precision;
 use crate::scalar::Real;
@@ -49,27 +51,44 @@ pub struct Decomposition {
     pub status: Buffer,
 }
 
-/// Decomposes by the plan that suits the shape and the device. [`Tier::MultiBlock`] may wait for the device once.
+/// Decomposes by the plan that suits the shape and the device. It may wait for the device if a matrix and its
+/// vectors do not fit shared memory.
 pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
     eigh_with(gpu, Plan::choose(&gpu.limits, problem.batch), problem)
 }
 
 /// Decomposes by a plan made for the same batch and limits.
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
-    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, None))
+    fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
+        let output = solve::<F>(gpu, plan, problem, None);
+        // The thread tier is Jacobi's method already.
+        if plan != Plan::Thread {
+            graded::refine::<F>(gpu, plan, problem, None, &output);
+        }
+        gpu.submit();
+        output
+    }
+    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem))
 }
 
-/// Also applies a function, in the same launch. The plan must [fuse](Plan::fuses_functions) it.
-pub(crate) fn fused(
+/// The decomposition that a function is applied to, and the [scale](crate::scales) of each eigenvalue. If the
+/// same launch can apply it, there is its value too, and the status covers that. Otherwise there are vectors.
+pub(crate) fn for_function<F: Real>(
     gpu: &Gpu,
     plan: Plan,
     problem: &Problem,
     function: &Function,
-) -> (Buffer, Decomposition) {
-    assert!(plan.fuses_functions());
-    let value = gpu.alloc::<u8>(problem.batch.entries() * problem.batch.dtype.entry_bytes());
-    let fused = Fused { function: *function, value: value.clone() };
-    (value, with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, Some(fused))))
+) -> (Decomposition, Buffer, Option<Buffer>) {
+    let batch = problem.batch;
+    let fused = (plan.fuses_functions() && graded::fits_on_chip(&gpu.limits, batch))
+        .then(|| Fused { function: *function, value: gpu.alloc::<F>(batch.scalars()) });
+    let problem =
+        Problem { with_vectors: problem.with_vectors || fused.is_none(), ..problem.clone() };
+    let output = solve::<F>(gpu, plan, &problem, fused.as_ref());
+    let scales = gpu.alloc::<F>(batch.lines());
+    let wanted = ForFunction { function, scales: &scales, fused: fused.as_ref() };
+    graded::refine::<F>(gpu, plan, &problem, Some(&wanted), &output);
+    (output, scales, fused.map(|fused| fused.value))
 }
 
 /// A function, and the dense matrices that its value goes to.
@@ -88,7 +107,13 @@ impl Fused {
     }
 }
 
-fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, fused: Option<Fused>) -> Decomposition {
+/// Each eigenvalue errs by about ε times the largest.
+fn solve<F: Real>(
+    gpu: &Gpu,
+    plan: Plan,
+    problem: &Problem,
+    fused: Option<&Fused>,
+) -> Decomposition {
     assert_eq!(Some(plan), Plan::forced(plan.tier(), &gpu.limits, problem.batch));
     problem.lower.assert_covers_batch(problem.batch);
     let batch = problem.batch;
@@ -102,8 +127,8 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, fused: Option<Fused>) 
         status: gpu.alloc::<u32>(batch.count),
     };
     match plan {
-        Plan::Thread => thread::launch::<F>(gpu, problem, fused.as_ref(), &output),
-        Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, fused.as_ref(), &output),
+        Plan::Thread => thread::launch::<F>(gpu, problem, fused, &output),
+        Plan::Plane(seating) => plane::launch::<F>(gpu, seating, problem, fused, &output),
         Plan::Block(residence) => {
             tridiagonal::finish::<F>(
                 gpu,
@@ -121,6 +146,5 @@ fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, fused: Option<Fused>) 
             );
         }
     }
-    gpu.submit();
     output
 }

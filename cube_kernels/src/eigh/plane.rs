@@ -108,7 +108,8 @@ fn eigh_plane<F: Real, N: Size>(
     let progress = select(converged, status::OK, status::NO_CONVERGENCE);
     let mut code = verdict::<F>(progress, largest, widest, largest_value);
     if with_function {
-        let spectrum = rule.domain.around(denormalize::<F>(widest, largest));
+        let norm = denormalize::<F>(widest, largest);
+        let spectrum = rule.domain.around(norm, norm);
         let mut worst = status::OK.runtime();
         for k in range_stepped(seat.team.lane, n, seat.team.lanes) {
             let value = denormalize::<F>(band.diagonal[seat.at(k)], largest);

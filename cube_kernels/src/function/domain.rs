@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::Floor;
+use super::{Floor, ZeroBand};
 use crate::scalar::Real;
 
 #[derive(CubeType, CubeLaunch)]
@@ -12,43 +12,59 @@ pub struct Domain<F: Real> {
     relative_floor: F,
     zero_below: F,
     zero_above: F,
+    is_uniform: u32,
 }
 
 impl<F: Real> Domain<F> {
-    pub fn argument(floor: Option<Floor>, zero_band: [f64; 2]) -> DomainLaunch<F> {
+    pub fn argument(floor: Option<Floor>, band: ZeroBand) -> DomainLaunch<F> {
         let Floor { absolute, relative } = floor.unwrap_or(Floor { absolute: 0.0, relative: 0.0 });
         let [absolute, relative, below, above] =
-            [absolute, relative, zero_band[0], zero_band[1]].map(F::from_f64);
-        DomainLaunch::new(u32::from(floor.is_some()), absolute, relative, below, above)
+            [absolute, relative, band.below, band.above].map(F::from_f64);
+        DomainLaunch::new(
+            u32::from(floor.is_some()),
+            absolute,
+            relative,
+            below,
+            above,
+            band.is_uniform.into(),
+        )
     }
 }
 
 #[cube]
 impl<F: Real> Domain<F> {
-    /// For a matrix whose largest |eigenvalue| is `widest`.
-    pub fn around(&self, widest: F) -> Spectrum<F> {
+    /// For an eigenvalue of this `scale`, in a matrix whose largest |eigenvalue| is `widest`.
+    pub fn around(&self, widest: F, scale: F) -> Spectrum<F> {
+        let unit = select(self.is_uniform(), widest, scale);
         let relative = self.relative_floor * widest;
         let has_floor = self.has_floor != 0;
         Spectrum::<F> {
             widest,
+            scale,
             has_floor,
             floor: max(self.absolute_floor, relative),
             floor_slope: select(relative > self.absolute_floor, self.relative_floor, F::new(0.0)),
-            lowest_zero: -self.zero_below * widest,
-            highest_zero: self.zero_above * widest,
+            lowest_zero: -self.zero_below * unit,
+            highest_zero: self.zero_above * unit,
         }
     }
 
-    /// For the `n` ascending `values` from `first` on.
+    /// For the `n` ascending `values` from `first` on, all of one scale.
     pub fn of(&self, values: &[F], first: usize, n: usize) -> Spectrum<F> {
-        self.around(max(values[first].abs(), values[first + n - 1].abs()))
+        let widest = max(values[first].abs(), values[first + n - 1].abs());
+        self.around(widest, widest)
+    }
+
+    pub fn is_uniform(&self) -> bool {
+        self.is_uniform != 0
     }
 }
 
-/// A [`Domain`] at the scale of one matrix.
+/// A [`Domain`] at the scale of one eigenvalue.
 #[derive(CubeType)]
 pub struct Spectrum<F: Real> {
     pub widest: F,
+    pub scale: F,
     has_floor: bool,
     /// Zero if there is none.
     pub floor: F,

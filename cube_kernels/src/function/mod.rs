@@ -10,7 +10,7 @@ use cubecl::prelude::*;
 
 pub(crate) use self::domain::{Domain, Spectrum};
 pub(crate) use self::slopes::{Sample, named_slope, sampled_slope};
-pub(crate) use self::value::evaluate;
+pub(crate) use self::value::{evaluate, is_root};
 use crate::scalar::Real;
 use crate::scalar::elementary::Exponent;
 
@@ -32,12 +32,25 @@ pub struct Floor {
     pub relative: f64,
 }
 
+/// How far below and above zero an eigenvalue counts as zero.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ZeroBand {
+    pub below: f64,
+    pub above: f64,
+    /// Whether these are relative to `max|w|`, and not to the eigenvalue's own [scale](crate::scales).
+    pub is_uniform: bool,
+}
+
+impl ZeroBand {
+    /// Zero alone.
+    pub const EXACT: Self = Self { below: 0.0, above: 0.0, is_uniform: true };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Function {
     pub named: Named,
     pub floor: Option<Floor>,
-    /// How far below and above zero an eigenvalue counts as zero, relative to `max|w|`.
-    pub zero_band: [f64; 2],
+    pub zero_band: ZeroBand,
     /// An image beyond this counts as overflow: the caller may round to a narrower type.
     pub largest_value: f64,
 }
@@ -67,7 +80,13 @@ pub(crate) struct Rule<F: Real> {
 impl Function {
     /// For a kernel that takes a function but is told not to apply it.
     pub(crate) const UNUSED: Self =
-        Self { named: Named::Exp, floor: None, zero_band: [0.0; 2], largest_value: 0.0 };
+        Self { named: Named::Exp, floor: None, zero_band: ZeroBand::EXACT, largest_value: 0.0 };
+
+    /// Whether it must tell the small eigenvalues from zero.
+    pub(crate) fn has_pole(&self) -> bool {
+        let is_floored = self.floor.is_some_and(|floor| floor.absolute.max(floor.relative) > 0.0);
+        !is_floored && matches!(self.named, Named::Log | Named::Sign | Named::Pow(..0.0))
+    }
 
     pub(crate) fn arg<F: Real>(&self) -> RuleLaunch<F> {
         let (kind, p) = match self.named {

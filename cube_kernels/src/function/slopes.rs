@@ -5,29 +5,19 @@
 
 use cubecl::prelude::*;
 
-use super::value::{argument, image, turned};
-use super::{EXP, LOG, Rule, SIGN, SQRT, Spectrum};
+use super::value::{image, is_root, turned};
+use super::{EXP, LOG, Rule, SIGN, SQRT};
 use crate::scalar::elementary::{exp, exp_slope, ln_ratio};
 use crate::scalar::*;
 
 /// Between two raised eigenvalues of a matrix that succeeded, as a numerator and a divisor: near a
-/// pole the slope can overflow while the gradient does not.
+/// pole the slope can overflow while the gradient does not. Those that count as zero must be exactly zero.
 #[cube]
-pub fn named_slope<F: Real, N: Size>(
-    rule: &Rule<F>,
-    spectrum: &Spectrum<F>,
-    x: F,
-    y: F,
-) -> (Entry<F, N>, F) {
-    let high = argument::<F>(rule, spectrum, max(x, y));
-    let low = argument::<F>(rule, spectrum, min(x, y));
+pub fn named_slope<F: Real, N: Size>(rule: &Rule<F>, x: F, y: F) -> (Entry<F, N>, F) {
+    let (high, low) = (max(x, y), min(x, y));
     let negative = low < F::new(0.0);
-    let p = rule.exponent.value();
     // A root has no slope at zero. Zero is its gradient along matrices of the same rank.
-    let is_flat = p > F::new(0.0)
-        && p < F::new(1.0)
-        && spectrum.counts_as_zero(high)
-        && spectrum.counts_as_zero(low);
+    let is_flat = is_root::<F>(rule) && high == F::new(0.0) && low == F::new(0.0);
 
     let mut slope = zero::<F, N>();
     let mut divisor = F::new(1.0);
@@ -86,28 +76,27 @@ pub struct Sample<F: Real> {
     pub derivative: F,
 }
 
-/// The quotient, or the mean of the two derivatives where rounding cannot tell that from it. Where
-/// the result would not be finite, it is zero. `blur` is the error of the eigenvalues themselves.
+/// The quotient, or the mean of the two derivatives where the quotient's own rounding cannot tell that from it.
+/// Where the result would not be finite, it is zero. `scale` is the larger one of the two eigenvalues.
 #[cube]
-pub fn sampled_slope<F: Real>(a: &Sample<F>, b: &Sample<F>, blur: F) -> F {
+pub fn sampled_slope<F: Real>(a: &Sample<F>, b: &Sample<F>, scale: F) -> F {
     let gap = (a.x - b.x).abs();
     let mean = a.derivative * F::new(0.5) + b.derivative * F::new(0.5);
     let mut slope = mean;
     if gap > F::new(0.0) {
         slope = (a.value - b.value) / (a.x - b.x);
-        let noise = F::new(2.0) * epsilon::<F>() * (a.value.abs() + b.value.abs()) / gap;
-        let near = constant::<F>(comptime![F::EPS.cbrt()]);
         let lowest = min(a.derivative, b.derivative);
         let highest = max(a.derivative, b.derivative);
-        // As exp(x) − 1 does near 0, a function may round as if its argument were about 1.
-        let is_coarse = a.value == b.value
-            || (slope - mean).abs() * gap <= F::new(2.0) * epsilon::<F>() * mean.abs();
-        let is_lost = is_coarse && highest - lowest <= near * mean.abs();
+        // As exp(x) − 1 does near 0, a function that is nearly straight may round as if its argument were larger.
+        let is_straight = highest - lowest <= constant::<F>(comptime![F::EPS.cbrt()]) * mean.abs();
+        let argument = select(is_straight, max(scale, F::new(1.0)), max(a.x.abs(), b.x.abs()));
+        let rounding = F::new(2.0) * epsilon::<F>();
+        let noise = rounding * (a.value.abs() + b.value.abs()) + rounding * argument * mean.abs();
         if is_finite::<F>(magnitude::<F>(mean)) {
-            if (slope - mean).abs() <= noise || is_lost {
+            if (slope - mean).abs() * gap <= noise {
                 slope = mean;
-            } else if gap <= max(near * max(a.x.abs(), b.x.abs()), blur) {
-                // The function may be noisier than that. This close, its derivative is monotonic.
+            } else if gap <= F::new(16.0) * epsilon::<F>() * scale {
+                // The function may be noisier than that. Across a tie, its derivative is monotonic.
                 slope = max(min(slope, highest), lowest);
             }
         }

@@ -27,12 +27,25 @@ pub fn evaluate<F: Real, N: Size>(
     if comptime![!complex] {
         code = select(has_cut && x < F::new(0.0), status::NO_REAL_RESULT, code);
     }
+    // The error of an eigenvalue is the relative error of its exponential, unless that underflows.
+    let error = epsilon::<F>() * spectrum.scale;
+    let underflow = constant::<F>(comptime![if F::DOUBLE { -745.0 } else { -104.0 }]);
+    let matters = x != F::new(0.0) && fma(error, F::new(4.0), x) > underflow;
+    if rule.kind == EXP && code == status::OK && matters && error > F::new(0.0625) {
+        code = status::ILL_CONDITIONED;
+    }
     // The caller vouches for a floor above zero.
     if spectrum.counts_as_zero(x) && spectrum.floor == F::new(0.0) {
         code = select(has_pole, status::SINGULAR, code);
         code = select(rule.kind == SIGN, status::NO_PRINCIPAL_VALUE, code);
     }
     (y, code)
+}
+
+/// Whether it is a power between 0 and 1, which has no derivative at zero.
+#[cube]
+pub fn is_root<F: Real>(rule: &Rule<F>) -> bool {
+    rule.exponent.value() > F::new(0.0) && rule.exponent.value() < F::new(1.0)
 }
 
 /// A raised eigenvalue as the function takes it: roots treat noise below zero as zero.

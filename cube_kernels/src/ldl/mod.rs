@@ -4,6 +4,7 @@
 //! systems", Math. Comp. 31 (1977). [`form`] says how the factors are stored.
 
 mod blocks;
+mod condition;
 mod convert;
 pub mod form;
 mod gradient;
@@ -15,6 +16,7 @@ mod plane;
 mod solve;
 mod summary;
 
+pub use condition::solve_status;
 pub use convert::{Part, export, import};
 pub use gradient::{determinant_seed, gradient_core, project};
 pub use plan::Plan;

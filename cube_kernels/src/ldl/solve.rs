@@ -27,14 +27,10 @@ pub fn solve(
 ) -> Buffer {
     fn run<F: Real>(system: System, b: &Matrices) -> Buffer {
         let origins = system.origins();
-        let l = system.factors.entries.clone().transposed();
-        let x = system.permute::<F>(b, &origins, Direction::In);
-        let x = system.substitute::<F>(&l, x, false);
-        let x = system.divide::<F>(x);
-        let x = system.substitute::<F>(&system.spec.starred(l), x, true);
+        let x = system.solve_in_order::<F>(system.permute::<F>(b, &origins, Direction::In));
         system.permute::<F>(&system.dense(&x), &origins, Direction::Out)
     }
-    let system = System::new(gpu, spec, factors, b, cols, adjoint);
+    let system = System::new(gpu, spec, factors, cols, adjoint);
     with_precision!(spec.batch.dtype.precision, run(system, b))
 }
 
@@ -53,7 +49,7 @@ pub fn back_substitute(
         system.permute::<F>(&system.dense(&x), &origins, Direction::Out)
     }
     l.assert_covers_batch(spec.batch);
-    let system = System::new(gpu, spec, factors, b, spec.batch.order, true);
+    let system = System::new(gpu, spec, factors, spec.batch.order, true);
     with_precision!(spec.batch.dtype.precision, run(system, l, b))
 }
 
@@ -67,7 +63,7 @@ enum Direction {
 }
 
 #[derive(Clone, Copy)]
-struct System<'a> {
+pub(super) struct System<'a> {
     gpu: &'a Gpu,
     spec: Spec,
     factors: &'a Factors,
@@ -76,17 +72,9 @@ struct System<'a> {
 }
 
 impl<'a> System<'a> {
-    fn new(
-        gpu: &'a Gpu,
-        spec: Spec,
-        factors: &'a Factors,
-        b: &Matrices,
-        cols: usize,
-        adjoint: bool,
-    ) -> Self {
+    pub fn new(gpu: &'a Gpu, spec: Spec, factors: &'a Factors, cols: usize, adjoint: bool) -> Self {
         let batch = spec.batch;
         factors.assert_covers(batch);
-        b.assert_covers(batch.count, batch.order, cols, batch.dtype);
         assert!(batch.lines() * cols <= MAX_ENTRIES, "{cols} columns for {batch:?} are too many");
         Self { gpu, spec, factors, cols, adjoint }
     }
@@ -95,7 +83,14 @@ impl<'a> System<'a> {
         self.spec.batch.lines() * self.cols
     }
 
-    fn alloc<F: Real>(self) -> Buffer {
+    /// `L*⁻¹ D⁻¹ L⁻¹ X`, for a dense `x` in logical order, which it uses up.
+    pub fn solve_in_order<F: Real>(self, x: Buffer) -> Buffer {
+        let l = self.factors.entries.clone().transposed();
+        let x = self.divide::<F>(self.substitute::<F>(&l, x, false));
+        self.substitute::<F>(&self.spec.starred(l), x, true)
+    }
+
+    pub fn alloc<F: Real>(self) -> Buffer {
         self.gpu.alloc::<F>(self.entries() * self.spec.batch.dtype.parts())
     }
 
@@ -109,6 +104,7 @@ impl<'a> System<'a> {
 
     fn permute<F: Real>(self, x: &Matrices, origins: &Buffer, direction: Direction) -> Buffer {
         let Self { gpu, spec, .. } = self;
+        x.assert_covers(spec.batch.count, spec.batch.order, self.cols, spec.batch.dtype);
         // The adjoint of a symmetric matrix is its conjugate.
         let x = if self.adjoint && !spec.hermitian { x.clone().conjugated() } else { x.clone() };
         let output = self.alloc::<F>();

@@ -115,3 +115,16 @@ pub fn reciprocal<F: Real>(x: F) -> F {
 pub fn times_sign<F: Real>(x: F, sign: F) -> F {
     select(sign < F::new(0.0), -x, x)
 }
+
+/// A number of mean 0 and variance 1 that looks random, for an estimate that must give the same bits every time.
+///
+/// The hash is Wellons's "lowbias32", from "Prospecting for hash functions" (2018).
+#[cube]
+pub fn probe<F: Real>(index: usize) -> F {
+    let mut word = index as u32 + 1;
+    word = (word ^ (word >> 16)) * 0x7feb_352du32;
+    word = (word ^ (word >> 15)) * 0x846c_a68bu32;
+    // Sizes stay between 0.5 and 1.42, so that no entry is left out.
+    let size = fma(F::cast_from(word >> 16), constant::<F>(comptime![0.92 / 65536.0]), F::new(0.5));
+    select((word >> 15) % 2 == 0, size, -size)
+}

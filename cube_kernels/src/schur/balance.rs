@@ -3,24 +3,26 @@
 //! Parlett and Reinsch, "Balancing a matrix for calculation of eigenvalues and eigenvectors", Numer.
 //! Math. 13 (1969). All lines move at once here, so each goes only a part of the way. Balancing can
 //! spoil eigenvectors (Watkins, "A case where balancing is harmful", ETNA 23, 2006), so the diagonal
-//! counts, and a balance that does not shrink the matrix is dropped.
+//! counts, and `eig` drops a balance under which its vectors come out wrong.
+//!
+//! The lines of a graded matrix are sorted, largest first. In that order the QR iteration keeps the digits of small
+//! eigenvalues: Stewart, "On the eigensystems of graded matrices", Numer. Math. 90 (2001).
 
 use cubecl::prelude::*;
 
 use super::ledger::*;
 use crate::matrices::View;
 use crate::scalar::*;
+use crate::scales::EVEN_OCTAVES;
 use crate::status;
 
 pub const MOST_SWEEPS: usize = 24;
 /// A line moves once the peaks of its row and column differ by this many octaves.
 const LEAST_IMBALANCE: i32 = 4;
-/// Octaves by which a balance must lower the largest entry.
-const LEAST_GAIN: i32 = 4;
 /// The key of a line that is not isolated. Round `r` gives the keys `r` and `2·ACTIVE − r`.
 const ACTIVE: i32 = 1 << 20;
 /// The octaves of zero.
-const NOTHING: i32 = -(1 << 20);
+pub const NOTHING: i32 = -(1 << 20);
 
 /// ⌊log₂⌋ of the largest entry of a scaled matrix. It is as high as sums of products with
 /// [eigenvectors](super::vectors) allow, so that the entries of a graded matrix do not underflow.
@@ -51,6 +53,7 @@ impl Ledger {
         words[self.at(TILTED_PEAK, line)] = octaves::<F>(peak);
         words[self.at(KEY, line)] = ACTIVE;
         words[self.at(TILT, line)] = 0;
+        words[self.at(TILT + 1, line)] = 0;
     }
 
     /// Sends a line to the top if its column is otherwise zero among the active lines, or to the bottom
@@ -101,14 +104,19 @@ impl Ledger {
             column = max(column, octaves::<F>(entry_magnitude(a[view.index(other, line)])) - tilt);
         }
         let step = select(min(row, column) < NOTHING / 2, 0i32, (row - column) / LEAST_IMBALANCE);
+        // Within this limit, no ratio of two tilts is out of range.
+        let limit = bias::<F>() / 2;
+        let next = max(min(own + step, limit), -limit);
         words[self.at(TILTED_PEAK, line)] = row;
-        words[self.at(TILT + 1 - sweep % 2, line)] = own + step;
-        step != 0
+        words[self.at(TILT + 1 - sweep % 2, line)] = next;
+        next != own
     }
 
-    /// Settles a line's position and scale, given the `sweep` that was measured last. The last round of
-    /// isolation moved nothing, so either copy of the keys will do.
-    pub fn place<F: Real, N: Size>(
+    /// Settles a line's tilt, given the `sweep` that was measured last, and measures it among the lines that are not
+    /// isolated. The last round of isolation moved nothing, so either copy of the keys will do.
+    ///
+    /// Its scale is `maxⱼ |Bᵢⱼ|²/peakⱼ`, which for `Bᵢⱼ = dᵢHᵢⱼdⱼ` is about `dᵢ²`.
+    pub fn measure<F: Real, N: Size>(
         &self,
         words: &mut [i32],
         a: &[Entry<F, N>],
@@ -116,24 +124,42 @@ impl Ledger {
         line: usize,
         sweep: usize,
     ) {
-        let key = words[self.at(KEY, line)];
-        let mut position = 0usize;
+        let tilts = TILT + sweep % 2;
+        let own = words[self.at(tilts, line)];
         let mut active_peak = 0u32;
-        for other in 0..self.n {
-            let other_key = words[self.at(KEY, other)];
-            position += usize::cast_from(other_key < key || (other_key == key && other < line));
-            if key == ACTIVE && other_key == ACTIVE {
-                active_peak = max(active_peak, entry_magnitude(a[view.index(line, other)]));
+        let mut scale = NOTHING.runtime();
+        for other in 0..select(words[self.at(KEY, line)] == ACTIVE, self.n, 0usize) {
+            if words[self.at(KEY, other)] == ACTIVE {
+                let tilt = words[self.at(tilts, other)] - own;
+                let in_row = entry_magnitude(shifted(a[view.index(line, other)], tilt));
+                let in_column = octaves::<F>(entry_magnitude(a[view.index(other, line)])) - tilt;
+                let size = max(octaves::<F>(in_row), in_column);
+                let shortfall =
+                    select(other == line, 0i32, words[self.at(TILTED_PEAK, other)] - size);
+                active_peak = max(active_peak, in_row);
+                scale = max(scale, size - max(shortfall, 0i32));
             }
         }
-        let (peak, tilted) =
-            (self.greatest(&*words, PEAK) as u32, self.greatest(&*words, TILTED_PEAK));
-        let gains = tilted + LEAST_GAIN <= octaves::<F>(peak);
-        let lift = ceiling::<F>() - select(gains, tilted, octaves::<F>(peak));
+        words[self.at(CHOSEN_TILT, line)] = own;
         words[self.at(ACTIVE_PEAK, line)] = active_peak as i32;
+        words[self.at(ROW_SCALE, line)] = scale;
+    }
+
+    /// Settles a line's position, and the scale of the whole matrix.
+    pub fn place<F: Real>(&self, words: &mut [i32], line: usize, sorts: bool) {
+        let key = words[self.at(KEY, line)];
+        let even = select(sorts, self.greatest(&*words, ROW_SCALE) - EVEN_OCTAVES, NOTHING);
+        let scale = min(words[self.at(ROW_SCALE, line)], even);
+        let mut position = 0usize;
+        for other in 0..self.n {
+            let other_key = words[self.at(KEY, other)];
+            let other_scale = min(words[self.at(ROW_SCALE, other)], even);
+            let comes_first = other_scale > scale || (other_scale == scale && other < line);
+            position += usize::cast_from(other_key < key || (other_key == key && comes_first));
+        }
+        let peak = self.greatest(&*words, PEAK) as u32;
+        let lift = ceiling::<F>() - self.greatest(&*words, TILTED_PEAK);
         words[self.at(POSITION, line)] = position as i32;
-        words[self.at(CHOSEN_TILT, line)] =
-            select(gains, words[self.at(TILT + sweep % 2, line)], 0i32);
         words[self.at(LIFT, line)] = min(lift, ceiling::<F>() + bias::<F>());
         words[self.at(VERDICT, position)] =
             select(is_finite::<F>(peak), status::OK, status::NON_FINITE) as i32;

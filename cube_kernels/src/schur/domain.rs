@@ -1,16 +1,17 @@
 //! Checks the spectrum against the function that a Schur form is wanted for, a line at a time.
 //!
-//! This is done here because only here is it known which eigenvalues are exact: those that a permutation
-//! isolated. The rest are uncertain by some roundings of the matrix that they came from.
+//! An eigenvalue lies on a pole or a cut if its own [error](super::sensitivity) reaches that far.
 
 use cubecl::prelude::*;
 
-use super::balance::ceiling;
-use super::blocks::{eigenvalue, partner};
+use super::blocks::partner;
 use super::ledger::*;
+use super::sensitivity::Scratch;
 use crate::matrices::View;
 use crate::scalar::*;
 use crate::status;
+use crate::team::Team;
+use crate::triangular::Line;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Domain {
@@ -23,157 +24,105 @@ pub enum Domain {
     Sign,
 }
 
-/// Roundings within which an eigenvalue lies on a cut or a pole.
-const NEAR: f64 = 16.0;
-/// The same for a positive eigenvalue under a root, where calling it zero costs accuracy.
-const VERY_NEAR: f64 = 4.0;
-/// A real matrix keeps its root if a negative eigenvalue is within ε to this power. The null space of a product
-/// of covariances is oblique, which magnifies rounding.
-const LENIENCE: f64 = 2.0 / 3.0;
-/// Jordan blocks at zero are recognised up to about this order.
-const LONGEST_CHAIN: f64 = 8.0;
+/// The roundings that the form may be in error by.
+const ROUNDINGS: f64 = 4.0;
+/// An eigenvalue is *faint* within this many times its error of zero.
+const GAP: f64 = 16.0;
 
-const KEEP: i32 = 0;
-const TO_REAL_AXIS: i32 = 1;
-const TO_ZERO: i32 = 2;
-
-/// About the largest modulus among the eigenvalues that are not isolated.
-#[cube]
-fn spectral_radius<F: Real, N: Size>(
-    cells: &[Entry<F, N>],
-    h: &View,
-    words: &[i32],
-    ledger: &Ledger,
-) -> F {
-    let mut radius = F::new(0.0);
-    for line in 0..ledger.n {
-        if words[ledger.at(IS_ISOLATED, line)] == 0 {
-            let below = l1_size(cells[h.index(line, max(line, 1usize) - 1)]);
-            radius = max(
-                radius,
-                max(l1_size(cells[h.index(line, line)]), select(line > 0, below, radius)),
-            );
-        }
-    }
-    radius
-}
-
-/// Whether an eigenvalue belongs to a Jordan block at zero. Rounding spreads one of order `k` into a ring whose
-/// sum is still noise, and whose product is a rounding times `k − 1` couplings.
-#[cube]
-fn is_split_zero<F: Real, N: Size>(
-    cells: &[Entry<F, N>],
-    h: &View,
-    line: usize,
-    n: usize,
-    size: F,
-) -> bool {
-    let radius = modulus(eigenvalue(cells, h, line, n));
-    let mut is_split = false;
-    if radius > F::new(0.0)
-        && radius < size * constant::<F>(comptime![F::EPS.powf(1.0 / LONGEST_CHAIN)])
-    {
-        let mut sum = origin::<F>();
-        let mut coupling = F::new(0.0);
-        let mut others = 0usize;
-        for other in 0..n {
-            let value = eigenvalue(cells, h, other, n);
-            if modulus(value) <= radius + radius {
-                sum += value;
-                if other != line {
-                    coupling =
-                        max(coupling, l1_size(cells[h.index(min(line, other), max(line, other))]));
-                    others += 1;
-                }
-            }
-        }
-        if coupling > size * constant::<F>(comptime![F::EPS.sqrt()]) {
-            let mut product = radius;
-            for _ in 0..others {
-                product *= radius / max(coupling, size);
-            }
-            let noise = size * epsilon::<F>() * constant::<F>(comptime![NEAR * NEAR]);
-            is_split = product <= noise
-                && modulus(sum) <= min(noise, radius * F::new(0.25))
-                && radius < coupling * F::new(0.25);
-        }
-    }
-    is_split
-}
+// What an eigenvalue is taken for.
+const ITSELF: i32 = 0;
+const NEGATIVE: i32 = 1;
+const FAINT: i32 = 2;
+/// A spectrum that decays through its errors has no rank, and its positive eigenvalues are better kept.
+const ZERO_UNLESS_FAINT: i32 = 3;
+const ZERO: i32 = 4;
 
 #[cube]
 impl Ledger {
-    /// Passes a verdict on one eigenvalue, and notes how it is to be rounded.
+    /// Passes a verdict on one eigenvalue, and notes what it is taken for. It may be moved by `lenience` times its
+    /// scale, onto the negative axis or from there to zero.
+    #[allow(clippy::too_many_arguments)]
     pub fn judge<F: Real, N: Size>(
         &self,
         words: &mut [i32],
         cells: &[Entry<F, N>],
         h: &View,
-        line: usize,
+        parts_re: &mut [Entry<F, N>],
+        parts_im: &mut [Entry<F, N>],
+        scratch: &Scratch,
+        lenience: F,
+        team: &Team,
         #[comptime] domain: Domain,
     ) {
-        let size = max(self.active_size::<F>(&*words), spectral_radius(cells, h, &*words, self));
-        let size = select(words[self.at(IS_ISOLATED, line)] == 0, size, F::new(0.0));
-        let rounding = size * epsilon::<F>();
-        let (near, wide) = (
-            rounding * constant::<F>(NEAR),
-            rounding * max(F::cast_from(self.n), constant::<F>(NEAR)),
-        );
-        let (value, other) = (eigenvalue(cells, h, line, self.n), partner(cells, h, line, self.n));
-        let is_left = re(value) < F::new(0.0);
-        // A pair is a split double eigenvalue if the entry under its diagonal is noise.
-        let height = select(
-            other == line,
-            im(value).abs(),
-            l1_size(cells[h.index(max(line, other), min(line, other))]),
-        );
-        let is_on_cut = is_left && height <= near;
+        let (line, complex) = (scratch.line, is_complex::<N>());
+        // Both lines of a pair must come to one verdict.
+        let own = Line::<F>::of::<N>(cells, h, min(line, partner(cells, h, line, self.n)), self.n);
+        let (value, scale) = (own.value, self.scale::<F>(&*words, own.own, own.other));
+        let rounding = scale * constant::<F>(comptime![ROUNDINGS * F::EPS]);
+
         let mut code = status::OK.runtime();
-        let mut snap = KEEP.runtime();
-        let is_split = is_split_zero(cells, h, line, self.n, size);
-        if comptime![domain == Domain::Sign] {
-            code = select(is_split || re(value).abs() <= near, status::NO_PRINCIPAL_VALUE, code);
-        } else {
-            let complex = is_complex::<N>();
-            let mut reach = select(is_left, wide, near);
-            if comptime![domain == Domain::Root] {
-                reach = select(is_left, wide, rounding * constant::<F>(VERY_NEAR));
-                if is_on_cut && comptime![!complex] {
-                    reach = max(reach, size * constant::<F>(comptime![F::EPS.powf(LENIENCE)]));
+        let mut taken = ITSELF.runtime();
+        // The pole first, and then the cut.
+        let has_cut = comptime![domain != Domain::Sign] && re(value) < F::new(0.0);
+        for test in 0..select(has_cut, 2usize, 1usize) {
+            let nearest = if comptime![domain == Domain::Sign] {
+                point::<F>(F::new(0.0), im(value))
+            } else {
+                point::<F>(select(test == 0, F::new(0.0), re(value)), F::new(0.0))
+            };
+            let condition =
+                self.condition(&*words, cells, h, &own, nearest, parts_re, parts_im, scratch, team);
+            let distance = modulus(value - nearest);
+            let is_clear = distance > rounding * condition;
+            if comptime![domain == Domain::Sign] {
+                code = select(is_clear, code, status::NO_PRINCIPAL_VALUE);
+            } else if test == 0 {
+                let is_sound = re(value) > F::new(0.0)
+                    && condition <= constant::<F>(comptime![F::EPS.cbrt().recip()]);
+                let is_faint = distance <= rounding * condition * constant::<F>(GAP);
+                taken = select(
+                    is_clear,
+                    select(is_faint, FAINT, ITSELF),
+                    select(is_sound, ZERO_UNLESS_FAINT, ZERO),
+                );
+            } else if !is_clear && taken < ZERO {
+                taken = NEGATIVE;
+                if comptime![complex] {
+                    // Rounding has spread a defective eigenvalue to both sides of the cut.
+                    code = select(distance <= lenience * scale, code, status::NO_PRINCIPAL_VALUE);
+                } else if modulus(value) <= lenience * scale && comptime![domain == Domain::Root] {
+                    taken = ZERO;
+                } else {
+                    code = status::NO_REAL_RESULT;
                 }
             }
-            if is_split {
-                code = status::SINGULAR;
-            } else if modulus(value) <= reach {
-                snap = TO_ZERO;
-                code =
-                    comptime![if domain == Domain::Root { status::OK } else { status::SINGULAR }]
-                        .runtime();
-            } else if is_on_cut {
-                snap = TO_REAL_AXIS;
-                code =
-                    comptime![if complex { status::OK } else { status::NO_REAL_RESULT }].runtime();
-            }
         }
-        self.condemn(words, line, code);
-        words[self.at(SNAP, line)] = snap;
-        words[self.at(CHOSEN, line)] = i32::cast_from(snap != TO_ZERO);
+        if comptime![domain == Domain::Logarithm] {
+            code = select(taken >= ZERO_UNLESS_FAINT, status::SINGULAR, code);
+        }
+        if team.leads() {
+            self.condemn(words, line, code);
+            words[self.at(TAKEN, line)] = taken;
+        }
     }
 
+    /// Puts an eigenvalue on the negative axis if it is taken to be there, and chooses it unless it is zero.
     pub fn snap<F: Real, N: Size>(
         &self,
-        words: &[i32],
+        words: &mut [i32],
         cells: &mut [Entry<F, N>],
         h: &View,
         line: usize,
     ) {
-        let (snap, at) = (words[self.at(SNAP, line)], h.index(line, line));
-        if snap == TO_ZERO {
-            cells[at] = zero::<F, N>();
-            cells[h.index(line, max(line, 1usize) - 1)] = zero::<F, N>();
-        } else if snap == TO_REAL_AXIS {
+        let (taken, at) = (words[self.at(TAKEN, line)], h.index(line, line));
+        if taken == NEGATIVE {
             cells[at] = real_part(cells[at]);
         }
+        let mut is_kept = taken < ZERO_UNLESS_FAINT;
+        for other in 0..select(taken == ZERO_UNLESS_FAINT, self.n, 0usize) {
+            is_kept = is_kept || words[self.at(TAKEN, other)] == FAINT;
+        }
+        words[self.at(CHOSEN, line)] = i32::cast_from(is_kept);
     }
 
     /// Once the zero eigenvalues are last, their block must vanish for a root to exist. This clears
@@ -184,22 +133,32 @@ impl Ledger {
         cells: &mut [Entry<F, N>],
         h: &View,
         line: usize,
+        lenience: F,
     ) {
         let mut rank = 0usize;
+        let mut scale = F::new(0.0);
         for other in 0..self.n {
             rank += words[self.at(CHOSEN, other)] as usize;
-        }
-        let limit = two_to::<F>(ceiling::<F>() + 1)
-            * epsilon::<F>()
-            * max(F::cast_from(self.n), constant::<F>(NEAR));
-        // Between computed eigenvalues, rounding may be magnified. A true coupling is far larger still.
-        let limit =
-            max(limit, self.active_size::<F>(&*words) * constant::<F>(comptime![F::EPS.sqrt()]));
-        for row in rank..line {
-            if larger_part(cells[h.index(row, line)]) > limit {
-                self.condemn(words, line, status::SINGULAR);
+            if words[self.at(TAKEN, other)] >= ZERO_UNLESS_FAINT {
+                scale = max(scale, self.scale::<F>(&*words, other, other));
             }
-            cells[h.index(row, line)] = zero::<F, N>();
+        }
+        if line >= rank {
+            let mut peak = F::new(0.0);
+            for row in 0..rank {
+                peak = max(peak, larger_part(cells[h.index(row, line)]));
+            }
+            // Sorting rounds the column, and an oblique null space magnifies that. A true coupling is far larger still.
+            let limit = max(
+                peak * epsilon::<F>() * F::cast_from(max(self.n, 16usize)),
+                scale * max(constant::<F>(comptime![F::EPS.sqrt()]), lenience * F::new(4.0)),
+            );
+            for row in rank..min(line + 2, self.n) {
+                if larger_part(cells[h.index(row, line)]) > limit {
+                    self.condemn(words, line, status::SINGULAR);
+                }
+                cells[h.index(row, line)] = zero::<F, N>();
+            }
         }
     }
 }

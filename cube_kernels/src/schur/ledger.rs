@@ -16,28 +16,32 @@ pub const TILT: usize = 2;
 pub const PEAK: usize = 4;
 /// ⌊log₂⌋ of the largest entry in the balanced row.
 pub const TILTED_PEAK: usize = 5;
-/// The largest magnitude in the row, among the lines that are not isolated.
+/// The largest magnitude in the balanced row, among the lines that are not isolated.
 pub const ACTIVE_PEAK: usize = 6;
 pub const POSITION: usize = 7;
 /// The tilt that was used.
 pub const CHOSEN_TILT: usize = 8;
 /// The power of two that the matrix was multiplied by. Each line has a copy.
 pub const LIFT: usize = 9;
+/// ⌊log₂⌋ of the `sᵢ` that the [scales](crate::scales) of eigenvalues are made of.
+pub const ROW_SCALE: usize = 10;
 
 // By the lines of the Schur form.
 /// A [status](crate::status). The largest is the matrix's.
-pub const VERDICT: usize = 10;
-pub const IS_ISOLATED: usize = 11;
+pub const VERDICT: usize = 11;
+pub const IS_ISOLATED: usize = 12;
 // These take the places of words that have served.
 pub const CHOSEN: usize = KEY;
-/// What is to be rounded off the eigenvalue.
-pub const SNAP: usize = KEY + 1;
+/// What a function takes the eigenvalue for.
+pub const TAKEN: usize = KEY + 1;
+/// The magnitude of the eigenvalue's scale.
+pub const SCALE: usize = TILTED_PEAK;
 /// The other line of its block, or itself.
 pub const PARTNER: usize = TILT;
 /// The row of the largest entry in this column of `Z`.
 pub const PIVOT: usize = TILT + 1;
 
-pub const FIELDS: usize = 12;
+pub const FIELDS: usize = 13;
 
 #[derive(CubeType)]
 pub struct Ledger {

@@ -13,14 +13,16 @@ mod multi_block;
 mod on_chip;
 mod plan;
 mod publish;
+mod sensitivity;
 mod swap;
 mod tableau;
 mod vectors;
 
 pub use domain::Domain;
-pub use gradient::{eig_core, twists};
+pub use gradient::{Skew, moduli, null_lines, project_vector_grads, skew};
 pub use plan::Plan;
 
+use self::publish::BalanceOfLaunch;
 use self::vectors::SpectrumLaunch;
 use crate::matrices::with_precision;
 use crate::scalar::Real;
@@ -88,36 +90,94 @@ impl Eigen {
     }
 }
 
-/// A matrix with an eigenvalue outside the `domain` fails. [`Plan::MultiBlock`] waits for the device.
-pub fn schur(gpu: &Gpu, plan: Plan, problem: &Problem, domain: Domain) -> Form {
-    fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, domain: Domain) -> Form {
-        match plan {
-            Plan::OnChip(staffing) => on_chip::schur::<F>(gpu, staffing, problem, domain),
-            Plan::MultiBlock => multi_block::schur::<F>(gpu, problem, domain),
-        }
+/// A form is that of the matrix `Aᵢⱼ·2^(tiltsⱼ − tiltsᵢ)`.
+#[derive(Clone, Debug)]
+pub struct Balance {
+    pub tilts: Buffer,
+    /// The [scale](crate::scales) of each eigenvalue, or zero if it is exact. They keep their first order under a root.
+    pub scales: Buffer,
+}
+
+impl Balance {
+    fn alloc<F: Real>(gpu: &Gpu, lines: usize) -> Self {
+        Self { tilts: gpu.alloc::<i32>(lines), scales: gpu.alloc::<F>(lines) }
     }
-    problem.assert_suits(gpu, plan);
-    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, domain))
+
+    fn arg<F: Real>(&self) -> BalanceOfLaunch<F> {
+        BalanceOfLaunch::new(self.tilts.arg::<i32>(), self.scales.arg::<F>())
+    }
+}
+
+/// What a balanced form is for.
+#[derive(Clone, Copy, Debug)]
+pub struct Purpose {
+    /// A matrix with an eigenvalue outside it fails.
+    pub domain: Domain,
+    /// An eigenvalue may be moved by this times its scale, onto the negative axis or from there to zero.
+    pub lenience: f64,
 }
 
 /// [`Plan::MultiBlock`] waits for the device.
-pub fn eig(gpu: &Gpu, plan: Plan, problem: &Problem, balances: bool, with_vectors: bool) -> Eigen {
+pub fn schur(gpu: &Gpu, plan: Plan, problem: &Problem) -> Form {
+    with_precision!(problem.batch.dtype.precision, triangularize(gpu, plan, problem, None)).0
+}
+
+/// The form of the balanced matrix. [`Plan::MultiBlock`] waits for the device.
+pub fn balanced(gpu: &Gpu, plan: Plan, problem: &Problem, purpose: Purpose) -> (Form, Balance) {
+    with_precision!(problem.batch.dtype.precision, triangularize(gpu, plan, problem, Some(purpose)))
+}
+
+fn triangularize<F: Real>(
+    gpu: &Gpu,
+    plan: Plan,
+    problem: &Problem,
+    purpose: Option<Purpose>,
+) -> (Form, Balance) {
+    problem.assert_suits(gpu, plan);
+    let balance = Balance::alloc::<F>(gpu, purpose.map_or(0, |_| problem.batch.lines()));
+    let form = match plan {
+        Plan::OnChip(staffing) => on_chip::schur::<F>(gpu, staffing, problem, purpose, &balance),
+        Plan::MultiBlock => multi_block::schur::<F>(gpu, problem, purpose, &balance),
+    };
+    (form, balance)
+}
+
+/// What [`eig`] does beyond finding the eigenvalues.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub balances: bool,
+    /// A matrix whose vectors a balance spoils is decomposed again without it.
+    pub with_vectors: bool,
+    /// Keeps the Schur form that the results came from.
+    pub with_form: bool,
+}
+
+/// The form and its balance hold nothing unless they were asked for, and their status is not written.
+/// [`Plan::MultiBlock`] waits for the device.
+pub fn eig(gpu: &Gpu, plan: Plan, problem: &Problem, request: Request) -> (Eigen, Form, Balance) {
     fn run<F: Real>(
         gpu: &Gpu,
         plan: Plan,
         problem: &Problem,
-        balances: bool,
-        with_vectors: bool,
-    ) -> Eigen {
-        match plan {
-            Plan::OnChip(staffing) => {
-                on_chip::eig::<F>(gpu, staffing, problem, balances, with_vectors)
-            }
-            Plan::MultiBlock => multi_block::eig::<F>(gpu, problem, balances, with_vectors),
-        }
+        request: Request,
+    ) -> (Eigen, Form, Balance) {
+        let batch = problem.batch;
+        let kept = if request.with_form {
+            (Form::alloc::<F>(gpu, batch), Balance::alloc::<F>(gpu, batch.lines()))
+        } else {
+            // A small call is mostly the host's time, so one allocation stands for all that is not written.
+            let [t, z, status, tilts, scales] =
+                std::array::repeat(gpu.alloc::<F>(batch.dtype.parts()));
+            (Form { t, z, status }, Balance { tilts, scales })
+        };
+        let eigen = match plan {
+            Plan::OnChip(staffing) => on_chip::eig::<F>(gpu, staffing, problem, request, &kept),
+            Plan::MultiBlock => multi_block::eig::<F>(gpu, problem, request, &kept),
+        };
+        (eigen, kept.0, kept.1)
     }
     problem.assert_suits(gpu, plan);
-    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, balances, with_vectors))
+    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, request))
 }
 
 /// The form whose `T` is the problem's matrices, with the blocks first that have a line whose word in

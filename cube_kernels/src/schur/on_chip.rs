@@ -5,9 +5,11 @@ use cubecl::prelude::*;
 use super::balance::MOST_SWEEPS;
 use super::domain::Domain;
 use super::ledger::*;
+use super::publish::BalanceOf;
+use super::sensitivity::Scratch;
 use super::tableau::{Tableau, tableau_rows};
 use super::vectors::Spectrum;
-use super::{Eigen, Form, Problem};
+use super::{Balance, Eigen, Form, Problem, Purpose, Request};
 use crate::crew::Staffing;
 use crate::gpu::cube_dim;
 use crate::matrices::View;
@@ -25,11 +27,12 @@ pub(super) fn schur<F: Real>(
     gpu: &Gpu,
     staffing: Staffing,
     problem: &Problem,
-    domain: Domain,
+    purpose: Option<Purpose>,
+    balance: &Balance,
 ) -> Form {
     let (batch, form) = (problem.batch, Form::alloc::<F>(gpu, problem.batch));
     // SAFETY: the caller checked the matrices against `batch`, and that `staffing` holds its order. The
-    // outputs were just allocated for it.
+    // form was just allocated for it, and so was the balance if there is a purpose.
     unsafe {
         schur_on_chip::launch_unchecked::<F>(
             &gpu.client,
@@ -41,11 +44,14 @@ pub(super) fn schur<F: Real>(
             form.t.arg::<F>(),
             form.z.arg::<F>(),
             form.status.arg::<u32>(),
+            balance.arg::<F>(),
             batch.count,
             batch.order,
             problem.largest(),
+            F::from_f64(purpose.map_or(0.0, |purpose| purpose.lenience)),
             staffing,
-            domain,
+            purpose.is_some(),
+            purpose.map_or(Domain::Everywhere, |purpose| purpose.domain),
         );
     }
     form
@@ -55,11 +61,12 @@ pub(super) fn eig<F: Real>(
     gpu: &Gpu,
     staffing: Staffing,
     problem: &Problem,
-    balances: bool,
-    with_vectors: bool,
+    request: Request,
+    (form, balance): &(Form, Balance),
 ) -> Eigen {
-    let (batch, eigen) = (problem.batch, Eigen::alloc::<F>(gpu, problem.batch, with_vectors));
-    // SAFETY: as in `schur`. Without vectors their buffers are not touched.
+    let batch = problem.batch;
+    let eigen = Eigen::alloc::<F>(gpu, batch, request.with_vectors);
+    // SAFETY: as in `schur`. Outputs that were not asked for are not touched.
     unsafe {
         eig_on_chip::launch_unchecked::<F>(
             &gpu.client,
@@ -70,12 +77,17 @@ pub(super) fn eig<F: Real>(
             problem.matrices.view(),
             eigen.spectrum::<F>(),
             eigen.status.arg::<u32>(),
+            form.t.arg::<F>(),
+            form.z.arg::<F>(),
+            balance.arg::<F>(),
             batch.count,
             batch.order,
             problem.largest(),
-            balances.into(),
+            request.balances.into(),
+            request.with_vectors.into(),
+            request.with_form.into(),
             staffing,
-            with_vectors,
+            request.with_vectors || request.with_form,
         );
     }
     eigen
@@ -88,10 +100,13 @@ fn schur_on_chip<F: Real, N: Size>(
     t: &mut [Entry<F, N>],
     z: &mut [Entry<F, N>],
     codes: &mut [u32],
+    balance: &mut BalanceOf<F>,
     count: usize,
     n: usize,
     largest: u32,
+    lenience: F,
     #[comptime] staffing: Staffing,
+    #[comptime] balances: bool,
     #[comptime] domain: Domain,
 ) {
     let mut tableau = Tableau::<F, N>::new(n, staffing, true);
@@ -100,9 +115,16 @@ fn schur_on_chip<F: Real, N: Size>(
     let ledger = Ledger { view: tableau.crew.rows(0usize), n };
     let (matrix, unit, width) = (tableau.crew.matrix(), tableau.crew.unit, tableau.crew.width);
     if matrix < count {
-        decompose(&mut tableau, &mut words, &ledger, a, &view.matrix(matrix), true, false);
+        let view = view.matrix(matrix);
+        decompose(&mut tableau, &mut words, &ledger, a, &view, true, balances.runtime());
+        if balances {
+            note_scales(&tableau, &mut words, &ledger, a, &view, true);
+            for line in range_stepped(unit, n, width) {
+                ledger.publish_balance::<F>(&words, balance, matrix, line);
+            }
+        }
         if comptime![domain != Domain::Everywhere] {
-            restrict(&mut tableau, &mut words, &ledger, domain);
+            restrict(&mut tableau, &mut words, &ledger, t, z, lenience, domain);
         }
         let phases = tableau.crew.rows(2 * n);
         for line in range_stepped(unit, n, width) {
@@ -145,54 +167,83 @@ fn eig_on_chip<F: Real, N: Size>(
     view: View,
     spectrum: &mut Spectrum<F>,
     codes: &mut [u32],
+    t: &mut [Entry<F, N>],
+    z: &mut [Entry<F, N>],
+    balance: &mut BalanceOf<F>,
     count: usize,
     n: usize,
     largest: u32,
     balances: u32,
+    with_vectors: u32,
+    with_form: u32,
     #[comptime] staffing: Staffing,
-    #[comptime] with_vectors: bool,
+    #[comptime] with_z: bool,
 ) {
-    let mut tableau = Tableau::<F, N>::new(n, staffing, with_vectors);
+    let mut tableau = Tableau::<F, N>::new(n, staffing, with_z);
     let mut words =
         Shared::<[i32]>::new_slice(comptime![FIELDS * staffing.pitch() * staffing.crews()]);
     let ledger = Ledger { view: tableau.crew.rows(0usize), n };
     let (matrix, unit, width) = (tableau.crew.matrix(), tableau.crew.unit, tableau.crew.width);
-    if matrix < count {
-        decompose(
-            &mut tableau,
-            &mut words,
-            &ledger,
-            a,
-            &view.matrix(matrix),
-            balances != 0,
-            balances != 0,
-        );
+    let (view, alone) = (view.matrix(matrix), Team::whole_plane(1usize));
+    let mut attempt = 0u32;
+    let mut attempts = u32::cast_from(matrix < count);
+    while attempt < attempts {
+        let tilts = balances != 0 && attempt == 0;
+        decompose(&mut tableau, &mut words, &ledger, a, &view, balances != 0, tilts);
         for line in range_stepped(unit, n, width) {
             ledger.pair_up(&mut words, &tableau.cells, &tableau.h, line, largest);
         }
         tableau.crew.sync();
-        if comptime![with_vectors] {
-            if ledger.greatest(&words, VERDICT) == 0 {
+        if with_z {
+            note_scales(&tableau, &mut words, &ledger, a, &view, false);
+            if with_form != 0 {
+                for line in range_stepped(unit, n, width) {
+                    ledger.copy_column(
+                        &words,
+                        &tableau.cells,
+                        &tableau.h,
+                        &tableau.cells,
+                        &tableau.z,
+                        t,
+                        z,
+                        matrix,
+                        line,
+                    );
+                    ledger.publish_balance::<F>(&words, balance, matrix, line);
+                }
+                tableau.crew.sync();
+            }
+            if with_vectors != 0 && ledger.greatest(&words, VERDICT) == 0 {
                 find_vectors(&mut tableau, &words, &ledger);
             }
         }
+        let mut spoiled = 0u32;
         for line in range_stepped(unit, n, width) {
             let code =
                 ledger.publish_value(&words, &tableau.cells, &tableau.h, spectrum, matrix, line);
-            if comptime![with_vectors] {
-                ledger.publish_vector(
-                    &words,
-                    &tableau.cells,
-                    &tableau.z,
-                    spectrum,
-                    matrix,
-                    line,
-                    code,
-                );
+            if with_z {
+                if with_vectors != 0 {
+                    ledger.publish_vector(
+                        &words,
+                        &tableau.cells,
+                        &tableau.z,
+                        spectrum,
+                        matrix,
+                        line,
+                        code,
+                    );
+                    spoiled |= u32::cast_from(
+                        ledger.is_spoiled(&words, a, &view, &*spectrum, matrix, line, &alone),
+                    );
+                }
             }
             if line == 0 {
                 codes[matrix] = code;
             }
+        }
+        attempt += 1;
+        if with_z {
+            attempts = 1 + tableau.crew.greatest(spoiled);
         }
     }
 }
@@ -234,7 +285,11 @@ fn decompose<F: Real, N: Size>(
         sweep += usize::cast_from(balances);
     }
     for line in range_stepped(unit, n, width) {
-        ledger.place(words, a, view, line, sweep);
+        ledger.measure(words, a, view, line, sweep);
+    }
+    tableau.crew.sync();
+    for line in range_stepped(unit, n, width) {
+        ledger.place::<F>(words, line, permutes);
     }
     tableau.crew.sync();
     for line in range_stepped(unit, n, width) {
@@ -252,19 +307,52 @@ fn decompose<F: Real, N: Size>(
 }
 
 #[cube]
+fn note_scales<F: Real, N: Size>(
+    tableau: &Tableau<F, N>,
+    words: &mut [i32],
+    ledger: &Ledger,
+    a: &[Entry<F, N>],
+    view: &View,
+    #[comptime] checks: bool,
+) {
+    let alone = Team::whole_plane(1usize);
+    for line in range_stepped(tableau.crew.unit, tableau.n, tableau.crew.width) {
+        ledger.note_scale(
+            words,
+            &tableau.cells,
+            &tableau.h,
+            &tableau.cells,
+            &tableau.z,
+            a,
+            view,
+            line,
+            &alone,
+            checks,
+        );
+    }
+    tableau.crew.sync();
+}
+
+/// A line's columns of the outputs `t` and `z` are its scratch, until it publishes them.
+#[cube]
 fn restrict<F: Real, N: Size>(
     tableau: &mut Tableau<F, N>,
     words: &mut [i32],
     ledger: &Ledger,
+    t: &mut [Entry<F, N>],
+    z: &mut [Entry<F, N>],
+    lenience: F,
     #[comptime] domain: Domain,
 ) {
     let (n, unit, width) = (tableau.n, tableau.crew.unit, tableau.crew.width);
+    let alone = Team::whole_plane(1usize);
     for line in range_stepped(unit, n, width) {
-        ledger.judge(words, &tableau.cells, &tableau.h, line, domain);
+        let scratch = Scratch { view: View::row_major(tableau.crew.matrix() * n * n, n), line };
+        ledger.judge(words, &tableau.cells, &tableau.h, t, z, &scratch, lenience, &alone, domain);
     }
     tableau.crew.sync();
     for line in range_stepped(unit, n, width) {
-        ledger.snap(&*words, &mut tableau.cells, &tableau.h, line);
+        ledger.snap(words, &mut tableau.cells, &tableau.h, line);
     }
     tableau.crew.sync();
     if comptime![domain == Domain::Root] {
@@ -272,7 +360,7 @@ fn restrict<F: Real, N: Size>(
         tableau.crew.sync();
         for line in range_stepped(unit, n, width) {
             ledger.condemn(words, line, select(is_stable, status::OK, status::NO_CONVERGENCE));
-            ledger.clear_null_block(words, &mut tableau.cells, &tableau.h, line);
+            ledger.clear_null_block(words, &mut tableau.cells, &tableau.h, line, lenience);
         }
         tableau.crew.sync();
     }

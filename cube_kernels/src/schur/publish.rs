@@ -7,6 +7,13 @@ use crate::matrices::View;
 use crate::scalar::*;
 use crate::status;
 
+/// The kernels' side of a [`Balance`](super::Balance).
+#[derive(CubeType, CubeLaunch)]
+pub struct BalanceOf<F: Real> {
+    tilts: Box<[i32]>,
+    scales: Box<[F]>,
+}
+
 #[cube]
 impl Ledger {
     /// The phase that makes the largest entry in a column of `z` real and positive. It also screens
@@ -79,5 +86,40 @@ impl Ledger {
             );
         }
         code
+    }
+
+    /// Writes a line's tilt, and its eigenvalue's scale at the caller's own.
+    pub fn publish_balance<F: Real>(
+        &self,
+        words: &[i32],
+        balance: &mut BalanceOf<F>,
+        matrix: usize,
+        line: usize,
+    ) {
+        let scale = self.scale::<F>(words, line, line);
+        balance.tilts[matrix * self.n + line] = words[self.at(CHOSEN_TILT, line)];
+        balance.scales[matrix * self.n + line] =
+            shifted_real::<F>(scale, -words[self.at(LIFT, line)]);
+    }
+
+    /// Writes a column of `H` at its own scale into `t`, and of `Z` into `vectors`, with no change of phase.
+    #[allow(clippy::too_many_arguments)]
+    pub fn copy_column<F: Real, N: Size>(
+        &self,
+        words: &[i32],
+        h_cells: &[Entry<F, N>],
+        h: &View,
+        z_cells: &[Entry<F, N>],
+        z: &View,
+        t: &mut [Entry<F, N>],
+        vectors: &mut [Entry<F, N>],
+        matrix: usize,
+        line: usize,
+    ) {
+        for row in 0..self.n {
+            let at = (matrix * self.n + row) * self.n + line;
+            t[at] = shifted(h_cells[h.index(row, line)], -words[self.at(LIFT, line)]);
+            vectors[at] = z_cells[z.index(row, line)];
+        }
     }
 }

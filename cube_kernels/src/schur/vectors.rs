@@ -15,6 +15,10 @@ use crate::team::Team;
 
 /// An eigenvector is scaled down before an entry exceeds 2 to this power.
 const HEADROOM: i32 = 10;
+/// Roundings of an eigenvalue's scale within which a gap and a coupling are both noise.
+const NOISE: f64 = 16.0;
+/// The largest residual of a vector that was found under a balance, over `ε√n` times the largest entry.
+const MOST_RESIDUAL: f64 = 16.0;
 
 /// Where the results go, with real and imaginary parts apart.
 #[derive(CubeType, CubeLaunch)]
@@ -30,6 +34,13 @@ pub struct Spectrum<F: Real> {
 fn excess<F: Real>(rest: Point<F>, divisor: Point<F>) -> i32 {
     let octaves = exponent::<F>(entry_magnitude(rest)) - exponent::<F>(entry_magnitude(divisor));
     select(octaves > HEADROOM, octaves, 0i32)
+}
+
+/// `rest`, or zero if both it and its `gap` are within the `noise`, in a vector whose own entry is `head`. Their quotient
+/// would make the vectors of a repeated eigenvalue dependent.
+#[cube]
+fn without_noise<F: Real>(rest: Point<F>, gap: Point<F>, noise: F, head: F) -> Point<F> {
+    select(l1_size(gap) <= noise && l1_size(rest) <= noise * head, origin::<F>(), rest)
 }
 
 /// Entry `i` of the vector that starts in column `line`, whose `partner` holds its imaginary part.
@@ -108,6 +119,7 @@ impl Ledger {
         let (x, last) = (h.transposed(), words[self.at(PARTNER, line)] as usize);
         let own = Block::<F>::at::<N>(&*cells, h, line, last);
         let floor = max(epsilon::<F>() * l1_size(own.first), tiny::<F>());
+        let noise = self.scale::<F>(words, line, last) * constant::<F>(comptime![NOISE * F::EPS]);
         let mut head = F::new(1.0);
         let mut end = line;
         while end > 0 {
@@ -115,11 +127,7 @@ impl Ledger {
             let upper = min(words[self.at(PARTNER, lower)] as usize, lower);
             let mut in_upper = origin::<F>();
             let mut in_lower = origin::<F>();
-            for k in range_stepped(
-                end + (team.lanes + team.lane - end % team.lanes) % team.lanes,
-                line,
-                team.lanes,
-            ) {
+            for k in range_stepped(team.first_from(end), line, team.lanes) {
                 let known = stored(&*cells, &x, line, last, k);
                 in_upper = multiply_add(cells[h.index(upper, k)], known, in_upper);
                 in_lower = multiply_add(cells[h.index(lower, k)], known, in_lower);
@@ -131,27 +139,19 @@ impl Ledger {
             in_upper = multiply_add(
                 cells[h.index(upper, line)],
                 real,
-                multiply_add(
-                    cells[h.index(upper, last)],
-                    imaginary,
-                    shared_sum::<F>(team, in_upper),
-                ),
+                multiply_add(cells[h.index(upper, last)], imaginary, team.point_sum::<F>(in_upper)),
             );
             in_lower = multiply_add(
                 cells[h.index(lower, line)],
                 real,
-                multiply_add(
-                    cells[h.index(lower, last)],
-                    imaginary,
-                    shared_sum::<F>(team, in_lower),
-                ),
+                multiply_add(cells[h.index(lower, last)], imaginary, team.point_sum::<F>(in_lower)),
             );
 
             let block = Block::<F>::at::<N>(&*cells, h, upper, lower);
-            let (rest, divisor) = (
-                block.rotation.unturn(in_lower, in_upper),
-                floored::<F>(own.first - block.second, floor),
-            );
+            let gap = own.first - block.second;
+            let rest =
+                without_noise::<F>(block.rotation.unturn(in_lower, in_upper), gap, noise, head);
+            let divisor = floored::<F>(gap, floor);
             let mut octaves = excess::<F>(rest, divisor);
             let mut second = divided(shifted(rest, -octaves), divisor);
             let mut first = second;
@@ -161,7 +161,9 @@ impl Ledger {
                     second,
                     shifted(block.rotation.unturn(in_upper, in_lower), -octaves),
                 );
-                let divisor = floored::<F>(own.first - block.first, floor);
+                let gap = own.first - block.first;
+                let rest = without_noise::<F>(rest, gap, noise, shifted_real::<F>(head, -octaves));
+                let divisor = floored::<F>(gap, floor);
                 let more = excess::<F>(rest, divisor);
                 let (leading, trailing) =
                     (divided(shifted(rest, -more), divisor), shifted(second, -more));
@@ -264,6 +266,58 @@ impl Ledger {
             spectrum.vectors_im[at] = select(code == status::OK, im(x), nan::<F>());
         }
     }
+
+    /// Whether undoing the balance has magnified the errors of a vector that was published.
+    #[allow(clippy::too_many_arguments)]
+    pub fn is_spoiled<F: Real, N: Size>(
+        &self,
+        words: &[i32],
+        a: &[Entry<F, N>],
+        view: &View,
+        spectrum: &Spectrum<F>,
+        matrix: usize,
+        line: usize,
+        team: &Team,
+    ) -> bool {
+        let n = self.n;
+        let mut is_tilted = false;
+        for row in 1..n {
+            is_tilted = is_tilted
+                || words[self.at(CHOSEN_TILT, row)] != words[self.at(CHOSEN_TILT, 0usize)];
+        }
+        let mut is_spoiled = false;
+        if is_tilted {
+            let (down, _up) = unit_scales::<F>(self.greatest(words, PEAK) as u32);
+            let (own, v) = (matrix * n + line, View::row_major(matrix * n * n + line, n));
+            let value = scaled(point::<F>(spectrum.values_re[own], spectrum.values_im[own]), down);
+            let mut square = F::new(0.0);
+            for row in range_stepped(team.lane, n, team.lanes) {
+                let mut sum = mul(spectrum.vector_entry(&v, row), -value);
+                for k in 0..n {
+                    sum = multiply_add(
+                        scaled(view.read(a, row, k), down),
+                        spectrum.vector_entry(&v, k),
+                        sum,
+                    );
+                }
+                square += norm_sqr(sum);
+            }
+            let bound =
+                max(modulus(value), F::new(1.0)) * constant::<F>(comptime![MOST_RESIDUAL * F::EPS]);
+            is_spoiled = team.sum::<F>(square) > bound * bound * F::cast_from(n);
+        }
+        is_spoiled
+    }
+}
+
+#[cube]
+impl<F: Real> Spectrum<F> {
+    fn vector_entry(&self, column: &View, row: usize) -> Point<F> {
+        point::<F>(
+            self.vectors_re[column.index(row, 0usize)],
+            self.vectors_im[column.index(row, 0usize)],
+        )
+    }
 }
 
 /// `t·x + addend`, at half the cost if `t` is real.
@@ -271,9 +325,4 @@ impl Ledger {
 fn multiply_add<F: Real, N: Size>(t: Entry<F, N>, x: Point<F>, addend: Point<F>) -> Point<F> {
     let complex = is_complex::<N>();
     if comptime![complex] { mul_add(x, widen(t), addend) } else { scaled_add(x, re(t), addend) }
-}
-
-#[cube]
-fn shared_sum<F: Real>(team: &Team, x: Point<F>) -> Point<F> {
-    point::<F>(team.sum::<F>(re(x)), team.sum::<F>(im(x)))
 }

@@ -17,6 +17,8 @@ pub enum Slopes<'a> {
         floor: Option<Floor>,
         images: &'a Buffer,
         derivatives: &'a Buffer,
+        /// Of the eigenvalues.
+        scales: &'a Buffer,
     },
 }
 
@@ -30,14 +32,18 @@ pub fn weigh(gpu: &Gpu, batch: Batch, k: &Buffer, values: &Buffer, slopes: Slope
         values: &Buffer,
         slopes: Slopes,
     ) -> Buffer {
-        let (function, images, derivatives) = match slopes {
-            Slopes::Named(function) => (function, values, values),
-            Slopes::Sampled { floor, images, derivatives } => {
-                (Function { floor, ..Function::UNUSED }, images, derivatives)
+        let (function, [images, derivatives, scales]) = match slopes {
+            Slopes::Named(function) => (function, [values; 3]),
+            Slopes::Sampled { floor, images, derivatives, scales } => {
+                (Function { floor, ..Function::UNUSED }, [images, derivatives, scales])
             }
         };
         assert!(k.len::<F>() >= batch.scalars());
-        assert!([values, images, derivatives].iter().all(|real| real.len::<F>() >= batch.lines()));
+        assert!(
+            [values, images, derivatives, scales]
+                .iter()
+                .all(|real| real.len::<F>() >= batch.lines())
+        );
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -52,6 +58,7 @@ pub fn weigh(gpu: &Gpu, batch: Batch, k: &Buffer, values: &Buffer, slopes: Slope
                     values.arg::<F>(),
                     images.arg::<F>(),
                     derivatives.arg::<F>(),
+                    scales.arg::<F>(),
                     matches!(slopes, Slopes::Sampled { .. }),
                 ),
                 output.arg::<F>(),
@@ -71,6 +78,7 @@ struct Source<F: Real> {
     values: Box<[F]>,
     images: Box<[F]>,
     derivatives: Box<[F]>,
+    scales: Box<[F]>,
     #[cube(comptime)]
     sampled: bool,
 }
@@ -83,14 +91,13 @@ impl<F: Real> Source<F> {
         spectrum: &Spectrum<F>,
         first: usize,
         second: usize,
-        n: usize,
     ) -> (Entry<F, N>, F) {
         let (a, b) = (self.sample(spectrum, first), self.sample(spectrum, second));
         if comptime![self.sampled] {
-            let blur = F::cast_from(max(n, 16usize)) * epsilon::<F>() * spectrum.widest;
-            (from_real::<F, N>(sampled_slope::<F>(&a, &b, blur)), F::new(1.0))
+            let scale = max(self.scales[first], self.scales[second]);
+            (from_real::<F, N>(sampled_slope::<F>(&a, &b, scale)), F::new(1.0))
         } else {
-            named_slope::<F, N>(&self.rule, spectrum, a.x, b.x)
+            named_slope::<F, N>(&self.rule, a.x, b.x)
         }
     }
 
@@ -120,7 +127,7 @@ fn weigh_kernel<F: Real, N: Size>(
         // Under the floor the function's own slope may be infinite, and counts for nothing.
         let raising = spectrum.raising_slope(own, other);
         if raising != F::new(0.0) {
-            let (slope, divisor) = source.slope::<N>(&spectrum, first + row, first + col, n);
+            let (slope, divisor) = source.slope::<N>(&spectrum, first + row, first + col);
             let half = scaled(slope, raising * F::new(0.5));
             let mirrored = mul(conj(k[(first + col) * n + row]), half);
             weighed = mul_add(k[flat_pos()], conj(half), mirrored) / Vector::new(divisor);
@@ -135,7 +142,7 @@ fn weigh_kernel<F: Real, N: Size>(
                 let raised = spectrum.raises(source.values[first + i]);
                 trace += select(raised, re(k[(first + i) * n + i]), F::new(0.0));
             }
-            let (at_floor, divisor) = source.slope::<N>(&spectrum, first, first, n);
+            let (at_floor, divisor) = source.slope::<N>(&spectrum, first, first);
             weighed += scaled(at_floor, times_sign::<F>(spectrum.floor_slope * trace, own))
                 / Vector::new(divisor);
         }

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use crate::eigh::Decomposition;
-use crate::function::{Domain, Floor, Function, Rule, evaluate};
+use crate::function::{Domain, Floor, Function, Rule, ZeroBand, evaluate};
 use crate::gpu::flat_pos;
 use crate::matrices::with_precision;
 use crate::scalar::*;
@@ -16,11 +16,12 @@ pub(super) fn of_named<F: Real>(
     gpu: &Gpu,
     batch: Batch,
     factors: &Decomposition,
+    scales: &Buffer,
     function: &Function,
 ) -> (Buffer, Buffer) {
     let images = gpu.alloc::<F>(batch.lines() * batch.dtype.parts());
     let all_real = gpu.alloc::<u32>(batch.count);
-    // SAFETY: every buffer was allocated for `batch`, here or by `eigh_with`.
+    // SAFETY: every buffer was allocated for `batch`, here or by `for_function`.
     unsafe {
         map_values::launch_unchecked::<F>(
             &gpu.client,
@@ -28,6 +29,7 @@ pub(super) fn of_named<F: Real>(
             gpu.flat_dim(),
             batch.dtype.parts(),
             factors.values.arg::<F>(),
+            scales.arg::<F>(),
             function.arg::<F>(),
             images.arg::<F>(),
             factors.status.arg::<u32>(),
@@ -44,6 +46,7 @@ pub(super) fn of_named<F: Real>(
 #[cube(launch_unchecked)]
 fn map_values<F: Real, N: Size>(
     values: &[F],
+    scales: &[F],
     rule: Rule<F>,
     images: &mut [Entry<F, N>],
     codes: &mut [u32],
@@ -55,10 +58,11 @@ fn map_values<F: Real, N: Size>(
     let team = Team::whole_plane(plane);
     let matrix = min(team.flat_index(), count - 1);
     let lines = select(team.flat_index() < count, n, 0usize);
-    let spectrum = rule.domain.of(values, matrix * n, n);
+    let widest = rule.domain.of(values, matrix * n, n).widest;
     let mut worst = status::OK.runtime();
     let mut is_real = 1u32;
     for line in range_stepped(matrix * n + team.lane, matrix * n + lines, team.lanes) {
+        let spectrum = rule.domain.around(widest, scales[line]);
         let (image, code) = evaluate::<F, N>(&rule, &spectrum, values[line]);
         images[line] = image;
         worst = max(worst, code);
@@ -156,7 +160,7 @@ pub fn arguments(
                 gpu.flat_dim(),
                 values.arg::<F>(),
                 status.arg::<u32>(),
-                Domain::argument(floor, [0.0; 2]),
+                Domain::argument(floor, ZeroBand::EXACT),
                 output.arg::<F>(),
                 batch.count,
                 batch.order,
@@ -180,5 +184,68 @@ fn raise_values<F: Real>(
     if matrix < count {
         let raised = domain.of(values, matrix * n, n).raised(values[flat_pos()]);
         output[flat_pos()] = select(codes[matrix] == status::OK, raised, F::new(1.0));
+    }
+}
+
+/// The `arguments` and their `status` again, given the `images` that the caller's function made of them. A matrix with
+/// an image beyond `largest_value` fails, and all its arguments become the one with the least finite image, or else 1.
+pub fn safe_arguments(
+    gpu: &Gpu,
+    batch: Batch,
+    [arguments, images, status]: [&Buffer; 3],
+    largest_value: f64,
+) -> [Buffer; 2] {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        batch: Batch,
+        [arguments, images, status]: [&Buffer; 3],
+        largest_value: f64,
+    ) -> [Buffer; 2] {
+        assert!(arguments.len::<F>() >= batch.lines());
+        let (status, _) = screen::<F>(gpu, batch, images, status, largest_value);
+        let output = gpu.alloc::<F>(batch.lines());
+        // SAFETY: each buffer was just checked or allocated for `batch`.
+        unsafe {
+            replace_arguments::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.lines()),
+                gpu.flat_dim(),
+                arguments.arg::<F>(),
+                images.arg::<F>(),
+                status.arg::<u32>(),
+                output.arg::<F>(),
+                batch.count,
+                batch.order,
+            );
+        }
+        [output, status]
+    }
+    let buffers = [arguments, images, status];
+    with_precision!(batch.dtype.precision, run(gpu, batch, buffers, largest_value))
+}
+
+#[cube(launch_unchecked)]
+fn replace_arguments<F: Real>(
+    arguments: &[F],
+    images: &[F],
+    codes: &[u32],
+    output: &mut [F],
+    count: usize,
+    n: usize,
+) {
+    let matrix = flat_pos() / n;
+    if matrix < count {
+        let mut argument = arguments[flat_pos()];
+        if codes[matrix] != status::OK {
+            // The least image is the farthest from overflow.
+            let mut least = magnitude::<F>(nan::<F>());
+            argument = F::new(1.0);
+            for line in matrix * n..matrix * n + n {
+                let size = magnitude::<F>(images[line]);
+                argument = select(size < least && is_finite::<F>(size), arguments[line], argument);
+                least = min(least, size);
+            }
+        }
+        output[flat_pos()] = argument;
     }
 }

@@ -2,19 +2,21 @@
 
 mod gradient;
 mod images;
+mod null_space;
 
 pub use gradient::{Slopes, real_diagonal, weigh};
-pub use images::arguments;
+pub use images::{arguments, safe_arguments};
 
 use crate::congruence::{self, Outcome};
 use crate::eigh::{self, Decomposition, Plan, Problem};
-use crate::function::Function;
+use crate::function::{Function, Named};
 use crate::matrices::with_precision;
 use crate::scalar::Real;
 use crate::{Batch, Buffer, Gpu, Matrices};
 
 /// `f(A)`, dense and NaN for a failed matrix, and the decomposition that it came from, whose status
-/// covers the function too. The decomposition has its vectors only if `problem` asks for them.
+/// covers the function too. If `problem` asks for vectors, the decomposition is the one to differentiate at:
+/// eigenvalues that count as zero under a fractional power are exactly zero.
 ///
 /// The result is exactly Hermitian if every `f(w)` is real.
 pub fn apply(
@@ -23,26 +25,33 @@ pub fn apply(
     problem: &Problem,
     function: &Function,
 ) -> (Buffer, Decomposition) {
-    fn after<F: Real>(
+    fn run<F: Real>(
         gpu: &Gpu,
-        batch: Batch,
-        factors: &Decomposition,
+        plan: Plan,
+        problem: &Problem,
         function: &Function,
-    ) -> Buffer {
-        let (images, hermitian) = images::of_named::<F>(gpu, batch, factors, function);
-        let v = Matrices::dense(factors.vectors.clone(), batch.order, batch.order);
-        let outcome = Outcome::Value { hermitian: &hermitian };
-        congruence::of_diagonal::<F>(gpu, batch, &v, &images, batch.dtype, &factors.status, outcome)
+    ) -> (Buffer, Decomposition) {
+        let batch = problem.batch;
+        let (factors, scales, fused) = eigh::for_function::<F>(gpu, plan, problem, function);
+        let value = fused.unwrap_or_else(|| {
+            let (images, hermitian) =
+                images::of_named::<F>(gpu, batch, &factors, &scales, function);
+            let v = Matrices::dense(factors.vectors.clone(), batch.order, batch.order);
+            let (codes, outcome) = (&factors.status, Outcome::Value { hermitian: &hermitian });
+            congruence::of_diagonal::<F>(gpu, batch, &v, &images, batch.dtype, codes, outcome)
+        });
+        let is_fractional = match function.named {
+            Named::Sqrt => true,
+            Named::Pow(p) => p.fract() != 0.0,
+            Named::Exp | Named::Log | Named::Sign => false,
+        };
+        if problem.with_vectors && is_fractional {
+            null_space::zero_values::<F>(gpu, batch, [&factors.values, &scales], function);
+        }
+        gpu.submit();
+        (value, factors)
     }
-
-    if plan.fuses_functions() {
-        return eigh::fused(gpu, plan, problem, function);
-    }
-    let batch = problem.batch;
-    let factors = eigh::eigh_with(gpu, plan, &Problem { with_vectors: true, ..problem.clone() });
-    let value = with_precision!(batch.dtype.precision, after(gpu, batch, &factors, function));
-    gpu.submit();
-    (value, factors)
+    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, function))
 }
 
 /// `V diag(images) Vᴴ` for real `images`, and `status` with a failure added for each matrix that has

@@ -11,13 +11,13 @@ use cubecl::prelude::*;
 
 use super::power::{diagonal_root, root_entry};
 use super::rotation::Basis;
-use super::spectra::radius;
-use crate::Buffer;
 use crate::gpu::{cube_dim, cube_pos};
 use crate::matrices::View;
 use crate::scalar::*;
+use crate::ties::TieRule;
+use crate::{Batch, Buffer, Gpu, Ties};
 
-const UNITS: usize = 256;
+pub(super) const UNITS: usize = 256;
 
 /// An equation for `X`, which starts as `C`. `L` and `R` are upper triangular, and so is every `X` but the
 /// first.
@@ -40,7 +40,8 @@ pub(super) struct System<'a> {
     pub basis: &'a Basis<'a>,
     pub left: &'a Buffer,
     pub right: &'a Buffer,
-    pub tie_tolerance: f64,
+    /// For a commutator, with the scales of the eigenvalues.
+    pub ties: Option<(Ties, &'a Buffer)>,
     /// How many roots each matrix needs so far, and the round that this one is. Without, it is the first.
     pub roots: Option<(&'a Buffer, usize)>,
     /// See [`diagonal_root`].
@@ -49,7 +50,7 @@ pub(super) struct System<'a> {
 
 impl<'a> System<'a> {
     pub fn new(basis: &'a Basis<'a>, left: &'a Buffer, right: &'a Buffer) -> Self {
-        Self { basis, left, right, tie_tolerance: 0.0, roots: None, lifting_round: u32::MAX }
+        Self { basis, left, right, ties: None, roots: None, lifting_round: u32::MAX }
     }
 
     pub fn solve<F: Real>(&self, rule: Rule, x: &Buffer) {
@@ -61,26 +62,24 @@ impl<'a> System<'a> {
                 && self.right.len::<F>() >= lines(cols)
                 && x.len::<F>() >= 2 * self.basis.entries()
         );
-        let side = rows.max(cols).next_power_of_two().clamp(4, UNITS.isqrt());
-        let (down, across) = (rows.div_ceil(side), cols.div_ceil(side));
+        let (ties, scales) = self.ties.unwrap_or((Ties::default(), self.left));
+        assert!(scales.len::<F>() >= count * rows);
         let unused = gpu.alloc::<u32>(count);
         let (roots, round) = self.roots.unwrap_or((&unused, 0));
-        for wave in if rule == Rule::Sylvester { 0 } else { down - 1 }..down + across - 1 {
-            // The tile in column `j` of a wave is `wave − j` rows up from the last.
-            let first = (wave + 1).saturating_sub(down);
-            let tiles = across.min(wave + 1) - first;
+        for (side, cubes, wave) in waves(gpu, batch, cols, rule == Rule::Sylvester) {
             // SAFETY: the operands were just checked for `basis`, and `roots` has a word per matrix.
             unsafe {
                 substitute_tiles::launch_unchecked::<F>(
                     &gpu.client,
-                    gpu.cubes((count * tiles).div_ceil(UNITS / (side * side))),
+                    cubes,
                     cube_dim(UNITS),
                     self.left.arg::<F>(),
                     self.right.arg::<F>(),
                     x.arg::<F>(),
                     roots.arg::<u32>(),
-                    WaveLaunch::new(count, rows, cols, tiles, down - 1 + first - wave, first),
-                    F::from_f64(self.tie_tolerance),
+                    scales.arg::<F>(),
+                    wave,
+                    ties.arg::<F>(),
                     (!batch.dtype.complex).into(),
                     self.roots.is_some().into(),
                     round as u32,
@@ -93,22 +92,50 @@ impl<'a> System<'a> {
     }
 }
 
+/// The side of a tile, and the cubes and tiles of each launch, for an `X` with `cols` columns. Unless it `is_full`, it is
+/// upper triangular.
+pub(super) fn waves(
+    gpu: &Gpu,
+    Batch { count, order: rows, .. }: Batch,
+    cols: usize,
+    is_full: bool,
+) -> impl Iterator<Item = (usize, CubeCount, WaveLaunch)> {
+    let side = rows.max(cols).next_power_of_two().clamp(4, UNITS.isqrt());
+    let (down, across) = (rows.div_ceil(side), cols.div_ceil(side));
+    (if is_full { 0 } else { down - 1 }..down + across - 1).map(move |wave| {
+        // The tile in column `j` of a wave is `wave − j` rows up from the last.
+        let first = (wave + 1).saturating_sub(down);
+        let tiles = across.min(wave + 1) - first;
+        let cubes = gpu.cubes((count * tiles).div_ceil(UNITS / (side * side)));
+        (side, cubes, WaveLaunch::new(count, rows, cols, tiles, down - 1 + first - wave, first))
+    })
+}
+
 /// The tiles of one launch, which run down and to the right from the first.
 #[derive(CubeType, CubeLaunch)]
-struct Wave {
-    count: usize,
-    rows: usize,
+pub(super) struct Wave {
+    pub count: usize,
+    pub rows: usize,
     cols: usize,
-    tiles: usize,
+    pub tiles: usize,
     first_row: usize,
     first_col: usize,
 }
 
+#[cube]
+impl Wave {
+    /// The matrix of a task, and its tile's first row and column.
+    pub fn locate(&self, task: usize, #[comptime] side: usize) -> (usize, usize, usize) {
+        let (matrix, tile) = (min(task / self.tiles, self.count - 1), task % self.tiles);
+        (matrix, (self.first_row + tile) * side, (self.first_col + tile) * side)
+    }
+}
+
 /// `X`, with this unit's tile in shared memory.
 #[derive(CubeType)]
-struct Unknown<F: Real> {
+pub(super) struct Unknown<F: Real> {
     view: View,
-    tile: Shared<[Point<F>]>,
+    pub tile: Shared<[Point<F>]>,
     top: usize,
     left: usize,
     start: usize,
@@ -118,12 +145,24 @@ struct Unknown<F: Real> {
 
 #[cube]
 impl<F: Real> Unknown<F> {
-    fn own(&self, i: usize, j: usize) -> Point<F> {
+    pub fn new(view: &View, top: usize, left: usize, #[comptime] side: usize) -> Unknown<F> {
+        let area = comptime![side * side];
+        Unknown::<F> {
+            view: view.matrix(0usize),
+            tile: Shared::<[Point<F>]>::new_slice(UNITS),
+            top,
+            left,
+            start: UNIT_POS as usize / area * area,
+            side,
+        }
+    }
+
+    pub fn own(&self, i: usize, j: usize) -> Point<F> {
         self.tile[self.start + (i - self.top) * self.side + (j - self.left)]
     }
 
     /// For an entry that is not above the tile or to its right.
-    fn get(&self, x: &[Point<F>], i: usize, j: usize) -> Point<F> {
+    pub fn get(&self, x: &[Point<F>], i: usize, j: usize) -> Point<F> {
         if i < self.top + self.side && j >= self.left {
             self.own(i, j)
         } else {
@@ -135,7 +174,7 @@ impl<F: Real> Unknown<F> {
 /// The terms from `first` to `end` of entry (`i`, `j`) of a product.
 #[cube]
 #[allow(clippy::too_many_arguments)]
-fn dot<F: Real>(
+pub(super) fn dot<F: Real>(
     a: &[Point<F>],
     a_view: &View,
     b: &[Point<F>],
@@ -171,8 +210,9 @@ fn substitute_tiles<F: Real>(
     r: &[Point<F>],
     x: &mut [Point<F>],
     roots: &[u32],
+    scales: &[F],
     wave: Wave,
-    tie_tolerance: F,
+    ties: TieRule<F>,
     has_pairs: u32,
     heeds_roots: u32,
     round: u32,
@@ -183,20 +223,12 @@ fn substitute_tiles<F: Real>(
     let (unit, area, rows, cols) =
         (UNIT_POS as usize, comptime![side * side], wave.rows, wave.cols);
     let task = cube_pos() * comptime![UNITS / area] + unit / area;
-    let (matrix, tile) = (min(task / wave.tiles, wave.count - 1), task % wave.tiles);
-    let (top, left) = ((wave.first_row + tile) * side, (wave.first_col + tile) * side);
+    let (matrix, top, left) = wave.locate(task, side);
     let (i, j, below) = (top + unit % area / side, left + unit % side, top + side);
     let view = View::row_major(matrix * rows * cols, cols);
     let (l_view, r_view) =
         (View::row_major(matrix * rows * rows, rows), View::row_major(matrix * cols * cols, cols));
-    let mut unknown = Unknown::<F> {
-        view: view.matrix(0usize),
-        tile: Shared::<[Point<F>]>::new_slice(UNITS),
-        top,
-        left,
-        start: unit / area * area,
-        side,
-    };
+    let mut unknown = Unknown::<F>::new(&view, top, left, side);
 
     let is_full = comptime![rule == Rule::Sylvester];
     let is_wanted = task < wave.count * wave.tiles && (heeds_roots == 0 || roots[matrix] > round);
@@ -210,7 +242,6 @@ fn substitute_tiles<F: Real>(
     let mut from_right = origin::<F>();
     let mut from_square = origin::<F>();
     let mut given = origin::<F>();
-    let mut tied = F::new(0.0);
     if is_active {
         given = x[view.index(i, j)];
         if has_left {
@@ -221,9 +252,6 @@ fn substitute_tiles<F: Real>(
         }
         if has_square {
             from_square = dot::<F>(&*x, &view, &*x, &view, i, j, below, left);
-        }
-        if comptime![rule == Rule::Commutator] {
-            tied = tie_tolerance * radius::<F>(l, &l_view, rows);
         }
     }
 
@@ -268,7 +296,9 @@ fn substitute_tiles<F: Real>(
                     value = divided(given - from_left, upper);
                 } else if comptime![rule == Rule::Commutator] {
                     let is_pair = has_pairs != 0 && j == i + 1 && im(upper) > F::new(0.0);
-                    if larger_part(lower - upper) > tied && !is_pair {
+                    let scale = max(scales[matrix * rows + i], scales[matrix * rows + j]);
+                    let size = max(modulus(lower), modulus(upper));
+                    if !ties.is_tie(modulus(lower - upper), scale, size) && !is_pair {
                         value = divided(given + from_left - from_right, lower - upper);
                     }
                 } else if i == j {

@@ -109,7 +109,7 @@ impl<'a> Basis<'a> {
 
 /// A line of a form, with its part of the rotation.
 #[derive(CubeType)]
-pub(super) struct Line<F: Real> {
+pub(crate) struct Line<F: Real> {
     pub own: usize,
     /// The other line of its block, or itself.
     pub other: usize,

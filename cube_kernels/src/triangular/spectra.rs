@@ -1,4 +1,4 @@
-//! Whether a Sylvester equation has one solution.
+//! Whether two eigenvalues of a Sylvester equation cancel.
 
 use cubecl::prelude::*;
 
@@ -40,16 +40,6 @@ pub(super) fn screen<F: Real>(
     status
 }
 
-/// The largest part of any eigenvalue of a triangular matrix.
-#[cube]
-pub(super) fn radius<F: Real>(t: &[Point<F>], view: &View, n: usize) -> F {
-    let mut radius = F::new(0.0);
-    for line in 0..n {
-        radius = max(radius, larger_part(t[view.index(line, line)]));
-    }
-    radius
-}
-
 #[cube(launch_unchecked)]
 fn compare_spectra<F: Real>(
     left: &[Point<F>],
@@ -68,15 +58,12 @@ fn compare_spectra<F: Real>(
     let matrix = min(team.flat_index(), count - 1);
     let (a, b) =
         (View::row_major(matrix * rows * rows, rows), View::row_major(matrix * cols * cols, cols));
-    let limit = tolerance * max(radius::<F>(left, &a, rows), radius::<F>(right, &b, cols));
     let mut code = status::OK.runtime();
     for i in range_stepped(team.lane, rows, lanes) {
         for j in 0..cols {
-            code = select(
-                larger_part(left[a.index(i, i)] + right[b.index(j, j)]) <= limit,
-                status::SINGULAR,
-                code,
-            );
+            let (own, other) = (left[a.index(i, i)], right[b.index(j, j)]);
+            let cancels = larger_part(own + other) <= tolerance * larger_part(own);
+            code = select(cancels, status::SINGULAR, code);
         }
     }
     let (own, inherited) =

@@ -22,18 +22,18 @@ use crate::ops::sylvester::{Sylvester, SylvesterBackward};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(in crate::burn) trait FunctionForward: Backend {
-    /// The value, the Schur factors without a gradient, and the codes.
-    #[fusion(meta = |a, call| <(_, _, _, _)>::from(specs(a, call.clone())))]
+    /// The value, the Schur factors and tilts without a gradient, and the codes.
+    #[fusion(meta = |a, call| <(_, _, _, _, _)>::from(specs(a, call.clone())))]
     fn function(
         a: FloatTensor<Self>,
         call: SchurFunction,
-    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>);
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>, IntTensor<Self>);
 
     #[fusion(meta = |a, call| <(_, _)>::from(specs(a, *call)))]
     fn power(a: FloatTensor<Self>, call: IntegerPower) -> (FloatTensor<Self>, IntTensor<Self>);
 
-    /// The solution, the factors of both forms without a gradient, and the codes.
-    #[fusion(meta = |a, _, _, call| <(_, _, _, _, _, _)>::from(specs(a, *call)))]
+    /// The solution, the factors and tilts of both forms without a gradient, and the codes.
+    #[fusion(meta = |a, _, _, call| <(_, _, _, _, _, _, _, _)>::from(specs(a, *call)))]
     fn sylvester(
         a: FloatTensor<Self>,
         b: FloatTensor<Self>,
@@ -43,18 +43,21 @@ pub(in crate::burn) trait FunctionForward: Backend {
         FloatTensor<Self>,
         FloatTensor<Self>,
         FloatTensor<Self>,
+        IntTensor<Self>,
         FloatTensor<Self>,
         FloatTensor<Self>,
+        IntTensor<Self>,
         IntTensor<Self>,
     );
 }
 
 #[backend_extension(Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 trait FunctionReverse: Backend {
-    #[fusion(meta = |t, _, _, _, call| specs(t, FunctionBackward(call.clone()))[0].clone())]
+    #[fusion(meta = |t, _, _, _, _, call| specs(t, FunctionBackward(call.clone()))[0].clone())]
     fn function_backward(
         t: FloatTensor<Self>,
         z: FloatTensor<Self>,
+        tilts: IntTensor<Self>,
         codes: IntTensor<Self>,
         grads: FloatTensor<Self>,
         call: SchurFunction,
@@ -69,13 +72,15 @@ trait FunctionReverse: Backend {
     ) -> FloatTensor<Self>;
 
     #[allow(clippy::too_many_arguments)]
-    #[fusion(meta = |x, _, _, _, _, _, _, call| <(_, _, _)>::from(specs(x, SylvesterBackward(*call))))]
+    #[fusion(meta = |x, _, _, _, _, _, _, _, _, call| <(_, _, _)>::from(specs(x, SylvesterBackward(*call))))]
     fn sylvester_backward(
         x: FloatTensor<Self>,
         s: FloatTensor<Self>,
         u: FloatTensor<Self>,
+        left_tilts: IntTensor<Self>,
         t: FloatTensor<Self>,
         v: FloatTensor<Self>,
+        right_tilts: IntTensor<Self>,
         codes: IntTensor<Self>,
         grads: FloatTensor<Self>,
         call: Sylvester,
@@ -86,7 +91,7 @@ impl<B: Placement> FunctionForward for B {
     fn function(
         a: FloatTensor<B>,
         call: SchurFunction,
-    ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
+    ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>, IntTensor<B>, IntTensor<B>) {
         B::run(call, [a]).into()
     }
 
@@ -103,8 +108,10 @@ impl<B: Placement> FunctionForward for B {
         FloatTensor<B>,
         FloatTensor<B>,
         FloatTensor<B>,
+        IntTensor<B>,
         FloatTensor<B>,
         FloatTensor<B>,
+        IntTensor<B>,
         IntTensor<B>,
     ) {
         B::run(call, [a, b, c]).into()
@@ -115,11 +122,12 @@ impl<B: Placement> FunctionReverse for B {
     fn function_backward(
         t: FloatTensor<B>,
         z: FloatTensor<B>,
+        tilts: IntTensor<B>,
         codes: IntTensor<B>,
         grads: FloatTensor<B>,
         call: SchurFunction,
     ) -> FloatTensor<B> {
-        only(B::run(FunctionBackward(call), [t, z, codes, grads]))
+        only(B::run(FunctionBackward(call), [t, z, tilts, codes, grads]))
     }
 
     fn power_backward(
@@ -135,13 +143,16 @@ impl<B: Placement> FunctionReverse for B {
         x: FloatTensor<B>,
         s: FloatTensor<B>,
         u: FloatTensor<B>,
+        left_tilts: IntTensor<B>,
         t: FloatTensor<B>,
         v: FloatTensor<B>,
+        right_tilts: IntTensor<B>,
         codes: IntTensor<B>,
         grads: FloatTensor<B>,
         call: Sylvester,
     ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>) {
-        B::run(SylvesterBackward(call), [x, s, u, t, v, codes, grads]).into()
+        B::run(SylvesterBackward(call), [x, s, u, left_tilts, t, v, right_tilts, codes, grads])
+            .into()
     }
 }
 
@@ -151,17 +162,18 @@ impl<B: FunctionForward + FunctionReverse + Submit, C: CheckpointStrategy> Funct
     fn function(
         a: FloatTensor<Self>,
         call: SchurFunction,
-    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>) {
+    ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>, IntTensor<Self>)
+    {
         let (a, input) = a.into_parts();
-        let (value, t, z, codes) = B::function(a, call.clone());
+        let (value, t, z, tilts, codes) = B::function(a, call.clone());
         B::submit(&value);
         let value = record::<B, C, _, 1>(
             FunctionStep,
             [input],
-            (t.clone(), z.clone(), codes.clone(), call),
+            (t.clone(), z.clone(), tilts.clone(), codes.clone(), call),
             value,
         );
-        (value, FloatTensor::<Self>::new(t), FloatTensor::<Self>::new(z), codes)
+        (value, FloatTensor::<Self>::new(t), FloatTensor::<Self>::new(z), tilts, codes)
     }
 
     fn power(a: FloatTensor<Self>, call: IntegerPower) -> (FloatTensor<Self>, IntTensor<Self>) {
@@ -179,17 +191,24 @@ impl<B: FunctionForward + FunctionReverse + Submit, C: CheckpointStrategy> Funct
         FloatTensor<Self>,
         FloatTensor<Self>,
         FloatTensor<Self>,
+        IntTensor<Self>,
         FloatTensor<Self>,
         FloatTensor<Self>,
+        IntTensor<Self>,
         IntTensor<Self>,
     ) {
         let [(a, a_node), (b, b_node), (c, c_node)] =
             [a, b, c].map(FloatTensor::<Self>::into_parts);
-        let (x, s, u, t, v, codes) = B::sylvester(a, b, c, call);
+        let (x, s, u, left_tilts, t, v, right_tilts, codes) = B::sylvester(a, b, c, call);
         B::submit(&x);
-        let state = ([&x, &s, &u, &t, &v].map(Clone::clone), codes.clone(), call);
+        let state = (
+            [&x, &s, &u, &t, &v].map(Clone::clone),
+            [&left_tilts, &right_tilts, &codes].map(Clone::clone),
+            call,
+        );
         let [s, u, t, v] = [s, u, t, v].map(FloatTensor::<Self>::new);
-        (record::<B, C, _, 3>(SylvesterStep, [a_node, b_node, c_node], state, x), s, u, t, v, codes)
+        let x = record::<B, C, _, 3>(SylvesterStep, [a_node, b_node, c_node], state, x);
+        (x, s, u, left_tilts, t, v, right_tilts, codes)
     }
 }
 
@@ -197,12 +216,12 @@ impl<B: FunctionForward + FunctionReverse + Submit, C: CheckpointStrategy> Funct
 struct FunctionStep;
 
 impl<B: FunctionReverse> Backward<B, 1> for FunctionStep {
-    type State = (FloatTensor<B>, FloatTensor<B>, IntTensor<B>, SchurFunction);
+    type State = (FloatTensor<B>, FloatTensor<B>, IntTensor<B>, IntTensor<B>, SchurFunction);
 
     fn backward(self, ops: Ops<Self::State, 1>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (t, z, codes, call) = ops.state;
+        let (t, z, tilts, codes, call) = ops.state;
         unary::<B, _>(ops.parents, ops.node, grads, |grad| {
-            B::function_backward(t, z, codes, grad, call)
+            B::function_backward(t, z, tilts, codes, grad, call)
         });
     }
 }
@@ -223,11 +242,16 @@ impl<B: FunctionReverse> Backward<B, 1> for PowerStep {
 struct SylvesterStep;
 
 impl<B: FunctionReverse> Backward<B, 3> for SylvesterStep {
-    type State = ([FloatTensor<B>; 5], IntTensor<B>, Sylvester);
+    type State = ([FloatTensor<B>; 5], [IntTensor<B>; 3], Sylvester);
 
     fn backward(self, ops: Ops<Self::State, 3>, grads: &mut Gradients, _: &mut Checkpointer) {
-        jointly::<B, _, 3>(ops, grads, |([x, s, u, t, v], codes, call), grad| {
-            B::sylvester_backward(x, s, u, t, v, codes, grad, call).into()
-        });
+        jointly::<B, _, 3>(
+            ops,
+            grads,
+            |([x, s, u, t, v], [left_tilts, right_tilts, codes], call), grad| {
+                B::sylvester_backward(x, s, u, left_tilts, t, v, right_tilts, codes, grad, call)
+                    .into()
+            },
+        );
     }
 }

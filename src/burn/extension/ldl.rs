@@ -14,9 +14,8 @@ use super::only;
 use super::specs;
 use crate::burn::node::record;
 use crate::burn::placement::{Placement, Submit};
-use crate::ops::ldl::{
-    Extract, ExtractBackward, Factor, Import, MatrixBackward, SidesBackward, Solve, Tally,
-};
+use crate::ops::ldl::{Extract, ExtractBackward, Factor, Import, Tally};
+use crate::ops::solve::{MatrixBackward, SidesBackward, Solve};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(in crate::burn) trait LdlForward: Backend {
@@ -50,12 +49,13 @@ pub(in crate::burn) trait LdlForward: Backend {
         call: Extract,
     ) -> FloatTensor<Self>;
 
-    #[fusion(meta = |entries, _, _, _, _, call| <(_, _)>::from(specs(entries, *call)))]
+    #[fusion(meta = |entries, _, _, _, _, _, call| <(_, _)>::from(specs(entries, *call)))]
     fn solve(
         entries: FloatTensor<Self>,
         pivots: IntTensor<Self>,
         codes: IntTensor<Self>,
         source: FloatTensor<Self>,
+        side_codes: IntTensor<Self>,
         b: FloatTensor<Self>,
         call: Solve,
     ) -> (FloatTensor<Self>, IntTensor<Self>);
@@ -77,15 +77,17 @@ trait LdlReverse: Backend {
         entries: FloatTensor<Self>,
         pivots: IntTensor<Self>,
         codes: IntTensor<Self>,
+        side_codes: IntTensor<Self>,
         grads: FloatTensor<Self>,
         call: Solve,
     ) -> FloatTensor<Self>;
 
-    #[fusion(meta = |x, _, _, call| specs(x, MatrixBackward(*call))[0].clone())]
+    #[fusion(meta = |x, _, _, _, call| specs(x, MatrixBackward(*call))[0].clone())]
     fn matrix_backward(
         x: FloatTensor<Self>,
         b_grads: FloatTensor<Self>,
         codes: IntTensor<Self>,
+        side_codes: IntTensor<Self>,
         call: Solve,
     ) -> FloatTensor<Self>;
 }
@@ -127,10 +129,11 @@ impl<B: Placement> LdlForward for B {
         pivots: IntTensor<B>,
         codes: IntTensor<B>,
         _source: FloatTensor<B>,
+        side_codes: IntTensor<B>,
         b: FloatTensor<B>,
         call: Solve,
     ) -> (FloatTensor<B>, IntTensor<B>) {
-        B::run(call, [entries, pivots, codes, b]).into()
+        B::run(call, [entries, pivots, codes, side_codes, b]).into()
     }
 }
 
@@ -149,19 +152,21 @@ impl<B: Placement> LdlReverse for B {
         entries: FloatTensor<B>,
         pivots: IntTensor<B>,
         codes: IntTensor<B>,
+        side_codes: IntTensor<B>,
         grads: FloatTensor<B>,
         call: Solve,
     ) -> FloatTensor<B> {
-        only(B::run(SidesBackward(call), [entries, pivots, codes, grads]))
+        only(B::run(SidesBackward(call), [entries, pivots, codes, side_codes, grads]))
     }
 
     fn matrix_backward(
         x: FloatTensor<B>,
         b_grads: FloatTensor<B>,
         codes: IntTensor<B>,
+        side_codes: IntTensor<B>,
         call: Solve,
     ) -> FloatTensor<B> {
-        only(B::run(MatrixBackward(call), [x, b_grads, codes]))
+        only(B::run(MatrixBackward(call), [x, b_grads, codes, side_codes]))
     }
 }
 
@@ -210,14 +215,16 @@ impl<B: LdlForward + LdlReverse + Submit, C: CheckpointStrategy> LdlForward for 
         pivots: IntTensor<Self>,
         codes: IntTensor<Self>,
         source: FloatTensor<Self>,
+        side_codes: IntTensor<Self>,
         b: FloatTensor<Self>,
         call: Solve,
     ) -> (FloatTensor<Self>, IntTensor<Self>) {
         let ((source, source_node), (b, b_node)) = (source.into_parts(), b.into_parts());
         let entries = entries.into_primitive();
-        let (x, codes) = B::solve(entries.clone(), pivots.clone(), codes, source, b, call);
-        let state = (entries, pivots, codes.clone(), x.clone(), call);
-        (record::<B, C, _, 2>(SolveStep, [source_node, b_node], state, x), codes)
+        let (x, side_codes) =
+            B::solve(entries.clone(), pivots.clone(), codes.clone(), source, side_codes, b, call);
+        let state = (entries, [pivots, codes, side_codes.clone()], x.clone(), call);
+        (record::<B, C, _, 2>(SolveStep, [source_node, b_node], state, x), side_codes)
     }
 }
 
@@ -240,14 +247,24 @@ struct SolveStep;
 
 impl<B: LdlReverse> Backward<B, 2> for SolveStep {
     /// With the solution.
-    type State = (FloatTensor<B>, IntTensor<B>, IntTensor<B>, FloatTensor<B>, Solve);
+    type State = (FloatTensor<B>, [IntTensor<B>; 3], FloatTensor<B>, Solve);
 
     fn backward(self, ops: Ops<Self::State, 2>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let ((entries, pivots, codes, x, call), [source, b]) = (ops.state, ops.parents);
-        let b_grads =
-            B::sides_backward(entries, pivots, codes.clone(), grads.consume::<B>(&ops.node), call);
+        let ((entries, [pivots, codes, side_codes], x, call), [source, b]) =
+            (ops.state, ops.parents);
+        let b_grads = B::sides_backward(
+            entries,
+            pivots,
+            codes.clone(),
+            side_codes.clone(),
+            grads.consume::<B>(&ops.node),
+            call,
+        );
         if let Some(source) = source {
-            grads.register::<B>(source.id, B::matrix_backward(x, b_grads.clone(), codes, call));
+            grads.register::<B>(
+                source.id,
+                B::matrix_backward(x, b_grads.clone(), codes, side_codes, call),
+            );
         }
         if let Some(b) = b {
             grads.register::<B>(b.id, b_grads);

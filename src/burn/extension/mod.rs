@@ -3,6 +3,7 @@
 //! Float tensors are f32 or f64 and not empty. Complex matrices are `[..., rows, 2·cols]`, with
 //! each real part before its imaginary part.
 
+mod eig;
 mod function;
 mod ldl;
 mod pencil;
@@ -15,6 +16,7 @@ use burn::backend::{Backend, backend_extension};
 #[cfg(feature = "burn-gpu")]
 use burn::tensor::DType;
 
+pub(super) use self::eig::EigForward;
 pub(super) use self::function::FunctionForward;
 pub(super) use self::ldl::LdlForward;
 pub(super) use self::pencil::PencilForward;
@@ -65,6 +67,15 @@ pub(super) trait Forward: Backend {
         a: FloatTensor<Self>,
         call: SpectralCall,
     ) -> (FloatTensor<Self>, FloatTensor<Self>, FloatTensor<Self>, IntTensor<Self>);
+
+    /// Other arguments and status codes, given the images of the first, without a gradient.
+    #[fusion(meta = |arguments, _, _, call| <(_, _)>::from(specs(arguments, spectral::SafeArguments(*call))))]
+    fn safe_arguments(
+        arguments: FloatTensor<Self>,
+        images: FloatTensor<Self>,
+        codes: IntTensor<Self>,
+        call: SpectralCall,
+    ) -> (FloatTensor<Self>, IntTensor<Self>);
 
     /// The result of `funm` and its status codes, as a function of `images` and `a`.
     #[fusion(meta = |v, _, _, _, _, _, call| <(_, _)>::from(specs(v, spectral::Assemble(*call))))]

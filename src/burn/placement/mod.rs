@@ -16,7 +16,7 @@ use crate::ops::expm::{Exponential, ExponentialBackward};
 use crate::ops::parts::{Join, Split};
 use crate::ops::spectral::{
     Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward, NamedCall,
-    SpectralCall,
+    SafeArguments, SpectralCall,
 };
 use crate::ops::{Op, Role, zip};
 
@@ -106,6 +106,15 @@ impl<B: Placement> Forward for B {
         call: SpectralCall,
     ) -> (FloatTensor<B>, FloatTensor<B>, FloatTensor<B>, IntTensor<B>) {
         B::run(Arguments(call), [a]).into()
+    }
+
+    fn safe_arguments(
+        arguments: FloatTensor<B>,
+        images: FloatTensor<B>,
+        codes: IntTensor<B>,
+        call: SpectralCall,
+    ) -> (FloatTensor<B>, IntTensor<B>) {
+        B::run(SafeArguments(call), [arguments, images, codes]).into()
     }
 
     fn assemble(

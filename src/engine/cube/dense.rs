@@ -1,10 +1,11 @@
 //! The primitives of dense matrices on the kernels.
 
 use eigencube_kernels::screen::{self, Results};
-use eigencube_kernels::{Gpu, collage, parts};
+use eigencube_kernels::{Gpu, collage, interleave, norms, parts, rescale};
 
 use super::Buffer;
-use crate::engine::dense::{DenseEngine, Extents, Piece};
+use crate::engine::Form;
+use crate::engine::dense::{DenseEngine, Exponents, Extents, Piece};
 
 impl From<Extents> for parts::Extents {
     fn from(Extents { count, rows, cols, dtype }: Extents) -> Self {
@@ -47,6 +48,28 @@ impl DenseEngine for Gpu {
             };
         let pieces: Vec<_> = pieces.iter().map(piece).collect();
         collage::collage(self, extents.into(), extents.dtype.complex, identity, &pieces).into()
+    }
+
+    fn rescale(
+        &self,
+        extents: Extents,
+        form: Form,
+        x: &Buffer,
+        exponents: [Exponents<Buffer>; 2],
+    ) -> Buffer {
+        let x = x.operand(form, extents.rows, extents.cols);
+        let exponents = exponents.map(|(lines, factor)| (&lines.memory, factor));
+        rescale::rescale(self, extents.into(), extents.dtype.complex, &x, exponents).into()
+    }
+
+    fn interleave_rows(&self, extents: Extents, x: &Buffer, groups: usize) -> Buffer {
+        let x = x.matrices(extents.rows, extents.cols);
+        interleave::interleave_rows(self, extents.into(), extents.dtype.complex, &x, groups).into()
+    }
+
+    fn column_norms(&self, extents: Extents, x: &Buffer) -> Buffer {
+        let x = x.matrices(extents.rows, extents.cols);
+        norms::column_norms(self, extents.into(), extents.dtype.complex, &x).into()
     }
 
     fn screen_results(

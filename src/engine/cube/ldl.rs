@@ -31,18 +31,6 @@ impl From<Part> for kernels::Part {
     }
 }
 
-impl From<Count> for kernels::Count {
-    fn from(count: Count) -> Self {
-        match count {
-            Count::Inertia { tolerance } => Self::Inertia { tolerance },
-            Count::Permutation => Self::Permutation,
-            Count::Ipiv => Self::Ipiv,
-            Count::Eliminated => Self::Eliminated,
-            Count::Info => Self::Info,
-        }
-    }
-}
-
 impl Factors<'_, Buffer> {
     fn of(self, spec: Spec) -> kernels::Factors {
         kernels::Factors {
@@ -73,7 +61,16 @@ impl LdlEngine for Gpu {
     }
 
     fn count(&self, spec: Spec, factors: Factors<Buffer>, count: Count) -> Buffer {
-        kernels::count(self, spec.into(), &factors.of(spec), count.into()).into()
+        let factors = factors.of(spec);
+        let count = match count {
+            Count::Inertia { tolerance } => kernels::Count::Inertia { tolerance },
+            Count::Permutation => kernels::Count::Permutation,
+            Count::Ipiv => kernels::Count::Ipiv,
+            Count::Eliminated => kernels::Count::Eliminated,
+            Count::Info => kernels::Count::Info,
+            Count::SolveCode => return kernels::solve_status(self, spec.into(), &factors).into(),
+        };
+        kernels::count(self, spec.into(), &factors, count).into()
     }
 
     fn determinant(&self, spec: Spec, factors: Factors<Buffer>) -> [Buffer; 2] {

@@ -4,15 +4,17 @@ mod dense;
 mod ldl;
 mod pencil;
 mod schur;
+mod triangular;
 
 use eigencube_kernels as kernels;
 use kernels::expm::{self, Pass};
 use kernels::function::Named;
 use kernels::{Gpu, Matrices, Strides, spectral};
 
+use super::ties::{Gaps, Ties};
 use super::{
     Batch, Buffers, Core, Decomposition, Dtype, EighProblem, Engine, Floor, Form, Function,
-    Precision, Product, Slopes,
+    Precision, Product, Slopes, ZeroBand,
 };
 use crate::{Failure, MatrixFn, Uplo};
 
@@ -24,6 +26,7 @@ const _: () = {
     assert!(kernels::status::SINGULAR == Failure::Singular as u32);
     assert!(kernels::status::NO_REAL_RESULT == Failure::NoRealResult as u32);
     assert!(kernels::status::NO_PRINCIPAL_VALUE == Failure::NoPrincipalValue as u32);
+    assert!(kernels::status::ILL_CONDITIONED == Failure::IllConditioned as u32);
     assert!(kernels::MAX_ENTRIES == crate::misuse::MAX_GPU_ENTRIES);
 };
 
@@ -111,8 +114,27 @@ impl From<MatrixFn> for Named {
 
 impl From<Function> for kernels::function::Function {
     fn from(Function { named, floor, zero_band, largest_value }: Function) -> Self {
+        let ZeroBand { below, above, is_uniform } = zero_band;
+        let zero_band = kernels::function::ZeroBand { below, above, is_uniform };
         Self { named: named.into(), floor: floor.map(Into::into), zero_band, largest_value }
     }
+}
+
+impl From<Ties> for kernels::Ties {
+    fn from(Ties { of_scale, of_value, noise, near, near_noise }: Ties) -> Self {
+        Self { of_scale, of_value, noise, near, near_noise }
+    }
+}
+
+impl From<Gaps> for kernels::eigh::Gaps {
+    fn from(Gaps { ties, tie_tolerance }: Gaps) -> Self {
+        Self { ties: ties.into(), tie_tolerance }
+    }
+}
+
+/// Of buffers that are dense.
+fn memory<const N: usize>(buffers: [&Buffer; N]) -> [&kernels::Buffer; N] {
+    buffers.map(|buffer| &buffer.memory)
 }
 
 fn decomposition(
@@ -160,23 +182,19 @@ impl Engine for Gpu {
         k
     }
 
-    fn divide_by_gaps(
-        &self,
-        batch: Batch,
-        k: &Buffer,
-        values: &Buffer,
-        value_grads: &Buffer,
-        tie_tolerance: f64,
-    ) -> Buffer {
-        kernels::eigh::divide_by_gaps(
+    fn eigenvalue_scales(&self, batch: Batch, vectors: &Buffer, values: &Buffer) -> Buffer {
+        kernels::scales::eigenvalue_scales(
             self,
             batch.into(),
-            &k.memory,
+            &vectors.square(batch),
             &values.memory,
-            &value_grads.memory,
-            tie_tolerance,
         )
         .into()
+    }
+
+    fn divide_by_gaps(&self, batch: Batch, k: &Buffer, lines: [&Buffer; 3], gaps: Gaps) -> Buffer {
+        kernels::eigh::divide_by_gaps(self, batch.into(), &k.memory, memory(lines), gaps.into())
+            .into()
     }
 
     fn fused_eigh_gradient(
@@ -185,15 +203,15 @@ impl Engine for Gpu {
         vectors_and_grads: [&Buffer; 2],
         values_and_grads: [&Buffer; 2],
         codes: &Buffer,
-        tie_tolerance: f64,
+        gaps: Gaps,
     ) -> Option<Buffer> {
         kernels::eigh::tiny_gradient(
             self,
             batch.into(),
             vectors_and_grads.map(|matrices| matrices.square(batch)).each_ref(),
-            values_and_grads.map(|lines| &lines.memory),
+            memory(values_and_grads),
             &codes.memory,
-            tie_tolerance,
+            gaps.into(),
         )
         .map(Buffer::from)
     }
@@ -233,6 +251,10 @@ impl Engine for Gpu {
         spectral::arguments(self, batch.into(), &values.memory, &codes.memory, floor).into()
     }
 
+    fn safe_arguments(&self, batch: Batch, lines: [&Buffer; 3], largest_value: f64) -> [Buffer; 2] {
+        spectral::safe_arguments(self, batch.into(), memory(lines), largest_value).map(Buffer::from)
+    }
+
     fn assemble(
         &self,
         batch: Batch,
@@ -249,10 +271,11 @@ impl Engine for Gpu {
     fn weigh(&self, batch: Batch, k: Buffer, values: &Buffer, slopes: Slopes<&Buffer>) -> Buffer {
         let slopes = match slopes {
             Slopes::Named(function) => spectral::Slopes::Named(function.into()),
-            Slopes::Sampled { floor, images, derivatives } => spectral::Slopes::Sampled {
+            Slopes::Sampled { floor, images, derivatives, scales } => spectral::Slopes::Sampled {
                 floor: floor.map(Into::into),
                 images: &images.memory,
                 derivatives: &derivatives.memory,
+                scales: &scales.memory,
             },
         };
         spectral::weigh(self, batch.into(), &k.memory, &values.memory, slopes).into()

@@ -3,10 +3,11 @@
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use super::grid::{Wide, norm};
 use super::scalar::{Scalar, with_scalar};
 use super::{Buffer, Host, least_share};
 use crate::engine::Form;
-use crate::engine::dense::{DenseEngine, Extents, Piece};
+use crate::engine::dense::{DenseEngine, Exponents, Extents, Piece};
 use crate::{Failure, status};
 
 impl DenseEngine for Host {
@@ -29,6 +30,41 @@ impl DenseEngine for Host {
         pieces: &[Piece<Buffer>],
     ) -> Buffer<'static> {
         with_scalar!(extents.dtype, T => T::buffer(collage::<T>(extents, identity, pieces)))
+    }
+
+    fn rescale(
+        &self,
+        extents: Extents,
+        form: Form,
+        x: &Buffer,
+        exponents: [Exponents<Buffer>; 2],
+    ) -> Buffer<'static> {
+        let Extents { rows, cols, .. } = extents;
+        let [of_rows, of_cols] = exponents
+            .map(|(lines, factor)| move |line: usize| factor * lines.as_slice::<i32>()[line]);
+        with_scalar!(extents.dtype, T => {
+            let mut x = collage::<T>(extents, None, &[Piece::new(x, form, extents)]);
+            for (line, row) in x.chunks_exact_mut(cols).enumerate() {
+                for (j, x) in row.iter_mut().enumerate() {
+                    *x = T::rounded(x.wide().shifted(of_rows(line) + of_cols(line / rows * cols + j)));
+                }
+            }
+            T::buffer(x)
+        })
+    }
+
+    fn interleave_rows(&self, extents: Extents, x: &Buffer, groups: usize) -> Buffer<'static> {
+        let Extents { count, rows, cols, .. } = extents;
+        let source = |line: usize| {
+            line - line % rows + line % groups * (rows / groups) + line % rows / groups
+        };
+        with_scalar!(extents.dtype, T => {
+            T::buffer((0..count * rows).flat_map(|line| &x.as_slice::<T>()[source(line) * cols..][..cols]).copied().collect())
+        })
+    }
+
+    fn column_norms(&self, extents: Extents, x: &Buffer) -> Buffer<'static> {
+        with_scalar!(extents.dtype, T => Scalar::buffer(column_norms::<T>(extents, x.as_slice())))
     }
 
     fn screen_results(
@@ -75,6 +111,17 @@ pub(super) fn is_within(x: Complex64, largest_value: f64) -> bool {
 #[inline(always)]
 pub(super) fn are_within<T: Scalar>(entries: &[T], largest_value: f64) -> bool {
     entries.iter().fold(true, |within, x| within & is_within(x.widen(), largest_value))
+}
+
+pub(super) fn column_norms<T: Scalar>(
+    Extents { count, rows, cols, .. }: Extents,
+    x: &[T],
+) -> Vec<T::Part> {
+    let of_column = |at: usize| {
+        let column = x[at / cols * rows * cols + at % cols..].iter().step_by(cols).take(rows);
+        Scalar::narrow(norm(column.flat_map(|x| [x.widen().re.abs(), x.widen().im.abs()])).into())
+    };
+    (0..count * cols).into_par_iter().with_min_len(least_share(rows)).map(of_column).collect()
 }
 
 fn collage<T: Scalar>(

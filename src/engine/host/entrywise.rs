@@ -3,8 +3,11 @@
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use super::dense::column_norms;
+use super::grid::Wide;
 use super::{Scalar, least_share};
 use crate::engine::Batch;
+use crate::engine::ties::Gaps;
 use crate::status;
 
 /// A dense batch, from a function that is given a matrix's index and returns its entries by row and column.
@@ -84,19 +87,26 @@ pub(super) fn pin_phases<T: Scalar>(batch: Batch, k: &[T], vectors: &[T]) -> Vec
 pub(super) fn divide_by_gaps<T: Scalar>(
     batch: Batch,
     k: &[T],
-    values: &[T::Part],
-    value_grads: &[T::Part],
-    tie_tolerance: f64,
+    values_grads_and_scales: [&[T::Part]; 3],
+    Gaps { ties, tie_tolerance }: Gaps,
 ) -> Vec<T> {
     let n = batch.order;
+    let levels = column_norms(batch.into(), k);
     tabulate(batch, |index| {
-        let (k, w, gw) =
-            (matrix_at(k, index, n), vector_at(values, index, n), vector_at(value_grads, index, n));
+        let (k, level) = (matrix_at(k, index, n), vector_at(&levels, index, n));
+        let [w, gw, scale] = values_grads_and_scales.map(|lines| vector_at(lines, index, n));
         let tied = tie_tolerance * w(0).abs().max(w(n - 1).abs());
-        move |row, col| match w(col) - w(row) {
-            _ if row == col => gw(row).into(),
-            gap if gap.abs() > tied => (k(row, col) - k(col, row).conj()) / 2.0 / gap,
-            _ => Complex64::ZERO,
+        move |row, col| {
+            let larger = |of: &dyn Fn(usize) -> f64| of(row).abs().max(of(col).abs());
+            let (skew, gap) = ((k(row, col) - k(col, row).conj()) / 2.0, w(col) - w(row));
+            let is_dropped = gap.abs() <= tied
+                || ties.is_tie(gap.abs(), larger(&scale), larger(&w))
+                || ties.is_noise(gap.abs(), larger(&scale), skew.larger_part(), larger(&level));
+            match is_dropped {
+                _ if row == col => gw(row).into(),
+                true => Complex64::ZERO,
+                false => skew / gap,
+            }
         }
     })
 }

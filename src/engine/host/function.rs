@@ -7,8 +7,12 @@ use std::f64::consts::PI;
 
 use num_complex::Complex64;
 
-use crate::engine::{Floor, Function};
+use super::Scalar;
+use crate::engine::{Dtype, Floor, Function, Precision, ZeroBand};
 use crate::{Failure, MatrixFn};
+
+/// No other eigenvalue may be within this factor of counting as zero, if positive ones are to be taken for zero.
+const NULL_GAP: f64 = 8.0;
 
 /// A floor at the scale of one matrix.
 #[derive(Clone, Copy)]
@@ -60,13 +64,24 @@ pub(super) struct Rule<'a> {
 }
 
 impl Rule<'_> {
-    /// The image of `x`, or the failure that it gives a matrix that is `complex` or not.
-    pub fn evaluate(self, x: f64, complex: bool) -> Result<Complex64, Failure> {
-        let Function { named, largest_value, .. } = *self.function;
-        let (x, p) = (self.argument(x), self.exponent());
+    /// The image of an `x` of this `scale`, or the failure that it gives a matrix of this `dtype`.
+    pub fn evaluate(
+        self,
+        x: f64,
+        scale: f64,
+        Dtype { precision, complex }: Dtype,
+    ) -> Result<Complex64, Failure> {
+        let (Function { named, largest_value, .. }, p) = (*self.function, self.exponent());
+        // Roots treat noise below zero as zero.
+        let x = if p.fract() != 0.0 && self.counts_as_zero(x, scale) { x.max(0.0) } else { x };
         let y = self.image(x);
         // The caller vouches for a floor above zero.
-        let is_zero = self.counts_as_zero(x) && self.level.floor <= 0.0;
+        let is_zero = self.counts_as_zero(x, scale) && self.level.floor <= 0.0;
+        // The error of an eigenvalue is the relative error of its exponential, unless that underflows.
+        let error = precision.epsilon() * scale;
+        let underflow = if precision == Precision::Double { -745.0 } else { -104.0 };
+        let is_lost =
+            named == MatrixFn::Exp && error > 0.0625 && x != 0.0 && x + 4.0 * error > underflow;
         if is_zero && named == MatrixFn::Sign {
             Err(Failure::NoPrincipalValue)
         } else if is_zero && (named == MatrixFn::Log || p < 0.0) {
@@ -74,17 +89,36 @@ impl Rule<'_> {
         } else if !complex && x < 0.0 && (named == MatrixFn::Log || p.fract() != 0.0) {
             Err(Failure::NoRealResult)
         } else if x.is_finite() && y.re.abs() <= largest_value && y.im.abs() <= largest_value {
-            Ok(y)
+            if is_lost { Err(Failure::IllConditioned) } else { Ok(y) }
         } else {
             Err(Failure::NonFinite)
         }
     }
 
+    /// Overwrites with zero those `values` that the gradient of a fractional power takes for zero. The kernels'
+    /// `null_space` gives the reasons.
+    pub fn zero_null_values<R: Scalar>(self, values: &mut [R], scales: &[f64]) {
+        if self.exponent().fract() == 0.0 {
+            return;
+        }
+        let has_gap = values.iter().map(|w| w.widen().re).zip(scales).all(|(w, &scale)| {
+            w < 0.0 || !self.counts_as_zero(w / NULL_GAP, scale) || self.counts_as_zero(w, scale)
+        });
+        // A caller who sets the band has said what the rank is.
+        let drops_positive = self.is_root() && (has_gap || self.function.zero_band.is_uniform);
+        for (value, &scale) in values.iter_mut().zip(scales) {
+            let w = value.widen().re;
+            if self.counts_as_zero(w, scale) && (w < 0.0 || drops_positive) {
+                *value = R::zeroed();
+            }
+        }
+    }
+
+    /// Eigenvalues that count as zero must be [exactly zero](Self::zero_null_values).
     pub fn slope(self, x: f64, y: f64) -> Complex64 {
-        let (high, low) = (self.argument(x.max(y)), self.argument(x.min(y)));
-        let p = self.exponent();
+        let (high, low) = (x.max(y), x.min(y));
         // A root has no slope at zero. Zero is its gradient along matrices of the same rank.
-        let is_flat = 0.0 < p && p < 1.0 && self.counts_as_zero(high) && self.counts_as_zero(low);
+        let is_flat = self.is_root() && high == 0.0 && low == 0.0;
         match self.function.named {
             MatrixFn::Exp => (high.exp() * exp_slope(low - high)).into(),
             _ if low < 0.0 && high > 0.0 => {
@@ -129,14 +163,14 @@ impl Rule<'_> {
         }
     }
 
-    /// Roots treat noise below zero as zero.
-    fn argument(self, x: f64) -> f64 {
-        if self.exponent().fract() != 0.0 && self.counts_as_zero(x) { x.max(0.0) } else { x }
+    fn counts_as_zero(self, x: f64, scale: f64) -> bool {
+        let ZeroBand { below, above, is_uniform } = self.function.zero_band;
+        let unit = if is_uniform { self.level.widest } else { scale };
+        -below * unit <= x && x <= above * unit
     }
 
-    fn counts_as_zero(self, x: f64) -> bool {
-        let [below, above] = self.function.zero_band.map(|side| side * self.level.widest);
-        -below <= x && x <= above
+    fn is_root(self) -> bool {
+        0.0 < self.exponent() && self.exponent() < 1.0
     }
 
     /// Zero for a function that is no power.
@@ -172,22 +206,20 @@ pub(super) struct Sample {
     pub derivative: f64,
 }
 
-/// The quotient, or the mean of the two derivatives where rounding to `epsilon` cannot tell that from
-/// it. Where the result would not be finite, it is zero. `blur` is the error of the eigenvalues themselves.
-pub(super) fn sampled_slope(a: Sample, b: Sample, blur: f64, epsilon: f64) -> f64 {
+/// The quotient, or the mean of the two derivatives where the quotient's own rounding to `epsilon` cannot tell that
+/// from it. Where the result would not be finite, it is zero. `scale` is the larger one of the two eigenvalues.
+pub(super) fn sampled_slope(a: Sample, b: Sample, scale: f64, epsilon: f64) -> f64 {
     let gap = (a.x - b.x).abs();
     let mean = a.derivative / 2.0 + b.derivative / 2.0;
     let quotient = (a.value - b.value) / (a.x - b.x);
-    let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs()) / gap;
-    let near = epsilon.cbrt();
-    // As exp(x) − 1 does near 0, a function may round as if its argument were about 1.
-    let is_coarse =
-        a.value == b.value || (quotient - mean).abs() * gap <= 2.0 * epsilon * mean.abs();
-    let is_lost = is_coarse && (a.derivative - b.derivative).abs() <= near * mean.abs();
-    let slope = if gap == 0.0 || mean.is_finite() && ((quotient - mean).abs() <= noise || is_lost) {
+    // As exp(x) − 1 does near 0, a function that is nearly straight may round as if its argument were larger.
+    let is_straight = (a.derivative - b.derivative).abs() <= epsilon.cbrt() * mean.abs();
+    let argument = if is_straight { scale.max(1.0) } else { a.x.abs().max(b.x.abs()) };
+    let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs() + argument * mean.abs());
+    let slope = if gap == 0.0 || mean.is_finite() && (quotient - mean).abs() * gap <= noise {
         mean
-    } else if mean.is_finite() && gap <= blur.max(near * a.x.abs().max(b.x.abs())) {
-        // The function may be noisier than that. This close, its derivative is monotonic.
+    } else if mean.is_finite() && gap <= 16.0 * epsilon * scale {
+        // The function may be noisier than that. Across a tie, its derivative is monotonic.
         quotient.clamp(a.derivative.min(b.derivative), a.derivative.max(b.derivative))
     } else {
         quotient

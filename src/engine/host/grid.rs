@@ -118,6 +118,21 @@ fn two_to(power: i32) -> f64 {
     f64::from_bits(((power + BIAS) as u64) << FRACTION_BITS)
 }
 
+/// A number of mean 0 and variance 1 that looks random, as the kernels' function of this name gives.
+pub(super) fn probe(index: usize) -> f64 {
+    let mut word = index as u32 + 1;
+    word = (word ^ (word >> 16)).wrapping_mul(0x7feb_352d);
+    word = (word ^ (word >> 15)).wrapping_mul(0x846c_a68b);
+    let size = 0.5 + f64::from(word >> 16) * (0.92 / 65536.0);
+    if (word >> 15).is_multiple_of(2) { size } else { -size }
+}
+
+/// The 2-norm of some `sizes`, without overflow.
+pub(super) fn norm(sizes: impl Iterator<Item = f64> + Clone) -> f64 {
+    let largest = peak(sizes.clone()).max(f64::MIN_POSITIVE);
+    sizes.map(|size| (size / largest).powi(2)).sum::<f64>().sqrt() * largest
+}
+
 /// Lines that are transposed together, so that their entries stay in the cache.
 pub(super) const BAND: usize = 16;
 
@@ -170,6 +185,10 @@ impl<S: Scalar> Grid<S> {
 
     pub fn map(&self, entry: impl Fn(usize, usize, S) -> S) -> Self {
         Self::from_fn(self.rows, self.cols, |i, j| entry(i, j, self[(i, j)]))
+    }
+
+    pub fn adjoint(&self) -> Self {
+        Self::from_fn(self.cols, self.rows, |i, j| S::narrow(self[(j, i)].widen().conj()))
     }
 
     /// Times `2^power`, in another precision.

@@ -10,6 +10,7 @@ mod ldl;
 mod matmul;
 mod pencil;
 mod scalar;
+mod scales;
 mod schur;
 mod spectral;
 mod triangular;
@@ -20,6 +21,7 @@ use faer::Par;
 
 use self::scalar::{Scalar, with_scalar};
 use super::Form::{Adjoint, Plain};
+use super::ties::Gaps;
 use super::{
     Batch, Buffers, Core, Decomposition, EighProblem, Engine, Floor, Function, Product, Slopes,
 };
@@ -85,7 +87,7 @@ impl Buffers for Host {
 
 impl Engine for Host {
     fn eigh(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {
-        with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice()))
+        with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice(), None).0)
     }
 
     fn matmul(&self, product: Product, left: &Buffer, right: &Buffer) -> Buffer<'static> {
@@ -114,21 +116,25 @@ impl Engine for Host {
         with_scalar!(batch.dtype, T => T::buffer(entrywise::pin_phases(batch, k.as_slice(), vectors.as_slice())))
     }
 
+    fn eigenvalue_scales(
+        &self,
+        batch: Batch,
+        vectors: &Buffer,
+        values: &Buffer,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => Scalar::buffer(scales::of_decompositions::<T>(batch, vectors.as_slice(), values.as_slice())))
+    }
+
     fn divide_by_gaps(
         &self,
         batch: Batch,
         k: &Buffer<'static>,
-        values: &Buffer,
-        value_grads: &Buffer,
-        tie_tolerance: f64,
+        lines: [&Buffer; 3],
+        gaps: Gaps,
     ) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => T::buffer(entrywise::divide_by_gaps(
-            batch,
-            k.as_slice(),
-            values.as_slice(),
-            value_grads.as_slice(),
-            tie_tolerance,
-        )))
+        with_scalar!(batch.dtype, T => {
+            T::buffer(entrywise::divide_by_gaps(batch, k.as_slice(), lines.map(Buffer::as_slice), gaps))
+        })
     }
 
     fn expm(&self, batch: Batch, a: &Buffer, largest_value: f64) -> [Buffer<'static>; 2] {
@@ -153,16 +159,7 @@ impl Engine for Host {
         function: &Function,
         a: &Buffer,
     ) -> (Buffer<'static>, Decomposition<Buffer<'static>>) {
-        let factors = self.eigh(EighProblem { with_vectors: true, ..problem }, a);
-        let vectors = factors.vectors.as_ref().expect("vectors were asked for");
-        let [value, codes] = with_scalar!(problem.batch.dtype, T => spectral::apply::<T>(
-            problem.batch,
-            function,
-            factors.values.as_slice(),
-            vectors.as_slice(),
-            factors.codes.as_slice(),
-        ));
-        (value, Decomposition { codes, ..factors })
+        with_scalar!(problem.batch.dtype, T => spectral::apply::<T>(problem, function, a.as_slice()))
     }
 
     fn arguments(
@@ -175,6 +172,17 @@ impl Engine for Host {
         with_scalar!(batch.dtype, T => <T as Scalar>::Part::buffer(
             spectral::arguments(batch, floor, values.as_slice(), codes.as_slice())
         ))
+    }
+
+    fn safe_arguments(
+        &self,
+        batch: Batch,
+        [arguments, images, codes]: [&Buffer; 3],
+        largest_value: f64,
+    ) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype.real(), T => {
+            spectral::safe_arguments::<T>(batch, [arguments.as_slice(), images.as_slice()], codes.as_slice(), largest_value)
+        })
     }
 
     fn assemble(

@@ -3,11 +3,12 @@
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use super::dense::are_within;
 use super::entrywise::{matrix_at, tabulate, vector_at};
 use super::function::{Level, Rule, Sample, sampled_slope};
-use super::{Buffer, Scalar, least_share, matmul};
+use super::{Buffer, Scalar, eigh, least_share, matmul};
 use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::{Batch, Floor, Function, Slopes};
+use crate::engine::{Batch, Decomposition, EighProblem, Floor, Function, Slopes};
 use crate::{Failure, status};
 
 fn level<T: Scalar>(floor: Option<Floor>, values: &[T], index: usize, n: usize) -> Level {
@@ -15,19 +16,31 @@ fn level<T: Scalar>(floor: Option<Floor>, values: &[T], index: usize, n: usize) 
     Level::new(floor, w(0).abs().max(w(n - 1).abs()), |x| T::narrow(x.into()).widen().re)
 }
 
-/// `V f(w) Vᴴ` and its codes.
+/// `V f(w) Vᴴ`, and the decomposition with its codes.
 pub(super) fn apply<T: Scalar>(
-    batch: Batch,
+    problem: EighProblem,
     function: &Function,
-    values: &[T::Part],
-    vectors: &[T],
-    codes: &[i32],
-) -> [Buffer<'static>; 2] {
-    let n = batch.order;
-    assemble(batch, vectors, codes, |index| {
-        let (w, level) = (vector_at(values, index, n), level(function.floor, values, index, n));
-        move |k| Rule { function, level }.evaluate(level.raised(w(k)), batch.dtype.complex)
-    })
+    a: &[T],
+) -> (Buffer<'static>, Decomposition<Buffer<'static>>) {
+    let (batch, n) = (problem.batch, problem.batch.order);
+    let (factors, scales) =
+        eigh::decompose(EighProblem { with_vectors: true, ..problem }, a, Some(function));
+    let (values, scales) = (factors.values.as_slice::<T::Part>(), &scales[..]);
+    let vectors: &[T] = factors.vectors.as_ref().expect("vectors were asked for").as_slice();
+    let rule = |index| Rule { function, level: level(function.floor, values, index, n) };
+    let [value, codes] = assemble(batch, vectors, factors.codes.as_slice(), |index| {
+        let (w, rule) = (vector_at(values, index, n), rule(index));
+        move |k| rule.evaluate(rule.level.raised(w(k)), scales[index * n + k], batch.dtype)
+    });
+    let mut kept = values.to_vec();
+    if problem.with_vectors {
+        for (index, (kept, scales)) in
+            kept.chunks_exact_mut(n).zip(scales.chunks_exact(n)).enumerate()
+        {
+            rule(index).zero_null_values(kept, scales);
+        }
+    }
+    (value, Decomposition { values: Scalar::buffer(kept), codes, ..factors })
 }
 
 /// `V diag(images) Vᴴ` and its codes.
@@ -116,6 +129,30 @@ pub(super) fn arguments<R: Scalar>(
     })
 }
 
+pub(super) fn safe_arguments<R: Scalar>(
+    batch: Batch,
+    [arguments, images]: [&[R]; 2],
+    codes: &[i32],
+    largest_value: f64,
+) -> [Buffer<'static>; 2] {
+    let (mut arguments, mut codes) = (arguments.to_vec(), codes.to_vec());
+    let lines = arguments.chunks_exact_mut(batch.order).zip(images.chunks_exact(batch.order));
+    for ((arguments, images), code) in lines.zip(&mut codes) {
+        if *code == status::OK && !are_within(images, largest_value) {
+            *code = Failure::NonFinite as i32;
+        }
+        if *code != status::OK {
+            // The least image is the farthest from overflow.
+            let sizes = images.iter().map(|image| image.widen().re.abs()).zip(&*arguments);
+            let safest =
+                sizes.filter(|(size, _)| size.is_finite()).min_by(|a, b| a.0.total_cmp(&b.0));
+            let safest = safest.map_or(R::narrow(Complex64::ONE), |(_, &argument)| argument);
+            arguments.fill(safest);
+        }
+    }
+    [R::buffer(arguments), Buffer::Integers(codes.into())]
+}
+
 pub(super) fn real_diagonal<T: Scalar>(batch: Batch, k: &[T], codes: &[i32]) -> Vec<T::Part> {
     per_line(batch, codes, 0.0, |index, i| matrix_at(k, index, batch.order)(i, i).re)
 }
@@ -135,16 +172,15 @@ pub(super) fn weigh<T: Scalar>(
             Slopes::Named(ref function) => {
                 Rule { function, level }.slope(level.raised(w(i)), level.raised(w(j)))
             }
-            Slopes::Sampled { images, derivatives, .. } => {
-                let [value, derivative] =
-                    [images, derivatives].map(|all| vector_at::<T::Part>(all.as_slice(), index, n));
+            Slopes::Sampled { images, derivatives, scales, .. } => {
+                let [value, derivative, scale] = [images, derivatives, scales]
+                    .map(|all| vector_at::<T::Part>(all.as_slice(), index, n));
                 let sample = |i| Sample {
                     x: level.raised(w(i)),
                     value: value(i),
                     derivative: derivative(i),
                 };
-                let blur = n.max(16) as f64 * epsilon * level.widest;
-                sampled_slope(sample(i), sample(j), blur, epsilon).into()
+                sampled_slope(sample(i), sample(j), scale(i).max(scale(j)), epsilon).into()
             }
         };
 

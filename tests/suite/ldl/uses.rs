@@ -248,9 +248,10 @@ fn a_bad_side_or_an_overflow_fails_alone<F: LdlFrontend>(frontend: &F) {
     assert!(matches!(F::scalars(&x)[..], [first, 8.0, last] if first.is_nan() && last.is_nan()));
     assert_eq!(F::scalars(&F::gradients(&[x], &[&a.re])[0]), [-32.0]);
 
-    let scalars = vec![6e4, 6e4, 6e4, -6e4];
-    let half = Operand::real(frontend.constant(scalars, [1, 2, 2], Float::F16));
-    assert_eq!(F::failures(&F::status(&F::ldl(&half, Symmetry::PLAIN, None).unwrap())), [failed]);
+    // The solution of this one exceeds f16.
+    let [a, b] = [1e-3, 6e4].map(|x| Operand::real(frontend.constant(vec![x], [1; 3], Float::F16)));
+    let ldl = F::ldl(&a, Symmetry::PLAIN, None).unwrap();
+    assert_eq!(F::failures(&F::solve_status(&ldl, &b.re)), [failed]);
 }
 
 fn empty_and_half_precision_matrices_work<F: LdlFrontend>(frontend: &F) {

@@ -94,8 +94,9 @@ fn misuse_names_its_cause<F: SchurFrontend>(frontend: &F) {
         let one = frontend.zeros([1, 1, 1]);
         let [large, huge] =
             [3, 9].map(|count| Operand::real(F::broadcast(&one, [count, MAX_ORDER, MAX_ORDER])));
-        // These work at twice the order.
-        assert_refused(F::eig(&large, EigRequest::EIG), &["eig:", "too large"]);
+        // The gradient of `eig` works on complex matrices, and that of a function at twice the order.
+        let complex_sized = Operand::real(F::broadcast(&one, [5, MAX_ORDER, MAX_ORDER]));
+        assert_refused(F::eig(&complex_sized, EigRequest::EIG), &["eig:", "too large"]);
         assert_refused(F::general(&large, MatrixFn::Log), &["matrix_fn:", "too large"]);
         assert_refused(F::sylvester(&huge, None, &huge), &["solve_lyapunov:", "too large"]);
         assert_refused(F::schur(&huge, None), &["schur:", "too large"]);

@@ -118,7 +118,7 @@ pub use forced::Forced;
 mod forced {
     use eigencube_kernels::function::Named;
     use eigencube_kernels::schur::{self, Domain, Plan, Problem};
-    use eigencube_kernels::{Buffer, Gpu, Limits, Matrices, triangular};
+    use eigencube_kernels::{Buffer, Gpu, Limits, Matrices, similarity, triangular};
 
     use super::*;
     use crate::support::dense::map;
@@ -180,7 +180,7 @@ mod forced {
 
         fn forms(&self, dtype: Dtype, batch: &[Dense], chosen: Option<&[bool]>) -> Vec<Form> {
             let ((plan, problem), n) = (self.prepare(dtype, batch), batch[0].nrows());
-            let mut form = schur::schur(&self.gpu, plan, &problem, Domain::Everywhere);
+            let mut form = schur::schur(&self.gpu, plan, &problem);
             if let Some(chosen) = chosen {
                 let words = self
                     .gpu
@@ -207,7 +207,8 @@ mod forced {
             EigRequest { balances, with_vectors }: EigRequest,
         ) -> Vec<Spectrum> {
             let ((plan, problem), n) = (self.prepare(dtype, batch), batch[0].nrows());
-            let eigen = schur::eig(&self.gpu, plan, &problem, balances, with_vectors);
+            let request = schur::Request { balances, with_vectors, with_form: false };
+            let (eigen, ..) = schur::eig(&self.gpu, plan, &problem, request);
             let joined = |parts: [Buffer; 2], rows| -> Vec<Dense> {
                 let [re, im] = parts.map(|part| {
                     gpu::download(
@@ -241,7 +242,8 @@ mod forced {
                         .images(function, dtype, batch);
                 }
             };
-            let form = schur::schur(&self.gpu, plan, &problem, domain);
+            let purpose = schur::Purpose { domain, lenience: dtype.epsilon().powf(2.0 / 3.0) };
+            let (form, balance) = schur::balanced(&self.gpu, plan, &problem, purpose);
             let plan = if self.is_multi_block {
                 triangular::Plan::MultiBlock
             } else {
@@ -255,11 +257,10 @@ mod forced {
                 named,
                 n,
             );
-            let [f, z] = [f, form.z].map(|factor| gpu::download(factor, dtype, n, n));
-            Mapped::batch(
-                f.iter().zip(&z).map(|(f, z)| z * f * z.adjoint()).collect(),
-                gpu::failures(form.status),
-            )
+            let lines = [&balance.tilts, &form.status];
+            let [value, status] =
+                similarity(&self.gpu, problem.batch, &form.z, f, lines, dtype.largest());
+            Mapped::batch(gpu::download(value, dtype, n, n), gpu::failures(status))
         }
     }
 }

@@ -4,7 +4,7 @@ use cubecl::prelude::Client;
 use eigencube::{Failure, MatrixFn, Uplo};
 use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
 use eigencube_kernels::expm::{self, Pass};
-use eigencube_kernels::function::{Floor, Function, Named};
+use eigencube_kernels::function::{Floor, Function, Named, ZeroBand};
 use eigencube_kernels::{
     self as kernels, Batch, Buffer, Gpu, Limits, Matrices, Precision, spectral, status,
 };
@@ -76,6 +76,7 @@ pub fn failures(codes: Buffer) -> Vec<Option<Failure>> {
         status::SINGULAR => Some(Failure::Singular),
         status::NO_REAL_RESULT => Some(Failure::NoRealResult),
         status::NO_PRINCIPAL_VALUE => Some(Failure::NoPrincipalValue),
+        status::ILL_CONDITIONED => Some(Failure::IllConditioned),
         other => panic!("unknown status {other}"),
     };
     read::<u32>(codes).into_iter().map(failure).collect()
@@ -165,11 +166,14 @@ impl Subject for Forced {
             MatrixFn::Pow(p) => Named::Pow(p),
             other => panic!("the kernels have no {other:?}"),
         };
-        let default_band = [n.max(16), 16].map(|epsilons| epsilons as f64 * dtype.epsilon());
+        let [below, above] = [n.max(16), 4].map(|epsilons| epsilons as f64 * dtype.epsilon());
+        let own_band = |relative| ZeroBand { below: relative, above: relative, is_uniform: true };
         let function = Function {
             named,
             floor: view.floor.map(|(absolute, relative)| Floor { absolute, relative }),
-            zero_band: view.zero_tolerance.map_or(default_band, |relative| [relative; 2]),
+            zero_band: view
+                .zero_tolerance
+                .map_or(ZeroBand { below, above, is_uniform: false }, own_band),
             largest_value: dtype.largest(),
         };
         // The dtypes share out the two kernels: with the factors for a backward pass, and without.

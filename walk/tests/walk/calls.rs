@@ -1,9 +1,10 @@
 //! Every entry point of the kernel crate, with each option that selects a kernel.
 
-use eigencube_kernels::function::{Function, Named};
+use eigencube_kernels::function::{Function, Named, ZeroBand};
 use eigencube_kernels::{
-    Batch, Buffer, Core, Dtype, Gpu, Limits, MAX_ENTRIES, Matrices, collage, congruence, eigh,
-    expm, gemm, ldl, parts, pencil, schur, screen, similarity, spectral, triangular,
+    Batch, Buffer, Core, Gpu, Limits, MAX_ENTRIES, Matrices, Ties, collage, congruence, eigh, expm,
+    gemm, interleave, ldl, norms, parts, pencil, rescale, scales, schur, screen, similarity,
+    spectral, triangular,
 };
 
 /// A batch, and a buffer that is large enough to stand for any operand.
@@ -56,11 +57,16 @@ pub const FAMILIES: [Family; 6] = [
 
 const LARGEST: f64 = 1e30;
 const FUNCTION: Function =
-    Function { named: Named::Log, floor: None, zero_band: [0.0; 2], largest_value: LARGEST };
+    Function { named: Named::Log, floor: None, zero_band: ZeroBand::EXACT, largest_value: LARGEST };
 
 impl Call<'_> {
     fn matrices(&self) -> Matrices {
         Matrices::dense(self.any.clone(), self.batch.order, self.batch.order)
+    }
+
+    fn extents(&self) -> parts::Extents {
+        let Batch { count, order, dtype } = self.batch;
+        parts::Extents { count, rows: order, cols: order, precision: dtype.precision }
     }
 
     /// Products fetch in the order of memory, so each layout has kernels of its own.
@@ -74,22 +80,39 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
         let problem =
             eigh::Problem { batch, lower: call.matrices(), with_vectors, largest_value: LARGEST };
         eigh::eigh(gpu, &problem);
-        spectral::apply(gpu, eigh::Plan::choose(gpu.limits(), batch), &problem, &FUNCTION);
+        for named in [Named::Log, Named::Sqrt] {
+            spectral::apply(
+                gpu,
+                eigh::Plan::choose(gpu.limits(), batch),
+                &problem,
+                &Function { named, ..FUNCTION },
+            );
+        }
     }
     if batch.dtype.complex {
         eigh::pin_phases(gpu, batch, any, &call.matrices());
     }
-    eigh::divide_by_gaps(gpu, batch, any, any, any, 0.0);
-    eigh::tiny_gradient(gpu, batch, call.layouts().each_ref(), [any, any], any, 0.0);
+    scales::eigenvalue_scales(gpu, batch, &call.matrices(), any);
+    eigh::divide_by_gaps(gpu, batch, any, [any; 3], eigh::Gaps::default());
+    eigh::tiny_gradient(
+        gpu,
+        batch,
+        call.layouts().each_ref(),
+        [any, any],
+        any,
+        eigh::Gaps::default(),
+    );
     pencil::inverse_root(gpu, batch, any);
     pencil::growths(gpu, batch, &call.layouts(), any);
     pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
     pencil::orient(gpu, batch, any);
     pencil::cores(gpu, batch, [any, any], [any, any], 0.0);
     spectral::arguments(gpu, batch, any, any, None);
+    spectral::safe_arguments(gpu, batch, [any; 3], LARGEST);
     spectral::assemble(gpu, batch, &call.matrices(), [any, any], LARGEST);
     spectral::real_diagonal(gpu, batch, any, any);
-    let sampled = spectral::Slopes::Sampled { floor: None, images: any, derivatives: any };
+    let sampled =
+        spectral::Slopes::Sampled { floor: None, images: any, derivatives: any, scales: any };
     for slopes in [spectral::Slopes::Named(FUNCTION), sampled] {
         spectral::weigh(gpu, batch, any, any, slopes);
     }
@@ -119,6 +142,9 @@ fn indefinite(call @ &Call { gpu, batch, ref any }: &Call) {
         ldl::count(gpu, spec, &factors, count);
     }
     ldl::screen(gpu, spec, &a, any);
+    if batch.lines() * 8 <= MAX_ENTRIES {
+        ldl::solve_status(gpu, spec, &factors);
+    }
     ldl::determinant(gpu, spec, &factors);
     for (cols, adjoint) in [(1, false), (1, true), (batch.order, false), (batch.order, true)] {
         let b = Matrices::dense(any.clone(), batch.order, cols);
@@ -136,11 +162,13 @@ fn general(call @ &Call { gpu, batch, ref any }: &Call) {
     use schur::Domain::*;
     let plan = schur::Plan::choose(gpu.limits(), batch);
     let problem = schur::Problem { batch, matrices: call.matrices(), largest_value: LARGEST };
+    schur::schur(gpu, plan, &problem);
     for domain in [Everywhere, Root, Logarithm, Sign] {
-        schur::schur(gpu, plan, &problem, domain);
+        schur::balanced(gpu, plan, &problem, schur::Purpose { domain, lenience: 0.0 });
     }
-    for (balances, with_vectors) in [(false, false), (false, true), (true, false), (true, true)] {
-        schur::eig(gpu, plan, &problem, balances, with_vectors);
+    for options in 0..8 {
+        let [balances, with_vectors, with_form] = [1, 2, 4].map(|bit| options & bit != 0);
+        schur::eig(gpu, plan, &problem, schur::Request { balances, with_vectors, with_form });
     }
     // The front ends refuse batches whose windows would take more entries than this.
     if batch.count * (2 * batch.order).clamp(16, 96).max(batch.order).pow(2)
@@ -148,12 +176,20 @@ fn general(call @ &Call { gpu, batch, ref any }: &Call) {
     {
         schur::reorder(gpu, &problem, &call.matrices(), any, any);
     }
-    if !batch.dtype.complex {
-        schur::twists(gpu, batch, &call.matrices(), any, 0.0);
-    }
-    let complex = Batch { dtype: Dtype { complex: true, ..batch.dtype }, ..batch };
-    for products in [None, Some([any, any])] {
-        schur::eig_core(gpu, complex, [any, any], products, 0.0);
+    schur::null_lines(gpu, batch, &call.matrices());
+    schur::moduli(gpu, batch, &call.matrices());
+    schur::skew(
+        gpu,
+        batch,
+        &call.matrices(),
+        [any; 2],
+        Ties::default(),
+        schur::Skew::WithoutNoise { levels: any },
+    );
+    if batch.dtype.complex {
+        schur::project_vector_grads(gpu, batch, [any; 2]);
+    } else {
+        schur::skew(gpu, batch, &call.matrices(), [any; 2], Ties::default(), schur::Skew::Twists);
     }
 }
 
@@ -163,8 +199,16 @@ fn on_triangles(call @ &Call { gpu, batch, ref any }: &Call) {
         triangular::function(gpu, plan, batch, &t, named, batch.order);
     }
     triangular::sylvester(gpu, [(batch, &t); 2], [any, any], &t, 0.0);
-    triangular::commutator(gpu, batch, &t, &t, 0.0);
-    similarity(gpu, batch, any, any.clone(), any, LARGEST);
+    triangular::commutator(gpu, batch, [&t; 2], any, Ties::default());
+    triangular::complex_form(gpu, batch, [&t; 2]);
+    if batch.dtype.complex {
+        let lines = triangular::Lines { scales: any, levels: any };
+        triangular::decouple(gpu, batch, [any; 2], lines, Ties::default());
+        triangular::resolve_rows(gpu, batch, [any; 3], lines, Ties::default());
+    }
+    triangular::weigh_by_scales(gpu, call.extents(), batch.dtype.complex, None, [any; 2]);
+    triangular::screen_growth(gpu, call.extents(), [any; 2], any, LARGEST);
+    similarity(gpu, batch, any, any.clone(), [any; 2], LARGEST);
 }
 
 fn dense(call @ &Call { gpu, batch, ref any }: &Call) {
@@ -181,7 +225,10 @@ fn dense(call @ &Call { gpu, batch, ref any }: &Call) {
         let count = count.min(MAX_ENTRIES / (n * cols));
         gemm::product(gpu, gemm::Shape { count, cols, ..shape }, &call.matrices(), &wide);
     }
-    let extents = parts::Extents { count, rows: n, cols: n, precision: dtype.precision };
+    let extents = call.extents();
+    norms::column_norms(gpu, extents, dtype.complex, &call.matrices());
+    rescale::rescale(gpu, extents, dtype.complex, &call.matrices(), [(any, 1); 2]);
+    interleave::interleave_rows(gpu, extents, dtype.complex, &call.matrices(), n);
     parts::join(gpu, extents, &call.matrices(), &call.matrices());
     parts::split(gpu, extents, &call.matrices());
     collage::collage(gpu, extents, dtype.complex, None, &[]);

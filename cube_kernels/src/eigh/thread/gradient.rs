@@ -4,11 +4,15 @@ use cubecl::prelude::*;
 
 use super::staging::{UNITS, pitch, stage, unstage};
 use crate::congruence::congruence_entry;
-use crate::eigh::gradient::{divided_by_gap, pin_phase};
+use crate::eigh::gradient::{Column, Gaps, divided_by_gap, pin_phase};
 use crate::eigh::plan::TINY_GRADIENT_BYTES;
 use crate::gpu::{cube_dim, cube_pos};
 use crate::matrices::{View, with_precision};
+use crate::norms::column_norm;
 use crate::scalar::*;
+use crate::scales::{column_weight, greatest_size, row_scale};
+use crate::team::Team;
+use crate::ties::TieRule;
 use crate::{Batch, Buffer, Gpu, Matrices, status};
 
 /// The dense gradient of `A`, or zero where `codes` has a failure. None if the matrices are too large.
@@ -18,7 +22,7 @@ pub fn tiny_gradient(
     vectors_and_grads: [&Matrices; 2],
     values_and_grads: [&Buffer; 2],
     codes: &Buffer,
-    tie_tolerance: f64,
+    gaps: Gaps,
 ) -> Option<Buffer> {
     fn launch<F: Real>(
         gpu: &Gpu,
@@ -26,7 +30,7 @@ pub fn tiny_gradient(
         [vectors, vector_grads]: [&Matrices; 2],
         [values, value_grads]: [&Buffer; 2],
         codes: &Buffer,
-        tie_tolerance: f64,
+        gaps: Gaps,
     ) -> Buffer {
         vectors.assert_covers_batch(batch);
         vector_grads.assert_covers_batch(batch);
@@ -49,7 +53,8 @@ pub fn tiny_gradient(
                 codes.arg::<u32>(),
                 output.arg::<F>(),
                 batch.count,
-                F::from_f64(tie_tolerance),
+                gaps.ties.arg::<F>(),
+                F::from_f64(gaps.tie_tolerance),
                 batch.order,
                 batch.dtype.complex,
             );
@@ -62,7 +67,7 @@ pub fn tiny_gradient(
     fits.then(|| {
         with_precision!(
             batch.dtype.precision,
-            launch(gpu, batch, vectors_and_grads, values_and_grads, codes, tie_tolerance)
+            launch(gpu, batch, vectors_and_grads, values_and_grads, codes, gaps)
         )
     })
 }
@@ -78,6 +83,7 @@ fn eigh_thread_gradient<F: Real, N: Size>(
     codes: &[u32],
     output: &mut [Entry<F, N>],
     count: usize,
+    ties: TieRule<F>,
     tie_tolerance: F,
     #[comptime] n: usize,
     #[comptime] is_complex: bool,
@@ -115,29 +121,44 @@ fn eigh_thread_gradient<F: Real, N: Size>(
         }
     }
 
-    let mut core = Array::<Entry<F, N>>::new(n * n);
+    let (alone, lines, local) =
+        (Team::whole_plane(1usize), View::row_major(matrix * n, n), View::row_major(0usize, n));
+    let widest = greatest_size::<F>(values, &lines, n, &alone);
+    let mut rows = Array::<F>::new(n);
     #[unroll]
-    for i in 0..n * n {
-        core[i] = divided_by_gap(
-            k.as_slice(),
-            0usize,
-            values,
-            value_grads,
-            matrix,
-            i / n,
-            i % n,
-            n,
-            tie_tolerance,
-        );
+    for i in 0..n {
+        rows[i] = row_scale(&v, &own_view, values, &lines, i, n, &alone);
+    }
+    let mut scales = Array::<F>::new(n);
+    let mut levels = Array::<F>::new(n);
+    #[unroll]
+    for j in 0..n {
+        scales[j] = widest * column_weight(&v, &own_view, rows.as_slice(), &local, j, n, &alone);
+        levels[j] = column_norm(k.as_slice(), &local, j, n, &alone);
+    }
+
+    // The core takes the place of `K`.
+    #[unroll]
+    for i in 0..n {
+        k[i * n + i] = from_real::<F, N>(value_grads[matrix * n + i]);
+        #[unroll]
+        for j in 0..i {
+            let quotient = divided_by_gap(
+                k[i * n + j] - conj(k[j * n + i]),
+                &Column::<F> { value: values[matrix * n + i], scale: scales[i], level: levels[i] },
+                &Column::<F> { value: values[matrix * n + j], scale: scales[j], level: levels[j] },
+                &ties,
+                tie_tolerance * widest,
+            );
+            k[i * n + j] = quotient;
+            k[j * n + i] = conj(quotient);
+        }
     }
     let succeeded = codes[matrix] == status::OK;
     #[unroll]
     for i in 0..n * n {
-        k[i] = congruence_entry(&v, &own_view, core.as_slice(), 0usize, i / n, i % n, n);
-    }
-    #[unroll]
-    for i in 0..n * n {
-        grads[own + i] = select(succeeded, k[i], zero::<F, N>());
+        let entry = congruence_entry(&v, &own_view, k.as_slice(), 0usize, i / n, i % n, n);
+        grads[own + i] = select(succeeded, entry, zero::<F, N>());
     }
     sync_cube();
     unstage::<Entry<F, N>>(&grads, output, first, present, n * n);

@@ -23,6 +23,12 @@ use crate::{Dtype, Gpu, status};
 /// Convergence is quadratic: order 8 takes about six sweeps.
 const MAX_SWEEPS: usize = 30;
 
+/// What the normalised matrix is multiplied by. It is as large as squares allow, so that the small entries of a graded
+/// matrix stay above the negligible ones.
+fn lift<F: Real>() -> f64 {
+    2f64.powi(if F::DOUBLE { 500 } else { 56 })
+}
+
 pub(super) fn shared_bytes(n: usize, dtype: Dtype) -> usize {
     UNITS * ((pitch(n * n) + pitch(n)) * dtype.entry_bytes() + pitch(n) * dtype.scalar_bytes())
 }
@@ -102,6 +108,7 @@ fn eigh_thread<F: Real, N: Size>(
     let mut widest = F::new(0.0);
     #[unroll]
     for j in 0..n {
+        a[j * n + j] = scaled(a[j * n + j], constant::<F>(comptime![lift::<F>().recip()]));
         widest = max(widest, re(a[j * n + j]).abs());
     }
     let progress = select(converged, status::OK, status::NO_CONVERGENCE);
@@ -138,7 +145,7 @@ fn eigh_thread<F: Real, N: Size>(
     }
 }
 
-/// Fills the lower triangle of `a`, normalised, and returns its largest magnitude.
+/// Fills the lower triangle of `a`, normalised and lifted, and returns its largest magnitude.
 #[cube]
 fn load<F: Real, N: Size>(
     staged: &[Entry<F, N>],
@@ -161,7 +168,8 @@ fn load<F: Real, N: Size>(
     for i in 0..n {
         #[unroll]
         for j in 0..i + 1 {
-            a[i * n + j] = normalize(a[i * n + j], largest);
+            a[i * n + j] =
+                scaled(normalize(a[i * n + j], largest), constant::<F>(comptime![lift::<F>()]));
         }
     }
     largest
@@ -256,7 +264,7 @@ fn rotate<F: Real, N: Size>(
 }
 
 #[cube]
-fn rotated<F: Real, N: Size>(
+pub(super) fn rotated<F: Real, N: Size>(
     x: Entry<F, N>,
     y: Entry<F, N>,
     cos: F,

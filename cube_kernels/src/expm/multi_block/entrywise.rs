@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::super::balance::leaving_step;
+use super::super::squaring::{has_digits, most_error_octaves};
 use super::super::taylor::{self, Powers, Term};
 use super::super::{Problem, Task};
 use super::survey::{Findings, Survey};
@@ -203,6 +204,7 @@ pub(super) fn publish<F: Real>(
     problem: &Problem,
     [even, odd]: &[Split; 2],
     squarings: &Buffer,
+    most_squarings: usize,
 ) -> Buffer {
     let Problem { batch, status, .. } = *problem;
     let output = gpu.alloc::<F>(batch.scalars());
@@ -212,6 +214,18 @@ pub(super) fn publish<F: Real>(
     };
     // SAFETY: every buffer was allocated for `batch`, or checked against it by the entry points.
     unsafe {
+        if largest_value.is_some() && most_squarings > most_error_octaves::<F>() {
+            screen_errors::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.lines()),
+                gpu.flat_dim(),
+                odd.errors.arg::<F>(),
+                squarings.arg::<u32>(),
+                status.arg::<u32>(),
+                batch.lines(),
+                batch.order,
+            );
+        }
         publish_entries::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
@@ -278,6 +292,24 @@ fn publish_entries<F: Real, N: Size>(
             if !is_within(entry, largest_value) {
                 codes[matrix] = status::NON_FINITE;
             }
+        }
+    }
+}
+
+/// A report of overflow may still override this one.
+#[cube(launch_unchecked)]
+fn screen_errors<F: Real>(
+    errors: &[F],
+    squarings: &[u32],
+    codes: &mut [u32],
+    lines: usize,
+    n: usize,
+) {
+    let line = flat_pos();
+    if line < lines {
+        // Units that race here all write the same word, and none reads it.
+        if squarings[line / n] > 0 && !has_digits::<F>(errors[line]) {
+            codes[line / n] = status::ILL_CONDITIONED;
         }
     }
 }

@@ -41,6 +41,8 @@ struct Split {
     f: Dual,
     /// A number per line. Before the first squaring it is not written, and counts as ones.
     d: Buffer,
+    /// Of each diagonal entry, in roundings. Both copies share them, and until then they count as zeros.
+    errors: Buffer,
 }
 
 pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
@@ -60,8 +62,10 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let (f, squarings) = polynomial::<F>(gpu, problem, b, &survey);
 
     // Step `k` reads copy `k % 2` and writes the other.
+    let errors = gpu.alloc::<F>(batch.lines());
     let copies = [f.alloc_like::<F>(gpu, batch), f];
-    let [odd, even] = copies.map(|f| Split { f, d: gpu.alloc::<F>(batch.lines()) });
+    let [odd, even] =
+        copies.map(|f| Split { f, d: gpu.alloc::<F>(batch.lines()), errors: errors.clone() });
     let copies = [even, odd];
     for step in 0..most_squarings.max(1) {
         let (from, to) = (&copies[step % 2], &copies[1 - step % 2]);
@@ -76,7 +80,7 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
         }
         products::square::<F>(gpu, batch, from, to, &squarings, step);
     }
-    entrywise::publish::<F>(gpu, problem, &copies, &squarings)
+    entrywise::publish::<F>(gpu, problem, &copies, &squarings, most_squarings)
 }
 
 /// `exp(B/2ˢ) − I`, and how often each matrix is to be squared.

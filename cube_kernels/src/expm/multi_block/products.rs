@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::super::squaring::rebased;
+use super::super::squaring::{doubled, rebased};
 use super::{Dual, Split};
 use crate::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, sum_tile};
 use crate::gemm::{self, Shape};
@@ -108,6 +108,7 @@ pub(super) fn square<F: Real>(
                 squarings.arg::<u32>(),
                 output.arg::<F>(),
                 to.d.arg::<F>(),
+                to.errors.arg::<F>(),
                 batch.count,
                 batch.order,
                 step as u32,
@@ -168,6 +169,7 @@ fn square_kernel<F: Real, N: Size>(
     squarings: &[u32],
     output: &mut [Entry<F, N>],
     next_d: &mut [F],
+    errors: &mut [F],
     count: usize,
     n: usize,
     step: u32,
@@ -211,6 +213,8 @@ fn square_kernel<F: Real, N: Size>(
                 let (entry, kept) = rebased(entries[i], row_d);
                 entries[i] = entry;
                 next_d[line] = kept;
+                let error = select(step == 0, F::new(0.0), errors[line]);
+                errors[line] = doubled(error, right[view.index(row, row)], row_d, n);
             }
             tile.write_row(output, &view, &entries, i, tiling);
         }

@@ -12,7 +12,7 @@ use self::framing::Framing;
 pub use self::grid::Grid;
 use self::grid::{Cell, add_block_product, staged_at};
 use super::balance::leaving_step;
-use super::squaring::rebased;
+use super::squaring::{doubled, has_digits, rebased};
 use super::taylor::{self, MEASURES, Powers, Term};
 use super::{Problem, Task};
 use crate::gpu::{anchor, cube_dim, cube_pos};
@@ -82,7 +82,7 @@ fn expm_on_chip<F: Real, N: Size>(
     let framing = Framing::enter(&cell, a, &view, &mut b, n);
     let mut x = Array::<Entry<F, N>>::new(grid.len());
     let halvings = polynomial(&cell, &b, &mut x, &mut stage, framing.frame.margin, n);
-    square_repeatedly(
+    let error = square_repeatedly(
         &cell,
         &mut x,
         &mut stage,
@@ -108,7 +108,12 @@ fn expm_on_chip<F: Real, N: Size>(
             widest = max(widest, larger_part(result[index]));
         }
         let fits = framing.frame.finite && is_finite::<F>(largest) && widest <= largest_value;
-        let code = cell.greatest(select(fits, status::OK, status::NON_FINITE));
+        let worst = cell.greatest(select(fits, u32::cast_from(!has_digits::<F>(error)), 2u32));
+        let code = select(
+            worst == 0,
+            status::OK,
+            select(worst == 1, status::ILL_CONDITIONED, status::NON_FINITE),
+        );
         replace_unless(code == status::OK, &mut result, not_a_number::<F, N>(), grid.area());
         if cell.unit == 0 && first + cell.team < count {
             codes[matrix] = code;
@@ -202,7 +207,8 @@ fn polynomial<F: Real, N: Size>(
     halvings
 }
 
-/// Takes `x` from `X − I` to `X^(2^times)`, and out of its frame.
+/// Takes `x` from `X − I` to `X^(2^times)`, and out of its frame. Returns the largest [error](doubled) of
+/// this unit's diagonal entries.
 #[cube]
 fn square_repeatedly<F: Real, N: Size>(
     cell: &Cell,
@@ -211,15 +217,17 @@ fn square_repeatedly<F: Real, N: Size>(
     framing: &Framing,
     times: u32,
     n: usize,
-) {
+) -> F {
     let grid = comptime![cell.grid];
     let block = grid.block;
     let lines = comptime![grid.teams * grid.capacity()];
     // Only a unit on the diagonal keeps its `d` up to date.
     let mut d = Array::<F>::new(block);
+    let mut errors = Array::<F>::new(block);
     #[unroll]
     for i in 0..block {
         d[i] = F::cast_from(cell.on_diagonal());
+        errors[i] = F::new(0.0);
     }
     // Steps alternate between two copies, so that reading one needs no barrier after it.
     let mut posted =
@@ -240,6 +248,10 @@ fn square_repeatedly<F: Real, N: Size>(
         let squared = square(cell, &*x, stage, n);
         if step < times {
             #[unroll]
+            for i in 0..block {
+                errors[i] = doubled(errors[i], x[i * block + i], d[i], n);
+            }
+            #[unroll]
             for index in 0..grid.len() {
                 let weight = if comptime![grid.is_solo()] {
                     d[index / block % block] + d[index % block]
@@ -258,10 +270,13 @@ fn square_repeatedly<F: Real, N: Size>(
             }
         }
     }
+    let mut most = F::new(0.0);
     #[unroll]
     for i in 0..block {
         x[i * block + i] += from_real::<F, N>(d[i]);
+        most = max(most, errors[i]);
     }
+    select(cell.on_diagonal(), most, F::new(0.0))
 }
 
 #[cube]

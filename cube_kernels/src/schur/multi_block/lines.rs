@@ -7,7 +7,6 @@ use crate::gemm::{self, Shape};
 use crate::gpu::flat_pos;
 use crate::matrices::{View, locate};
 use crate::scalar::*;
-use crate::schur::domain::Domain;
 use crate::schur::ledger::*;
 use crate::schur::vectors::Spectrum;
 use crate::schur::{Eigen, Form};
@@ -19,7 +18,10 @@ pub(super) enum Prepare {
     Open,
     Isolate,
     Tilt,
-    Place,
+    Measure,
+    Place {
+        sorts: bool,
+    },
     Load,
     /// Clears the rounding errors that the reduction's products leave under the subdiagonal.
     Tidy,
@@ -27,23 +29,22 @@ pub(super) enum Prepare {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Finish {
-    Judge(Domain),
     Snap,
     ClearNullBlock,
     Phase,
     Publish,
     PairUp,
-}
-
-impl Finish {
-    fn domain(self) -> Domain {
-        if let Self::Judge(domain) = self { domain } else { Domain::Everywhere }
-    }
+    Copy,
 }
 
 /// The word that a line leaves if it moves in a round. It is zero for `Open`.
 pub(super) fn stamp(step: Prepare, round: usize) -> u32 {
-    (step as u32) << 16 | round as u32
+    let phase = match step {
+        Prepare::Isolate => 1,
+        Prepare::Tilt => 2,
+        _ => 0,
+    };
+    phase << 16 | round as u32
 }
 
 impl Work<'_> {
@@ -52,10 +53,12 @@ impl Work<'_> {
         step: Prepare,
         a: &Matrices,
         last_moved: &Buffer,
+        tilts: Option<&Buffer>,
         round: usize,
     ) {
         let Self { gpu, batch, .. } = *self;
-        // SAFETY: the entry point checked `a` against `batch`, and the rest was allocated for it.
+        assert!(step != Prepare::Tilt || tilts.is_some());
+        // SAFETY: the entry point checked `a` against `batch`, and what a step touches was allocated for it.
         unsafe {
             prepare_lines::launch_unchecked::<F>(
                 &gpu.client,
@@ -68,6 +71,7 @@ impl Work<'_> {
                 self.z_or_nothing::<F>().arg::<F>(),
                 self.words.arg::<i32>(),
                 last_moved.arg::<u32>(),
+                tilts.unwrap_or(&a.buffer).arg::<u32>(),
                 batch.count,
                 batch.order,
                 round,
@@ -78,16 +82,16 @@ impl Work<'_> {
         }
     }
 
-    /// Only `Publish` needs a `form`.
-    pub(super) fn finish<F: Real>(&self, steps: &[Finish], form: Option<&Form>) {
+    /// Only the steps that write a `form` need one.
+    pub(super) fn finish<F: Real>(&self, steps: &[Finish], form: Option<&Form>, lenience: f64) {
         let Self { gpu, batch, .. } = *self;
         assert!(
             form.is_some() && self.z.is_some()
-                || !steps.iter().any(|step| matches!(step, Finish::Phase | Finish::Publish))
+                || !steps
+                    .iter()
+                    .any(|step| matches!(step, Finish::Phase | Finish::Publish | Finish::Copy))
         );
-        let form = form
-            .cloned()
-            .unwrap_or_else(|| Form::alloc::<F>(gpu, crate::Batch { count: 1, order: 1, ..batch }));
+        let form = form.cloned().unwrap_or_else(|| Form::alloc::<F>(gpu, batch.placeholder()));
         let phases = gpu.alloc::<F>(batch.lines() * batch.dtype.parts());
         for &step in steps {
             // SAFETY: every buffer that a step touches was allocated for `batch`.
@@ -107,6 +111,7 @@ impl Work<'_> {
                     batch.count,
                     batch.order,
                     self.largest,
+                    F::from_f64(lenience),
                     step,
                 );
             }
@@ -180,6 +185,7 @@ fn prepare_lines<F: Real, N: Size>(
     z: &mut [Entry<F, N>],
     words: &mut [i32],
     last_moved: &mut [u32],
+    tilts: &[u32],
     count: usize,
     n: usize,
     round: usize,
@@ -198,9 +204,17 @@ fn prepare_lines<F: Real, N: Size>(
         } else if comptime![step == Prepare::Isolate] {
             moved = ledger.isolate(words, a, &view, line, round);
         } else if comptime![step == Prepare::Tilt] {
-            moved = ledger.tilt(words, a, &view, line, round);
-        } else if comptime![step == Prepare::Place] {
-            ledger.place(words, a, &view, line, round);
+            if tilts[matrix] != 0 {
+                moved = ledger.tilt(words, a, &view, line, round);
+            }
+        } else if comptime![step == Prepare::Measure] {
+            ledger.measure(words, a, &view, line, round);
+        } else if comptime![matches!(step, Prepare::Place { .. })] {
+            ledger.place::<F>(
+                words,
+                line,
+                comptime![step == Prepare::Place { sorts: true }].runtime(),
+            );
         } else if comptime![step == Prepare::Load] {
             ledger.load_column(&*words, a, &view, h, &dense, line);
             if with_z != 0 {
@@ -230,15 +244,16 @@ fn finish_lines<F: Real, N: Size>(
     count: usize,
     n: usize,
     largest: u32,
+    lenience: F,
     #[comptime] step: Finish,
 ) {
     let (matrix, line) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
         let (ledger, dense) = (Ledger::of(matrix, n), View::row_major(matrix * n * n, n));
         if comptime![step == Finish::Snap] {
-            ledger.snap(&*words, h, &dense, line);
+            ledger.snap(words, h, &dense, line);
         } else if comptime![step == Finish::ClearNullBlock] {
-            ledger.clear_null_block(words, h, &dense, line);
+            ledger.clear_null_block(words, h, &dense, line, lenience);
         } else if comptime![step == Finish::Phase] {
             phases[flat_pos()] = ledger.phase(words, &*h, &dense, z, &dense, line, largest);
         } else if comptime![step == Finish::Publish] {
@@ -251,7 +266,7 @@ fn finish_lines<F: Real, N: Size>(
         } else if comptime![step == Finish::PairUp] {
             ledger.pair_up(words, &*h, &dense, line, largest);
         } else {
-            ledger.judge(words, &*h, &dense, line, comptime![step.domain()]);
+            ledger.copy_column(&*words, &*h, &dense, z, &dense, t, vectors, matrix, line);
         }
     }
 }

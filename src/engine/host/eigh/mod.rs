@@ -1,93 +1,123 @@
-//! Hermitian eigendecomposition: faer's solver or our [`small`] one, with our screening, scaling and
+//! Hermitian eigendecomposition: the [`large`] solver or the [`small`] one, with our screening, scaling and
 //! conventions.
 
+mod graded;
+mod large;
 mod small;
 
 use std::iter::zip;
 use std::ops::Range;
 
-use faer::diag::Diag;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::{Mat, MatRef, Par};
+use faer::MatRef;
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use self::graded::Grading;
+use self::large::Workspace;
 use self::small::Tridiagonal;
 use super::dense::are_within;
 use super::grid::{BAND, Wide, first_largest, peak, peak_of};
-use super::{Buffer, Scalar, least_share, parallelism, widely};
-use crate::engine::{Batch, Decomposition, EighProblem};
+use super::{Buffer, Scalar, least_share, scales, widely};
+use crate::engine::{Batch, Decomposition, EighProblem, Function};
 use crate::{Failure, Uplo, status};
 
+/// For a `function`, it also gives the scale of each eigenvalue.
 pub(super) fn decompose<T: Scalar>(
     problem: EighProblem,
     a: &[T],
-) -> Decomposition<Buffer<'static>> {
+    function: Option<&Function>,
+) -> (Decomposition<Buffer<'static>>, Vec<f64>) {
     let (count, n) = (problem.batch.count, problem.batch.order);
     let mut values = vec![<T::Part as Scalar>::narrow(Complex64::ZERO); count * n];
     // Without vectors each matrix gets one unused entry, so that the same loop serves.
     let vectors_len = if problem.with_vectors { n * n } else { 1 };
     let mut vectors = vec![T::zeroed(); count * vectors_len];
+    let scales_len = if function.is_some() { n } else { 1 };
+    let mut scales = vec![0.0; count * scales_len];
     let mut codes = vec![status::OK; count];
+    let has_pole = function.is_some_and(Function::has_pole);
 
     (
         a.par_chunks(n * n),
         values.par_chunks_mut(n),
         vectors.par_chunks_mut(vectors_len),
+        scales.par_chunks_mut(scales_len),
         &mut codes,
     )
         .into_par_iter()
         .with_min_len(least_share(n * n))
         .for_each_init(
             || Solver::<T>::new(problem),
-            |solver, (a, values, vectors, code)| {
-                if let Err(failure) = solver.solve(a, values, vectors) {
+            |solver, (a, values, vectors, scales, code)| match solver
+                .solve_to_scale(a, has_pole, values, vectors)
+            {
+                Ok(grading) => {
+                    let widest = values[0].widen().re.abs().max(values[n - 1].widen().re.abs());
+                    match grading.filter(|_| function.is_some()) {
+                        Some(grading) => scales.copy_from_slice(&scales::of_columns(
+                            vectors,
+                            &grading.rows,
+                            widest,
+                        )),
+                        None => scales.fill(widest),
+                    }
+                }
+                Err(failure) => {
                     values.fill(Scalar::nan());
                     vectors.fill(T::nan());
                     *code = failure as i32;
                 }
             },
         );
-    Decomposition {
+    let decomposition = Decomposition {
         values: Scalar::buffer(values),
         vectors: problem.with_vectors.then(|| T::buffer(vectors)),
         codes: Buffer::Integers(codes.into()),
-    }
+    };
+    (decomposition, scales)
 }
 
 /// One thread's workspace.
 struct Solver<T> {
     problem: EighProblem,
-    par: Par,
-    /// For faer's input. It is empty if that can pass through the memory of the output's vectors.
-    lower: Vec<T>,
-    values: Diag<T>,
-    vectors: Option<Mat<T>>,
-    scratch: MemBuffer,
+    /// It is made for the first matrix that needs it.
+    large: Option<Workspace<T>>,
 }
 
 impl<T: Scalar> Solver<T> {
     fn new(problem: EighProblem) -> Self {
-        let n = problem.batch.order;
-        let par = parallelism(problem.batch.count, n);
-        let wanted =
-            if problem.with_vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No };
-        Self {
-            problem,
-            par,
-            lower: vec![T::zeroed(); if problem.with_vectors { 0 } else { n * n }],
-            values: Diag::zeros(n),
-            vectors: problem.with_vectors.then(|| Mat::zeros(n, n)),
-            scratch: MemBuffer::new(self_adjoint_evd_scratch::<T>(
-                n,
-                wanted,
-                par,
-                Default::default(),
-            )),
-        }
+        Self { problem, large: None }
     }
 
+    /// [`solve`](Self::solve), but a graded matrix is refined, and its grading returned.
+    fn solve_to_scale(
+        &mut self,
+        a: &[T],
+        has_pole: bool,
+        values: &mut [T::Part],
+        vectors: &mut [T],
+    ) -> Result<Option<Grading>, Failure> {
+        self.solve(a, values, vectors)?;
+        let (n, uplo) = (self.problem.batch.order, self.problem.uplo);
+        let entry = |i: usize, j: usize| match (i == j, (i > j) == (uplo == Uplo::Lower)) {
+            (true, _) => Wide::real(a[i * n + i].widen().re),
+            (false, true) => a[i * n + j].wide(),
+            (false, false) => Scalar::narrow(a[j * n + i].widen().conj()),
+        };
+        let Some(grading) = Grading::of::<T>(entry, values, has_pole) else { return Ok(None) };
+        let (refined, basis) = grading.refine(self.problem.batch, entry)?;
+        let mut output = Output { problem: self.problem, scale: 1.0, values, vectors };
+        for (col, value) in refined.into_iter().enumerate() {
+            output.write_value(col, value)?;
+            output.write_vector(
+                col,
+                &mut basis.column(col).iter().map(|&x| T::rounded(x)).collect::<Vec<_>>(),
+            )?;
+        }
+        Ok(Some(grading))
+    }
+
+    /// Each eigenvalue errs by about ε times the largest.
     fn solve(&mut self, a: &[T], values: &mut [T::Part], vectors: &mut [T]) -> Result<(), Failure> {
         let given = widely(
             #[inline(always)]
@@ -107,21 +137,15 @@ impl<T: Scalar> Solver<T> {
         given: &Normalised<T>,
         output: &mut Output<T>,
     ) -> Result<(), Failure> {
-        let lower = if self.problem.with_vectors { &mut *output.vectors } else { &mut self.lower };
-        self_adjoint_evd(
+        let large = self.large.get_or_insert_with(|| Workspace::new(self.problem));
+        let (values, vectors) = large.solve(|memory| {
             widely(
                 #[inline(always)]
-                || given.copy_to(lower),
-            ),
-            self.values.as_mut(),
-            self.vectors.as_mut().map(Mat::as_mut),
-            self.par,
-            MemStack::new(&mut self.scratch),
-            Default::default(),
-        )
-        .map_err(|_| Failure::NoConvergence)?;
-        (0..given.n).try_for_each(|col| output.write_value(col, self.values[col].widen().re))?;
-        let Some(vectors) = &mut self.vectors else { return Ok(()) };
+                || given.copy_to(memory),
+            )
+        })?;
+        (0..given.n).try_for_each(|col| output.write_value(col, values[col].widen().re))?;
+        let Some(vectors) = vectors else { return Ok(()) };
         (0..given.n).try_for_each(|col| {
             widely(
                 #[inline(always)]
@@ -147,11 +171,7 @@ fn solve_small<T: Scalar, const LINES: usize>(
     let mut form = Tridiagonal::<T::Wide, LINES>::reduce(given.n, given.epsilon, lower);
     for (col, (value, vector)) in form.solve()?.enumerate() {
         output.write_value(col, value)?;
-        if output.problem.with_vectors {
-            let mut vector = vector.map(|x| T::narrow(x.widen()));
-            orient(&mut vector)?;
-            (0..given.n).for_each(|row| output.vectors[row * given.n + col] = vector[row]);
-        }
+        output.write_vector(col, &mut vector.map(|x| T::narrow(x.widen())))?;
     }
     Ok(())
 }
@@ -241,6 +261,17 @@ impl<T: Scalar> Output<'_, T> {
             false if value.is_nan() => Err(Failure::NoConvergence),
             false => Err(Failure::NonFinite),
         }
+    }
+
+    /// If vectors are wanted. This one may be padded with zeros.
+    #[inline(always)]
+    fn write_vector(&mut self, col: usize, vector: &mut [T]) -> Result<(), Failure> {
+        if self.problem.with_vectors {
+            let n = self.problem.batch.order;
+            orient(vector)?;
+            (0..n).for_each(|row| self.vectors[row * n + col] = vector[row]);
+        }
+        Ok(())
     }
 }
 

@@ -12,8 +12,9 @@ use rayon::prelude::*;
 use self::balance::Frame;
 use self::multiplier::{Multiplier, with_multiplier};
 use super::dense::are_within;
+use super::grid::Wide;
 use super::{Buffer, Scalar, least_share, widely};
-use crate::engine::Batch;
+use crate::engine::{Batch, Precision};
 use crate::{Failure, status};
 
 /// `exp(A)` and the codes.
@@ -25,6 +26,7 @@ pub(super) fn exponentiate<T: Scalar>(
     let len = batch.order.pow(2);
     let mut output = vec![T::zeroed(); a.len()];
     let mut codes = vec![status::OK; batch.count];
+    let most_error = 2f64.powi(if T::PRECISION == Precision::Double { 46 } else { 17 });
     let solve: fn(&mut Solver<T>, &[T], &mut [T]) =
         with_multiplier!(batch.order, M => Solver::exponentiate::<M>);
     (a.par_chunks(len), output.par_chunks_mut(len), &mut codes)
@@ -37,9 +39,10 @@ pub(super) fn exponentiate<T: Scalar>(
                 if finite {
                     solve(solver, a, output);
                 }
-                if !finite || !are_within(output, largest_value) {
+                let fits = finite && are_within(output, largest_value);
+                if !fits || solver.errors.iter().any(|&error| error > most_error) {
                     output.fill(T::nan());
-                    *code = Failure::NonFinite as i32;
+                    *code = if fits { Failure::IllConditioned } else { Failure::NonFinite } as i32;
                 }
             },
         );
@@ -71,6 +74,8 @@ struct Solver<T> {
     duals: [Vec<T>; 5],
     /// `X = diag(d) + F`, of which only `F` is squared, so that entries near 1 keep their digits.
     d: Vec<f64>,
+    /// Of each diagonal entry, in roundings.
+    errors: Vec<f64>,
 }
 
 impl<T: Scalar> Solver<T> {
@@ -81,6 +86,7 @@ impl<T: Scalar> Solver<T> {
             frame: Frame::new(n, batch.dtype.precision),
             duals: [(); 5].map(|()| vec![T::zeroed(); layers * n * n]),
             d: vec![1.0; n],
+            errors: vec![0.0; n],
         }
     }
 
@@ -111,7 +117,7 @@ impl<T: Scalar> Solver<T> {
     /// the last layer.
     #[inline(always)]
     fn solve<M: Multiplier, const LAYERS: usize>(&mut self, multiplier: M, output: &mut [T]) {
-        let (n, Self { frame, duals, d, .. }) = (multiplier.order(), self);
+        let (n, Self { frame, duals, d, errors, .. }) = (multiplier.order(), self);
         // With a fixed order, these lengths let every loop unroll.
         let (mut duals, d) =
             (duals.each_mut().map(|dual| &mut dual[..LAYERS * n * n]), &mut d[..n]);
@@ -123,12 +129,19 @@ impl<T: Scalar> Solver<T> {
         let squarings = taylor::polynomial(multiplier, &mut duals, frame) + frame.halvings;
         let [.., squared, f] = duals;
         d.fill(1.0);
+        errors.fill(0.0);
         for remaining in (0..squarings.max(1)).rev() {
             // Before the last squaring, because a result can be in range and its balanced form not.
             if remaining == 0 {
                 frame.shift(f, -1, [0, excess]);
             }
             if squarings > 0 {
+                for (i, error) in errors[..n].iter_mut().enumerate() {
+                    let size = f[i * (n + 1)].wide().larger_part();
+                    if d[i] != 0.0 || size * (8 * n) as f64 > 1.0 {
+                        *error = 2.0 * error.max(size.min(1.0));
+                    }
+                }
                 square(multiplier, d, f, squared);
             }
         }

@@ -75,7 +75,7 @@ impl Pair {
 pub(super) struct Stored<'a, T> {
     pub spec: Spec,
     pub entries: &'a [T],
-    pivots: &'a [i32],
+    pub pivots: &'a [i32],
 }
 
 impl<'a, T: Scalar> Stored<'a, T> {

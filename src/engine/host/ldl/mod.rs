@@ -1,5 +1,6 @@
 //! The primitives of LDL on the CPU.
 
+mod condition;
 mod convert;
 mod factor;
 mod form;

@@ -23,6 +23,10 @@ impl<T: Scalar> Stored<'_, T> {
                     as i32]
             }
             Count::Info => vec![self.first_zero_pivot().map_or(0, |k| mirror(k) as i32 + 1)],
+            Count::SolveCode if code == status::OK && !self.has_digits() => {
+                vec![Failure::Singular as i32]
+            }
+            Count::SolveCode => vec![code],
         }
     }
 

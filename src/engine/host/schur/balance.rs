@@ -1,15 +1,18 @@
-//! The coordinates that a matrix is decomposed in: permuted, balanced and scaled.
+//! The coordinates that a matrix is decomposed in: permuted, balanced, sorted and scaled.
+
+use std::cmp::Reverse;
 
 use super::tableau::Tableau;
 use crate::Failure;
 use crate::engine::Precision;
-use crate::engine::host::grid::{Grid, Wide, octaves};
+use crate::engine::host::grid::{Grid, Wide, octaves, peak};
+use crate::engine::host::scales::EVEN_OCTAVES;
 
 const MOST_SWEEPS: usize = 24;
 /// A line moves once the peaks of its row and column differ by this many octaves.
 const LEAST_IMBALANCE: i32 = 4;
-/// Octaves by which a balance must lower the largest entry. One that gains less only risks the vectors.
-const LEAST_GAIN: i32 = 4;
+/// Row scales that span this many octaves are decomposed in double precision.
+const GRADED_OCTAVES: i32 = 10;
 /// ⌊log₂⌋ of the largest scaled entry. It is as high as sums of products with eigenvectors
 /// allow, so that small ones do not underflow.
 pub(super) const CEILING: i32 = 983;
@@ -28,6 +31,8 @@ pub(super) struct Frame {
     /// For the caller's lines: entry (`i`, `j`) is multiplied by `2^(lift + tilts[j] − tilts[i])`.
     pub tilts: Vec<i32>,
     pub lift: i32,
+    /// For the caller's lines: ⌊log₂⌋ of the row's scale among the active lines, if it has one.
+    pub row_scales: Vec<Option<i32>>,
     /// That of the reduction and the iteration.
     pub precision: Precision,
 }
@@ -43,26 +48,46 @@ impl Frame {
         if !a.entries().iter().all(|x| x.is_finite()) {
             return Err(Failure::NonFinite);
         }
-        let [top, middle, bottom] =
+        let [top, mut middle, bottom] =
             if permutes { isolate(a) } else { [Vec::new(), (0..a.rows).collect(), Vec::new()] };
-        let peak = octaves(a.peak()).unwrap_or(0);
-        let balance =
-            balances.then(|| balance(a)).filter(|&(_, tilted)| tilted + LEAST_GAIN <= peak);
+        let sizes: Vec<_> = a.entries().iter().map(|&x| octaves(x)).collect();
+        // Within this limit, no ratio of two tilts is out of range.
+        let limit = if given == Precision::Single { f32::MAX_EXP } else { f64::MAX_EXP } / 2 - 1;
+        let (tilts, peaks) = balance(a.rows, &sizes, if balances { limit } else { 0 });
+        let lift = CEILING - peaks.iter().flatten().max().unwrap_or(&0);
+
+        let tilted = |i: usize, j: usize| Some(sizes[j * a.rows + i]? + tilts[j] - tilts[i]);
+        let mut row_scales = vec![None; a.rows];
+        for &line in &middle {
+            let scale = |&other: &usize| {
+                let size = tilted(line, other).max(tilted(other, line))?;
+                let shortfall =
+                    peaks[other].filter(|_| other != line).map_or(0, |peak| peak - size);
+                Some(size - shortfall.max(0))
+            };
+            row_scales[line] = middle.iter().filter_map(scale).max();
+        }
+        let known = row_scales.iter().flatten();
+        let (least, greatest) = (known.clone().min().unwrap_or(&0), known.max().unwrap_or(&0));
+        if permutes {
+            middle
+                .sort_by_key(|&line| Reverse(row_scales[line].min(Some(greatest - EVEN_OCTAVES))));
+        }
+
         // Undoing a balance magnifies errors, and the lift may take entries out of the narrower range.
         let needs_double = given == Precision::Double
             || a.rows < LEAST_ORDER_IN_SINGLE
-            || balance.is_some()
-            || !fits_single(a, CEILING - peak);
-        let (tilts, peak) = balance.unwrap_or_else(|| (vec![0; a.rows], peak));
-        let active_peak =
-            Grid::from_fn(middle.len(), middle.len(), |i, j| a[(middle[i], middle[j])]).peak();
-        let lift = CEILING - peak;
+            || is_uneven(&tilts)
+            || greatest - least >= GRADED_OCTAVES
+            || !fits_single(a, lift);
+        let size = |i: usize, j: usize| a[(i, j)].larger_part().shifted(lift + tilts[j] - tilts[i]);
         Ok(Self {
             active: top.len()..top.len() + middle.len(),
-            active_size: active_peak.shifted(lift).min(2f64.powi(CEILING + 1)),
+            active_size: peak(middle.iter().map(|&j| peak(middle.iter().map(|&i| size(i, j))))),
             order: [top, middle, bottom].concat(),
             tilts,
             lift,
+            row_scales,
             precision: if needs_double { Precision::Double } else { Precision::Single },
         })
     }
@@ -72,16 +97,26 @@ impl Frame {
         (self.precision.epsilon() * size).max(tiny(self.precision))
     }
 
+    pub fn is_tilted(&self) -> bool {
+        is_uneven(&self.tilts)
+    }
+
+    /// Of the balanced and scaled matrix, in the caller's order.
+    pub fn entry<S: Wide>(&self, a: &Grid<S>, i: usize, j: usize) -> S {
+        a[(i, j)].shifted(self.lift + self.tilts[j] - self.tilts[i])
+    }
+
     pub fn load<S: Wide>(&self, a: &Grid<S>, with_z: bool) -> Tableau<S> {
-        let h = a.map(|i, j, _| {
-            let (i, j) = (self.order[i], self.order[j]);
-            a[(i, j)].shifted(self.lift + self.tilts[j] - self.tilts[i])
-        });
+        let h = a.map(|i, j, _| self.entry(a, self.order[i], self.order[j]));
         let z = Grid::from_fn(if with_z { a.rows } else { 0 }, a.cols, |i, j| {
             S::real(f64::from(self.order[j] == i))
         });
         Tableau { h, z }
     }
+}
+
+fn is_uneven(tilts: &[i32]) -> bool {
+    tilts.iter().any(|&tilt| tilt != tilts[0])
 }
 
 /// [`Tableau::TINY`] of that precision, at the frame's scale.
@@ -120,30 +155,25 @@ fn isolate<S: Wide>(a: &Grid<S>) -> [Vec<usize>; 3] {
     }
 }
 
-/// The tilts, and ⌊log₂⌋ of the largest entry under them.
-fn balance<S: Wide>(a: &Grid<S>) -> (Vec<i32>, i32) {
-    let (n, sizes): (_, Vec<_>) = (a.rows, a.entries().iter().map(|&x| octaves(x)).collect());
+/// From the octaves of each entry, column by column: tilts within a `limit`, and each row's most octaves under them.
+fn balance(n: usize, sizes: &[Option<i32>], limit: i32) -> (Vec<i32>, Vec<Option<i32>>) {
     let mut tilts = vec![0; n];
     for sweep in 1.. {
-        let size = |i: usize, j: usize| Some(sizes[j * n + i]? + tilts[j] - tilts[i]);
-        let peaks: Vec<_> = (0..n)
-            .map(|line| {
-                [
-                    (0..n).filter_map(|j| size(line, j)).max(),
-                    (0..n).filter_map(|i| size(i, line)).max(),
-                ]
-            })
-            .collect();
-        let steps: Vec<_> = peaks
-            .iter()
-            .map(|&[row, column]| {
-                row.zip(column).map_or(0, |(row, column)| (row - column) / LEAST_IMBALANCE)
-            })
-            .collect();
-        if sweep == MOST_SWEEPS || steps.iter().all(|&step| step == 0) {
-            return (tilts, peaks.iter().filter_map(|&[row, _]| row).max().unwrap_or(0));
+        let (mut rows, mut columns) = (vec![None; n], vec![None; n]);
+        for (j, column) in sizes.chunks_exact(n).enumerate() {
+            for (i, size) in column.iter().enumerate() {
+                let size = size.map(|size| size + tilts[j] - tilts[i]);
+                (rows[i], columns[j]) = (rows[i].max(size), columns[j].max(size));
+            }
         }
-        tilts.iter_mut().zip(steps).for_each(|(tilt, step)| *tilt += step);
+        let step = |line: usize| Some((rows[line]? - columns[line]?) / LEAST_IMBALANCE);
+        let next: Vec<_> = (0..n)
+            .map(|line| (tilts[line] + step(line).unwrap_or(0)).clamp(-limit, limit))
+            .collect();
+        if sweep == MOST_SWEEPS || next == tilts {
+            return (tilts, rows);
+        }
+        tilts = next;
     }
     unreachable!("the last sweep returns")
 }

@@ -83,11 +83,6 @@ impl Rotation {
         firsts.map(|line| line..self.partner(line) + 1)
     }
 
-    /// The largest part of any eigenvalue.
-    pub fn radius(&self) -> f64 {
-        self.values.iter().fold(0.0, |radius, w| w.larger_part().max(radius))
-    }
-
     pub fn partner(&self, line: usize) -> usize {
         self.lines[line].0
     }
@@ -107,6 +102,11 @@ impl Rotation {
         Grid::from_fn(m.rows, m.cols, |i, j| {
             self.mix(i, -1.0, |i| columns.mix(j, 1.0, |j| m[(i, j)].widen()))
         })
+    }
+
+    /// `M G`.
+    pub fn turn_columns<S: Wide>(&self, m: &Grid<S>) -> Grid<Complex64> {
+        Grid::from_fn(m.rows, m.cols, |i, j| self.mix(j, 1.0, |j| m[(i, j)].widen()))
     }
 
     /// Undoes [`enter`](Self::enter).

@@ -6,27 +6,29 @@
 mod balance;
 pub(super) mod blocks;
 mod domain;
+mod eig;
+mod gradient;
 mod iteration;
 mod multishift;
+mod sensitivity;
 mod swap;
 pub(super) mod tableau;
 mod vectors;
 
-use num_complex::{Complex64, ComplexFloat};
+use num_complex::ComplexFloat;
 use rayon::prelude::*;
 
 use self::balance::{Frame, TO_SINGLE};
-use self::blocks::Rotation;
 use self::tableau::Tableau;
 use super::dense::is_within;
-use super::entrywise::{matrix_at, tabulate};
-use super::grid::{Grid, Wide, first_largest, transposed};
+use super::grid::{Grid, Wide, first_largest};
 use super::scalar::{Scalar, with_scalar};
-use super::{Buffer, Host, least_share, parallelism, triangular};
+use super::{Buffer, Host, least_share, parallelism};
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::dense::DenseEngine;
-use crate::engine::schur::{Analytic, Domain, Eigen, Problem, SchurEngine};
-use crate::engine::{Batch, Dtype, Engine, Precision};
+use crate::engine::schur::{Balanced, Domain, Eigen, Problem, Request, SchurEngine, Skew};
+use crate::engine::ties::Ties;
+use crate::engine::{Batch, Engine, Precision};
 use crate::{Failure, status};
 
 /// Gathers each matrix's results, of these `lens`, and its code. Those of a failure are NaN.
@@ -59,14 +61,12 @@ pub(super) fn inherit(codes: &Buffer, index: usize) -> Result<(), Failure> {
 
 fn decompose<T: Scalar>(
     batch: Batch,
-    a: &[T],
-    index: usize,
+    a: &Grid<T::Wide>,
     [permutes, tilts]: [bool; 2],
     with_z: bool,
 ) -> Result<(Frame, Tableau<T::Wide>), Failure> {
-    let a = Grid::read(a, index, batch.order, batch.order);
-    let frame = Frame::fit(&a, T::PRECISION, permutes, tilts)?;
-    let (tableau, par) = (frame.load(&a, with_z), parallelism(batch.count, batch.order));
+    let frame = Frame::fit(a, T::PRECISION, permutes, tilts)?;
+    let (tableau, par) = (frame.load(a, with_z), parallelism(batch.count, batch.order));
     let tableau = if frame.precision == Precision::Single {
         let size = frame.active_size.shifted(TO_SINGLE);
         tableau.converted::<T>(TO_SINGLE).decomposed(size, par)?.converted(-TO_SINGLE)
@@ -76,15 +76,35 @@ fn decompose<T: Scalar>(
     Ok((frame, tableau))
 }
 
-/// An eigenvalue at the caller's scale. That of a pair keeps an imaginary part, as its vector does.
-fn restored(value: Complex64, lift: i32, dtype: Dtype) -> Complex64 {
-    let least = match dtype.precision {
-        _ if dtype.complex || value.im == 0.0 => 0.0,
-        Precision::Single => f32::from_bits(1).into(),
-        Precision::Double => f64::from_bits(1),
-    };
-    let Complex64 { re, im } = value.shifted(-lift);
-    Complex64::new(re, if im.abs() < least { least.copysign(im) } else { im })
+/// One matrix's share of a [`Balanced`].
+struct Record<'a, T> {
+    form: [Vec<T>; 2],
+    frame: &'a Frame,
+    /// At the frame's scale.
+    scales: &'a [f64],
+}
+
+impl<T: Scalar> Record<'_, T> {
+    fn lens(Batch { order: n, dtype, .. }: Batch) -> [usize; 4] {
+        [n * n * dtype.parts(), n * n * dtype.parts(), n, n]
+    }
+
+    /// As real numbers, so that they can be [gathered](each_matrix) together.
+    fn parts(self) -> [Vec<T::Part>; 4] {
+        let ([t, z], real) = (self.form.map(bytemuck::cast_vec), |x: f64| Scalar::narrow(x.into()));
+        let tilts = self.frame.tilts.iter().map(|&tilt| real(tilt.into())).collect();
+        [
+            t,
+            z,
+            tilts,
+            self.scales.iter().map(|scale| real(scale.shifted(-self.frame.lift))).collect(),
+        ]
+    }
+
+    fn gathered([t, z, tilts, scales]: [Buffer<'static>; 4]) -> Balanced<Buffer<'static>> {
+        let tilts = tilts.as_slice::<T::Part>().iter().map(|tilt| tilt.widen().re as i32).collect();
+        Balanced { t, z, tilts: Buffer::Integers(tilts), scales }
+    }
 }
 
 /// `T` and `Z`, with the phases that make them unique.
@@ -104,24 +124,50 @@ fn publish<T: Scalar>(
     is_in_range.then(|| [t.narrowed(), z.narrowed()]).ok_or(Failure::NonFinite)
 }
 
+fn balanced<T: Scalar>(
+    problem: Problem,
+    a: &[T],
+    domain: Domain,
+) -> (Balanced<Buffer<'static>>, Buffer<'static>) {
+    let (batch, n) = (problem.batch, problem.batch.order);
+    let (parts, codes) = each_matrix(batch.count, Record::<T>::lens(batch), |index| {
+        let a = Grid::read(a, index, n, n);
+        let (frame, mut tableau) = decompose::<T>(batch, &a, [true; 2], true)?;
+        let scales = tableau.scales(&frame, Some((&a, T::PRECISION.epsilon())));
+        tableau.restrict(domain, problem, &frame, &scales)?;
+        let form = publish::<T>(tableau, frame.lift, problem.largest_value)?;
+        Ok(Record { form, frame: &frame, scales: &scales }.parts())
+    });
+    (Record::<T>::gathered(parts), codes)
+}
+
 impl SchurEngine for Host {
     fn schur(
         &self,
-        Problem { batch, largest_value }: Problem,
+        Problem { batch, largest_value, .. }: Problem,
         a: &Buffer,
-        domain: Domain,
     ) -> [Buffer<'static>; 3] {
-        let ([t, z], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [batch.order.pow(2); 2], |index| {
-            let (frame, mut tableau) = decompose::<T>(batch, a.as_slice(), index, [true, false], true)?;
-            tableau.restrict(domain, &frame, batch.dtype.precision.epsilon())?;
+        let n = batch.order;
+        let ([t, z], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [n * n; 2], |index| {
+            let a = Grid::read::<T>(a.as_slice(), index, n, n);
+            let (frame, tableau) = decompose::<T>(batch, &a, [true, false], true)?;
             publish::<T>(tableau, frame.lift, largest_value)
         }));
         [t, z, codes]
     }
 
+    fn balanced_schur(
+        &self,
+        problem: Problem,
+        a: &Buffer,
+        domain: Domain,
+    ) -> (Balanced<Buffer<'static>>, Buffer<'static>) {
+        with_scalar!(problem.batch.dtype, T => balanced::<T>(problem, a.as_slice(), domain))
+    }
+
     fn reorder(
         &self,
-        Problem { batch, largest_value }: Problem,
+        Problem { batch, largest_value, .. }: Problem,
         [t, z, codes]: [&Buffer; 3],
         chosen: &Buffer,
     ) -> [Buffer<'static>; 3] {
@@ -136,123 +182,49 @@ impl SchurEngine for Host {
         [t, z, codes]
     }
 
-    fn eig(
-        &self,
-        Problem { batch, largest_value }: Problem,
-        a: &Buffer,
-        balances: bool,
-        with_vectors: bool,
-    ) -> Eigen<Buffer<'static>> {
-        let (n, entries) = (batch.order, batch.order.pow(2) * usize::from(with_vectors));
-        let ([values_re, values_im, vectors_re, vectors_im], codes) = with_scalar!(batch.dtype, T => each_matrix(batch.count, [n, n, entries, entries], |index| {
-            let (frame, tableau) = decompose::<T>(batch, a.as_slice(), index, [balances; 2], with_vectors)?;
-            let values: Vec<_> = blocks::eigenvalues(&tableau.h).iter().map(|w| restored(*w, frame.lift, batch.dtype)).collect();
-            if !values.iter().all(|&w| is_within(w, largest_value)) {
-                return Err(Failure::NonFinite);
-            }
-            let vectors = with_vectors.then(|| tableau.eigenvectors(&frame, parallelism(batch.count, n)));
-            let [w_re, w_im] = parts::<<T as Scalar>::Part>(&values, n);
-            let [v_re, v_im] = parts(vectors.as_ref().map_or(&[], Grid::entries), n);
-            Ok([w_re, w_im, v_re, v_im])
-        }));
-        Eigen {
-            values: [values_re, values_im],
-            vectors: with_vectors.then_some([vectors_re, vectors_im]),
-            codes,
-        }
+    fn eig(&self, problem: Problem, a: &Buffer, request: Request) -> Eigen<Buffer<'static>> {
+        with_scalar!(problem.batch.dtype, T => eig::eig::<T>(problem, a.as_slice(), request))
     }
 
     fn similarity(
         &self,
-        problem: Problem,
-        z: &Buffer<'static>,
+        Problem { batch, largest_value, .. }: Problem,
+        Balanced { z, tilts, .. }: &Balanced<Buffer<'static>>,
         m: Buffer<'static>,
         codes: &Buffer,
     ) -> [Buffer<'static>; 2] {
-        let Problem { batch, largest_value } = problem;
         let left = self.matmul(batch.product(Plain, Plain), z, &m);
         let product = self.matmul(batch.product(Plain, Adjoint), &left, z);
-        self.screen_results(batch.into(), product, Some(codes), largest_value)
+        let value = self.rescale(batch.into(), Plain, &product, [(tilts, 1), (tilts, -1)]);
+        self.screen_results(batch.into(), value, Some(codes), largest_value)
     }
 
-    fn twists(
+    fn moduli(&self, batch: Batch, t: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => Scalar::buffer(gradient::moduli::<T>(batch, t.as_slice())))
+    }
+
+    fn null_lines(&self, batch: Batch, t: &Buffer) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => T::buffer(gradient::null_lines::<T>(batch, t.as_slice())))
+    }
+
+    fn skew(
         &self,
         batch: Batch,
         t: &Buffer,
-        c: &Buffer<'static>,
-        tie_tolerance: f64,
+        [c, scales]: [&Buffer<'static>; 2],
+        ties: Ties,
+        step: Skew<Buffer<'static>>,
     ) -> Buffer<'static> {
-        let n = batch.order;
-        with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
-            let rotation = Rotation::of(&Grid::<f64>::read(t.as_slice::<T>(), index, n, n));
-            let [t, c] = [t, c].map(|m| matrix_at::<T>(m.as_slice(), index, n));
-            let tied = tie_tolerance * rotation.radius();
-            move |i, col| {
-                let j = rotation.partner(i);
-                let sum = t(i, j).re + t(j, i).re;
-                let size: f64 = [c(i, i), c(i, j), c(j, i), c(j, j)].iter().map(|x| x.norm()).sum();
-                let is_felt = (c(i, j) - c(j, i)).norm() > tie_tolerance * size;
-                if i == col && is_felt && sum.abs() > tied { (c(i, j) - c(j, i)) / sum / 2.0 } else { Complex64::ZERO }
-            }
-        })))
+        with_scalar!(batch.dtype, T => {
+            T::buffer(gradient::skew(batch, [t.as_slice(), c.as_slice()], scales.as_slice(), ties, &step))
+        })
     }
 
-    fn eig_core(
+    fn project_vector_grads(
         &self,
         batch: Batch,
-        lines: [Buffer<'static>; 2],
-        products: Option<[Buffer<'static>; 2]>,
-        tie_tolerance: f64,
+        operands: [&Buffer<'static>; 2],
     ) -> Buffer<'static> {
-        let n = batch.order;
-        with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
-            let [w, gw] = lines.each_ref().map(|line| &line.as_slice::<T>()[index * n..][..n]);
-            let products = products.as_ref().map(|pair| pair.each_ref().map(|m| matrix_at::<T>(m.as_slice(), index, n)));
-            let tied = tie_tolerance * w.iter().fold(0.0, |radius, w| w.widen().norm().max(radius));
-            move |i, j| match (w[j].widen() - w[i].widen(), products) {
-                _ if i == j => gw[j].widen(),
-                (gap, Some([k, gram])) if gap.norm() > tied => (k(i, j) - gram(i, j) * k(j, j).re).over(gap.conj()),
-                _ => Complex64::ZERO,
-            }
-        })))
+        with_scalar!(batch.dtype, T => T::buffer(gradient::project_vector_grads(batch, operands.map(Buffer::as_slice))))
     }
-
-    fn commutator(
-        &self,
-        batch: Batch,
-        t: &Buffer,
-        c: Buffer<'static>,
-        tie_tolerance: f64,
-    ) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => triangular::commutator::<T>(batch, t.as_slice(), c.as_slice(), tie_tolerance))
-    }
-
-    fn sylvester(
-        &self,
-        forms: [(Batch, &Buffer); 2],
-        codes: [&Buffer; 2],
-        c: Buffer<'static>,
-        tolerance: f64,
-    ) -> [Buffer<'static>; 2] {
-        with_scalar!(forms[0].0.dtype, T => triangular::sylvester::<T>(forms, codes, c.as_slice(), tolerance))
-    }
-
-    fn function(
-        &self,
-        batch: Batch,
-        t: &Buffer<'static>,
-        codes: &Buffer,
-        function: &Analytic,
-        half: usize,
-    ) -> [Buffer<'static>; 2] {
-        with_scalar!(batch.dtype, T => triangular::function::<T>(batch, t.as_slice(), codes, function, half))
-    }
-}
-
-/// The real and the imaginary parts of `columns` of length `n`, in row-major order.
-fn parts<P: Scalar>(columns: &[Complex64], n: usize) -> [Vec<P>; 2] {
-    [
-        transposed(columns, n, |x| P::narrow(x.re.into())),
-        transposed(columns, n, |x| P::narrow(x.im.into())),
-    ]
 }

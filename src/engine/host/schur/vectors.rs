@@ -13,18 +13,41 @@ use num_complex::Complex64;
 use super::balance::Frame;
 use super::blocks::{Rotation, floored};
 use super::tableau::Tableau;
-use crate::engine::host::grid::{Grid, Wide, first_largest, octaves};
+use crate::engine::host::grid::{Grid, Wide, first_largest, norm, octaves};
 
 /// An eigenvector is scaled down before an entry exceeds 2 to this power.
 const HEADROOM: i32 = 10;
 /// Diagonal blocks that are solved for, before one product passes them on to the rows above.
 const BLOCKS_PER_BAND: usize = 12;
+/// Roundings of an eigenvalue's scale within which a gap and a coupling are both noise.
+pub(super) const NOISE: f64 = 16.0;
+/// The largest residual of a vector that was found under a balance, over `ε√n` times the largest entry.
+const MOST_RESIDUAL: f64 = 16.0;
+
+/// Whether undoing a balance has magnified the errors of the `vectors` of `a`.
+pub(super) fn are_spoiled<S: Wide>(
+    a: &Grid<S>,
+    values: &[Complex64],
+    vectors: &Grid<Complex64>,
+    epsilon: f64,
+) -> bool {
+    let down = -octaves(a.peak()).unwrap_or(0);
+    let images = a.converted::<Complex64>(down).times(vectors);
+    values.iter().map(|value| value.shifted(down)).enumerate().any(|(j, value)| {
+        let residual = images
+            .column(j)
+            .iter()
+            .zip(vectors.column(j))
+            .map(|(image, v)| (image - v * value).norm());
+        norm(residual) > MOST_RESIDUAL * epsilon * (a.rows as f64).sqrt() * value.norm().max(1.0)
+    })
+}
 
 impl<S: Wide> Tableau<S> {
-    /// Unit columns, with the balance of the `frame` undone.
-    pub(super) fn eigenvectors(self, frame: &Frame, par: Par) -> Grid<Complex64> {
+    /// Unit columns, with the balance of the `frame` undone. Each eigenvalue has its own level of `noise`.
+    pub(super) fn eigenvectors(self, frame: &Frame, noise: &[f64], par: Par) -> Grid<Complex64> {
         let (n, tilts, rotation) = (self.h.rows, &frame.tilts, Rotation::of(&self.h));
-        let of_form = self.vectors_of_form(&rotation, frame, par);
+        let of_form = self.vectors_of_form(&rotation, frame, noise, par);
         let Self { h: mut packed, z } = self;
         triangular::matmul(
             packed.view_mut(),
@@ -52,7 +75,13 @@ impl<S: Wide> Tableau<S> {
     }
 
     /// The eigenvectors of `H`, which make an upper triangle.
-    fn vectors_of_form(&self, rotation: &Rotation, frame: &Frame, par: Par) -> Grid<S> {
+    fn vectors_of_form(
+        &self,
+        rotation: &Rotation,
+        frame: &Frame,
+        noise: &[f64],
+        par: Par,
+    ) -> Grid<S> {
         let mut x = Grid::from_fn(self.h.rows, self.h.rows, |_, _| S::zero());
         let blocks: Vec<_> = rotation.blocks().collect();
         for (index, band) in blocks.chunks(BLOCKS_PER_BAND).enumerate().rev() {
@@ -60,12 +89,14 @@ impl<S: Wide> Tableau<S> {
             for own in &blocks[index * BLOCKS_PER_BAND..] {
                 let mut vector = Vector::in_columns(&mut x, own.clone());
                 let value = rotation.values[own.start];
-                let floor = frame.resolution(value.l1_norm());
+                let (floor, noise) =
+                    (frame.resolution(value.l1_norm()), noise[own.start].max(noise[own.end - 1]));
+                let eigenvalue = Eigenvalue { line: own.start, value, floor, noise };
                 for block in band.iter().rev().filter(|block| block.start <= own.start) {
                     let solved = if block == own {
                         [Complex64::ONE, Complex64::ZERO]
                     } else {
-                        vector.solve(&self.h, rotation, block, value, floor)
+                        vector.solve(&self.h, rotation, block, eigenvalue)
                     };
                     for line in block.clone() {
                         vector.set(line, rotation.mix(line, 1.0, |i| solved[i - block.start]));
@@ -79,6 +110,17 @@ impl<S: Wide> Tableau<S> {
         }
         x
     }
+}
+
+#[derive(Clone, Copy)]
+struct Eigenvalue {
+    line: usize,
+    value: Complex64,
+    /// No divisor is below this.
+    floor: f64,
+    /// A gap and a coupling that are both within this have no quotient. It would make the vectors of a repeated
+    /// eigenvalue dependent.
+    noise: f64,
 }
 
 /// One eigenvector. The entries that are not solved for yet hold the sums of their rows so far.
@@ -105,21 +147,25 @@ impl<'a, S: Wide> Vector<'a, S> {
         self.imaginary.get_mut(i).into_iter().for_each(|im| *im = S::real(x.im));
     }
 
-    /// The entries in the lines of a `block` of `t`, in the coordinates that make that triangular. No divisor is below
-    /// the `floor`, so that noise between equal eigenvalues is not taken for a Jordan block.
+    /// The entries in the lines of a `block` of `t`, in the coordinates that make that triangular.
     fn solve(
         &mut self,
         t: &Grid<S>,
         rotation: &Rotation,
         block: &Range<usize>,
-        value: Complex64,
-        floor: f64,
+        own: Eigenvalue,
     ) -> [Complex64; 2] {
         let (first, last) = (block.start, block.end - 1);
         let mut x = [Complex64::ZERO; 2];
         block.clone().for_each(|line| x[line - first] = rotation.mix(line, -1.0, |i| self.get(i)));
         for line in block.clone().rev() {
-            let (slot, divisor) = (line - first, floored(value - rotation.values[line], floor));
+            let (slot, gap) = (line - first, own.value - rotation.values[line]);
+            if gap.l1_norm() <= own.noise
+                && x[slot].l1_norm() <= own.noise * self.get(own.line).l1_norm()
+            {
+                x[slot] = Complex64::ZERO;
+            }
+            let divisor = floored(gap, own.floor);
             let growth = octaves(x[slot]).zip(octaves(divisor)).map(|(sum, divisor)| sum - divisor);
             if let Some(excess) = growth.filter(|&excess| excess > HEADROOM) {
                 self.entries

@@ -1,21 +1,25 @@
 //! Equations and functions of Schur forms on the CPU, in the complex basis that makes them triangular.
 
+mod decouple;
+mod function;
 mod parlett;
 mod power;
 mod recurrence;
 mod taylor;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use num_complex::{Complex, Complex64};
 
-use num_complex::Complex64;
-
-use super::grid::{Grid, Wide};
+use super::entrywise::vector_at;
+use super::grid::{Grid, Wide, probe};
+use super::scalar::{Scalar, with_scalar};
 use super::schur::blocks::Rotation;
 use super::schur::{each_matrix, inherit};
-use super::{Buffer, Scalar};
-use crate::engine::Batch;
-use crate::engine::schur::Analytic;
-use crate::{Failure, MatrixFn};
+use super::{Buffer, Host};
+use crate::engine::dense::Extents;
+use crate::engine::ties::Ties;
+use crate::engine::triangular::{Analytic, Lines, Pass, TriangularEngine};
+use crate::engine::{Batch, Precision};
+use crate::{Failure, status};
 
 type Triangle = Grid<Complex64>;
 
@@ -26,31 +30,139 @@ fn triangle<T: Scalar>(t: &[T], index: usize, n: usize) -> (Rotation, Triangle) 
     (rotation, triangle)
 }
 
-pub(super) fn commutator<T: Scalar>(
+impl TriangularEngine for Host {
+    fn complex_form(&self, batch: Batch, form: [&Buffer; 2]) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype, T => match T::PRECISION {
+            Precision::Single => complex_form::<T, Complex<f32>>(batch, form.map(Buffer::as_slice)),
+            Precision::Double => complex_form::<T, Complex64>(batch, form.map(Buffer::as_slice)),
+        })
+    }
+
+    fn decouple(
+        &self,
+        batch: Batch,
+        operands: [&Buffer<'static>; 2],
+        lines: Lines<Buffer>,
+        ties: Ties,
+    ) -> [Buffer<'static>; 3] {
+        with_scalar!(batch.dtype, T => {
+            decouple::decouple::<T>(batch, operands.map(Buffer::as_slice), [lines.scales, lines.levels].map(Buffer::as_slice), ties)
+        })
+    }
+
+    fn resolve_rows(
+        &self,
+        batch: Batch,
+        [s, lengths]: [&Buffer<'static>; 2],
+        c: Buffer<'static>,
+        lines: Lines<Buffer>,
+        ties: Ties,
+    ) -> Buffer<'static> {
+        let lines = [lines.scales, lines.levels, lengths];
+        with_scalar!(batch.dtype, T => {
+            decouple::resolve_rows::<T>(batch, [s, &c].map(Buffer::as_slice), lines.map(Buffer::as_slice), ties)
+        })
+    }
+
+    fn commutator(
+        &self,
+        batch: Batch,
+        t: &Buffer,
+        c: Buffer<'static>,
+        scales: &Buffer<'static>,
+        ties: Ties,
+    ) -> Buffer<'static> {
+        with_scalar!(batch.dtype, T => commutator::<T>(batch, [t, &c].map(Buffer::as_slice), scales.as_slice(), ties))
+    }
+
+    fn sylvester(
+        &self,
+        forms: [(Batch, &Buffer); 2],
+        codes: [&Buffer; 2],
+        c: Buffer<'static>,
+        tolerance: f64,
+    ) -> [Buffer<'static>; 2] {
+        with_scalar!(forms[0].0.dtype, T => sylvester::<T>(forms, codes, c.as_slice(), tolerance))
+    }
+
+    fn weigh_by_scales(
+        &self,
+        extents: Extents,
+        x: Option<&Buffer<'static>>,
+        scales: [&Buffer<'static>; 2],
+    ) -> Buffer<'static> {
+        with_scalar!(extents.dtype, T => {
+            T::buffer(weigh_by_scales(extents, x.map(Buffer::as_slice), scales.map(Buffer::as_slice)))
+        })
+    }
+
+    fn screen_growth(
+        &self,
+        extents: Extents,
+        norms: [&Buffer<'static>; 2],
+        codes: &Buffer<'static>,
+        bound: f64,
+    ) -> Buffer<'static> {
+        let is_bounded = |index: usize| {
+            with_scalar!(extents.dtype.real(), T => {
+                let [before, after] = norms.map(|norms| norms.as_slice::<T>()[index].widen().re);
+                after.is_finite() && after <= bound * before
+            })
+        };
+        let screened = |(index, &code): (usize, &i32)| {
+            if code == status::OK && !is_bounded(index) { Failure::Singular as i32 } else { code }
+        };
+        Buffer::Integers(codes.as_slice().iter().enumerate().map(screened).collect())
+    }
+
+    fn function(
+        &self,
+        batch: Batch,
+        t: &Buffer<'static>,
+        codes: &Buffer,
+        function: &Analytic,
+        pass: Pass,
+    ) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype, T => function::function::<T>(batch, t.as_slice(), codes, function, pass))
+    }
+}
+
+/// `C` is the complex type of the precision of `T`.
+fn complex_form<T: Scalar, C: Scalar>(
+    Batch { count, order: n, .. }: Batch,
+    [t, z]: [&[T]; 2],
+) -> [Buffer<'static>; 2] {
+    let (form, _) = each_matrix(count, [n * n; 2], |index| {
+        let (rotation, t) = triangle(t, index, n);
+        Ok([t, rotation.turn_columns(&Grid::<T::Wide>::read(z, index, n, n))]
+            .map(|m| m.narrowed::<C>()))
+    });
+    form
+}
+
+fn commutator<T: Scalar>(
     batch: Batch,
-    t: &[T],
-    c: &[T],
-    tie_tolerance: f64,
+    [t, c]: [&[T]; 2],
+    scales: &[T::Part],
+    ties: Ties,
 ) -> Buffer<'static> {
     let n = batch.order;
     let ([w], _) = each_matrix(batch.count, [n * n], |index| {
-        let (rotation, t) = triangle(t, index, n);
-        let (c, tied) = (
-            rotation.enter(&Grid::<T::Wide>::read(c, index, n, n), &rotation),
-            tie_tolerance * rotation.radius(),
-        );
-        let w = recurrence::fill_upper(n, |w, i, j| match t[(j, j)] - t[(i, i)] {
-            gap if gap.larger_part() > tied && rotation.partner(i) != j => {
-                (c[(i, j)] + recurrence::commuted(&t, w, i, j)).over(gap)
+        let ((rotation, t), scale) = (triangle(t, index, n), vector_at(scales, index, n));
+        let c = rotation.enter(&Grid::<T::Wide>::read(c, index, n, n), &rotation);
+        let w = recurrence::fill_upper(n, |w, i, j| {
+            let (gap, size) = (t[(j, j)] - t[(i, i)], t[(i, i)].norm().max(t[(j, j)].norm()));
+            if rotation.partner(i) == j || ties.is_tie(gap.norm(), scale(i).max(scale(j)), size) {
+                return Complex64::ZERO;
             }
-            _ => Complex64::ZERO,
+            (c[(i, j)] + recurrence::commuted(&t, w, i, j)).over(gap)
         });
         Ok([rotation.leave(&w, &rotation).narrowed::<T>()])
     });
     w
 }
 
-pub(super) fn sylvester<T: Scalar>(
+fn sylvester<T: Scalar>(
     forms: [(Batch, &Buffer); 2],
     codes: [&Buffer; 2],
     c: &[T],
@@ -61,8 +173,9 @@ pub(super) fn sylvester<T: Scalar>(
         codes.iter().try_for_each(|codes| inherit(codes, index))?;
         let [(rows, a), (cols, b)] =
             forms.map(|(batch, t)| triangle::<T>(t.as_slice(), index, batch.order));
-        let limit = tolerance * rows.radius().max(cols.radius());
-        if rows.values.iter().any(|a| cols.values.iter().any(|b| (a + b).larger_part() <= limit)) {
+        let cancel =
+            |a: &Complex64, b: &Complex64| (a + b).larger_part() <= tolerance * a.larger_part();
+        if rows.values.iter().any(|a| cols.values.iter().any(|b| cancel(a, b))) {
             return Err(Failure::Singular);
         }
         let mut x = rows.enter(&Grid::<T::Wide>::read(c, index, n, m), &cols);
@@ -72,48 +185,18 @@ pub(super) fn sylvester<T: Scalar>(
     [x, codes]
 }
 
-pub(super) fn function<T: Scalar>(
-    batch: Batch,
-    t: &[T],
-    codes: &Buffer,
-    function: &Analytic,
-    half: usize,
-) -> [Buffer<'static>; 2] {
-    let n = batch.order;
-    let ([value], codes) = each_matrix(batch.count, [n * n], |index| {
-        inherit(codes, index)?;
-        let (rotation, t) = triangle(t, index, n);
-        let value = match function {
-            Analytic::Named(MatrixFn::Sign) => recurrence::sign(&t),
-            Analytic::Named(MatrixFn::Sqrt) => power::sqrt(&t),
-            Analytic::Named(MatrixFn::Log) => power::log_or_power(&t, None, half)?,
-            &Analytic::Named(MatrixFn::Pow(p)) => power::log_or_power(&t, Some(p), half)?,
-            Analytic::Named(MatrixFn::Exp) => unreachable!("the exponential needs no Schur form"),
-            Analytic::Sampled(f) => {
-                // A panic must not take down the thread on which a framework runs its queue.
-                let f =
-                    |z| catch_unwind(AssertUnwindSafe(|| f(z))).unwrap_or_else(|_| Scalar::nan());
-                let value = parlett::apply(&t, half, &f)?;
-                // A gradient takes the real part in any case.
-                if !batch.dtype.complex && half == n && !is_real(&rotation, &value, &f) {
-                    return Err(Failure::NoRealResult);
-                }
-                value
-            }
-        };
-        let value = rotation.leave(&value, &rotation);
-        Ok([value.narrowed::<T>()])
-    });
-    [value, codes]
-}
-
-/// Whether the `value` of `f` on a real form is real. Where that is all noise, `f` itself is asked: it must
-/// commute with conjugation at and beside each eigenvalue.
-fn is_real(rotation: &Rotation, value: &Triangle, f: taylor::Function) -> bool {
-    let (value, tolerance) = (rotation.leave(value, rotation), f64::EPSILON.sqrt());
-    let commutes = |z: Complex64| {
-        (f(Complex64::new(z.re, 0.0 - z.im)) - f(z).conj()).norm() <= tolerance * f(z).norm()
+fn weigh_by_scales<T: Scalar>(
+    Extents { count, rows, cols, .. }: Extents,
+    x: Option<&[T]>,
+    [of_rows, of_cols]: [&[T::Part]; 2],
+) -> Vec<T> {
+    let entry = |at: usize| {
+        let scales = [of_rows[at / cols], of_cols[at / (rows * cols) * cols + at % cols]];
+        let [own, other] = scales.map(|scale| scale.widen().re.sqrt());
+        T::narrow(
+            x.map_or_else(|| probe(at % (rows * cols)).into(), |x| x[at].widen())
+                * own.hypot(other),
+        )
     };
-    value.map(|_, _, x| x.im.into()).peak() <= tolerance * value.peak()
-        || rotation.values.iter().all(|&w| commutes(w) && commutes(w + 1e-3 * w.norm().max(1.0)))
+    (0..count * rows * cols).map(entry).collect()
 }

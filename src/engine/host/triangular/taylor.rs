@@ -106,14 +106,14 @@ fn radii(center: Complex64, spread: f64, size: f64) -> impl Iterator<Item = f64>
         .take_while(move |&radius| radius > least)
 }
 
-/// `f(T)`, given one circle that serves.
-pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> Triangle {
+/// `f(T)`, given one circle that serves, and the error of its entries above the diagonal.
+pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> (Triangle, f64) {
     let (n, center) = (t.rows, known.center);
     let values: Vec<_> = (0..n).map(|i| t[(i, i)]).collect();
     let m = t.map(|i, j, x| if i == j { x - center } else { x });
     let size = m.peak();
     if size == 0.0 {
-        return Grid::identity(n).map(|_, _, x| x * f(center));
+        return (Grid::identity(n).map(|_, _, x| x * f(center)), 0.0);
     }
 
     // log₂ of the norm of each power, from its action on one vector.
@@ -124,17 +124,21 @@ pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> Triangle {
         probe = m.times(&probe.map(|_, _, x| x / peak));
         octaves.push(octaves[octaves.len() - 1] + probe.peak().log2());
     }
+    // log₂ of the error above the diagonal, which the constant term does not reach.
     let error = |circle: &Circle| {
         let terms = octaves
             .iter()
             .enumerate()
+            .skip(1)
             .map(|(k, octaves)| octaves - k as f64 * circle.radius.log2());
-        circle.noise.log2() + terms.fold(0.0, f64::max)
+        circle.noise.log2() + terms.fold(f64::NEG_INFINITY, f64::max)
     };
     let others = radii(center, enclose(&values).1, size)
         .filter_map(|radius| Circle::new(center, radius, values[0], f));
-    let circles = others.chain([known]);
-    let circle = circles.min_by(|a, b| error(a).total_cmp(&error(b))).expect("there is one");
+    let circles: Vec<_> = others.chain([known]).collect();
+    // A larger circle knows the high coefficients better. They count for more once a balance is undone.
+    let least = circles.iter().map(error).fold(f64::INFINITY, f64::min);
+    let circle = circles.iter().find(|circle| error(circle) <= least + 1.0).unwrap_or(&circles[0]);
 
     // Coefficients that are only noise would be magnified by a matrix far from normal.
     let coefficients: Vec<_> = (0..SAMPLES - GUARDS).map(|k| circle.coefficient(k)).collect();
@@ -146,5 +150,5 @@ pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> Triangle {
     let series = coefficients[..terms].iter().rfold(m.map(|_, _, _| Complex64::ZERO), |sum, &c| {
         scaled.times(&sum).map(|i, j, x| if i == j { x + c } else { x })
     });
-    series.map(|i, j, x| if i == j { f(values[i]) } else { x })
+    (series.map(|i, j, x| if i == j { f(values[i]) } else { x }), error(circle).exp2())
 }

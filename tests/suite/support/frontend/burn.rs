@@ -218,7 +218,7 @@ impl Frontend for Burn {
     fn funm(
         a: &Operand<Tensor<3>>,
         view: View,
-        f: impl FnOnce(Tensor<3>) -> Tensor<3>,
+        f: impl FnOnce(Tensor<3>) -> Tensor<3> + Clone,
         df: impl FnOnce(Tensor<3>) -> Tensor<3>,
     ) -> Result<super::Outcome<Self>, Refusal> {
         refusal(|| on_either!(a, a => viewed(a, view).funm_with_status(f, df)))

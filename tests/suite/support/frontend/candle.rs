@@ -199,7 +199,7 @@ impl Frontend for Candle {
     fn funm(
         a: &Operand<Tensor>,
         view: View,
-        f: impl FnOnce(Tensor) -> Tensor,
+        f: impl FnOnce(Tensor) -> Tensor + Clone,
         df: impl FnOnce(Tensor) -> Tensor,
     ) -> Result<super::Outcome<Self>, Refusal> {
         let (f, df) = (|w| Ok(f(w)), |w| Ok(df(w)));

@@ -2,7 +2,7 @@
 
 use eigencube::{Complex, Uplo};
 
-use super::{Frontend, Operand, Refusal};
+use super::{Frontend, Operand, Outcome, Refusal};
 
 /// Which view is factored.
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +63,7 @@ pub trait LdlFrontend: Frontend {
     fn status(ldl: &Self::Ldl) -> Self::Status;
     fn solve(ldl: &Self::Ldl, b: &Operand<Self::Tensor>) -> Result<Operand<Self::Tensor>, Refusal>;
     fn solve_status(ldl: &Self::Ldl, b: &Self::Tensor) -> Self::Status;
+    fn solve_with_status(ldl: &Self::Ldl, b: &Operand<Self::Tensor>) -> Outcome<Self>;
     fn slogdet(ldl: &Self::Ldl) -> (Operand<Self::Tensor>, Self::Tensor);
     fn inertia(ldl: &Self::Ldl, tolerance: f64) -> Result<Vec<i64>, Refusal>;
     /// `L`, `D` and the permutations.
@@ -142,6 +143,19 @@ mod on_burn {
         fn solve_status(ldl: &Self::Ldl, b: &Tensor<3>) -> Self::Status {
             let Factored::Real(ldl) = ldl else { panic!("b is real") };
             ldl.solve_with_status(b.clone()).status
+        }
+
+        fn solve_with_status(ldl: &Self::Ldl, b: &Operand<Tensor<3>>) -> super::Outcome<Self> {
+            match ldl {
+                Factored::Real(ldl) => {
+                    let x = ldl.solve_with_status(b.re.clone());
+                    super::Outcome { value: Operand::real(x.value), status: x.status }
+                }
+                Factored::Complex(ldl) => {
+                    let x = ldl.solve_with_status(complex(b).unwrap());
+                    super::Outcome { value: x.value.into(), status: x.status }
+                }
+            }
         }
 
         fn slogdet(ldl: &Self::Ldl) -> (Operand<Tensor<3>>, Tensor<3>) {
@@ -245,6 +259,19 @@ mod on_candle {
         fn solve_status(ldl: &Self::Ldl, b: &Tensor) -> Self::Status {
             let Factored::Real(ldl) = ldl else { panic!("b is real") };
             ldl.solve_with_status(b).unwrap().status
+        }
+
+        fn solve_with_status(ldl: &Self::Ldl, b: &Operand<Tensor>) -> super::Outcome<Self> {
+            match ldl {
+                Factored::Real(ldl) => {
+                    let x = ldl.solve_with_status(&b.re).unwrap();
+                    super::Outcome { value: Operand::real(x.value), status: x.status }
+                }
+                Factored::Complex(ldl) => {
+                    let x = ldl.solve_with_status(&complex(b).unwrap()).unwrap();
+                    super::Outcome { value: x.value.into(), status: x.status }
+                }
+            }
         }
 
         fn slogdet(ldl: &Self::Ldl) -> (Operand<Tensor>, Tensor) {

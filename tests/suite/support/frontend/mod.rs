@@ -196,7 +196,7 @@ pub trait Frontend: Debug + Sized {
     fn funm(
         a: &Operand<Self::Tensor>,
         view: View,
-        f: impl FnOnce(Self::Tensor) -> Self::Tensor,
+        f: impl FnOnce(Self::Tensor) -> Self::Tensor + Clone,
         df: impl FnOnce(Self::Tensor) -> Self::Tensor,
     ) -> Result<Outcome<Self>, Refusal>;
     fn complex(
