@@ -10,6 +10,7 @@ mod burn_only;
 #[cfg(feature = "candle")]
 mod candle_only;
 mod complex;
+mod defaults;
 mod eigh;
 mod endurance;
 mod expm;
@@ -18,6 +19,8 @@ mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
 mod ldl;
+mod reference;
 mod schur;
 mod spectral;
 mod support;
+mod sweeps;

@@ -24,6 +24,7 @@ macro_rules! with_every_test {
             accurate_on_arbitrary_batches,
             accurate_in_a_batch_above_65535,
             accurate_where_squares_underflow,
+            accurate_where_a_null_space_hides_a_tiny_line,
             reads_one_triangle,
             non_finite_matrices_fail_alone,
             extreme_scales_work_until_the_values_overflow,
@@ -175,6 +176,22 @@ fn accurate_on_both_sides_of_each_threshold(subject: &dyn Subject) {
             }
         }
     }
+}
+
+/// A covariance of low rank with one feature that is nearly constant, whose variance is far under the rounding errors
+/// of the zero eigenvalues.
+fn accurate_where_a_null_space_hides_a_tiny_line(subject: &dyn Subject) {
+    let (dtype, tiny) = (Dtype::F32, 2f64.powi(-40));
+    let largest = if crate::support::IS_ON_HARDWARE { 200 } else { 65 };
+    let n = [largest, 13, 3].into_iter().find(|&n| subject.fits(dtype, n)).unwrap();
+    let batch = [0, 1, 2, 3].map(|seed| -> Dense {
+        let low_rank = Kind::RankDeficient.sample(dtype, n - 1, seed);
+        Mat::from_fn(n, n, |i, j| match i.max(j) < n - 1 {
+            true => low_rank[(i, j)],
+            false => (tiny * f64::from(i == j)).into(),
+        })
+    });
+    assert_decomposes_all(subject, dtype, &batch, "a tiny line");
 }
 
 fn values_alone_match_the_reference(subject: &dyn Subject) {

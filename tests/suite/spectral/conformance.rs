@@ -19,6 +19,7 @@ macro_rules! with_every_test {
             principal_values_are_accurate,
             scalars_are_accurate_over_the_whole_range,
             semidefinite_matrices_are_ordinary,
+            one_vast_eigenvalue_spares_the_others,
             failures_name_their_cause_and_stay_with_their_matrix,
             floors_raise_eigenvalues,
         );
@@ -138,6 +139,26 @@ fn assert_semidefinite_is_ordinary(subject: &dyn Subject, dtype: Dtype, n: usize
         (MatrixFn::Sign, Failure::NoPrincipalValue),
     ] {
         of(function).iter().for_each(|mapped| assert_blank(mapped, failure, dtype, &context));
+    }
+}
+
+/// At the scale of the vast one, the logarithm would be singular and the exponential would have no digit.
+fn one_vast_eigenvalue_spares_the_others(subject: &dyn Subject) {
+    for (dtype, n) in shapes(subject) {
+        let vast = 64.0 / dtype.epsilon();
+        let diagonal = |first: f64, rest: f64| -> Dense {
+            Mat::from_fn(n, n, |i, j| {
+                (f64::from(i == j) * if i == 0 { first } else { rest }).into()
+            })
+        };
+        for (function, a, expected) in [
+            (MatrixFn::Log, diagonal(vast, 2.0), diagonal(vast.ln(), 2f64.ln())),
+            (MatrixFn::Exp, diagonal(-vast, -1.0), diagonal(0.0, (-1f64).exp())),
+        ] {
+            let mapped = subject.apply(function, View::LOWER, dtype, &[a]);
+            let context = format!("{function:?}, {dtype:?}, order {n}");
+            assert_near(mapped[0].ok(), &expected, dtype.tolerance(n), &context);
+        }
     }
 }
 
