@@ -142,7 +142,7 @@ fn indefinite(call @ &Call { gpu, batch, ref any }: &Call) {
         ldl::count(gpu, spec, &factors, count);
     }
     ldl::screen(gpu, spec, &a, any);
-    if batch.lines() * 8 <= MAX_ENTRIES {
+    if batch.count * batch.order * 8 <= MAX_ENTRIES {
         ldl::solve_status(gpu, spec, &factors);
     }
     ldl::determinant(gpu, spec, &factors);

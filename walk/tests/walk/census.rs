@@ -177,8 +177,10 @@ fn schur_ends_if_the_device_never_finishes_or_has_failed() {
         let matrices = Matrices::dense(any, batch.order, batch.order);
         let problem = schur::Problem { batch, matrices, largest_value: 1e30 };
         let relay = Arc::new(Stuck { words, reads: AtomicU16::new(0) });
-        let (plan, domain) = (schur::Plan::MultiBlock, schur::Domain::Root);
-        recorder.record(relay, |gpu| schur::schur(gpu, plan, &problem, domain)).unwrap();
+        let purpose = schur::Purpose { domain: schur::Domain::Root, lenience: 0.0 };
+        recorder
+            .record(relay, |gpu| schur::balanced(gpu, schur::Plan::MultiBlock, &problem, purpose))
+            .unwrap();
         assert!(!recorder.arrived().is_empty());
     }
 }
