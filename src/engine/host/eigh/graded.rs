@@ -39,10 +39,14 @@ impl Grading {
     ) -> Option<Self> {
         let (n, sizes) = (values.len(), values.iter().map(|w| w.widen().re.abs()));
         let (nearest, widest) = (sizes.clone().fold(f64::INFINITY, f64::min), peak(sizes));
-        if nearest > widest.shifted(-RESOLVED_OCTAVES) {
+        let is_near_pole = has_pole && nearest <= widest * NEAR_POLE * T::PRECISION.epsilon();
+        let range = if is_near_pole { RANGE_NEAR_POLE } else { GRADED_RANGE };
+        let size = |i, j| entry(i, j).larger_part();
+        // No scale exceeds the widest eigenvalue, and that of a row is at least the square of any entry over that.
+        let is_clear = |i| (0..n).any(|j| size(i, j) >= widest / range.sqrt());
+        if nearest > widest.shifted(-RESOLVED_OCTAVES) || (0..n).all(is_clear) {
             return None;
         }
-        let size = |i, j| entry(i, j).larger_part();
         let peaks: Vec<_> = (0..n).map(|i| peak((0..n).map(|j| size(i, j)))).collect();
         let scale =
             |i| peak((0..n).map(|j| size(i, j) * if i == j { 1.0 } else { size(i, j) / peaks[j] }));
@@ -50,8 +54,6 @@ impl Grading {
         let greatest = peak(rows.iter().copied());
         let least = rows.iter().copied().filter(|&scale| scale > 0.0).fold(greatest, f64::min);
         rows.iter_mut().for_each(|scale| *scale = scale.max(least));
-        let is_near_pole = has_pole && nearest <= widest * NEAR_POLE * T::PRECISION.epsilon();
-        let range = if is_near_pole { RANGE_NEAR_POLE } else { GRADED_RANGE };
         (least * range < greatest).then_some(Self { rows, least, greatest })
     }
 

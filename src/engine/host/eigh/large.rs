@@ -1,19 +1,19 @@
-//! faer's reduction to a tridiagonal matrix, and its solvers for that.
+//! faer's reduction to a tridiagonal matrix, and its solvers for the vectors of that.
 //!
-//! Its divide and conquer deflates at several ε‖A‖, which moves small eigenvalues by as much. So at the orders that take
-//! it, the eigenvalues come from its QR iteration in double precision, and are the same with vectors as without.
+//! Its divide and conquer deflates at several ε‖A‖, which moves small eigenvalues by as much. So the eigenvalues come from
+//! [our own iteration](root_free), and are the same with vectors as without.
 
-use faer::diag::{Diag, DiagMut, DiagRef};
+use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::tridiag::tridiag_in_place;
 use faer::linalg::evd::{
-    ComputeEigenvectors, SelfAdjointEvdParams, self_adjoint_evd_scratch,
-    tridiagonal_self_adjoint_evd,
+    ComputeEigenvectors, self_adjoint_evd_scratch, tridiagonal_self_adjoint_evd,
 };
 use faer::linalg::householder::apply_block_householder_sequence_on_the_left_in_place_with_conj as apply_on_the_left;
 use faer::linalg::qr::no_pivoting::factor::recommended_block_size;
-use faer::{Auto, Col, Conj, Mat, MatMut, MatRef, Par};
+use faer::{Conj, Mat, MatRef, Par};
 
+use super::root_free;
 use crate::Failure;
 use crate::engine::EighProblem;
 use crate::engine::host::{Scalar, parallelism};
@@ -24,7 +24,8 @@ pub(super) struct Workspace<T> {
     /// The tridiagonal matrix, with the reflectors under it.
     reduced: Mat<T>,
     block_factors: Mat<T>,
-    values: Diag<T>,
+    /// faer's eigenvalues.
+    blurred: Diag<T>,
     vectors: Option<Mat<T>>,
     scratch: MemBuffer,
 }
@@ -38,7 +39,7 @@ impl<T: Scalar> Workspace<T> {
             input: vec![T::zeroed(); n * n],
             reduced: Mat::zeros(n, n),
             block_factors: Mat::zeros(recommended_block_size::<T>(n, n), n - 1),
-            values: Diag::zeros(n),
+            blurred: Diag::zeros(n),
             vectors: with_vectors.then(|| Mat::zeros(n, n)),
             scratch: MemBuffer::new(self_adjoint_evd_scratch::<T>(
                 n,
@@ -53,31 +54,23 @@ impl<T: Scalar> Workspace<T> {
     pub fn solve(
         &mut self,
         load: impl for<'m> FnOnce(&'m mut [T]) -> MatRef<'m, T>,
-    ) -> Result<(&Diag<T>, Option<&mut Mat<T>>), Failure> {
-        let Self { par, input, reduced, block_factors, values, vectors, scratch } = self;
+    ) -> Result<(Vec<f64>, Option<&mut Mat<T>>), Failure> {
+        let Self { par, input, reduced, block_factors, blurred, vectors, scratch } = self;
         let (n, stack) = (reduced.nrows(), MemStack::new(scratch));
         reduced.copy_from_triangular_lower(load(input));
         tridiag_in_place(reduced.as_mut(), block_factors.as_mut(), *par, stack, Default::default());
         let below = reduced.submatrix(1, 0, n - 1, n - 1);
-        let divides = n >= <SelfAdjointEvdParams as Auto<T>>::auto().recursion_threshold;
-        if vectors.is_some() || !divides {
-            let vectors = vectors.as_mut().map(Mat::as_mut);
-            iterate([reduced.diagonal(), below.diagonal()], values.as_mut(), vectors, *par, stack)?;
-        }
-        if divides {
-            let diagonal = Col::from_fn(n, |i| reduced[(i, i)].widen().re);
-            let (couplings, mut wide) =
-                (Col::from_fn(n - 1, |i| below[(i, i)].widen().norm()), Diag::zeros(n));
-            iterate(
-                [diagonal.as_diagonal(), couplings.as_diagonal()],
-                wide.as_mut(),
-                None,
+        if let Some(vectors) = vectors {
+            tridiagonal_self_adjoint_evd(
+                reduced.diagonal(),
+                below.diagonal(),
+                blurred.as_mut(),
+                Some(vectors.as_mut()),
                 *par,
                 stack,
-            )?;
-            (0..n).for_each(|i| values[i] = T::narrow(wide[i].into()));
-        }
-        if let Some(vectors) = vectors {
+                Default::default(),
+            )
+            .map_err(|_| Failure::NoConvergence)?;
             apply_on_the_left(
                 below,
                 block_factors.as_ref(),
@@ -87,25 +80,8 @@ impl<T: Scalar> Workspace<T> {
                 stack,
             );
         }
-        Ok((values, vectors.as_mut()))
+        let diagonal = (0..n).map(|i| reduced[(i, i)].widen().re).collect();
+        let squares = (0..n - 1).map(|i| below[(i, i)].widen().norm_sqr()).collect();
+        Ok((root_free::eigenvalues(diagonal, squares, T::PRECISION.epsilon())?, vectors.as_mut()))
     }
-}
-
-fn iterate<T: Scalar>(
-    [diagonal, couplings]: [DiagRef<T>; 2],
-    values: DiagMut<T>,
-    vectors: Option<MatMut<T>>,
-    par: Par,
-    stack: &mut MemStack,
-) -> Result<(), Failure> {
-    tridiagonal_self_adjoint_evd(
-        diagonal,
-        couplings,
-        values,
-        vectors,
-        par,
-        stack,
-        Default::default(),
-    )
-    .map_err(|_| Failure::NoConvergence)
 }

@@ -3,6 +3,7 @@
 
 mod graded;
 mod large;
+mod root_free;
 mod small;
 
 use std::iter::zip;
@@ -144,7 +145,7 @@ impl<T: Scalar> Solver<T> {
                 || given.copy_to(memory),
             )
         })?;
-        (0..given.n).try_for_each(|col| output.write_value(col, values[col].widen().re))?;
+        (0..given.n).try_for_each(|col| output.write_value(col, values[col]))?;
         let Some(vectors) = vectors else { return Ok(()) };
         (0..given.n).try_for_each(|col| {
             widely(
