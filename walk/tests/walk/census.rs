@@ -144,7 +144,12 @@ impl Relay for Unfinished {
         let mut reads = self.reads.lock().unwrap();
         let read = reads.entry(buffer.binding().memory.id()).or_default();
         *read += 1;
-        if *read <= BUSY_READS { vec![4, 3, 2, 1] } else { vec![0; 4] }
+        match *read {
+            ..BUSY_READS => vec![4, 3, 2, 1],
+            // To `expm` the fifth word counts squarings, and so many make it screen their errors.
+            BUSY_READS => vec![4, 3, 2, 1, 47],
+            _ => vec![0; 4],
+        }
     }
 
     fn write(&self, _: Handle, _: &[u32]) {}
