@@ -293,12 +293,21 @@ fn funm<const D: usize, M: Operand<D>>(
     let a = view.matrix.widened(arithmetic).into_dispatch();
     let (mut arguments, vectors, values, mut codes) = Dispatch::arguments(a.clone(), call);
     let mut images = evaluate(f.clone(), arguments.clone(), arithmetic.working);
-    if images.is_tracked() {
+    let has_parameters = images.is_tracked();
+    if has_parameters {
         (arguments, codes) =
-            Dispatch::safe_arguments(arguments, images.into_dispatch(), codes, call);
-        images = evaluate(f, arguments.clone(), arithmetic.working);
+            Dispatch::safe_arguments(arguments, images.clone().into_dispatch(), codes, call);
     }
-    let derivatives = evaluate(df, arguments, arithmetic.working);
+    let derivatives = evaluate(df, arguments.clone(), arithmetic.working);
+    if has_parameters {
+        let arguments = Tensor::<D>::from_dispatch(arguments);
+        let is_steep =
+            arguments.clone().equal_elem(0).bool_and(derivatives.clone().is_finite().bool_not());
+        let moved = arguments.mask_fill(is_steep.clone(), call.beside_zero());
+        let second = evaluate(f, moved.into_dispatch(), arithmetic.working);
+        // The values stay those at zero.
+        images = second.clone() + (images - second).detach().mask_fill(is_steep.bool_not(), 0);
+    }
     let [images, derivatives] = [images, derivatives].map(Tensor::into_dispatch);
     let (value, codes) = Dispatch::assemble(vectors, values, codes, images, derivatives, a, call);
     Outcome {

@@ -274,9 +274,17 @@ fn funm<M: Operand>(
     if images.track_op() {
         [arguments, codes] =
             run(SafeArguments(call), [&arguments, &images, &codes])?.map(Output::detached);
-        images = checked(f(arguments.clone())?)?;
     }
-    let derivatives = checked(df(arguments)?)?.detach();
+    let derivatives = checked(df(arguments.clone())?)?.detach();
+    if images.track_op() {
+        // A number less itself is zero only if it is finite.
+        let is_steep = (arguments.eq(0.0)? * (&derivatives - &derivatives)?.ne(0.0)?)?;
+        let zeros = arguments.zeros_like()?;
+        let second =
+            checked(f(is_steep.where_cond(&(&zeros + call.beside_zero())?, &arguments)?)?)?;
+        // The values stay those at zero.
+        images = (&second + is_steep.where_cond(&(images - &second)?.detach(), &zeros)?)?;
+    }
 
     let [value, codes] = run(Assemble(call), [&vectors, &codes, &images])?;
     let codes = codes.detached();

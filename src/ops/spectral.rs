@@ -79,6 +79,12 @@ impl SpectralCall {
         ZeroBand { below, above, is_uniform: false }
     }
 
+    /// What the caller's function is differentiated at in the place of a zero where its slope is not finite. It may have
+    /// passed through infinity there, as `exp(p·log w)` does, which would give `p` a gradient of NaN.
+    pub fn beside_zero(&self) -> f64 {
+        if self.stored == Float::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() }
+    }
+
     fn batch(&self) -> Batch {
         self.problem.batch
     }

@@ -71,7 +71,8 @@ fn a_function_that_is_not_analytic_has_its_gradient_or_fails<F: SchurFrontend>(f
 }
 
 fn a_matrix_that_the_function_fails_adds_nothing_to_its_parameter<F: Frontend>(frontend: &F) {
-    let batch = [diagonal(&[1.0, 4.0]), diagonal(&[-1.0, 4.0])];
+    // At a zero the function is finite, but passes through infinity.
+    let batch = [[1.0, 4.0], [-1.0, 4.0], [0.0, 4.0], [-1.0, 0.0]].map(|values| diagonal(&values));
     for trains_matrix in [false, true] {
         let p = F::variable(&frontend.constant(vec![0.5], [1; 3], Float::F32));
         let a = frontend.upload(&batch, Dtype::F32);
@@ -79,10 +80,11 @@ fn a_matrix_that_the_function_fails_adds_nothing_to_its_parameter<F: Frontend>(f
         let f = |w: F::Tensor| F::exp(&F::mul(&F::log(&w), &p));
         let df = |w: F::Tensor| F::mul(&F::exp(&F::mul(&F::log(&w), &F::plus(&p, -1.0))), &p);
         let Outcome { value, status } = F::funm(&a, View::LOWER, f, df).unwrap();
-        assert_eq!(F::failures(&status), [None, Some(Failure::NonFinite)]);
+        assert_eq!(F::failures(&status), [None, Some(Failure::NonFinite)].repeat(2));
+        assert_eq!(F::scalars(&value.re)[8], 0.0);
         let kept = F::select(&status, &value, &value.map(|_| frontend.zeros([1; 3]))).unwrap();
         let gradient = F::scalars(&F::gradients(&[kept.re], &[&p])[0])[0];
-        // The derivative of 1ᵖ + 4ᵖ, to the accuracy of a GPU's `exp` and `log`.
-        approx::assert_relative_eq!(gradient, 2.0 * 4f64.ln(), max_relative = 1e-4);
+        // The derivative of 1ᵖ + 4ᵖ + 0ᵖ + 4ᵖ, to the accuracy of a GPU's `exp` and `log`.
+        approx::assert_relative_eq!(gradient, 4.0 * 4f64.ln(), max_relative = 1e-4);
     }
 }
