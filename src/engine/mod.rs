@@ -136,6 +136,8 @@ pub(crate) struct ZeroBand {
     pub above: f64,
     /// Whether these are relative to `max|w|`, and not to the eigenvalue's own [scale](Engine::eigenvalue_scales).
     pub is_uniform: bool,
+    /// Over `max|w|`: how far it reaches below zero, however small the scale.
+    pub least_below: f64,
 }
 
 /// What is applied to the eigenvalues of Hermitian matrices.

@@ -51,7 +51,7 @@ impl SpectralCall {
         };
         let zero_band = self.zero_tolerance.map_or_else(
             || self.default_band(named),
-            |own| ZeroBand { below: own, above: own, is_uniform: true },
+            |own| ZeroBand { below: own, above: own, is_uniform: true, least_below: 0.0 },
         );
         let function =
             Function { named, floor: self.floor, zero_band, largest_value: self.stored.largest() };
@@ -76,7 +76,9 @@ impl SpectralCall {
             (false, true) => rounding,
             (false, false) => rounding.max(narrower),
         };
-        ZeroBand { below, above, is_uniform: false }
+        // The variance of a constant feature is all cancellation, so its own size says nothing of its error.
+        let least_below = if takes_negatives || dtype.complex { 0.0 } else { rounding };
+        ZeroBand { below, above, is_uniform: false, least_below }
     }
 
     /// What the caller's function is differentiated at in the place of a zero where its slope is not finite. It may have

@@ -12,20 +12,22 @@ pub struct Domain<F: Real> {
     relative_floor: F,
     zero_below: F,
     zero_above: F,
+    least_below: F,
     is_uniform: u32,
 }
 
 impl<F: Real> Domain<F> {
     pub fn argument(floor: Option<Floor>, band: ZeroBand) -> DomainLaunch<F> {
         let Floor { absolute, relative } = floor.unwrap_or(Floor { absolute: 0.0, relative: 0.0 });
-        let [absolute, relative, below, above] =
-            [absolute, relative, band.below, band.above].map(F::from_f64);
+        let [absolute, relative, below, above, least_below] =
+            [absolute, relative, band.below, band.above, band.least_below].map(F::from_f64);
         DomainLaunch::new(
             u32::from(floor.is_some()),
             absolute,
             relative,
             below,
             above,
+            least_below,
             band.is_uniform.into(),
         )
     }
@@ -44,7 +46,7 @@ impl<F: Real> Domain<F> {
             has_floor,
             floor: max(self.absolute_floor, relative),
             floor_slope: select(relative > self.absolute_floor, self.relative_floor, F::new(0.0)),
-            lowest_zero: -self.zero_below * unit,
+            lowest_zero: -max(self.zero_below * unit, self.least_below * widest),
             highest_zero: self.zero_above * unit,
         }
     }

@@ -39,11 +39,13 @@ pub struct ZeroBand {
     pub above: f64,
     /// Whether these are relative to `max|w|`, and not to the eigenvalue's own [scale](crate::scales).
     pub is_uniform: bool,
+    /// Over `max|w|`: how far it reaches below zero, however small the scale.
+    pub least_below: f64,
 }
 
 impl ZeroBand {
     /// Zero alone.
-    pub const EXACT: Self = Self { below: 0.0, above: 0.0, is_uniform: true };
+    pub const EXACT: Self = Self { below: 0.0, above: 0.0, is_uniform: true, least_below: 0.0 };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -114,8 +114,8 @@ impl From<MatrixFn> for Named {
 
 impl From<Function> for kernels::function::Function {
     fn from(Function { named, floor, zero_band, largest_value }: Function) -> Self {
-        let ZeroBand { below, above, is_uniform } = zero_band;
-        let zero_band = kernels::function::ZeroBand { below, above, is_uniform };
+        let ZeroBand { below, above, is_uniform, least_below } = zero_band;
+        let zero_band = kernels::function::ZeroBand { below, above, is_uniform, least_below };
         Self { named: named.into(), floor: floor.map(Into::into), zero_band, largest_value }
     }
 }

@@ -164,9 +164,9 @@ impl Rule<'_> {
     }
 
     fn counts_as_zero(self, x: f64, scale: f64) -> bool {
-        let ZeroBand { below, above, is_uniform } = self.function.zero_band;
+        let ZeroBand { below, above, is_uniform, least_below } = self.function.zero_band;
         let unit = if is_uniform { self.level.widest } else { scale };
-        -below * unit <= x && x <= above * unit
+        -(below * unit).max(least_below * self.level.widest) <= x && x <= above * unit
     }
 
     fn is_root(self) -> bool {

@@ -25,6 +25,7 @@ on_each_frontend!(
     a_regularised_covariance_can_be_whitened,
     a_stiff_lyapunov_equation_is_solved,
     a_rounded_covariance_has_a_root,
+    a_constant_feature_has_a_root,
     a_negative_eigenvalue_is_pointed_to_floor,
     a_semisimple_zero_has_a_root,
     products_of_integer_covariances_have_roots,
@@ -63,6 +64,12 @@ fn a_root_sees_through_mixed_units<F: Frontend>(frontend: &F) {
     let negative = from_rows([[-1.0, 1e5], [1e-6, 4.0]]);
     let root = general(frontend, MatrixFn::Sqrt, Dtype::F32, &negative);
     assert_blank(&root, Failure::NoRealResult, Dtype::F32, "negative");
+}
+
+/// Its variance is what cancellation leaves, and may be negative.
+fn a_constant_feature_has_a_root<F: Frontend>(frontend: &F) {
+    let root = hermitian(frontend, MatrixFn::Sqrt, Dtype::F32, &diagonal(&[4.0, -1e-7]));
+    assert_near(root.ok(), &diagonal(&[2.0, 0.0]), SINGLE, "a variance of -1e-7");
 }
 
 fn a_small_eigenvalue_has_its_logarithm<F: Frontend>(frontend: &F) {

@@ -167,13 +167,13 @@ impl Subject for Forced {
             other => panic!("the kernels have no {other:?}"),
         };
         let [below, above] = [n.max(16), 4].map(|epsilons| epsilons as f64 * dtype.epsilon());
-        let own_band = |relative| ZeroBand { below: relative, above: relative, is_uniform: true };
+        let own_band = |relative| ZeroBand { below: relative, above: relative, ..ZeroBand::EXACT };
         let function = Function {
             named,
             floor: view.floor.map(|(absolute, relative)| Floor { absolute, relative }),
             zero_band: view
                 .zero_tolerance
-                .map_or(ZeroBand { below, above, is_uniform: false }, own_band),
+                .map_or(ZeroBand { below, above, is_uniform: false, least_below: 0.0 }, own_band),
             largest_value: dtype.largest(),
         };
         // The dtypes share out the two kernels: with the factors for a backward pass, and without.
