@@ -277,8 +277,8 @@ fn funm<M: Operand>(
     }
     let derivatives = checked(df(arguments.clone())?)?.detach();
     if images.track_op() {
-        // A number less itself is zero only if it is finite.
-        let is_steep = (arguments.eq(0.0)? * (&derivatives - &derivatives)?.ne(0.0)?)?;
+        // A number times zero is zero only if it is finite.
+        let is_steep = (arguments.eq(0.0)? * (&derivatives * 0.0)?.ne(0.0)?)?;
         let zeros = arguments.zeros_like()?;
         let second =
             checked(f(is_steep.where_cond(&(&zeros + call.beside_zero())?, &arguments)?)?)?;
