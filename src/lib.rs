@@ -37,40 +37,67 @@
 // Only a front end calls the ops and the engines.
 #![cfg_attr(not(any(feature = "burn", feature = "candle")), allow(dead_code))]
 
-mod arithmetic;
 #[cfg(feature = "burn")]
 mod burn;
 #[cfg(feature = "candle")]
 mod candle;
 mod engine;
-mod function;
-mod ldl;
-mod misuse;
 mod ops;
-mod results;
-mod schur;
-mod status;
-mod view;
+mod types;
 
 pub use num_complex::Complex;
+pub use types::function::MatrixFn;
+pub use types::ldl::{Ldl, LdlParts, Panel};
+pub use types::misuse::MAX_ORDER;
+pub use types::results::{Eigh, Matrix, Outcome};
+pub use types::schur::{Eig, Schur};
+pub use types::status::{Error, Failure, Status};
+pub use types::view::{Hermitian, Symmetric, Unbalanced, Uplo};
 
 #[cfg(feature = "burn")]
-pub use self::burn::{
-    BurnComplex, BurnEig, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix, BurnMatrixFn,
-    BurnOutput, BurnSchur, BurnSylvester,
-};
+pub use self::burn::BurnComplex;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnEig;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnEigh;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnHermitianFn;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnLasyf;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnLdl;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnMatrix;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnMatrixFn;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnOutput;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnSchur;
+#[cfg(feature = "burn")]
+pub use self::burn::BurnSylvester;
 #[cfg(feature = "candle")]
-pub use self::candle::{
-    CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl, CandleMatrix,
-    CandleMatrixFn, CandleOutput, CandleSchur, CandleSylvester,
-};
-pub use function::MatrixFn;
-pub use ldl::{Ldl, LdlParts, Panel};
-pub use misuse::MAX_ORDER;
-pub use results::{Eigh, Matrix, Outcome};
-pub use schur::{Eig, Schur};
-pub use status::{Error, Failure, Status};
-pub use view::{Hermitian, Symmetric, Unbalanced, Uplo};
+pub use self::candle::CandleComplex;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleEig;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleEigh;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleHermitianFn;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleLasyf;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleLdl;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleMatrix;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleMatrixFn;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleOutput;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleSchur;
+#[cfg(feature = "candle")]
+pub use self::candle::CandleSylvester;
 
 /// The extension traits, and the types that calls to them name.
 ///
@@ -86,15 +113,45 @@ pub use view::{Hermitian, Symmetric, Unbalanced, Uplo};
 /// ```
 pub mod prelude {
     #[cfg(feature = "burn")]
-    pub use crate::{
-        BurnComplex, BurnEig, BurnEigh, BurnHermitianFn, BurnLasyf, BurnLdl, BurnMatrix,
-        BurnMatrixFn, BurnSchur, BurnSylvester,
-    };
+    pub use crate::BurnComplex;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnEig;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnEigh;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnHermitianFn;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnLasyf;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnLdl;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnMatrix;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnMatrixFn;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnSchur;
+    #[cfg(feature = "burn")]
+    pub use crate::BurnSylvester;
     #[cfg(feature = "candle")]
-    pub use crate::{
-        CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl,
-        CandleMatrix, CandleMatrixFn, CandleSchur, CandleSylvester,
-    };
+    pub use crate::CandleComplex;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleEig;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleEigh;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleHermitianFn;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleLasyf;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleLdl;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleMatrix;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleMatrixFn;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleSchur;
+    #[cfg(feature = "candle")]
+    pub use crate::CandleSylvester;
     pub use crate::{
         Complex, Eig, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Schur, Uplo,
     };

@@ -18,43 +18,18 @@
     clippy::needless_range_loop
 )]
 
-mod buffer;
-pub mod collage;
-mod congruence;
-mod crew;
-pub mod eigh;
-pub mod expm;
-pub mod function;
-pub mod gemm;
-mod gpu;
-mod householder;
-pub mod imitation;
-pub mod interleave;
-pub mod ldl;
-mod mailbox;
-mod matrices;
-pub mod norms;
-pub mod parts;
-pub mod pencil;
-#[cfg(feature = "record")]
-pub mod record;
-pub mod rescale;
-mod scalar;
-pub mod scales;
-pub mod schur;
-pub mod screen;
-mod similarity;
-pub mod spectral;
-#[cfg(feature = "spirv")]
-mod spirv;
+pub mod decomp;
+pub mod dense;
+pub mod device;
+mod group;
+pub mod matfun;
+pub mod scalar;
 pub mod status;
-mod team;
-mod ties;
-pub mod triangular;
+mod view;
 
-pub use buffer::Buffer;
-pub use congruence::{Core, congruence};
-pub use gpu::{Gpu, Limits, Relay};
-pub use matrices::{Batch, Dtype, MAX_ENTRIES, Matrices, Precision, Strides};
-pub use similarity::similarity;
-pub use ties::Ties;
+pub use dense::congruence::{Core, congruence};
+pub use dense::similarity::similarity;
+pub use device::buffer::Buffer;
+pub use device::gpu::{Gpu, Limits, Relay};
+pub use scalar::ties::Ties;
+pub use view::{Batch, Dtype, MAX_ENTRIES, Matrices, Precision, Strides};

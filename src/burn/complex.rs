@@ -8,8 +8,8 @@ use super::extension::Forward;
 use super::operand::{Operand, arithmetic, check_size, same_kind};
 use super::or_panic;
 use crate::engine::Product;
-use crate::misuse;
 use crate::sealed::Sealed;
+use crate::types::misuse;
 
 /// Differentiable arithmetic on a [`Complex`] of two Burn tensors. Shapes broadcast as in Burn.
 ///

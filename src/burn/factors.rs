@@ -9,10 +9,10 @@ use super::extension::LdlForward;
 use super::operand::{Operand, check_size, uploaded};
 use super::or_panic;
 use crate::engine::ldl::{Count, Part};
-use crate::misuse::same;
 use crate::ops::ldl::{Extract, Quantity, Tally};
 use crate::ops::solve::{Solve, Stacking};
 use crate::ops::{Op, Role};
+use crate::types::misuse::same;
 use crate::{Ldl, LdlParts, Outcome, Status};
 
 /// Integer tensors whose rank is known. Stable Rust cannot write `D − 1`, so each rank has its impl.

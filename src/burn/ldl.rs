@@ -11,10 +11,10 @@ use super::factors::Lowered;
 use super::operand::{Operand, uploaded};
 use super::{BurnMatrix, or_panic};
 use crate::engine::ldl::{Count, Part, Spec};
-use crate::misuse::{Misuse, same};
 use crate::ops::ldl::{Factor, Import};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
+use crate::types::misuse::{Misuse, same};
 use crate::{Hermitian, Ldl, Matrix, Panel, Status, Symmetric, Uplo};
 
 /// The Bunch–Kaufman factorisation of symmetric or Hermitian matrices of any rank, definite or not.

@@ -30,7 +30,7 @@ pub use spectral::BurnHermitianFn;
 pub use status::BurnOutput;
 pub use sylvester::BurnSylvester;
 
-use crate::misuse::Misuse;
+use crate::types::misuse::Misuse;
 
 /// Burn reports misuse by panicking, so we do too.
 #[track_caller]

@@ -10,12 +10,12 @@ use eigencube_kernels::Gpu;
 use num_complex::Complex;
 
 use super::extension::Forward;
-use crate::arithmetic::{Arithmetic, Float};
 use crate::engine::dense::Extents;
 use crate::engine::{Dtype, Precision};
-use crate::misuse::{Misuse, fits_gpu, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
+use crate::types::arithmetic::{Arithmetic, Float};
+use crate::types::misuse::{Misuse, fits_gpu, same};
 use crate::{Hermitian, Matrix, Status, Symmetric, Unbalanced, Uplo};
 
 /// Views of Burn matrices, real or [`Complex`], of any rank.

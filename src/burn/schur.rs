@@ -7,8 +7,10 @@ use num_complex::Complex;
 use super::extension::SchurForward;
 use super::operand::{Operand, check_size};
 use super::{BurnMatrix, or_panic};
-use crate::misuse::{self, same};
 use crate::ops::Role;
+use crate::types::misuse::{
+    same, {self},
+};
 use crate::{Schur, Status};
 
 /// The Schur decomposition of square matrices of any rank, real or [`Complex`].

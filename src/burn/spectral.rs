@@ -8,9 +8,9 @@ use num_complex::Complex;
 use super::extension::Forward;
 use super::operand::Operand;
 use super::or_panic;
-use crate::misuse::same;
 use crate::ops::spectral::SpectralCall;
 use crate::sealed::Sealed;
+use crate::types::misuse::same;
 use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
 
 /// `f(A) = V f(w) Vᴴ` on a [`hermitian`](crate::BurnMatrix::hermitian) view of any rank.

@@ -7,8 +7,8 @@ use super::operand::{Operand, arithmetic, check_device, same_kind};
 use super::placement::run;
 use super::{graph, or_error};
 use crate::engine::Product;
-use crate::misuse;
 use crate::sealed::Sealed;
+use crate::types::misuse;
 
 /// Differentiable arithmetic on a [`Complex`] of two Candle tensors. Shapes broadcast.
 ///

@@ -7,7 +7,9 @@ use super::eigh::no_values;
 use super::operand::{Operand, check_device};
 use super::placement::{Output, all, run};
 use super::{graph, or_error};
-use crate::ops::eig::{self, EigBackward, EigCall};
+use crate::ops::eig::{
+    EigBackward, EigCall, {self},
+};
 use crate::sealed::Sealed;
 use crate::{Eig, Outcome, Status, Unbalanced};
 

@@ -6,10 +6,10 @@ use num_complex::Complex;
 use super::operand::{Operand, check_device, same_kind};
 use super::placement::{Output, run};
 use super::{graph, or_error};
-use crate::misuse;
 use crate::ops::eigh::{Decompose, EighCall, FullBackward, ValuesBackward, ValuesOnly};
 use crate::ops::pencil::{Pencil, PencilBackward};
 use crate::sealed::Sealed;
+use crate::types::misuse;
 use crate::{Eigh, Hermitian, Matrix, Outcome, Status, Uplo};
 
 /// The eigendecomposition of Hermitian, or real symmetric, Candle matrices of any rank.

@@ -7,10 +7,10 @@ use super::operand::{Operand, check_device, same_device};
 use super::placement::{all, run};
 use super::{graph, or_error};
 use crate::engine::ldl::{Count, Part};
-use crate::misuse::same;
 use crate::ops::ldl::{Extract, ExtractBackward, Quantity, Tally};
 use crate::ops::solve::{MatrixBackward, SidesBackward, Solve};
 use crate::ops::{Op, Role};
+use crate::types::misuse::same;
 use crate::{Ldl, LdlParts, Outcome, Status};
 
 macro_rules! impl_for {

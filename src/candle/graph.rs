@@ -12,7 +12,7 @@ use candle_core::{
 
 use super::or_error;
 use super::placement::{Output, all};
-use crate::misuse::Misuse;
+use crate::types::misuse::Misuse;
 
 /// `output` as a function of `input`. `backward` takes the output and its gradient.
 pub(super) fn unary(

@@ -10,10 +10,10 @@ use super::operand::Operand;
 use super::or_error;
 use super::placement::{Output, run};
 use crate::engine::ldl::{Count, Part, Spec};
-use crate::misuse::{Misuse, same};
 use crate::ops::Role;
 use crate::ops::ldl::{Factor, Import};
 use crate::sealed::Sealed;
+use crate::types::misuse::{Misuse, same};
 use crate::{Hermitian, Ldl, Matrix, Panel, Status, Symmetric, Uplo};
 
 /// The Bunch–Kaufman factorisation of symmetric or Hermitian Candle matrices, definite or not.

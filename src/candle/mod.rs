@@ -30,7 +30,7 @@ pub use spectral::CandleHermitianFn;
 pub use status::CandleOutput;
 pub use sylvester::CandleSylvester;
 
-use crate::misuse::Misuse;
+use crate::types::misuse::Misuse;
 
 /// Candle reports misuse as an error, so we do too.
 fn or_error<T>(op: &str, checked: Result<T, Misuse>) -> candle_core::Result<T> {

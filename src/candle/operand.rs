@@ -4,10 +4,12 @@ use candle_core::{DType, Device, Result, Tensor};
 use num_complex::Complex;
 
 use super::or_error;
-use crate::arithmetic::{Arithmetic, Float};
-use crate::misuse::{self, Misuse, same};
 use crate::ops::{Role, Square};
 use crate::sealed::Sealed;
+use crate::types::arithmetic::{Arithmetic, Float};
+use crate::types::misuse::{
+    Misuse, same, {self},
+};
 use crate::{Hermitian, Matrix, Status, Symmetric, Unbalanced, Uplo};
 
 /// Views of Candle matrices, real or [`Complex`].

@@ -6,10 +6,12 @@ use num_complex::Complex;
 use super::operand::{Operand, check_device, same_device, same_kind};
 use super::placement::{Output, all, run};
 use super::{CandleMatrix, graph, or_error};
-use crate::arithmetic::Arithmetic;
-use crate::misuse::{self, same};
 use crate::ops::schur::{Reorder, SchurBackward, Triangularize};
 use crate::ops::{Role, Square};
+use crate::types::arithmetic::Arithmetic;
+use crate::types::misuse::{
+    same, {self},
+};
 use crate::{Schur, Status};
 
 /// The Schur decomposition of square Candle matrices, real or [`Complex`].

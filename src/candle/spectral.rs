@@ -6,12 +6,12 @@ use num_complex::Complex;
 use super::operand::{Operand, same_device};
 use super::placement::{Output, run};
 use super::{graph, or_error};
-use crate::misuse::same;
 use crate::ops::spectral::{
     Apply, ApplyBackward, ApplyKeepingFactors, Arguments, Assemble, AssembleBackward,
     SafeArguments, SpectralCall,
 };
 use crate::sealed::Sealed;
+use crate::types::misuse::same;
 use crate::{Hermitian, Matrix, MatrixFn, Outcome, Status};
 
 /// `f(A) = V f(w) Vᴴ` on a [`hermitian`](crate::CandleMatrix::hermitian) view.

@@ -5,7 +5,8 @@ use num_complex::Complex;
 
 use super::or_error;
 use crate::sealed::Sealed;
-use crate::{Error, Failure, Status, misuse, status};
+use crate::types::{misuse, status};
+use crate::{Error, Failure, Status};
 
 impl Status<Tensor> {
     /// Waits for the device, and succeeds if every matrix did.

@@ -6,8 +6,8 @@ use num_complex::Complex;
 use super::operand::{Operand, check_device, same_kind};
 use super::placement::{Output, run};
 use super::{CandleMatrix, graph, or_error};
-use crate::misuse;
 use crate::ops::sylvester::{Sylvester, SylvesterBackward};
+use crate::types::misuse;
 use crate::{Outcome, Status};
 
 /// Linear matrix equations on Candle matrices whose batch dimensions broadcast.

@@ -1,8 +1,8 @@
 //! The primitives that ops are written over. They run below fusion and autodiff, on buffers.
 
-#[cfg(feature = "kernels")]
-pub(crate) mod cube;
 pub(crate) mod dense;
+#[cfg(feature = "kernels")]
+pub(crate) mod gpu;
 pub(crate) mod host;
 pub(crate) mod ldl;
 pub(crate) mod pencil;

@@ -1,7 +1,9 @@
 //! Steps on batches of square matrices that several ops share.
 
 use crate::Uplo;
-use crate::engine::Form::{self, Adjoint, Plain};
+use crate::engine::Form::{
+    Adjoint, Plain, {self},
+};
 use crate::engine::dense::{Extents, Piece};
 use crate::engine::ldl::{Count, Factors, Spec};
 use crate::engine::{Batch, Engine, Product};

@@ -15,7 +15,9 @@ use crate::Hermitian;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::ties::{Gaps, Ties};
 use crate::engine::{Core, EighProblem, Engine};
-use crate::misuse::{self, Misuse};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 
 /// Everything about a call of `eigh` or `eigvalsh` but its tensor.
 #[derive(Clone, Copy, Debug)]

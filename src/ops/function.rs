@@ -18,7 +18,7 @@ use crate::engine::dense::Piece;
 use crate::engine::schur::{Domain, Problem};
 use crate::engine::ties::Ties;
 use crate::engine::triangular::{Analytic, Pass};
-use crate::misuse::Misuse;
+use crate::types::misuse::Misuse;
 
 /// The op that computes a function of general matrices.
 pub(crate) enum Method {

@@ -16,7 +16,9 @@ use crate::Uplo;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::ldl::{Count, Factors, Kind, Part, Pivot, Spec};
 use crate::engine::{Dtype, Engine};
-use crate::misuse::{self, Misuse};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 
 impl Spec {
     pub fn new(square: Square, hermitian: bool, uplo: Uplo) -> Self {

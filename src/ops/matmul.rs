@@ -4,7 +4,7 @@ use super::{Op, Role};
 use crate::engine::{Dtype, Engine, Form, Product};
 
 impl Product {
-    /// The product of plain operands, from what [`product_dims`](crate::misuse::product_dims) gives.
+    /// The product of plain operands, from what [`product_dims`](crate::types::misuse::product_dims) gives.
     pub(crate) fn plain(batch: &[usize], [rows, depth, cols]: [usize; 3], dtype: Dtype) -> Self {
         Self {
             count: batch.iter().product(),

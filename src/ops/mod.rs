@@ -21,9 +21,11 @@ pub(crate) mod spectral;
 pub(crate) mod sylvester;
 mod ties;
 
-use crate::arithmetic::{Arithmetic, Float};
 use crate::engine::{Batch, Dtype, Engine};
-use crate::misuse::{self, Misuse};
+use crate::types::arithmetic::{Arithmetic, Float};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 
 /// One forward or backward pass, from `IN` buffers to `OUT`.
 ///

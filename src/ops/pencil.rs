@@ -23,7 +23,9 @@ use crate::engine::Form::Plain;
 use crate::engine::dense::Extents;
 use crate::engine::ldl::{Factors, Part, Spec};
 use crate::engine::{Batch, Core, EighProblem, Engine};
-use crate::misuse::{self, Misuse};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 use crate::{Hermitian, Uplo};
 
 /// The error of an eigenvalue, in ε times its growths.

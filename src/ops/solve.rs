@@ -13,7 +13,9 @@ use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::dense::{Extents, Piece};
 use crate::engine::ldl::{Factors, Spec};
 use crate::engine::{Engine, Product};
-use crate::misuse::{self, Misuse};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 
 /// How a batch of right-hand sides is rearranged into groups: broadcast, permuted and reshaped.
 pub(crate) struct Stacking {

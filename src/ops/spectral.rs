@@ -11,10 +11,12 @@
 //! (2008), Theorem 3.11.
 
 use super::{Op, Role, Square};
-use crate::arithmetic::Float;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::{Batch, Core, EighProblem, Engine, Floor, Function, Slopes, ZeroBand};
-use crate::misuse::{self, Misuse};
+use crate::types::arithmetic::Float;
+use crate::types::misuse::{
+    Misuse, {self},
+};
 use crate::{Hermitian, MatrixFn};
 
 /// By default, an eigenvalue counts as zero within this many ε of its scale.

@@ -12,11 +12,15 @@
 //! the scales of its eigenvalues, so that a stiff equation is not taken for a singular one.
 
 use super::{Op, Role, Square};
-use crate::engine::Form::{self, Adjoint, Plain};
+use crate::engine::Form::{
+    Adjoint, Plain, {self},
+};
 use crate::engine::dense::{Exponents, Extents, Piece};
 use crate::engine::schur::{Balanced, Domain, Problem};
 use crate::engine::{Batch, Engine};
-use crate::misuse::{self, Misuse};
+use crate::types::misuse::{
+    Misuse, {self},
+};
 
 /// An equation is singular if it is within this many roundings of one that is.
 const SINGULAR_EPSILONS: f64 = 4.0;

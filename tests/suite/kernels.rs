@@ -3,15 +3,19 @@
 use burn::tensor::{DType, Tensor};
 use cubecl::ir::{ElemType, UIntKind};
 use eigencube::prelude::{BurnEigh, Complex};
-use eigencube_kernels::eigh::{Plan, Tier};
-use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, Precision, gemm, imitation};
+use eigencube_kernels::decomp::eigh::{Plan, Tier};
+use eigencube_kernels::dense::gemm;
+use eigencube_kernels::device::profile as imitation;
+use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, Precision};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::interface::assert_refused;
 use crate::support::dense::{Dense, Dtype, gaussian};
 use crate::support::frontend::burn::{Burn, refusal};
-use crate::support::gpu::{self, Forced};
+use crate::support::gpu::{
+    Forced, {self},
+};
 use crate::support::judge::assert_decomposes;
 use crate::support::samples::Kind;
 use crate::support::subject::{Call, Subject};

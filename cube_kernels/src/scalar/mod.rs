@@ -2,9 +2,11 @@
 
 pub(crate) mod elementary;
 mod entries;
+pub mod function;
 mod points;
 mod real;
 mod scaling;
+pub(crate) mod ties;
 
 pub(crate) use entries::*;
 pub(crate) use points::*;

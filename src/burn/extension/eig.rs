@@ -12,7 +12,9 @@ use super::only;
 use super::specs;
 use crate::burn::node::{MultiStep, or_zeros, record_outputs};
 use crate::burn::placement::{Placement, Submit};
-use crate::ops::eig::{self, EigBackward, EigCall};
+use crate::ops::eig::{
+    EigBackward, EigCall, {self},
+};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(in crate::burn) trait EigForward: Backend {

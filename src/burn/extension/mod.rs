@@ -23,11 +23,17 @@ pub(super) use self::pencil::PencilForward;
 pub(super) use self::schur::SchurForward;
 use crate::engine::Product;
 use crate::engine::dense::Extents;
+#[cfg(feature = "burn-gpu")]
+use crate::ops::Op;
+#[cfg(feature = "burn-gpu")]
+use crate::ops::eigh;
 use crate::ops::eigh::EighCall;
 use crate::ops::expm::Exponential;
-use crate::ops::spectral::{NamedCall, SpectralCall};
 #[cfg(feature = "burn-gpu")]
-use crate::ops::{Op, eigh, parts, spectral};
+use crate::ops::parts;
+#[cfg(feature = "burn-gpu")]
+use crate::ops::spectral;
+use crate::ops::spectral::{NamedCall, SpectralCall};
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"), Fusion: cfg(feature = "burn-gpu"))]
 pub(super) trait Forward: Backend {

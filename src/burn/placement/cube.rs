@@ -10,7 +10,7 @@ use eigencube_kernels::Gpu;
 
 use super::{Placement, Submit};
 use crate::engine::Dtype;
-use crate::engine::cube::{Buffer, entry_strides};
+use crate::engine::gpu::{Buffer, entry_strides};
 
 impl Submit for Cube {
     fn submit(output: &FloatTensor<Self>) {

@@ -12,7 +12,7 @@ use cubecl::{Compiler as _, CubeKernel, define_kernel};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::Cuda;
 use cubecl_server::id::KernelId;
-use eigencube_kernels::imitation;
+use eigencube_kernels::device::profile as imitation;
 
 use super::NEVER_POISONED;
 

@@ -17,13 +17,13 @@ use candle_core::cuda::cudarc::driver::CudaContext;
 use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
 use candle_core::{CudaDevice, CudaStorage, DType, Error, Result, Storage, Tensor};
 use eigencube_kernels::Limits;
-use eigencube_kernels::record::Recorder;
+use eigencube_kernels::device::record::Recorder;
 
 use self::compile::Compiler;
 use self::pool::Pool;
 use self::replay::{Live, Replay};
 use super::placement::all;
-use crate::engine::cube::{Buffer, entry_strides};
+use crate::engine::gpu::{Buffer, entry_strides};
 use crate::ops::{Op, Role, zip};
 
 const NEVER_POISONED: &str = "nothing panics while it holds the lock";

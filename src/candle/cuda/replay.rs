@@ -13,7 +13,7 @@ use cubecl::CubeCount;
 use cubecl::server::{BufferBinding, Handle, KernelResource};
 use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
 use eigencube_kernels::Relay;
-use eigencube_kernels::record::Launch;
+use eigencube_kernels::device::record::Launch;
 
 use super::{NEVER_POISONED, Runtime};
 

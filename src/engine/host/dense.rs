@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::grid::{Wide, norm};
 use super::scalar::{Scalar, with_scalar};
 use super::{Buffer, Host, least_share};
+use crate::Failure;
 use crate::engine::Form;
 use crate::engine::dense::{DenseEngine, Exponents, Extents, Piece};
-use crate::{Failure, status};
+use crate::types::status;
 
 impl DenseEngine for Host {
     fn join(&self, extents: Extents, re: &Buffer, im: &Buffer) -> Buffer<'static> {

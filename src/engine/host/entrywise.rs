@@ -8,7 +8,7 @@ use super::grid::Wide;
 use super::{Scalar, least_share};
 use crate::engine::Batch;
 use crate::engine::ties::Gaps;
-use crate::status;
+use crate::types::status;
 
 /// A dense batch, from a function that is given a matrix's index and returns its entries by row and column.
 pub(super) fn tabulate<T: Scalar, Entry>(

@@ -6,9 +6,10 @@ use rayon::prelude::*;
 use super::entrywise::{matrix_at, tabulate, vector_at};
 use super::grid::first_largest;
 use super::{Buffer, Host, Scalar, least_share, with_scalar};
+use crate::Failure;
 use crate::engine::Batch;
 use crate::engine::pencil::PencilEngine;
-use crate::{Failure, status};
+use crate::types::status;
 
 impl PencilEngine for Host {
     fn inverse_root(&self, batch: Batch, d: Buffer<'static>) -> Buffer<'static> {

@@ -7,9 +7,10 @@ use super::dense::are_within;
 use super::entrywise::{matrix_at, tabulate, vector_at};
 use super::function::{Level, Rule, Sample, sampled_slope};
 use super::{Buffer, Scalar, eigh, least_share, matmul};
+use crate::Failure;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::{Batch, Decomposition, EighProblem, Floor, Function, Slopes};
-use crate::{Failure, status};
+use crate::types::status;
 
 fn level<T: Scalar>(floor: Option<Floor>, values: &[T], index: usize, n: usize) -> Level {
     let w = vector_at(values, index, n);

@@ -7,7 +7,9 @@ use faer::linalg::solvers::DenseSolveCore;
 use super::{entry, upload};
 use crate::reference::function::Function;
 use crate::reference::planted::Planted;
-use crate::reference::projector::{self, Gradients};
+use crate::reference::projector::{
+    Gradients, {self},
+};
 use crate::reference::{diagonal, table, times};
 use crate::support::dense::{Dense, Dtype, hermitian_part};
 use crate::support::frontend::schur::SchurFrontend;

@@ -5,7 +5,9 @@ use faer::{Mat, Side, c64};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::cases::{self, Case};
+use crate::support::cases::{
+    Case, {self},
+};
 use crate::support::dense::{Dense, Dtype, map};
 use crate::support::frontend::{Frontend, Request};
 use crate::support::judge::{assert_decomposes, assert_failed, assert_values, completed};
@@ -66,7 +68,7 @@ mod tiers {
 
     macro_rules! forced {
         ($how:ident($tier:ident)) => {
-            crate::support::gpu::Forced::$how(eigencube_kernels::eigh::Tier::$tier)
+            crate::support::gpu::Forced::$how(eigencube_kernels::decomp::eigh::Tier::$tier)
         };
     }
 

@@ -1,10 +1,12 @@
 //! Each stage of the reduction of large matrices, reached at modest orders by lowering the device's limits.
 
 use eigencube_kernels::Limits;
-use eigencube_kernels::eigh::{Plan, Tier};
+use eigencube_kernels::decomp::eigh::{Plan, Tier};
 
 use crate::support::dense::Dtype;
-use crate::support::gpu::{self, Forced};
+use crate::support::gpu::{
+    Forced, {self},
+};
 use crate::support::judge::assert_decomposes;
 use crate::support::samples::Kind;
 use crate::support::subject::{Call, Solved, Subject};

@@ -3,13 +3,16 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-use eigencube_kernels::eigh::Tier;
-use eigencube_kernels::{Gpu, gemm};
+use eigencube_kernels::Gpu;
+use eigencube_kernels::decomp::eigh::Tier;
+use eigencube_kernels::dense::gemm;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::support::dense::{Dense, Dtype, gaussian, scale_columns};
-use crate::support::gpu::{self, Forced};
+use crate::support::gpu::{
+    Forced, {self},
+};
 use crate::support::judge::assert_decomposes;
 use crate::support::samples::Kind;
 use crate::support::subject::{Call, Solved, Subject};

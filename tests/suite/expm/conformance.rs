@@ -6,11 +6,10 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use super::{in_other_units, on_each_exponentiator, random, shapes, thresholds};
-use crate::support::cases;
 use crate::support::dense::{Dense, Dtype, entries, hermitian_part, map};
 use crate::support::exponential::{Exponentiator, series};
 use crate::support::judge::{assert_blank, assert_near};
-use crate::support::on_each_frontend;
+use crate::support::{cases, on_each_frontend};
 
 on_each_exponentiator!(
     hard_cases,

@@ -1,12 +1,14 @@
 //! What only the kernel crate can be asked about `expm`: its memory, and plans under other limits.
 
 use eigencube_kernels::Limits;
-use eigencube_kernels::expm::{Pass, Plan};
+use eigencube_kernels::matfun::expm::{Pass, Plan};
 
 use super::random;
 use crate::support::dense::{Dense, Dtype, map};
 use crate::support::exponential::{Exponentiator, series, series_derivative};
-use crate::support::gpu::{self, ForcedExpm};
+use crate::support::gpu::{
+    ForcedExpm, {self},
+};
 use crate::support::judge::assert_near;
 
 fn assert_accurate(subject: &ForcedExpm, dtype: Dtype, n: usize, count: u64) {
@@ -66,7 +68,7 @@ fn orders_up_to_64_take_one_launch_on_an_h100() {
     let on_chip = |dtype, n, pass| {
         matches!(
             Plan::choose(
-                &eigencube_kernels::imitation::limits_of("sm_90"),
+                &eigencube_kernels::device::profile::limits_of("sm_90"),
                 gpu::batch(dtype, 1, n),
                 pass
             ),

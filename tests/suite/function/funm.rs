@@ -3,15 +3,14 @@
 use eigencube::{Failure, MatrixFn};
 use faer::{Mat, c64};
 
-use crate::support::cases;
 use crate::support::decomposer::Decomposer;
 use crate::support::dense::{Dense, Dtype, map};
 use crate::support::exponential::series;
 use crate::support::frontend::schur::SchurFrontend;
 use crate::support::general::{Kind, around, from_rows, in_random_basis};
 use crate::support::judge::{assert_blank, assert_near};
-use crate::support::on_each_frontend;
 use crate::support::subject::Mapped;
+use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,

@@ -3,13 +3,12 @@
 use eigencube::MatrixFn;
 use faer::{Mat, c64};
 
-use crate::support::cases;
 use crate::support::dense::{Dense, Dtype, entries, map};
 use crate::support::exponential::series_derivative;
 use crate::support::frontend::schur::SchurFrontend;
 use crate::support::general::{Kind, around, from_rows, in_random_basis, noise};
 use crate::support::judge::{assert_near, assert_pulls_back};
-use crate::support::on_each_frontend;
+use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,

@@ -28,7 +28,7 @@ with_every_test!(on_each_frontend!());
 
 #[cfg(feature = "burn-gpu")]
 mod tiers {
-    use eigencube_kernels::ldl::Plan;
+    use eigencube_kernels::decomp::ldl::Plan;
 
     use super::super::subject::Forced;
     use super::*;

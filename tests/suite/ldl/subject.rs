@@ -116,7 +116,9 @@ pub use forced::Forced;
 
 #[cfg(feature = "burn-gpu")]
 mod forced {
-    use eigencube_kernels::ldl::{self, Count, Factors, Part, Plan, Spec};
+    use eigencube_kernels::decomp::ldl::{
+        Count, Factors, Part, Plan, Spec, {self},
+    };
     use eigencube_kernels::{Gpu, Matrices};
 
     use super::*;

@@ -4,13 +4,12 @@ use eigencube::{Failure, MatrixFn, Uplo};
 use faer::{Mat, c64};
 
 use super::{Basis, FUNCTIONS, scalar, spectrum, takes_negatives};
-use crate::support::cases;
 use crate::support::dense::{Dense, Dtype, map};
 use crate::support::frontend::View;
 use crate::support::judge::{assert_blank, assert_near};
-use crate::support::on_each_frontend;
 use crate::support::samples::Kind;
 use crate::support::subject::Subject;
+use crate::support::{cases, on_each_frontend};
 
 macro_rules! with_every_test {
     ($on:ident!($($first:tt)*)) => {
@@ -31,7 +30,7 @@ with_every_test!(on_each_frontend!());
 /// The front ends reach the others, but not this one on a device that hides its planes.
 #[cfg(feature = "burn-gpu")]
 mod tiers {
-    use eigencube_kernels::eigh::Tier;
+    use eigencube_kernels::decomp::eigh::Tier;
 
     use super::*;
     use crate::support::gpu::Forced;

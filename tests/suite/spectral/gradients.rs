@@ -4,13 +4,12 @@ use eigencube::{MatrixFn, Uplo};
 use faer::Mat;
 
 use super::{Basis, FUNCTIONS, noise, scalar, spectrum, takes_negatives};
-use crate::support::cases;
 use crate::support::dense::{Dense, Dtype, hermitian_part, map};
 use crate::support::exponential::series_derivative;
 use crate::support::frontend::{Frontend, View};
 use crate::support::judge::{assert_matches_differences, assert_near};
-use crate::support::on_each_frontend;
 use crate::support::subject::Subject;
+use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,

@@ -109,16 +109,19 @@ macro_rules! on_each_decomposer {
         $crate::support::on_one!(multi_block: $crate::support::decomposer::Forced::multi_block(); $($test),*);
     };
 }
+#[cfg(feature = "burn-gpu")]
+pub use forced::Forced;
 pub(crate) use on_each_decomposer;
 
 #[cfg(feature = "burn-gpu")]
-pub use forced::Forced;
-
-#[cfg(feature = "burn-gpu")]
 mod forced {
-    use eigencube_kernels::function::Named;
-    use eigencube_kernels::schur::{self, Domain, Plan, Problem};
-    use eigencube_kernels::{Buffer, Gpu, Limits, Matrices, similarity, triangular};
+    use eigencube_kernels::decomp::schur::{
+        Domain, Plan, Problem, {self},
+    };
+    use eigencube_kernels::dense::similarity;
+    use eigencube_kernels::matfun::triangular;
+    use eigencube_kernels::scalar::function::Named;
+    use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
 
     use super::*;
     use crate::support::dense::map;
@@ -258,8 +261,14 @@ mod forced {
                 n,
             );
             let lines = [&balance.tilts, &form.status];
-            let [value, status] =
-                similarity(&self.gpu, problem.batch, &form.z, f, lines, dtype.largest());
+            let [value, status] = similarity::similarity(
+                &self.gpu,
+                problem.batch,
+                &form.z,
+                f,
+                lines,
+                dtype.largest(),
+            );
             Mapped::batch(gpu::download(value, dtype, n, n), gpu::failures(status))
         }
     }

@@ -2,11 +2,16 @@
 
 use cubecl::prelude::Client;
 use eigencube::{Failure, MatrixFn, Uplo};
-use eigencube_kernels::eigh::{self, Plan, Problem, Tier};
-use eigencube_kernels::expm::{self, Pass};
-use eigencube_kernels::function::{Floor, Function, Named, ZeroBand};
+use eigencube_kernels::decomp::eigh::{
+    Plan, Problem, Tier, {self},
+};
+use eigencube_kernels::matfun::expm::{
+    Pass, {self},
+};
+use eigencube_kernels::matfun::hermitian as spectral;
+use eigencube_kernels::scalar::function::{Floor, Function, Named, ZeroBand};
 use eigencube_kernels::{
-    self as kernels, Batch, Buffer, Gpu, Limits, Matrices, Precision, spectral, status,
+    Batch, Buffer, Gpu, Limits, Matrices, Precision, status, {self as kernels},
 };
 use faer::c64;
 
@@ -27,7 +32,7 @@ pub fn client() -> Client {
 /// The limits of the imitated device, or else the real one's with its planes in use.
 pub fn limits() -> Limits {
     let client = client();
-    kernels::imitation::current().map_or_else(|| with_planes(&client), |other| other.limits)
+    kernels::device::profile::current().map_or_else(|| with_planes(&client), |other| other.limits)
 }
 
 pub fn kernel_dtype(dtype: Dtype) -> kernels::Dtype {

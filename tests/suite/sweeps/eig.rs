@@ -7,10 +7,14 @@ use super::{Faults, excess, sweep};
 use crate::reference::draw::Draw;
 use crate::reference::frame::Frame;
 use crate::reference::function::Function;
-use crate::reference::general::Kind::{self, Defective, ExactDefective, ExactTies, Scaled, Ties};
+use crate::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
+};
 use crate::reference::general::SIMPLE;
 use crate::reference::planted::Planted;
-use crate::reference::projector::{self, Gradients};
+use crate::reference::projector::{
+    Gradients, {self},
+};
 use crate::reference::{hermitian, times};
 use crate::support::dense::{Dense, Dtype, hermitian_part};
 use crate::support::frontend::Operand;

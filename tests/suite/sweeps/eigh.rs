@@ -6,7 +6,7 @@ use crate::reference::draw::Draw;
 use crate::reference::frame::Frame;
 use crate::reference::function::Function;
 use crate::reference::hermitian::Kind::{
-    self, Covariance, Graded, Half, LowRank, PaddedWithLarge, PaddedWithZeros, RankOne, Ties,
+    Covariance, Graded, Half, LowRank, PaddedWithLarge, PaddedWithZeros, RankOne, Ties, {self},
 };
 use crate::reference::hermitian::Sample;
 use crate::reference::{projector, times};

@@ -3,9 +3,15 @@
 use super::trial::{Answer, Target, Trial, run, stable};
 use super::{hermitian, sweep, sweep_up_to};
 use crate::reference::draw::Draw;
-use crate::reference::function::Function::{self, Log, Sign, Sqrt};
-use crate::reference::general::Kind::{self, Defective, ExactDefective, ExactTies, Scaled, Ties};
-use crate::reference::hermitian::Kind::{self as Symmetric, Covariance, Graded, Half, LowRank};
+use crate::reference::function::Function::{
+    Log, Sign, Sqrt, {self},
+};
+use crate::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
+};
+use crate::reference::hermitian::Kind::{
+    Covariance, Graded, Half, LowRank, {self as Symmetric},
+};
 use crate::support::frontend::Frontend;
 use crate::support::on_each_frontend;
 

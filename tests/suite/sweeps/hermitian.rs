@@ -6,7 +6,7 @@ use crate::reference::draw::Draw;
 use crate::reference::frame::Frame;
 use crate::reference::function::Function;
 use crate::reference::hermitian::Kind::{
-    self, Covariance, Graded, Half, HalfLowRank, LowRank, PaddedWithLarge, PaddedWithZeros, Ties,
+    Covariance, Graded, Half, HalfLowRank, LowRank, PaddedWithLarge, PaddedWithZeros, Ties, {self},
 };
 use crate::reference::hermitian::Sample;
 use crate::support::dense::hermitian_part;

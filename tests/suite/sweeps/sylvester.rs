@@ -4,7 +4,9 @@ use super::sweep;
 use super::trial::{Answer, Target, Trial, run, stable};
 use crate::reference::draw::Draw;
 use crate::reference::frame::{Frame, reciprocals};
-use crate::reference::general::Kind::{self, Defective, ExactDefective, ExactTies, Scaled, Ties};
+use crate::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
+};
 use crate::reference::{diagonal, falling, times, to_half};
 use crate::support::dense::Dense;
 use crate::support::frontend::schur::SchurFrontend;

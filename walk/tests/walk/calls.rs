@@ -1,11 +1,13 @@
 //! Every entry point of the kernel crate, with each option that selects a kernel.
 
-use eigencube_kernels::function::{Function, Named, ZeroBand};
-use eigencube_kernels::{
-    Batch, Buffer, Core, Gpu, Limits, MAX_ENTRIES, Matrices, Ties, collage, congruence, eigh, expm,
-    gemm, interleave, ldl, norms, parts, pencil, rescale, scales, schur, screen, similarity,
-    spectral, triangular,
+use eigencube_kernels::decomp::{eigh, ldl, pencil, schur};
+use eigencube_kernels::dense::{
+    check as screen, congruence, geam as collage, gemm, interleave, norms, parts, rescale, scales,
+    similarity,
 };
+use eigencube_kernels::matfun::{expm, hermitian as spectral, triangular};
+use eigencube_kernels::scalar::function::{Function, Named, ZeroBand};
+use eigencube_kernels::{Batch, Buffer, Core, Gpu, Limits, MAX_ENTRIES, Matrices, Ties};
 
 /// A batch, and a buffer that is large enough to stand for any operand.
 pub struct Call<'a> {
@@ -117,7 +119,7 @@ fn hermitian(call @ &Call { gpu, batch, ref any }: &Call) {
         spectral::weigh(gpu, batch, any, any, slopes);
     }
     for core in [Core::Diagonal(any.clone()), Core::Full(any.clone())] {
-        congruence(gpu, batch, &call.matrices(), core, any);
+        congruence::congruence(gpu, batch, &call.matrices(), core, any);
     }
 }
 
@@ -208,7 +210,7 @@ fn on_triangles(call @ &Call { gpu, batch, ref any }: &Call) {
     }
     triangular::weigh_by_scales(gpu, call.extents(), batch.dtype.complex, None, [any; 2]);
     triangular::screen_growth(gpu, call.extents(), [any; 2], any, LARGEST);
-    similarity(gpu, batch, any, any.clone(), [any; 2], LARGEST);
+    similarity::similarity(gpu, batch, any, any.clone(), [any; 2], LARGEST);
 }
 
 fn dense(call @ &Call { gpu, batch, ref any }: &Call) {

@@ -1,17 +1,18 @@
 //! Which kernels the planners launch under a device's limits.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
+use std::sync::atomic::AtomicU16;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use cubecl::prelude::{CubeCount, CubeKernel};
 use cubecl_server::id::KernelId;
 use cubecl_server::memory_management::ManagedMemoryId;
 use cubecl_server::server::Handle;
-use eigencube_kernels::record::{Launch, Recorder};
-use eigencube_kernels::{
-    Batch, Buffer, Dtype, Limits, MAX_ENTRIES, Matrices, Precision, Relay, imitation, schur,
-};
+use eigencube_kernels::decomp::schur;
+use eigencube_kernels::device::profile as imitation;
+use eigencube_kernels::device::record::{Launch, Recorder};
+use eigencube_kernels::{Batch, Buffer, Dtype, Limits, MAX_ENTRIES, Matrices, Precision, Relay};
 
 use crate::calls::{Call, FAMILIES, Family};
 

@@ -12,14 +12,19 @@ mod compile;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use eigencube_kernels::imitation;
+use eigencube_kernels::device::profile as imitation;
 use rayon::prelude::*;
 
 use self::census::{Breadth, Found};
 
 /// Kernels that keep a matrix in one unit or in a few lanes, where scratch memory would undo the method.
-const IN_REGISTERS: [&str; 5] =
-    ["eigh::thread", "eigh::plane", "expm::on_chip", "ldl::plane", "similarity"];
+const IN_REGISTERS: [&str; 5] = [
+    "decomp::eigh::thread",
+    "decomp::eigh::plane",
+    "matfun::expm::on_chip",
+    "decomp::ldl::plane",
+    "dense::similarity",
+];
 /// Bytes per unit that those may spill.
 const SCRATCH_ALLOWANCE: usize = 256;
 
@@ -84,7 +89,8 @@ fn kernels_under(path: &Path, module: &str, kernels: &mut BTreeSet<String>) {
     }
     let source = std::fs::read_to_string(path).unwrap();
     assert!(
-        module == "gpu::" || !(source.contains("CUBE_POS") || source.contains("ABSOLUTE_POS")),
+        module == "device::gpu::"
+            || !(source.contains("CUBE_POS") || source.contains("ABSOLUTE_POS")),
         "{path:?} must use `cube_pos`, or its arithmetic is not strict on Vulkan"
     );
     for marked in source.split("\n#[cube(launch").skip(1) {

@@ -20,7 +20,8 @@ use super::dense::are_within;
 use super::grid::{BAND, Wide, first_largest, peak, peak_of};
 use super::{Buffer, Scalar, least_share, scales, widely};
 use crate::engine::{Batch, Decomposition, EighProblem, Function};
-use crate::{Failure, Uplo, status};
+use crate::types::status;
+use crate::{Failure, Uplo};
 
 /// For a `function`, it also gives the scale of each eigenvalue.
 pub(super) fn decompose<T: Scalar>(

@@ -14,8 +14,9 @@ use self::multiplier::{Multiplier, with_multiplier};
 use super::dense::are_within;
 use super::grid::Wide;
 use super::{Buffer, Scalar, least_share, widely};
+use crate::Failure;
 use crate::engine::{Batch, Precision};
-use crate::{Failure, status};
+use crate::types::status;
 
 /// `exp(A)` and the codes.
 pub(super) fn exponentiate<T: Scalar>(

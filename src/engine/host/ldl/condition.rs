@@ -6,7 +6,7 @@ use crate::engine::Batch;
 use crate::engine::host::Scalar;
 use crate::engine::host::grid::{norm, probe};
 use crate::engine::ldl::Spec;
-use crate::status;
+use crate::types::status;
 
 const PROBES: usize = 8;
 /// The largest relative error that leaves a digit.

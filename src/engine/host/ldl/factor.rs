@@ -6,7 +6,9 @@
 use std::iter::zip;
 
 use faer::linalg::matmul::matmul_with_conj;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::matmul::triangular::{
+    BlockStructure, {self},
+};
 use faer::prelude::{Reborrow, ReborrowMut};
 use faer::{Accum, Conj, Mat, MatMut, Par};
 use num_complex::{Complex64, ComplexFloat};

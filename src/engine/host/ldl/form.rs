@@ -6,7 +6,7 @@ use crate::Failure;
 use crate::engine::host::Scalar;
 use crate::engine::host::dense::{are_within, is_within};
 use crate::engine::ldl::{Kind, Pivot, Spec};
-use crate::status;
+use crate::types::status;
 
 impl Spec {
     /// Whether a result may hold `x`. NaN it may not.

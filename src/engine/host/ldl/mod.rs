@@ -16,7 +16,7 @@ use self::solve::Systems;
 use super::entrywise::{matrix_at, tabulate};
 use super::{Buffer, Host, Scalar, least_share, widely, with_scalar};
 use crate::engine::ldl::{Count, Factors, LdlEngine, Part, Spec};
-use crate::status;
+use crate::types::status;
 
 impl<'a> Factors<'a, Buffer<'_>> {
     fn systems<T: Scalar>(self, spec: Spec, cols: usize) -> Systems<'a, T> {

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::form::Stored;
 use crate::engine::host::{Scalar, least_share, parallelism};
 use crate::engine::ldl::Spec;
-use crate::status;
+use crate::types::status;
 
 /// Factorisations, and how many columns each is solved for.
 #[derive(Clone, Copy)]

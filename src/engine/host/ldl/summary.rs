@@ -3,9 +3,10 @@
 use num_complex::Complex64;
 
 use super::form::Stored;
+use crate::Failure;
 use crate::engine::host::Scalar;
 use crate::engine::ldl::{Count, Kind};
-use crate::{Failure, status};
+use crate::types::status;
 
 impl<T: Scalar> Stored<'_, T> {
     pub fn count(self, count: Count, code: i32) -> Vec<i32> {

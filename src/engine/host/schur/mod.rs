@@ -24,12 +24,13 @@ use super::dense::is_within;
 use super::grid::{Grid, Wide, first_largest};
 use super::scalar::{Scalar, with_scalar};
 use super::{Buffer, Host, least_share, parallelism};
+use crate::Failure;
 use crate::engine::Form::{Adjoint, Plain};
 use crate::engine::dense::DenseEngine;
 use crate::engine::schur::{Balanced, Domain, Eigen, Problem, Request, SchurEngine, Skew};
 use crate::engine::ties::Ties;
 use crate::engine::{Batch, Engine, Precision};
-use crate::{Failure, status};
+use crate::types::status;
 
 /// Gathers each matrix's results, of these `lens`, and its code. Those of a failure are NaN.
 pub(super) fn each_matrix<T: Scalar, const N: usize>(

@@ -6,7 +6,9 @@
 use std::ops::Range;
 
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::matmul::triangular::{
+    BlockStructure, {self},
+};
 use faer::{Accum, Par};
 use num_complex::Complex64;
 

@@ -15,11 +15,12 @@ use super::scalar::{Scalar, with_scalar};
 use super::schur::blocks::Rotation;
 use super::schur::{each_matrix, inherit};
 use super::{Buffer, Host};
+use crate::Failure;
 use crate::engine::dense::Extents;
 use crate::engine::ties::Ties;
 use crate::engine::triangular::{Analytic, Lines, Pass, TriangularEngine};
 use crate::engine::{Batch, Precision};
-use crate::{Failure, status};
+use crate::types::status;
 
 type Triangle = Grid<Complex64>;
 

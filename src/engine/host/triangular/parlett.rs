@@ -11,7 +11,9 @@ use num_complex::Complex64;
 
 use super::Triangle;
 use super::recurrence::{commuted, fill_upper};
-use super::taylor::{self, Circle, Function};
+use super::taylor::{
+    Circle, Function, {self},
+};
 use crate::Failure;
 use crate::engine::host::grid::{Grid, Wide, octaves, peak, probe};
 use crate::engine::host::schur::tableau::Tableau;

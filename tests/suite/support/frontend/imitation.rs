@@ -6,7 +6,8 @@
 //! | An architecture, such as `gfx942` | Those of that card. Planes of 64 on a device with 32 need `candle-cuda`. |
 
 use eigencube_kernels::Limits;
-use eigencube_kernels::imitation::{self, Imitation};
+use eigencube_kernels::device::profile as imitation;
+use eigencube_kernels::device::profile::Imitation;
 
 #[cfg(feature = "burn-gpu")]
 pub fn with_planes(client: &cubecl::prelude::Client) -> Limits {

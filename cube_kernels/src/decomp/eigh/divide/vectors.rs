@@ -1,0 +1,226 @@
+//! The eigenvectors of a merged node.
+
+use cubecl::prelude::*;
+
+use super::deflation::{Deflated, Sorted};
+use super::secular::Roots;
+use super::tree::{Level, Node, Tree};
+use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, multiply_tile};
+use crate::dense::gemm::{Shape, Update};
+use crate::device::gpu::{cube_dim, flat_pos};
+use crate::scalar::*;
+use crate::view::View;
+use crate::{Buffer, Gpu};
+
+/// Steps of a column whose loads are in flight together.
+const BURST: usize = 4;
+
+/// Writes each node's eigenvectors, in the basis of its children's, to its diagonal block of `mixing`.
+///
+/// The sort and the rotations of deflation are undone here, so the children's vectors never move.
+pub(super) fn rank_one<F: Real>(
+    gpu: &Gpu,
+    level: Level,
+    sorted: &Sorted,
+    deflated: &Deflated,
+    roots: &Roots,
+    mixing: &Buffer,
+) {
+    // SAFETY: every buffer covers the level's batch. `deflate` keeps places inside their node, and
+    // the kernel clamps sources to it.
+    unsafe {
+        rank_one_vectors::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(level.batch.lines()),
+            gpu.flat_dim(),
+            sorted.sources.arg::<u32>(),
+            deflated.poles.arg::<F>(),
+            deflated.weighted_ends.arg::<u32>(),
+            deflated.cosines.arg::<F>(),
+            deflated.sines.arg::<F>(),
+            deflated.places.arg::<u32>(),
+            roots.origins.arg::<F>(),
+            roots.offsets.arg::<F>(),
+            roots.weights.arg::<F>(),
+            mixing.arg::<F>(),
+            level.arg(),
+        );
+    }
+}
+
+/// A unit per column.
+#[cube(launch_unchecked)]
+fn rank_one_vectors<F: Real>(
+    sources: &[u32],
+    poles: &[F],
+    weighted_ends: &[u32],
+    cosines: &[F],
+    sines: &[F],
+    places: &[u32],
+    origins: &[F],
+    offsets: &[F],
+    weights: &[F],
+    mixing: &mut [F],
+    tree: Tree,
+) {
+    let col = flat_pos();
+    if col >= tree.lines() {
+        terminate!();
+    }
+    let node = tree.node_of(col);
+    let column = Column::<F> {
+        line: col,
+        origin: origins[col],
+        offset: offsets[col],
+        top: tree.cell(&node, node.start, col),
+        pitch: tree.n,
+    };
+    let weighted_end = weighted_ends[node.start] as usize;
+    write_column::<F>(
+        sources,
+        poles,
+        weights,
+        cosines,
+        sines,
+        places,
+        mixing,
+        &node,
+        weighted_end,
+        &column,
+    );
+}
+
+/// An eigenvalue of a node, and where its vector goes in `mixing`.
+#[derive(CubeType)]
+pub(super) struct Column<F: Real> {
+    pub line: usize,
+    pub origin: F,
+    pub offset: F,
+    pub top: usize,
+    pub pitch: usize,
+}
+
+/// Retraces the walk of deflation backwards, carrying one eigenvector into the children's basis.
+#[cube]
+pub(super) fn write_column<F: Real>(
+    sources: &[u32],
+    poles: &[F],
+    weights: &[F],
+    cosines: &[F],
+    sines: &[F],
+    places: &[u32],
+    mixing: &mut [F],
+    node: &Node,
+    weighted_end: usize,
+    column: &Column<F>,
+) {
+    // A root's vector has entries zᵢ/(dᵢ − λ) at the weighted poles. A deflated pole keeps its own.
+    let support_end = select(column.line < weighted_end, weighted_end, node.start);
+    let mut length_sqr = F::new(0.0);
+    for i in node.start..support_end {
+        let entry = weights[i] * reciprocal::<F>(poles[i] - column.origin - column.offset);
+        length_sqr = fma(entry, entry, length_sqr);
+    }
+    let inverse_length = inverse_sqrt::<F>(length_sqr);
+
+    let size = node.end - node.start;
+    let mut held = F::new(0.0);
+    for first in range_stepped(0usize, size, BURST) {
+        // The entries come first, side by side. Only the rotations have to wait for each other.
+        let mut finished = Array::<F>::new(BURST);
+        #[unroll]
+        for step in 0..BURST {
+            let place = places[node.end - 1 - min(first + step, size - 1)] as usize;
+            let on_support =
+                weights[place] * reciprocal::<F>(poles[place] - column.origin - column.offset);
+            let elsewhere = select(place == column.line, F::new(1.0), F::new(0.0));
+            finished[step] = select(place < support_end, on_support * inverse_length, elsewhere);
+        }
+        #[unroll]
+        for step in 0..BURST {
+            let back = first + step;
+            let line = node.end - 1 - min(back, size - 1);
+            let row = source_row(sources, node, min(line + 1, node.end - 1));
+            let met = fma(cosines[line], held, -sines[line] * finished[step]);
+            held =
+                select(back < size, fma(cosines[line], finished[step], sines[line] * held), held);
+            if back > 0 && back < size {
+                mixing[column.top + row * column.pitch] = met;
+            }
+        }
+    }
+    mixing[column.top + source_row(sources, node, node.start) * column.pitch] = held;
+}
+
+/// After a failed iteration the poles may not sort, and sources are then arbitrary.
+#[cube]
+fn source_row(sources: &[u32], node: &Node, line: usize) -> usize {
+    min(sources[line] as usize - node.start, node.end - node.start - 1)
+}
+
+/// Each child's `vectors` times its rows of `mixing`, into its rows of the node's block of `merged`.
+pub(super) fn multiply<F: Real>(
+    gpu: &Gpu,
+    level: Level,
+    vectors: &Buffer,
+    mixing: &Buffer,
+    merged: &Buffer,
+) {
+    let cols = level.largest_node();
+    let rows = cols.div_ceil(2);
+    let shape = Shape {
+        count: 2 * level.nodes(),
+        rows,
+        cols,
+        depth: rows,
+        dtype: level.batch.dtype.real(),
+    };
+    let tiling = Tiling::choose(&gpu.limits, shape);
+    // SAFETY: the three buffers each hold a real matrix for each of the batch, and tiles are cut
+    // to their node's block.
+    unsafe {
+        multiply_children::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.cubes(shape.count * tiling.tiles(rows, cols)),
+            cube_dim(tiling.cube_units()),
+            vectors.arg::<F>(),
+            mixing.arg::<F>(),
+            merged.arg::<F>(),
+            level.arg(),
+            rows,
+            cols,
+            tiling,
+        );
+    }
+}
+
+#[cube(launch_unchecked)]
+fn multiply_children<F: Real>(
+    vectors: &[Entry<F, Const<1>>],
+    mixing: &[Entry<F, Const<1>>],
+    merged: &mut [Entry<F, Const<1>>],
+    tree: Tree,
+    largest_child: usize,
+    largest_node: usize,
+    #[comptime] tiling: Tiling,
+) {
+    let (child, top, left) = locate_tile(largest_child, largest_node, tiling);
+    if child / 2 < tree.nodes() {
+        let node = tree.node(child / 2);
+        let start = select(child % 2 == 0, node.start, node.middle);
+        let size = select(child % 2 == 0, node.middle, node.end) - start;
+        let rows = View::row_major(tree.cell(&node, start, node.start), tree.n);
+        multiply_tile(
+            vectors,
+            &View::row_major(tree.cell(&node, start, start), tree.n),
+            mixing,
+            &rows,
+            merged,
+            &rows,
+            &Tile { top, left, rows: size, cols: node.end - node.start, depth: size },
+            tiling,
+            comptime![Contiguity { a_along_depth: true, b_along_depth: false }],
+            Update::Overwrite,
+        );
+    }
+}

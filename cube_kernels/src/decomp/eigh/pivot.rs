@@ -1,0 +1,54 @@
+//! The convention that fixes an eigenvector's phase: its largest entry is real and positive.
+
+use cubecl::prelude::*;
+
+use crate::group::lanes::Team;
+use crate::scalar::*;
+
+/// Ranks the entries of a column. Real ones are not squared, which could round two into a tie.
+#[cube]
+pub fn pivot_size<F: Real, N: Size>(x: Entry<F, N>) -> F {
+    let complex = is_complex::<N>();
+    if comptime![complex] { norm_sqr(x) } else { re(x).abs() }
+}
+
+/// The largest of the lanes' candidates, and its row. The lowest row wins a tie.
+#[cube]
+pub fn team_pivot<F: Real, N: Size>(
+    team: &Team,
+    candidate: Entry<F, N>,
+    row: usize,
+) -> (Entry<F, N>, usize) {
+    let size = pivot_size(candidate);
+    let contends = size == team.greatest::<F>(size);
+    let pivot_row = team.least::<u32>(select(contends, row as u32, u32::MAX)) as usize;
+    (team.loose_sum(select(row == pivot_row, candidate, zero::<F, N>())), pivot_row)
+}
+
+/// The factor of modulus 1 that makes `pivot`, the largest entry of a unit column, positive.
+#[cube]
+pub fn phase<F: Real, N: Size>(pivot: Entry<F, N>) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    if comptime![complex] {
+        scaled(conj(pivot), inverse_sqrt::<F>(norm_sqr(pivot)))
+    } else {
+        from_real::<F, N>(times_sign::<F>(F::new(1.0), re(pivot)))
+    }
+}
+
+/// The [`phase`] for a matrix that succeeded, and NaN, which spreads to the whole column, otherwise.
+#[cube]
+pub fn phase_or_nan<F: Real, N: Size>(pivot: Entry<F, N>, succeeded: bool) -> Entry<F, N> {
+    select(succeeded, phase(pivot), not_a_number::<F, N>())
+}
+
+/// `x·phase`, without the imaginary rounding error that the pivot would keep.
+#[cube]
+pub fn oriented<F: Real, N: Size>(
+    x: Entry<F, N>,
+    phase: Entry<F, N>,
+    make_real: bool,
+) -> Entry<F, N> {
+    let turned = mul(x, phase);
+    select(make_real, real_part(turned), turned)
+}

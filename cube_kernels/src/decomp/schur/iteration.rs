@@ -1,0 +1,174 @@
+//! The implicit double-shift QR iteration, for real and complex matrices alike.
+//!
+//! Francis, "The QR transformation, part 2", Comput. J. 4 (1962). Deflation follows Ahues and Tisseur,
+//! "A new deflation criterion for the QR algorithm", LAPACK Working Note 122 (1997).
+
+use cubecl::prelude::*;
+
+use super::blocks::Standard;
+use super::mirror::Mirror;
+use super::tableau::{Tableau, TableauExpand};
+use crate::scalar::*;
+use crate::view::View;
+
+/// Sweeps without a deflation, between exceptional shifts.
+const EXCEPTIONAL_PERIOD: usize = 10;
+/// After this many, a subdiagonal entry need only be small beside the whole matrix.
+const PATIENCE: usize = 24;
+
+/// The polynomial `(z − first)(z − second) + frequency²`.
+#[derive(CubeType)]
+pub struct Shifts<F: Real, N: Size> {
+    pub first: Entry<F, N>,
+    pub second: Entry<F, N>,
+    pub frequency: F,
+}
+
+#[cube]
+impl<F: Real, N: Size> Shifts<F, N> {
+    /// Shifts near `center` that owe nothing to the symmetry that stalled the usual ones. Each
+    /// `attempt` aims elsewhere.
+    pub fn exceptional(center: Entry<F, N>, reach: F, attempt: usize) -> Shifts<F, N> {
+        let along = F::new(0.75) - F::cast_from(attempt / 2 % 7) * F::new(0.22);
+        let shift = center + from_real::<F, N>(along * reach);
+        Shifts::<F, N> { first: shift, second: shift, frequency: F::new(0.66) * reach }
+    }
+
+    /// A multiple of the polynomial's first column, for the block that starts at `k`.
+    pub fn first_column(
+        &self,
+        cells: &[Entry<F, N>],
+        h: &View,
+        k: usize,
+    ) -> (Entry<F, N>, Entry<F, N>, Entry<F, N>) {
+        let (corner, below) = (cells[h.index(k, k)], cells[h.index(k + 1, k)]);
+        let (near, far) = (corner - self.second, corner - self.first);
+        let (down, _up) =
+            unit_scales::<F>(magnitude::<F>(l1_size(near) + self.frequency + l1_size(below)));
+        let below = scaled(below, down);
+        let square = mul_add(
+            far,
+            scaled(near, down),
+            from_real::<F, N>(self.frequency * (self.frequency * down)),
+        );
+        (
+            mul_add(below, cells[h.index(k, k + 1)], square),
+            mul(below, far + (cells[h.index(k + 1, k + 1)] - self.second)),
+            mul(below, cells[h.index(k + 2, k + 1)]),
+        )
+    }
+}
+
+/// Whether the entry left of `(k, k)` can be dropped, in a matrix that is active before line `end`.
+#[cube]
+pub fn is_negligible<F: Real, N: Size>(
+    cells: &[Entry<F, N>],
+    h: &View,
+    k: usize,
+    end: usize,
+    floor: F,
+) -> bool {
+    let (a, d) = (cells[h.index(k - 1, k - 1)], cells[h.index(k, k)]);
+    let below = l1_size(cells[h.index(k, k - 1)]);
+    let mut beside = l1_size(a) + l1_size(d);
+    if beside == F::new(0.0) {
+        beside = l1_size(cells[h.index(k - 1, max(k, 2usize) - 2)])
+            + l1_size(cells[h.index(min(k + 1, end - 1), k)]);
+    }
+    let mut is_small = below <= floor;
+    if !is_small && below <= epsilon::<F>() * beside {
+        let (above, gap) = (l1_size(cells[h.index(k - 1, k)]), l1_size(a - d));
+        let (off, on) = (max(below, above), max(l1_size(d), gap));
+        let bound = epsilon::<F>() * min(l1_size(d), gap) * (on / (on + off));
+        is_small = min(below, above) * (off / (on + off)) <= max(floor, bound);
+    }
+    is_small
+}
+
+#[cube]
+impl<F: Real, N: Size> Tableau<F, N> {
+    /// From Hessenberg to Schur form, for entries of up to about `size`. Returns whether it converged.
+    pub fn iterate(&mut self, size: F) -> bool {
+        let most_sweeps = 30 * max(self.n, 10usize);
+        let mut end = self.n;
+        let mut sweeps = 0usize;
+        while end > 1 && sweeps <= most_sweeps {
+            let floor =
+                max(tiny::<F>(), select(sweeps >= PATIENCE, epsilon::<F>() * size, F::new(0.0)));
+            let mut split = 0usize;
+            for k in range_stepped(1 + self.crew.unit, end, self.crew.width) {
+                split = select(is_negligible(&self.cells, &self.h, k, end, floor), k, split);
+            }
+            let start = self.crew.greatest(split as u32) as usize;
+            if start > 0 && self.crew.leads() {
+                self.set(start, start - 1, zero::<F, N>());
+            }
+            if end - start > 2 {
+                sweeps += 1;
+                let shifts = self.shifts(start, end, sweeps);
+                self.sweep(start, end, &shifts);
+            } else {
+                if end - start == 2 {
+                    self.standardize(start);
+                }
+                self.crew.sync();
+                end = start;
+                sweeps = 0;
+            }
+        }
+        end <= 1
+    }
+
+    /// The last block's conjugate pair, or twice its eigenvalue that is nearer to the last entry.
+    fn shifts(&self, start: usize, end: usize, sweep: usize) -> Shifts<F, N> {
+        let standard = Standard::<F, N>::at(&self.cells, &self.h, end - 2);
+        let mut shift = standard.second;
+        let mut frequency = standard.frequency;
+        if sweep % EXCEPTIONAL_PERIOD == 0 {
+            let attempt = sweep / EXCEPTIONAL_PERIOD - 1;
+            let (line, lower) = (
+                select(attempt % 2 == 0, end - 1, start),
+                select(attempt % 2 == 0, end - 1, start + 2),
+            );
+            let reach =
+                l1_size(self.get(lower, lower - 1)) + l1_size(self.get(lower - 1, lower - 2));
+            let exceptional = Shifts::<F, N>::exceptional(self.get(line, line), reach, attempt);
+            shift = exceptional.first;
+            frequency = exceptional.frequency;
+        }
+        Shifts::<F, N> { first: shift, second: shift, frequency }
+    }
+
+    /// The mirror on the lines from `k` that moves a bulge out of the column before, and its β.
+    pub fn next_mirror(&self, k: usize, is_full: bool) -> (Mirror<F, N>, F) {
+        let third = self.get(select(is_full, k + 2, k + 1), k - 1);
+        Mirror::<F, N>::of(
+            self.get(k, k - 1),
+            self.get(k + 1, k - 1),
+            select(is_full, third, zero::<F, N>()),
+        )
+    }
+
+    /// Writes what that mirror makes of its column.
+    pub fn clear_bulge(&mut self, k: usize, is_full: bool, beta: F) {
+        self.set(k, k - 1, from_real::<F, N>(beta));
+        self.set(k + 1, k - 1, zero::<F, N>());
+        self.set(select(is_full, k + 2, k + 1), k - 1, zero::<F, N>());
+    }
+
+    fn sweep(&mut self, start: usize, end: usize, shifts: &Shifts<F, N>) {
+        let (x, y, z) = shifts.first_column(&self.cells, &self.h, start);
+        let (opening, _beta) = Mirror::<F, N>::of(x, y, z);
+        self.reflect(&opening, start, true, start, min(start + 4, end));
+        for k in start + 1..end - 1 {
+            let is_full = k + 2 < end;
+            let (mirror, beta) = self.next_mirror(k, is_full);
+            self.begin_reflection(&mirror, k, is_full, k);
+            self.end_reflection(&mirror, k, is_full, k, min(k + 4, end));
+            if self.crew.leads() {
+                self.clear_bulge(k, is_full, beta);
+            }
+            self.crew.sync();
+        }
+    }
+}

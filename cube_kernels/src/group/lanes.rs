@@ -1,0 +1,238 @@
+//! Lanes of one plane that work on one task.
+
+use cubecl::prelude::*;
+use cubecl::unexpanded;
+
+use crate::Gpu;
+use crate::device::gpu::{cube_pos, unit_by_plane};
+use crate::scalar::{Entry, Point, Real, entry, im, is_complex, mul, point, re};
+
+/// One of the equal teams that a plane is split into.
+///
+/// Teams interleave: consecutive units belong to consecutive teams. Every unit of the plane must
+/// reach a reduction, so teams that finish early keep pace with the rest. The reduction waits for
+/// lanes that lag, as they may after a loop of unequal length.
+#[derive(CubeType)]
+pub struct Team {
+    /// Which of the plane's teams this is.
+    pub index: usize,
+    /// This unit's place in the team.
+    pub lane: usize,
+    pub lanes: usize,
+    /// Teams per plane.
+    pub teams: usize,
+    #[cube(comptime)]
+    plane: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Fold {
+    Sum,
+    Product,
+    Min,
+    Max,
+}
+
+/// Waits for the rest of the plane. CubeCL's shuffles and votes span only the lanes that are active.
+fn reconverge() {
+    unexpanded!()
+}
+
+mod reconverge {
+    use cubecl::ir::features::Plane;
+    use cubecl::prelude::*;
+
+    pub fn expand(scope: &Scope) {
+        // Only tests use the planes of software Vulkan. Its lanes never part, and it would take this for a
+        // barrier of the whole cube.
+        let device = scope.state().device_properties.clone();
+        if device.is_some_and(|device| device.features.plane.contains(Plane::Ops)) {
+            sync_plane::expand(scope);
+        }
+    }
+}
+
+#[cube]
+impl Team {
+    /// `lanes` is a power of two, at most `plane`.
+    pub fn new(lanes: usize, #[comptime] plane: usize) -> Team {
+        let teams = plane / lanes;
+        let unit = unit_by_plane(plane) % plane;
+        Team { index: unit % teams, lane: unit / teams, lanes, teams, plane }
+    }
+
+    pub fn whole_plane(#[comptime] plane: usize) -> Team {
+        Team::new(plane, plane)
+    }
+
+    /// This team's number in a flat launch, whose units may outnumber a 32-bit index.
+    pub fn flat_index(&self) -> usize {
+        cube_pos() * comptime![Gpu::FLAT_UNITS / self.plane] * self.teams + self.cube_index()
+    }
+
+    /// This team's number in its cube.
+    pub fn cube_index(&self) -> usize {
+        unit_by_plane(self.plane) / self.plane * self.teams + self.index
+    }
+
+    pub fn leads(&self) -> bool {
+        self.lane == 0
+    }
+
+    /// The first index from `start` on that is this lane's, when lanes take indices in turn from zero.
+    pub fn first_from(&self, start: usize) -> usize {
+        start + (self.lanes + self.lane - start % self.lanes) % self.lanes
+    }
+
+    pub fn sum<T: Numeric>(&self, value: T) -> T {
+        // The compiler may fuse a product into the first addition, so that lanes round
+        // differently. They must agree to the bit before they branch on the sum.
+        self.leaders::<T>(self.reduce::<T>(value, Fold::Sum))
+    }
+
+    pub fn point_sum<F: Real>(&self, value: Point<F>) -> Point<F> {
+        point::<F>(self.sum::<F>(re(value)), self.sum::<F>(im(value)))
+    }
+
+    /// The 2-norm of the lanes' `size`s, scaled so that no square overflows.
+    pub fn norm<F: Real>(&self, size: F) -> F {
+        let largest = self.greatest::<F>(size);
+        let ratio = select(largest > F::new(0.0), size / largest, size);
+        largest * self.sum::<F>(ratio * ratio).sqrt()
+    }
+
+    /// The first half of a sum over a cube, for a whole-plane team: leaves the plane's sum in its
+    /// slot of `partial`. After a barrier, [`total`] finishes it.
+    pub fn post_sum<T: Numeric>(&self, value: T, partial: &mut [T]) {
+        let sum = self.reduce::<T>(value, Fold::Sum);
+        if self.leads() {
+            partial[unit_by_plane(self.plane) / self.plane] = sum;
+        }
+    }
+
+    /// A [`sum`](Self::sum) that saves a shuffle, for when lanes may differ in the last bit.
+    pub fn loose_sum<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        self.gather();
+        let complex = is_complex::<N>();
+        let imaginary =
+            if comptime![complex] { self.fold::<F>(im(value), Fold::Sum) } else { im(value) };
+        entry::<F, N>(self.fold::<F>(re(value), Fold::Sum), imaginary)
+    }
+
+    pub fn product<T: Numeric>(&self, value: T) -> T {
+        self.reduce::<T>(value, Fold::Product)
+    }
+
+    /// The product of entries, in the team's leader.
+    pub fn entry_product<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
+        self.gather();
+        let mut product = value;
+        #[unroll]
+        for level in 0..comptime![self.plane.ilog2() as usize] {
+            let distance = comptime![1usize << level];
+            if self.teams <= distance {
+                let real = plane_shuffle_xor(re(product), distance as u32);
+                let imaginary = plane_shuffle_xor(im(product), distance as u32);
+                product = mul(product, entry::<F, N>(real, imaginary));
+            }
+        }
+        product
+    }
+
+    pub fn least<T: Numeric>(&self, value: T) -> T {
+        self.reduce::<T>(value, Fold::Min)
+    }
+
+    pub fn greatest<T: Numeric>(&self, value: T) -> T {
+        self.reduce::<T>(value, Fold::Max)
+    }
+
+    /// The largest of each of the `fields` of `count` records from `first` on, and at least zero.
+    pub fn greatest_of_records<T: Numeric>(
+        &self,
+        records: &[T],
+        first: usize,
+        count: usize,
+        greatest: &mut Array<T>,
+        #[comptime] fields: usize,
+    ) {
+        #[unroll]
+        for field in 0..fields {
+            greatest[field] = T::from_int(0);
+        }
+        for record in range_stepped(first + self.lane, first + count, self.lanes) {
+            #[unroll]
+            for field in 0..fields {
+                greatest[field] = max(greatest[field], records[record * fields + field]);
+            }
+        }
+        self.gather();
+        #[unroll]
+        for field in 0..fields {
+            greatest[field] = self.fold::<T>(greatest[field], Fold::Max);
+        }
+    }
+
+    /// Whether any unit of the plane, in this team or another, holds `flag`.
+    pub fn any_in_plane(&self, flag: bool) -> bool {
+        if comptime![self.plane > 1] {
+            reconverge();
+            plane_any(flag)
+        } else {
+            flag
+        }
+    }
+
+    /// Precedes the shuffles of a reduction. A team of one lane has none.
+    fn gather(&self) {
+        if comptime![self.plane > 1] {
+            if self.lanes > 1 {
+                reconverge();
+            }
+        }
+    }
+
+    fn reduce<T: Numeric>(&self, value: T, #[comptime] fold: Fold) -> T {
+        self.gather();
+        self.fold::<T>(value, fold)
+    }
+
+    fn leaders<T: Numeric>(&self, value: T) -> T {
+        let mut shared = value;
+        if comptime![self.plane > 1] {
+            if self.lanes > 1 {
+                shared = plane_shuffle(value, UNIT_POS_PLANE - (self.lane * self.teams) as u32);
+            }
+        }
+        shared
+    }
+
+    fn fold<T: Numeric>(&self, value: T, #[comptime] fold: Fold) -> T {
+        let levels = comptime![self.plane.ilog2() as usize];
+        let mut folded = value;
+        #[unroll]
+        for level in 0..levels {
+            let distance = comptime![1usize << level];
+            if self.teams <= distance {
+                let other = plane_shuffle_xor(folded, distance as u32);
+                folded = match fold {
+                    Fold::Sum => folded + other,
+                    Fold::Product => folded * other,
+                    Fold::Min => min(folded, other),
+                    Fold::Max => max(folded, other),
+                };
+            }
+        }
+        folded
+    }
+}
+
+/// The second half of a sum over a cube of `planes` planes. Every unit gets the same bits.
+#[cube]
+pub fn total<T: Numeric>(partial: &[T], #[comptime] planes: usize) -> T {
+    let mut sum = partial[0];
+    for plane in 1..planes {
+        sum += partial[plane];
+    }
+    sum
+}

@@ -1,0 +1,5 @@
+//! Matrix functions.
+
+pub mod expm;
+pub mod hermitian;
+pub mod triangular;
