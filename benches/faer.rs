@@ -47,19 +47,19 @@ fn compare<R: RealField>(n: usize, dtype: DType, round: fn(f64) -> R) {
     row("ldl", medians(|| a.clone().ldl(), || bare.lblt(Side::Lower)));
 }
 
-/// In ms. The two take turns, so that a change in the machine's speed reaches both.
+/// In ms. The two alternate, so that a change in the machine's speed reaches both.
 fn medians<A, B>(ours: impl Fn() -> A, theirs: impl Fn() -> B) -> [f64; 2] {
     fn once<T>(call: impl Fn() -> T) -> Duration {
         let start = Instant::now();
         black_box(call());
         start.elapsed()
     }
-    let (start, mut turns) = (Instant::now(), Vec::new());
-    while turns.len() < 3 || start.elapsed() < TIME_PER_CELL {
-        turns.push([once(&ours), once(&theirs)]);
+    let (start, mut rounds) = (Instant::now(), Vec::new());
+    while rounds.len() < 3 || start.elapsed() < TIME_PER_CELL {
+        rounds.push([once(&ours), once(&theirs)]);
     }
     [0, 1].map(|side| {
-        turns.sort_by_key(|turn| turn[side]);
-        1e3 * turns[turns.len() / 2][side].as_secs_f64()
+        rounds.sort_by_key(|round| round[side]);
+        1e3 * rounds[rounds.len() / 2][side].as_secs_f64()
     })
 }

@@ -5,7 +5,7 @@
 //! python3 benches/sweep.py sweep.csv docs/sweep.svg
 //! ```
 //!
-//! It prints the rows of `scoreboard.rs`, for batches of 1, 64 and one that saturates the device.
+//! It prints the rows of the scoreboard, for batches of 1, 64 and one that saturates the device.
 
 use std::time::{Duration, Instant};
 
@@ -31,12 +31,12 @@ fn main() {
 }
 
 fn median(a: &Tensor<3>) -> Duration {
-    let wait = || a.device().sync().expect("the device works");
+    let synchronise = || a.device().sync().expect("the device works");
     let once = || {
-        wait();
+        synchronise();
         let start = Instant::now();
         let Eigh { status, .. } = a.clone().eigh();
-        wait();
+        synchronise();
         let elapsed = start.elapsed();
         status.check().expect("Gaussian matrices decompose");
         elapsed

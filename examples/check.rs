@@ -145,21 +145,21 @@ fn main() -> ExitCode {
 
     println!("\nDifference from the CPU in ε, value/gradient, at [batch, order] {SIZES:?}");
     let mut failures = 0;
-    for (turn, op) in OPS.iter().enumerate() {
+    for (row, op) in OPS.iter().enumerate() {
         if !chosen.is_empty() && !chosen.iter().any(|name| name == op.name) {
             continue;
         }
-        // The dtypes take turns, since each has kernels of its own to compile.
-        let cells = SIZES.iter().zip(DTYPES.iter().cycle().skip(turn));
-        let verdicts = cells.map(|(&[count, n], &(name, dtype, complex))| {
+        // The dtypes alternate, since each has kernels of its own to compile.
+        let cells = SIZES.iter().zip(DTYPES.iter().cycle().skip(row));
+        let texts = cells.map(|(&[count, n], &(name, dtype, complex))| {
             if !device.supports_dtype(dtype) {
                 return format!("{name:>4} unsupported");
             }
-            let verdict = judge(op, op, &device, Shape { count, n, dtype, complex });
-            failures += usize::from(verdict.is_err());
-            format!("{name:>4} {:11}", verdict.unwrap_or_else(|why| format!("FAILED {why}")))
+            let result = compare(op, op, &device, Shape { count, n, dtype, complex });
+            failures += usize::from(result.is_err());
+            format!("{name:>4} {:11}", result.unwrap_or_else(|why| format!("FAILED {why}")))
         });
-        println!("{:15}{}", op.name, verdicts.collect::<Vec<_>>().join(" "));
+        println!("{:15}{}", op.name, texts.collect::<Vec<_>>().join(" "));
     }
     println!("\n{failures} failed");
     ExitCode::from(u8::from(failures > 0))
@@ -174,7 +174,7 @@ struct Shape {
 }
 
 /// How far `op` on `device` is from `reference` on the CPU in f64.
-fn judge(op: &Op, reference: &Op, device: &Device, shape: Shape) -> Result<String, String> {
+fn compare(op: &Op, reference: &Op, device: &Device, shape: Shape) -> Result<String, String> {
     let expected = run(reference, &Device::flex(), Shape { dtype: DType::F64, ..shape });
     let actual =
         catch_unwind(AssertUnwindSafe(|| run(op, device, shape))).map_err(|_| "with a panic")?;
@@ -197,7 +197,7 @@ fn run(op: &Op, device: &Device, Shape { count, n, dtype, complex }: Shape) -> [
         Real::from_data(TensorData::new(entries.collect(), dims), (&device, dtype))
     };
     // Eigenvalues of size near 1, 1 + 1/n, …, 2: inside every domain, and apart.
-    let sign = |line: usize| if op.is_indefinite && line % 2 == 1 { -1.0 } else { 1.0 };
+    let sign = |i: usize| if op.is_indefinite && i % 2 == 1 { -1.0 } else { 1.0 };
     let ramp =
         |at: usize| if at / n % n == at % n { sign(at % n) * (n + at % n) as f32 } else { 0.0 };
     let re = tensor([count, n, n], &|at, x| (ramp(at) + x / 4.0) / n as f32).require_grad();
@@ -225,10 +225,10 @@ fn right_results_pass_and_wrong_ones_fail() {
     for complex in [false, true] {
         let shape = Shape { count: 2, n: 20, dtype: DType::F32, complex };
         for op in &OPS {
-            judge(op, op, &cpu, shape).unwrap_or_else(|why| panic!("{}: {why}", op.name));
+            compare(op, op, &cpu, shape).unwrap_or_else(|why| panic!("{}: {why}", op.name));
         }
         let root = op!("sqrtm", |a| a.sqrtm());
-        assert!(judge(&op!("wrong", |a| a.powm(0.501)), &root, &cpu, shape).is_err());
-        assert!(judge(&op!("panics", |a| a.powm(f64::NAN)), &root, &cpu, shape).is_err());
+        assert!(compare(&op!("wrong", |a| a.powm(0.501)), &root, &cpu, shape).is_err());
+        assert!(compare(&op!("panics", |a| a.powm(f64::NAN)), &root, &cpu, shape).is_err());
     }
 }

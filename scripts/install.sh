@@ -9,11 +9,11 @@ cd "$(dirname "$0")/.."
 repository=$PWD
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$repository/target}" CARGO_PROFILE_DEV_DEBUG=false
 
-cargo package --workspace
+cargo package -p eigencube -p eigencube-base -p eigencube-kernels
 version=$(cargo pkgid | sed 's/.*[#@]//')
 outside=$(mktemp -d)
 trap 'rm -rf "$outside"' EXIT
-for name in eigencube eigencube-kernels; do
+for name in eigencube eigencube-base eigencube-kernels; do
     tar -xzf "$CARGO_TARGET_DIR/package/$name-$version.crate" -C "$outside"
 done
 
@@ -32,9 +32,11 @@ try() {
     cargo init -q --vcs none --name newcomer "$project"
     program "$1" >"$project/src/main.rs"
     printf '%s\neigencube = { %s }\n' "$2" "$3" >>"$project/Cargo.toml"
-    # The kernel crate is not on a registry until it is published.
-    printf '[patch.crates-io]\neigencube-kernels.path = "%s"\n' "$outside/eigencube-kernels-$version" \
-        >>"$project/Cargo.toml"
+    # The inner crates are not on a registry until they are published.
+    echo '[patch.crates-io]' >>"$project/Cargo.toml"
+    for name in eigencube-base eigencube-kernels; do
+        printf '%s.path = "%s"\n' "$name" "$outside/$name-$version" >>"$project/Cargo.toml"
+    done
     printf '\n== %s: %s, with %s\n' "$4" "$1" "$3"
     (cd "$project" && cargo "$4")
 }

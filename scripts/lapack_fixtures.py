@@ -55,13 +55,13 @@ def fixtures(lapack: ctypes.CDLL) -> Iterator[Fixture]:
         n: int,
         nb: int,
         wanted: Callable[[Fixture], bool],
-        zero_line: int | None = None,
+        zero_index: int | None = None,
     ) -> Fixture:
         while True:
             real, imaginary = np.round(rng.standard_normal((2, n, n)) * 1024) / 1024
             a = real + 1j * imaginary if dtype.startswith("c") else real
-            if zero_line is not None:
-                a[zero_line, :] = a[:, zero_line] = 0
+            if zero_index is not None:
+                a[zero_index, :] = a[:, zero_index] = 0
             result = call(lapack, routine, dtype, uplo, nb, a)
             nearby = (a * (1 + 1e-4 * rng.standard_normal((n, n))) for _ in range(20))
             if wanted(result) and all(

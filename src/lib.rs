@@ -3,7 +3,7 @@
 //!
 //! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
 //! [faer](https://docs.rs/faer) for the CPU. Only the general `funm` takes a step on the CPU wherever its
-//! tensor is. A call enqueues its work and returns, unless its documentation says that it waits.
+//! tensor is. A call enqueues its work and returns, unless its documentation says that it synchronises with the device.
 //!
 //! ```
 //! # #[cfg(feature = "burn")] {
@@ -42,62 +42,24 @@ mod burn;
 #[cfg(feature = "candle")]
 mod candle;
 mod engine;
+mod graph;
 mod ops;
 mod types;
 
 pub use num_complex::Complex;
 pub use types::function::MatrixFn;
 pub use types::ldl::{Ldl, LdlParts, Panel};
+pub use types::matrix::Matrix;
 pub use types::misuse::MAX_ORDER;
-pub use types::results::{Eigh, Matrix, Outcome};
+pub use types::results::{Eigh, Outcome};
 pub use types::schur::{Eig, Schur};
 pub use types::status::{Error, Failure, Status};
 pub use types::view::{Hermitian, Symmetric, Unbalanced, Uplo};
 
 #[cfg(feature = "burn")]
-pub use self::burn::BurnComplex;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnEig;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnEigh;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnHermitianFn;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnLasyf;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnLdl;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnMatrix;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnMatrixFn;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnOutput;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnSchur;
-#[cfg(feature = "burn")]
-pub use self::burn::BurnSylvester;
+pub use self::burn::*;
 #[cfg(feature = "candle")]
-pub use self::candle::CandleComplex;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleEig;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleEigh;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleHermitianFn;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleLasyf;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleLdl;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleMatrix;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleMatrixFn;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleOutput;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleSchur;
-#[cfg(feature = "candle")]
-pub use self::candle::CandleSylvester;
+pub use self::candle::*;
 
 /// The extension traits, and the types that calls to them name.
 ///
@@ -113,53 +75,19 @@ pub use self::candle::CandleSylvester;
 /// ```
 pub mod prelude {
     #[cfg(feature = "burn")]
-    pub use crate::BurnComplex;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnEig;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnEigh;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnHermitianFn;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnLasyf;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnLdl;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnMatrix;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnMatrixFn;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnSchur;
-    #[cfg(feature = "burn")]
-    pub use crate::BurnSylvester;
+    pub use crate::{
+        BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank, BurnHermitianFn,
+        BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnMatrix, BurnMatrixFn, BurnSchur,
+        BurnSylvester,
+    };
     #[cfg(feature = "candle")]
-    pub use crate::CandleComplex;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleEig;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleEigh;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleHermitianFn;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleLasyf;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleLdl;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleMatrix;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleMatrixFn;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleSchur;
-    #[cfg(feature = "candle")]
-    pub use crate::CandleSylvester;
+    pub use crate::{
+        CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl,
+        CandleMatrix, CandleMatrixFn, CandleSchur, CandleSylvester,
+    };
     pub use crate::{
         Complex, Eig, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Schur, Uplo,
     };
-}
-
-mod sealed {
-    /// Keeps the public traits free to grow.
-    pub trait Sealed {}
 }
 
 #[cfg(all(doctest, feature = "burn"))]
@@ -173,3 +101,7 @@ struct CandlePage;
 #[cfg(all(doctest, feature = "burn"))]
 #[doc = include_str!("../docs/rounding.md")]
 struct RoundingPage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/behaviour.md")]
+struct BehaviourPage;

@@ -1,10 +1,11 @@
 //! The CubeCL kernels behind `eigencube`.
 //!
 //! This crate is internal: it knows no tensor framework, and its interface changes freely.
-//! Every entry point takes a [`Gpu`] and buffers, and enqueues its launches. It waits only if it says so.
+//! Every entry point takes a [`Gpu`] and views or buffers, and enqueues its launches. It synchronises with the device only
+//! if it says so.
 //!
-//! Kernels are launched without bounds checks. The entry points assert that their buffers cover
-//! the shapes they are given, and every index inside a kernel derives from those shapes.
+//! Kernels are launched without bounds checks. [`Matrices`] are checked against their buffer when they are made, the entry
+//! points check their other buffers, and every index inside a kernel derives from those sizes.
 
 // `#[cube]` generates undocumented items, and an argument `_n` for the size `N` beside our order `n`.
 // It has no iterators, `div_ceil` or `is_multiple_of` to offer, and cannot join a compile-time `if` to
@@ -23,13 +24,8 @@ pub mod dense;
 pub mod device;
 mod group;
 pub mod matfun;
-pub mod scalar;
-pub mod status;
+mod scalar;
 mod view;
 
-pub use dense::congruence::{Core, congruence};
-pub use dense::similarity::similarity;
-pub use device::buffer::Buffer;
-pub use device::gpu::{Gpu, Limits, Relay};
-pub use scalar::ties::Ties;
-pub use view::{Batch, Dtype, MAX_ENTRIES, Matrices, Precision, Strides};
+pub use device::{Buffer, Gpu, Limits};
+pub use view::{Matrices, Strides};

@@ -1,12 +1,12 @@
 //! Steps on batches of square matrices that several ops share.
 
-use crate::Uplo;
-use crate::engine::Form::{
-    Adjoint, Plain, {self},
-};
-use crate::engine::dense::{Extents, Piece};
-use crate::engine::ldl::{Count, Factors, Spec};
-use crate::engine::{Batch, Engine, Product};
+use eigencube_base::ldl::{Count, Spec};
+use eigencube_base::{Batch, GemmShape, Shape};
+
+use crate::engine::Engine;
+use crate::engine::blas::Form::{self, Adjoint, Plain};
+use crate::engine::blas::Term;
+use crate::engine::lapack::Factors;
 
 /// An engine, with the shape that its operands have.
 pub(super) struct Algebra<'a, E> {
@@ -21,35 +21,44 @@ impl<E: Engine> Algebra<'_, E> {
         left: &E::Buffer<'_>,
         right: &E::Buffer<'_>,
     ) -> E::Buffer<'static> {
-        self.engine.matmul(self.batch.product(forms[0], forms[1]), left, right)
+        self.engine.gemm(GemmShape::square(self.batch), forms, left, right)
     }
 
-    pub fn piece<'a, B>(&self, form: Form, matrices: &'a B) -> Piece<'a, B> {
-        Piece::new(matrices, form, self.batch)
+    pub fn term<'a, B>(&self, form: Form, matrices: &'a B) -> Term<'a, B> {
+        Term::new(matrices, form, self.batch)
     }
 
-    pub fn sum(&self, pieces: &[Piece<E::Buffer<'_>>]) -> E::Buffer<'static> {
-        self.engine.collage(self.batch.into(), None, pieces)
+    pub fn sum(&self, terms: &[Term<E::Buffer<'_>>]) -> E::Buffer<'static> {
+        self.engine.geam(self.batch.into(), None, terms)
     }
 
-    /// `D M D⁻¹` for a `sign` of 1, or `D⁻¹ M D` for −1. The `tilts` are log₂ of `D`, and `M` enters in its `form`.
-    pub fn tilt(
+    /// Dense, and the caller's to overwrite.
+    pub fn copy(&self, form: Form, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+        self.sum(&[self.term(form, m)])
+    }
+
+    /// `(M + Mᴴ)/2`.
+    pub fn hermitian_part(&self, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+        self.sum(&[Plain, Adjoint].map(|form| self.term(form, m).times(0.5)))
+    }
+
+    /// `D M D⁻¹` for a `sign` of 1, or `D⁻¹ M D` for −1. The `exponents` are log₂ of `D`.
+    pub fn rescale(
         &self,
-        tilts: &E::Buffer<'_>,
+        exponents: &E::Buffer<'_>,
         sign: i32,
-        form: Form,
         m: &E::Buffer<'_>,
     ) -> E::Buffer<'static> {
-        self.engine.rescale(self.batch.into(), form, m, [(tilts, sign), (tilts, -sign)])
+        self.engine.rescale(self.batch.into(), Plain, m, [(exponents, sign), (exponents, -sign)])
     }
 
     /// `Zᴴ M Z`, where `M` enters in its `form`.
-    pub fn enter(&self, z: &E::Buffer<'_>, form: Form, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+    pub fn to_basis(&self, z: &E::Buffer<'_>, form: Form, m: &E::Buffer<'_>) -> E::Buffer<'static> {
         self.product([Plain; 2], &self.product([Adjoint, form], z, m), z)
     }
 
     /// `Z M Zᴴ`.
-    pub fn leave(
+    pub fn out_of_basis(
         &self,
         z: &E::Buffer<'_>,
         form: Form,
@@ -65,35 +74,40 @@ impl<E: Engine> Algebra<'_, E> {
         Batch { order: 2 * self.batch.order, ..self.batch }
     }
 
-    /// `A⁻¹` and its codes. If it `screens`, a matrix whose inverse would have no correct digit is singular.
+    /// `[[A, E], [0, A]]`, whose functions have their derivative at `A` along `E` as their upper right block.
+    pub fn block_triangle<'a>(&self, a: &E::Buffer<'a>, e: &E::Buffer<'a>) -> E::Buffer<'static> {
+        let terms = [(a, 0, 0), (e, 0, 1), (a, 1, 1)]
+            .map(|(block, down, right)| self.term(Plain, block).moved(down, right));
+        self.engine.geam(self.doubled().into(), None, &terms)
+    }
+
+    /// One of the four blocks of matrices of twice the order.
+    pub fn block<'a, B>(&self, doubled: &'a B, position: [isize; 2]) -> Term<'a, B> {
+        let corner = position.map(|blocks| -blocks * self.batch.order.cast_signed());
+        Term { corner, ..Term::new(doubled, Plain, self.doubled()) }
+    }
+
+    /// `A⁻¹` and its status. If it `checks`, a matrix whose inverse would have no correct digit is singular.
     ///
     /// On `[[0, Aᴴ], [A, 0]]`, Bunch–Kaufman pivoting is Gaussian elimination of `A` with partial pivoting:
     /// every pivot is a pair around the largest entry of a row or column.
-    pub fn inverse(&self, a: &E::Buffer<'_>, screens: bool) -> [E::Buffer<'static>; 2] {
+    pub fn inverse(&self, a: &E::Buffer<'_>, checks: bool) -> [E::Buffer<'static>; 2] {
         let (engine, n, batch) = (self.engine, self.batch.order, self.doubled());
-        let spec = Spec::intermediate(batch, Uplo::Lower);
-        let bordered = engine.collage(batch.into(), None, &[self.piece(Plain, a).moved(1, 0)]);
-        let [entries, pivots, codes] = engine.factor(spec, &bordered, batch.order);
+        let spec = Spec::intermediate(batch, false);
+        let bordered = engine.geam(batch.into(), None, &[self.term(Plain, a).moved(1, 0)]);
+        let [entries, pivots, status] = engine.hetrf(spec, &bordered, batch.order);
         drop(bordered);
-        let factors = Factors { entries: &entries, pivots: &pivots, codes: &codes };
-        let screened = screens.then(|| engine.count(spec, factors, Count::SolveCode));
-        let tall = Extents { cols: n, ..batch.into() };
-        let sides = engine.collage(tall, Some(n), &[]);
-        let solution = engine.solve(spec, factors, &sides, n, false);
+        let factors = Factors { entries: &entries, pivots: &pivots, status: &status };
+        let checked = checks.then(|| engine.count(spec, factors, Count::SolveStatus));
+        let tall = Shape { cols: n, ..batch.into() };
+        let sides = engine.geam(tall, Some(n), &[]);
+        let solution = engine.hetrs(spec, factors, &sides, n, false);
         drop((entries, sides));
-        engine.screen_results(
+        engine.check_output(
             self.batch.into(),
-            self.sum(&[Piece::new(&solution, Plain, tall)]),
-            Some(screened.as_ref().unwrap_or(&codes)),
+            self.sum(&[Term::new(&solution, Plain, tall)]),
+            Some(checked.as_ref().unwrap_or(&status)),
             spec.largest_value,
         )
-    }
-}
-
-impl Extents {
-    /// The product of this shape whose inner dimension is `depth`.
-    pub(super) fn product(self, depth: usize, [left, right]: [Form; 2]) -> Product {
-        let Self { count, rows, cols, dtype } = self;
-        Product { count, rows, cols, depth, dtype, left, right }
     }
 }

@@ -1,61 +1,90 @@
 //! The product `C = A·B`, whose gradients `gA = gC·Bᴴ` and `gB = Aᴴ·gC` are products too.
 
-use super::{Op, Role};
-use crate::engine::{Dtype, Engine, Form, Product};
+use eigencube_base::GemmShape;
+
+use super::operand::{Arithmetic, broadcast, check_further};
+use crate::engine::Engine;
+use crate::engine::blas::Form::{self, Adjoint, Plain};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::types::matrix::Operand;
+use crate::types::misuse;
+
+/// For operands of one rank, which are both real or both complex.
+pub(crate) fn matmul<F: Framework>(
+    f: &F,
+    a: Operand<F::Tensor>,
+    b: Operand<F::Tensor>,
+) -> Result<Operand<F::Tensor>, F::Error> {
+    let arithmetic = Arithmetic::of::<F>(&a)?;
+    check_further::<F>(&a, &b)?;
+    let (batch, [rows, depth, cols]) = misuse::product_dims(&F::dims(&a.re), &F::dims(&b.re))?;
+    let shape =
+        GemmShape { count: batch.iter().product(), rows, cols, depth, dtype: arithmetic.dtype };
+    F::check_device(&a.re, shape.dtype.precision)?;
+    arithmetic.check_size::<F>(&a.re, shape.largest_entries())?;
+    if shape.is_empty() {
+        let product = |(a, b)| F::empty_product([a, b], &[&batch[..], &[rows, cols]].concat());
+        return Ok(Operand {
+            re: product((a.re, b.re))?,
+            im: a.im.zip(b.im).map(product).transpose()?,
+        });
+    }
+    let pack = |operand: Operand<_>| {
+        arithmetic
+            .pack(f, operand.try_map(|part| broadcast::<F>(arithmetic.widen::<F>(part)?, &batch))?)
+    };
+    let [c] = f.apply(Product { shape, forms: [Plain; 2] }, [pack(a)?, pack(b)?])?;
+    arithmetic.unpack(f, c)
+}
+
+/// Each operand enters in its form.
+#[derive(Clone, Copy)]
+struct Product {
+    shape: GemmShape,
+    forms: [Form; 2],
+}
 
 impl Product {
-    /// The product of plain operands, from what [`product_dims`](crate::types::misuse::product_dims) gives.
-    pub(crate) fn plain(batch: &[usize], [rows, depth, cols]: [usize; 3], dtype: Dtype) -> Self {
-        Self {
-            count: batch.iter().product(),
-            rows,
-            cols,
-            depth,
-            dtype,
-            left: Form::Plain,
-            right: Form::Plain,
-        }
+    /// `gC·Bᴴ` or, if `A` entered as its adjoint, the adjoint of that.
+    fn left_gradient(self, graph: &mut Graph, b: Value, grads: Value) -> Value {
+        let (Self { shape, forms: [left, right] }, depth) = (self, self.shape.cols);
+        let shape = left.stored(shape.left()).product(depth);
+        let [gradient] = match left {
+            Plain => graph.apply(Self { shape, forms: [Plain, right.adjoint()] }, [grads, b]),
+            Adjoint => graph.apply(Self { shape, forms: [right, Adjoint] }, [b, grads]),
+        };
+        gradient
     }
 
-    /// The entries of the largest of its three tensors.
-    pub(crate) fn entries(self) -> usize {
-        self.count * (self.rows * self.cols).max(self.depth * self.rows.max(self.cols))
-    }
-
-    pub(crate) fn is_empty(self) -> bool {
-        [self.count, self.rows, self.cols, self.depth].contains(&0)
-    }
-
-    /// For plain operands, the product of `gC` and `B` that gives `gA`.
-    pub(crate) fn left_gradient(self) -> Self {
-        Self { cols: self.depth, depth: self.cols, right: Form::Adjoint, ..self }
-    }
-
-    /// For plain operands, the product of `A` and `gC` that gives `gB`.
-    pub(crate) fn right_gradient(self) -> Self {
-        Self { rows: self.depth, depth: self.rows, left: Form::Adjoint, ..self }
-    }
-
-    fn role(self, (rows, cols): (usize, usize)) -> Role {
-        Role::Matrices { rows, cols, dtype: self.dtype }
+    /// Likewise `Aᴴ·gC`.
+    fn right_gradient(self, graph: &mut Graph, a: Value, grads: Value) -> Value {
+        let (Self { shape, forms: [left, right] }, depth) = (self, self.shape.rows);
+        let shape = right.stored(shape.right()).product(depth);
+        let [gradient] = match right {
+            Plain => graph.apply(Self { shape, forms: [left.adjoint(), Plain] }, [a, grads]),
+            Adjoint => graph.apply(Self { shape, forms: [Adjoint, left] }, [grads, a]),
+        };
+        gradient
     }
 }
 
 impl Op<2, 1> for Product {
-    fn inputs(&self) -> [Role; 2] {
-        [self.left.stored(self.rows, self.depth), self.right.stored(self.depth, self.cols)]
-            .map(|dims| self.role(dims))
+    fn signature(&self) -> Signature<2, 1> {
+        let Self { shape, forms: [left, right] } = *self;
+        let inputs = [left.stored(shape.left()), right.stored(shape.right())].map(Role::matrices);
+        Signature::new(inputs, [Role::matrices(shape.result())]).twice_differentiable(1)
     }
 
-    fn outputs(&self) -> [Role; 1] {
-        [self.role((self.rows, self.cols))]
-    }
-
-    fn run<E: Engine>(
+    fn forward<E: Engine>(
         &self,
         engine: &E,
-        [left, right]: [E::Buffer<'_>; 2],
+        [a, b]: [E::Buffer<'_>; 2],
     ) -> [E::Buffer<'static>; 1] {
-        [engine.matmul(*self, &left, &right)]
+        [engine.gemm(self.shape, self.forms, &a, &b)]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<2, 1>) -> [Option<Value>; 2] {
+        let Pass { inputs: [a, b], grads: [grads], .. } = pass;
+        [self.left_gradient(graph, b, grads), self.right_gradient(graph, a, grads)].map(Some)
     }
 }

@@ -1,44 +1,50 @@
 //! Complex matrices, to and from their real and imaginary parts. Each way is the other's backward pass.
 
-use super::{Op, Role};
-use crate::engine::dense::Extents;
-use crate::engine::{Dtype, Engine};
+use eigencube_base::Shape;
 
-impl Extents {
-    fn role(self, complex: bool) -> Role {
-        let Self { rows, cols, dtype, .. } = self;
-        Role::Matrices { rows, cols, dtype: Dtype { complex, ..dtype } }
-    }
-}
+use crate::engine::Engine;
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
 
-pub(crate) struct Join(pub Extents);
+/// To matrices of this shape.
+pub(super) struct Join(pub Shape);
 
 impl Op<2, 1> for Join {
-    fn inputs(&self) -> [Role; 2] {
-        [self.0.role(false); 2]
+    fn signature(&self) -> Signature<2, 1> {
+        Signature::new([Role::matrices(self.0.real()); 2], [Role::matrices(self.0)])
+            .twice_differentiable(1)
     }
 
-    fn outputs(&self) -> [Role; 1] {
-        [self.0.role(true)]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, [re, im]: [E::Buffer<'_>; 2]) -> [E::Buffer<'static>; 1] {
+    fn forward<E: Engine>(
+        &self,
+        engine: &E,
+        [re, im]: [E::Buffer<'_>; 2],
+    ) -> [E::Buffer<'static>; 1] {
         [engine.join(self.0, &re, &im)]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<2, 1>) -> [Option<Value>; 2] {
+        graph.apply(Split(self.0), pass.grads).map(Some)
     }
 }
 
-pub(crate) struct Split(pub Extents);
+/// From matrices of this shape.
+pub(super) struct Split(pub Shape);
 
 impl Op<1, 2> for Split {
-    fn inputs(&self) -> [Role; 1] {
-        [self.0.role(true)]
+    fn signature(&self) -> Signature<1, 2> {
+        Signature::new([Role::matrices(self.0)], [Role::matrices(self.0.real()); 2])
+            .twice_differentiable(2)
     }
 
-    fn outputs(&self) -> [Role; 2] {
-        [self.0.role(false); 2]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, [complex]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
+    fn forward<E: Engine>(
+        &self,
+        engine: &E,
+        [complex]: [E::Buffer<'_>; 1],
+    ) -> [E::Buffer<'static>; 2] {
         engine.split(self.0, &complex)
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 2>) -> [Option<Value>; 1] {
+        graph.apply(Join(self.0), pass.grads).map(Some)
     }
 }

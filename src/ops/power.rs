@@ -6,12 +6,12 @@
 use std::rc::Rc;
 
 use super::algebra::Algebra;
-use super::{Op, Role};
 use crate::engine::Engine;
-use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::schur::Problem;
+use crate::engine::blas::Form::{Adjoint, Plain};
+use crate::engine::lapack::SchurProblem;
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
 
-/// `base` to a whole `exponent`, or nothing for zero.
+/// `base` to an integer `exponent`, or nothing for zero.
 fn raise<T>(base: T, mut exponent: f64, multiply: impl Fn(&T, &T) -> T) -> Option<T> {
     let (mut square, mut power) = (Rc::new(base), None::<Rc<T>>);
     while exponent >= 1.0 {
@@ -29,69 +29,66 @@ fn raise<T>(base: T, mut exponent: f64, multiply: impl Fn(&T, &T) -> T) -> Optio
     power.and_then(Rc::into_inner)
 }
 
-/// From `A` to its power and the codes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct IntegerPower {
-    pub problem: Problem,
+/// From `A` to its power and the status.
+#[derive(Clone, Copy)]
+pub(super) struct IntegerPower {
+    pub problem: SchurProblem,
     pub exponent: f64,
 }
 
 impl Op<1, 2> for IntegerPower {
-    fn inputs(&self) -> [Role; 1] {
-        [Role::square(self.problem.batch)]
+    fn signature(&self) -> Signature<1, 2> {
+        let matrices = Role::matrices(self.problem.batch);
+        Signature::new([matrices], [matrices, Role::Status]).differentiable(1)
     }
 
-    fn outputs(&self) -> [Role; 2] {
-        [Role::square(self.problem.batch), Role::Codes]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
-        let Problem { batch, largest_value, .. } = self.problem;
+    fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 2] {
+        let SchurProblem { batch, largest_value, .. } = self.problem;
         let on = Algebra { engine, batch };
-        let [base, codes] = if self.exponent < 0.0 {
+        let [base, status] = if self.exponent < 0.0 {
             on.inverse(&a, true)
         } else {
-            engine.screen_results(batch.into(), on.sum(&[on.piece(Plain, &a)]), None, largest_value)
+            engine.check_output(batch.into(), on.copy(Plain, &a), None, largest_value)
         };
         let power = raise(base, self.exponent.abs(), |x, y| on.product([Plain; 2], x, y));
-        let power = power.unwrap_or_else(|| engine.collage(batch.into(), Some(0), &[]));
-        engine.screen_results(batch.into(), power, Some(&codes), largest_value)
+        let power = power.unwrap_or_else(|| engine.geam(batch.into(), Some(0), &[]));
+        engine.check_output(batch.into(), power, Some(&status), largest_value)
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 2>) -> [Option<Value>; 1] {
+        let Pass { inputs: [a], outputs: [_, status], grads: [grads, _] } = pass;
+        graph.apply(Gradient(*self), [a, status, grads]).map(Some)
     }
 }
 
-/// From `A`, the codes and `G` to `gA`.
-pub(crate) struct PowerBackward(pub IntegerPower);
+/// From `A`, the status and `G` to `gA`.
+struct Gradient(IntegerPower);
 
-impl Op<3, 1> for PowerBackward {
-    fn inputs(&self) -> [Role; 3] {
-        let [matrices, codes] = self.0.outputs();
-        [matrices, codes, matrices]
+impl Op<3, 1> for Gradient {
+    fn signature(&self) -> Signature<3, 1> {
+        let matrices = Role::matrices(self.0.problem.batch);
+        Signature::new([matrices, Role::Status, matrices], [matrices])
     }
 
-    fn outputs(&self) -> [Role; 1] {
-        self.0.inputs()
-    }
-
-    fn run<E: Engine>(
+    fn forward<E: Engine>(
         &self,
         engine: &E,
-        [a, codes, grads]: [E::Buffer<'_>; 3],
+        [a, status, grads]: [E::Buffer<'_>; 3],
     ) -> [E::Buffer<'static>; 1] {
-        let IntegerPower { problem: Problem { batch, .. }, exponent } = self.0;
+        let IntegerPower { problem: SchurProblem { batch, .. }, exponent } = self.0;
         let on = Algebra { engine, batch };
         let times = |x: &E::Buffer<'static>, y: &E::Buffer<'static>| on.product([Plain; 2], x, y);
-        let mut pair =
-            [(Adjoint, &a), (Plain, &grads)].map(|(form, m)| on.sum(&[on.piece(form, m)]));
+        let mut pair = [(Adjoint, &a), (Plain, &grads)].map(|(form, m)| on.copy(form, m));
         if exponent < 0.0 {
             let [inverse, _] = on.inverse(&pair[0], false);
             let direction =
-                on.sum(&[on.piece(Plain, &times(&inverse, &times(&pair[1], &inverse))).negated()]);
+                on.sum(&[on.term(Plain, &times(&inverse, &times(&pair[1], &inverse))).negated()]);
             pair = [inverse, direction];
         }
         let power = raise(pair, exponent.abs(), |[x, e], [y, f]| {
-            [times(x, y), on.sum(&[on.piece(Plain, &times(x, f)), on.piece(Plain, &times(e, y))])]
+            [times(x, y), on.sum(&[on.term(Plain, &times(x, f)), on.term(Plain, &times(e, y))])]
         });
         let gradient = power.map_or_else(|| on.sum(&[]), |[_, derivative]| derivative);
-        [engine.zero_failed(batch.into(), gradient, &codes)]
+        [engine.zero_failed(batch.into(), gradient, &status)]
     }
 }

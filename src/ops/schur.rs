@@ -10,124 +10,177 @@
 //! Within a block, `Ω` is fixed by our conventions. A real pair turns so as to keep its diagonal equal, which
 //! adds a diagonal term to `gT`. A complex column turns so as to keep its largest entry real, which adds to `C`.
 
+use eigencube_base::Shape;
+
 use super::algebra::Algebra;
-use super::{Op, Role, Square};
+use super::operand::{Arithmetic, Square, all_ok, same_kind};
+use super::ties;
 use crate::engine::Engine;
-use crate::engine::Form::{Adjoint, Plain};
-use crate::engine::dense::{Extents, Piece};
-use crate::engine::schur::{Problem, Skew};
-use crate::engine::ties::Ties;
+use crate::engine::blas::Form::{Adjoint, Plain};
+use crate::engine::blas::Term;
+use crate::engine::fused::schur::Skew;
+use crate::engine::lapack::SchurProblem;
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::types::matrix::Operand;
+use crate::types::misuse::{self, same};
+use crate::types::schur::SchurForm;
 
-impl From<Square> for Problem {
-    fn from(square: Square) -> Self {
-        Self {
-            batch: square.batch,
-            largest_value: square.stored.largest(),
-            stored_epsilon: square.stored.epsilon(),
-        }
+pub(crate) fn schur<F: Framework>(
+    f: &F,
+    a: Operand<F::Tensor>,
+) -> Result<SchurForm<F::Tensor>, F::Error> {
+    let square = Square::of::<F>(&a)?;
+    if square.batch.is_empty() {
+        return Ok(SchurForm {
+            status: all_ok::<F>(&a.re)?,
+            source: a.re.clone(),
+            t: a.clone(),
+            z: a,
+        });
     }
+    let source = square.arithmetic.pack(f, a)?;
+    unpack(
+        f,
+        square.arithmetic,
+        f.apply(Triangularize(square.schur_problem()), [source.clone()])?,
+        source,
+    )
 }
 
-impl Problem {
-    /// `T`, `Z` and the codes.
-    pub(super) fn form(self) -> [Role; 3] {
-        [Role::square(self.batch), Role::square(self.batch), Role::Codes]
+/// `chosen` is `[..., n]`, and `as_words` makes an engine's integers of it unless it is empty.
+pub(crate) fn reorder<F: Framework>(
+    f: &F,
+    form: SchurForm<F::Tensor>,
+    chosen: F::Tensor,
+    as_words: impl FnOnce(F::Tensor) -> Result<F::Tensor, F::Error>,
+) -> Result<SchurForm<F::Tensor>, F::Error> {
+    let square @ Square { batch, arithmetic } = Square::of::<F>(&form.t)?;
+    let (t, dims, what) = (&form.t.re, F::dims(&form.t.re), "eigenvalues and a mask");
+    Arithmetic::of::<F>(&form.z)?;
+    misuse::of_one_form(&F::dims(&form.status), [&dims, &F::dims(&form.z.re)])?;
+    same_kind::<F>("factors", [t, &form.z.re])?;
+    same(what, "shape", &dims[..dims.len() - 1], &F::dims(&chosen))?;
+    F::same_device(what, [t, &chosen])?;
+    F::same_device("factors and their status", [t, &form.status])?;
+    // The windows that reordering works in are wider than a small matrix.
+    let window = (2 * batch.order).clamp(16, 96).max(batch.order);
+    arithmetic.check_size::<F>(t, batch.count * window.pow(2))?;
+    if batch.is_empty() {
+        return Ok(form);
     }
-
-    pub(super) fn tilts(self) -> Role {
-        Role::Integers(self.batch.order)
-    }
+    let words = F::reshape(as_words(chosen)?, &Role::Integers(batch.order).dims(&dims))?;
+    let SchurForm { t, z, status, source } = form;
+    let inputs = [arithmetic.pack(f, t)?, arithmetic.pack(f, z)?, status, words, source.clone()];
+    unpack(f, arithmetic, f.apply(Reorder(square.schur_problem()), inputs)?, source)
 }
 
-/// From `A` to `T`, `Z` and the codes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Triangularize(pub Problem);
+fn unpack<F: Framework>(
+    f: &F,
+    arithmetic: Arithmetic,
+    [t, z, status]: [F::Tensor; 3],
+    source: F::Tensor,
+) -> Result<SchurForm<F::Tensor>, F::Error> {
+    Ok(SchurForm { t: arithmetic.unpack(f, t)?, z: arithmetic.unpack(f, z)?, status, source })
+}
+
+/// From `A` to `T`, `Z` and the status.
+struct Triangularize(SchurProblem);
 
 impl Op<1, 3> for Triangularize {
-    fn inputs(&self) -> [Role; 1] {
-        [Role::square(self.0.batch)]
+    fn signature(&self) -> Signature<1, 3> {
+        let matrices = Role::matrices(self.0.batch);
+        Signature::new([matrices], [matrices, matrices, Role::Status]).differentiable(2)
     }
 
-    fn outputs(&self) -> [Role; 3] {
-        self.0.form()
+    fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 3] {
+        engine.gees(self.0, &a)
     }
 
-    fn run<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 3] {
-        engine.schur(self.0, &a)
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 3>) -> [Option<Value>; 1] {
+        [Some(gradient(self.0, graph, pass))]
     }
 }
 
-/// From those and a word for each line to another form of the same `A`, whose backward pass is the same.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reorder(pub Problem);
+/// From those, a word for each row and `A` to another form, which is a function of `A` with the same backward pass.
+struct Reorder(SchurProblem);
 
-impl Op<4, 3> for Reorder {
-    fn inputs(&self) -> [Role; 4] {
-        let [t, z, codes] = self.0.form();
-        [t, z, codes, Role::Integers(self.0.batch.order)]
+impl Op<5, 3> for Reorder {
+    fn signature(&self) -> Signature<5, 3> {
+        let (matrices, chosen) = (Role::matrices(self.0.batch), Role::Integers(self.0.batch.order));
+        Signature::new(
+            [matrices, matrices, Role::Status, chosen, Role::Source],
+            [matrices, matrices, Role::Status],
+        )
+        .differentiable(2)
     }
 
-    fn outputs(&self) -> [Role; 3] {
-        self.0.form()
-    }
-
-    fn run<E: Engine>(
+    fn forward<E: Engine>(
         &self,
         engine: &E,
-        [t, z, codes, chosen]: [E::Buffer<'_>; 4],
+        [t, z, status, chosen, _]: [E::Buffer<'_>; 5],
     ) -> [E::Buffer<'static>; 3] {
-        engine.reorder(self.0, [&t, &z, &codes], &chosen)
+        engine.trsen(self.0, [&t, &z, &status], &chosen)
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<5, 3>) -> [Option<Value>; 5] {
+        [None, None, None, None, Some(gradient(self.0, graph, pass))]
     }
 }
 
-/// From `T`, `Z`, the codes, `gT` and `gZ` to `gA`.
-pub(crate) struct SchurBackward(pub Problem);
+fn gradient<const IN: usize>(problem: SchurProblem, graph: &mut Graph, pass: Pass<IN, 3>) -> Value {
+    let Pass { outputs: [t, z, status], grads: [t_grads, z_grads, _], .. } = pass;
+    let [gradient] = graph.apply(Gradient(problem), [t, z, status, t_grads, z_grads]);
+    gradient
+}
 
-impl Op<5, 1> for SchurBackward {
-    fn inputs(&self) -> [Role; 5] {
-        let [t, z, codes] = self.0.form();
-        [t, z, codes, t, z]
+/// From `T`, `Z`, the status, `gT` and `gZ` to `gA`.
+struct Gradient(SchurProblem);
+
+impl Op<5, 1> for Gradient {
+    fn signature(&self) -> Signature<5, 1> {
+        let matrices = Role::matrices(self.0.batch);
+        Signature::new([matrices, matrices, Role::Status, matrices, matrices], [matrices])
     }
 
-    fn outputs(&self) -> [Role; 1] {
-        [Role::square(self.0.batch)]
-    }
-
-    fn run<E: Engine>(
+    fn forward<E: Engine>(
         &self,
         engine: &E,
-        [t, z, codes, t_grads, z_grads]: [E::Buffer<'_>; 5],
+        [t, z, status, t_grads, z_grads]: [E::Buffer<'_>; 5],
     ) -> [E::Buffer<'static>; 1] {
-        let (batch, ties) = (self.0.batch, Ties::of_schur(self.0.batch, self.0.stored_epsilon));
-        let (on, square) = (Algebra { engine, batch }, Extents::from(batch));
+        let (batch, ties) = (self.0.batch, ties::of_schur(self.0.batch, self.0.stored_epsilon));
+        let (on, square) = (Algebra { engine, batch }, Shape::from(batch));
         let scales = engine.eigenvalue_scales(batch, &z, &engine.moduli(batch, &t));
         let k = on.product([Adjoint, Plain], &z, &z_grads);
+        let k_norms = engine.column_norms(square, &k);
         // `Cᴴ − C`.
-        let turning = |t_grads: &E::Buffer<'static>| {
+        let skew_part = |t_grads: &E::Buffer<'static>| {
             let (left, right) = (
                 on.product([Adjoint, Plain], &t, t_grads),
                 on.product([Plain, Adjoint], t_grads, &t),
             );
-            let norms = [&k, &left, &right].map(|term| engine.column_norms(square, term));
-            let norms = norms.each_ref().map(|norms| Piece::new(norms, Plain, square.real_row()));
-            let levels = engine.collage(square.real_row(), None, &norms);
+            let [left_norms, right_norms] =
+                [&left, &right].map(|term| engine.column_norms(square, term));
+            let norms = [&k_norms, &left_norms, &right_norms]
+                .map(|norms| Term::new(norms, Plain, square.real_row()));
+            let levels = engine.geam(square.real_row(), None, &norms);
             let mut c = on.sum(&[
-                on.piece(Plain, &k),
-                on.piece(Plain, &left),
-                on.piece(Plain, &right).negated(),
+                on.term(Plain, &k),
+                on.term(Plain, &left),
+                on.term(Plain, &right).negated(),
             ]);
             if batch.dtype.complex {
                 c = engine.pin_phases(batch, c, &z);
             }
             engine.skew(batch, &t, [&c, &scales], ties, Skew::WithoutNoise { levels: &levels })
         };
-        let mut t_grads = on.sum(&[on.piece(Plain, &t_grads)]);
+        let mut t_grads = on.copy(Plain, &t_grads);
         if !batch.dtype.complex {
-            let twists = engine.skew(batch, &t, [&turning(&t_grads), &scales], ties, Skew::Twists);
-            t_grads = on.sum(&[on.piece(Plain, &t_grads), on.piece(Plain, &twists)]);
+            let rotations =
+                engine.skew(batch, &t, [&skew_part(&t_grads), &scales], ties, Skew::BlockRotations);
+            t_grads = on.sum(&[on.term(Plain, &t_grads), on.term(Plain, &rotations)]);
         }
-        let w = engine.commutator(batch, &t, turning(&t_grads), &scales, ties);
-        let core = on.sum(&[on.piece(Plain, &t_grads), on.piece(Adjoint, &w).negated()]);
-        [engine.zero_failed(batch.into(), on.leave(&z, Plain, core), &codes)]
+        let w = engine.commutator(batch, &t, skew_part(&t_grads), &scales, ties);
+        let core = on.sum(&[on.term(Plain, &t_grads), on.term(Adjoint, &w).negated()]);
+        [engine.zero_failed(batch.into(), on.out_of_basis(&z, Plain, core), &status)]
     }
 }

@@ -8,64 +8,76 @@
 //!
 //! Eigenvalues that are defective or ill-conditioned can hide a singular equation, so it is judged by the growth of a
 //! solution instead. Two solves, the second with the adjoint, estimate the norm of the inverse: Byers, "A LINPACK-style
-//! condition estimator for the equation AX − XBᵀ = C", IEEE Trans. Automat. Control 29 (1984). Each entry is weighed by
+//! condition estimator for the equation AX − XBᵀ = C", IEEE Trans. Automat. Control 29 (1984). Each entry is scaled by
 //! the scales of its eigenvalues, so that a stiff equation is not taken for a singular one.
 
-use super::{Op, Role, Square};
-use crate::engine::Form::{
-    Adjoint, Plain, {self},
-};
-use crate::engine::dense::{Exponents, Extents, Piece};
-use crate::engine::schur::{Balanced, Domain, Problem};
-use crate::engine::{Batch, Engine};
-use crate::types::misuse::{
-    Misuse, {self},
-};
+use eigencube_base::schur::Domain;
+use eigencube_base::{Batch, Shape};
+
+use super::operand::{Answer, Square, broadcast, check_further, unchanged};
+use crate::engine::Engine;
+use crate::engine::blas::Form::{self, Adjoint, Plain};
+use crate::engine::blas::{Exponents, Term};
+use crate::engine::lapack::{Balanced, SchurProblem};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::types::matrix::Operand;
+use crate::types::misuse::{self, Misuse};
 
 /// An equation is singular if it is within this many roundings of one that is.
 const SINGULAR_EPSILONS: f64 = 4.0;
 
-/// From `A`, `B` and `C` to `X`, the `T`, `Z` and tilts of `A` and of `B`, and the codes.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Sylvester {
-    /// Those of `X`.
-    pub extents: Extents,
+/// Without `b`, the Lyapunov equation, in which `B = Aᴴ`.
+pub(crate) fn solve_sylvester<F: Framework>(
+    f: &F,
+    a: Operand<F::Tensor>,
+    b: Option<Operand<F::Tensor>>,
+    c: Operand<F::Tensor>,
+) -> Answer<F> {
+    let square @ Square { batch: own, arithmetic } = Square::of::<F>(&a)?;
+    let operands = [&a, b.as_ref().unwrap_or(&a), &c];
+    operands[1..].iter().try_for_each(|further| check_further::<F>(&a, further))?;
+    let shapes = operands.map(|operand| F::dims(&operand.re));
+    let shapes = misuse::of_one_rank(shapes.each_ref().map(Vec::as_slice))?;
+    let (rows, cols) = (own.order, misuse::order(&shapes[1])?);
+    let (batch, _) = misuse::product_dims(&shapes[0], &shapes[2])
+        .and_then(|(dims, [.., cols])| {
+            misuse::product_dims(&[&dims[..], &[rows, cols]].concat(), &shapes[1])
+        })
+        .map_err(|_| Misuse::NotSylvester(shapes))?;
+    let shape = Shape { count: batch.iter().product(), rows, cols, dtype: own.dtype };
+    arithmetic.check_size::<F>(&a.re, shape.count * rows.max(cols).pow(2))?;
+    if shape.entries() == 0 {
+        return unchanged::<F>(c.try_map(|part| broadcast::<F>(part, &batch))?);
+    }
+    let op = Sylvester { shape, is_lyapunov: b.is_none(), problem: square.schur_problem() };
+    let pack = |operand| broadcast::<F>(arithmetic.pack(f, operand)?, &batch);
+    let a = pack(a)?;
+    let [x, .., status] = f.apply(op, [a.clone(), b.map_or(Ok(a), pack)?, pack(c)?])?;
+    Ok((arithmetic.unpack(f, x)?, status))
+}
+
+/// From `A`, `B` and `C` to `X`, the `T`, `Z` and balance exponents of `A` and of `B`, and the status.
+#[derive(Clone, Copy)]
+struct Sylvester {
+    /// That of `X`.
+    shape: Shape,
     /// The operand in the place of `B` is `A` again, and enters as its adjoint.
     is_lyapunov: bool,
-    problem: Problem,
+    problem: SchurProblem,
 }
 
 impl Sylvester {
-    /// For operands of these `shapes`, the first of which is `square`. Also returns the batch dimensions that
-    /// all must be broadcast to.
-    pub fn new(
-        square: Square,
-        shapes: [&[usize]; 3],
-        is_lyapunov: bool,
-    ) -> Result<(Self, Vec<usize>), Misuse> {
-        let ([a, b, c], rows) = (shapes, square.batch.order);
-        let cols = misuse::order(b)?;
-        let dims = misuse::product_dims(a, c).and_then(|(dims, [.., cols])| {
-            misuse::product_dims(&[&dims[..], &[rows, cols]].concat(), b)
-        });
-        let (dims, _) = dims.map_err(|_| Misuse::NotSylvester(shapes.map(Vec::from)))?;
-        let extents =
-            Extents { count: dims.iter().product(), rows, cols, dtype: square.batch.dtype };
-        Ok((Self { extents, is_lyapunov, problem: square.into() }, dims))
-    }
-
-    /// The entries of the largest of its tensors.
-    pub fn entries(self) -> usize {
-        self.extents.count * self.extents.rows.max(self.extents.cols).pow(2)
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.extents.count * self.extents.rows * self.extents.cols == 0
+    /// Of its inputs, and of its outputs.
+    fn roles(self) -> ([Role; 3], [Role; 8]) {
+        let ([a, b], x) = (self.batches().map(Role::matrices), Role::matrices(self.shape));
+        // A Lyapunov equation has no balance of `B`, and puts the status of `A` in its place.
+        let right = if self.is_lyapunov { Role::Status } else { Role::Integers(self.shape.cols) };
+        ([a, b, x], [x, a, a, Role::Integers(self.shape.rows), b, b, right, Role::Status])
     }
 
     /// Those of `A` and `B`.
     fn batches(self) -> [Batch; 2] {
-        let Extents { count, rows, cols, dtype } = self.extents;
+        let Shape { count, rows, cols, dtype } = self.shape;
         [rows, cols].map(|order| Batch { count, order, dtype })
     }
 }
@@ -76,170 +88,169 @@ struct Side<'a, B> {
     t: &'a B,
     z: &'a B,
     /// With the factor that makes them log₂ of its balance.
-    tilts: Exponents<'a, B>,
+    exponents: Exponents<'a, B>,
 }
 
-fn tolerance(extents: Extents) -> f64 {
-    SINGULAR_EPSILONS * extents.dtype.precision.epsilon()
+fn tolerance(shape: Shape) -> f64 {
+    SINGULAR_EPSILONS * shape.dtype.precision.epsilon()
 }
 
 /// The solution for a right-hand side that enters in its `form`.
 fn solve<E: Engine>(
     engine: &E,
     [left, right]: [Side<E::Buffer<'_>>; 2],
-    codes: &E::Buffer<'_>,
+    status: &E::Buffer<'_>,
     form: Form,
     c: &E::Buffer<'_>,
 ) -> E::Buffer<'static> {
-    let extents = Extents { cols: right.batch.order, ..left.batch.into() };
-    let tilt = |form, m: &E::Buffer<'_>, sign: i32| {
-        let ((rows, row_sign), (cols, col_sign)) = (left.tilts, right.tilts);
-        engine.rescale(extents, form, m, [(rows, sign * row_sign), (cols, -sign * col_sign)])
+    let shape = Shape { cols: right.batch.order, ..left.batch.into() };
+    let rescale = |form, m: &E::Buffer<'_>, sign: i32| {
+        let ((rows, row_sign), (cols, col_sign)) = (left.exponents, right.exponents);
+        engine.rescale(shape, form, m, [(rows, sign * row_sign), (cols, -sign * col_sign)])
     };
-    let turn = |forms: [Form; 2], m: E::Buffer<'static>| {
-        let m = engine.matmul(extents.product(extents.rows, [forms[0], Plain]), left.z, &m);
-        engine.matmul(extents.product(extents.cols, [Plain, forms[1]]), &m, right.z)
+    let transform = |forms: [Form; 2], m: E::Buffer<'static>| {
+        let m = engine.gemm(shape.product(shape.rows), [forms[0], Plain], left.z, &m);
+        engine.gemm(shape.product(shape.cols), [Plain, forms[1]], &m, right.z)
     };
-    let c = turn([Adjoint, Plain], tilt(form, c, -1));
-    let [x, _] =
-        engine.sylvester([(left.batch, left.t), (right.batch, right.t)], [codes; 2], c, 0.0);
-    tilt(Plain, &turn([Plain, Adjoint], x), 1)
+    let c = transform([Adjoint, Plain], rescale(form, c, -1));
+    let [x, _] = engine.trsyl([(left.batch, left.t), (right.batch, right.t)], [status; 2], c, 0.0);
+    rescale(Plain, &transform([Plain, Adjoint], x), 1)
 }
 
 impl Sylvester {
-    /// The codes of an equation between two triangular `forms`, given their own `codes` and their `scales`.
-    fn screen<E: Engine>(
+    /// The status of an equation between two triangular `forms`, given their own `status` and their `scales`.
+    fn status<E: Engine>(
         self,
         engine: &E,
         forms: [&E::Buffer<'static>; 2],
         scales: [&E::Buffer<'static>; 2],
-        codes: [&E::Buffer<'static>; 2],
+        status: [&E::Buffer<'static>; 2],
     ) -> E::Buffer<'static> {
-        let (extents, [left, right]) = (self.extents, self.batches());
-        let (adjoint, tolerance) =
-            (Extents { rows: extents.cols, cols: extents.rows, ..extents }, tolerance(extents));
-        let norm = |extents: Extents, x: &E::Buffer<'static>| {
-            let column = Extents { rows: extents.cols, cols: 1, ..extents.real_row() };
-            engine.column_norms(column, &engine.column_norms(extents, x))
+        let (shape, [left, right]) = (self.shape, self.batches());
+        let (adjoint, tolerance) = (shape.transposed(), tolerance(shape));
+        let norm = |shape: Shape, x: &E::Buffer<'static>| {
+            let column = Shape { rows: shape.cols, cols: 1, ..shape.real_row() };
+            engine.column_norms(column, &engine.column_norms(shape, x))
         };
-        let probe = engine.weigh_by_scales(extents, None, scales);
-        let [x, codes] =
-            engine.sylvester([(left, forms[0]), (right, forms[1])], codes, probe, tolerance);
-        let first = engine.weigh_by_scales(extents, Some(&x), scales);
+        let probe = engine.scale_by_eigenvalues(shape, None, scales);
+        let [x, status] =
+            engine.trsyl([(left, forms[0]), (right, forms[1])], status, probe, tolerance);
+        let first = engine.scale_by_eigenvalues(shape, Some(&x), scales);
         drop(x);
 
         let scales = [scales[1], scales[0]];
-        let turned = engine.collage(adjoint, None, &[Piece::new(&first, Adjoint, adjoint)]);
-        let probe = engine.weigh_by_scales(adjoint, Some(&turned), scales);
+        let transposed = engine.geam(adjoint, None, &[Term::new(&first, Adjoint, adjoint)]);
+        let probe = engine.scale_by_eigenvalues(adjoint, Some(&transposed), scales);
         let [y, _] =
-            engine.sylvester([(right, forms[1]), (left, forms[0])], [&codes; 2], probe, tolerance);
-        let second = engine.weigh_by_scales(adjoint, Some(&y), scales);
-        engine.screen_growth(
-            extents,
-            [&norm(extents, &first), &norm(adjoint, &second)],
-            &codes,
+            engine.trsyl([(right, forms[1]), (left, forms[0])], [&status; 2], probe, tolerance);
+        let second = engine.scale_by_eigenvalues(adjoint, Some(&y), scales);
+        engine.check_growth(
+            shape,
+            [&norm(shape, &first), &norm(adjoint, &second)],
+            &status,
             tolerance.recip(),
         )
     }
 
-    /// From the `T`, `Z` and tilts of `A` and then of `B`.
-    fn sides<B>(self, [s, u, left_tilts, t, v, right_tilts]: [&B; 6]) -> [Side<'_, B>; 2] {
+    /// From the `T`, `Z` and exponents of `A` and then of `B`.
+    fn sides<B>(self, [s, u, left_exponents, t, v, right_exponents]: [&B; 6]) -> [Side<'_, B>; 2] {
         let [left, right] = self.batches();
-        let right_tilts = if self.is_lyapunov { (left_tilts, -1) } else { (right_tilts, 1) };
+        let right_exponents =
+            if self.is_lyapunov { (left_exponents, -1) } else { (right_exponents, 1) };
         [
-            Side { batch: left, t: s, z: u, tilts: (left_tilts, 1) },
-            Side { batch: right, t, z: v, tilts: right_tilts },
+            Side { batch: left, t: s, z: u, exponents: (left_exponents, 1) },
+            Side { batch: right, t, z: v, exponents: right_exponents },
         ]
     }
 }
 
 impl Op<3, 8> for Sylvester {
-    fn inputs(&self) -> [Role; 3] {
-        let ([a, b], Extents { rows, cols, dtype, .. }) =
-            (self.batches().map(Role::square), self.extents);
-        [a, b, Role::Matrices { rows, cols, dtype }]
+    fn signature(&self) -> Signature<3, 8> {
+        let (inputs, outputs) = self.roles();
+        Signature::new(inputs, outputs).differentiable(1)
     }
 
-    fn outputs(&self) -> [Role; 8] {
-        let [a, b, c] = self.inputs();
-        // A Lyapunov equation has no tilts of `B`, and puts the codes of `A` in their place.
-        let right_tilts =
-            if self.is_lyapunov { Role::Codes } else { Role::Integers(self.extents.cols) };
-        [c, a, a, Role::Integers(self.extents.rows), b, b, right_tilts, Role::Codes]
-    }
-
-    fn run<E: Engine>(&self, engine: &E, [a, b, c]: [E::Buffer<'_>; 3]) -> [E::Buffer<'static>; 8] {
+    fn forward<E: Engine>(
+        &self,
+        engine: &E,
+        [a, b, c]: [E::Buffer<'_>; 3],
+    ) -> [E::Buffer<'static>; 8] {
         let [left, right] = self.batches();
         let schur = |batch, m| {
-            engine.balanced_schur(
-                Problem { batch, ..self.problem.intermediate() },
+            engine.balanced_gees(
+                SchurProblem { batch, ..self.problem.intermediate() },
                 m,
                 Domain::Everywhere,
             )
         };
-        let (first, left_codes) = schur(left, &a);
-        let (second, codes) = if self.is_lyapunov {
-            // Taking the lines in reverse makes `Sᴴ` upper triangular again.
-            let square = Extents::from(left);
-            let flipped = |m, form, extents, reversed| {
-                engine.collage(extents, None, &[Piece { reversed, ..Piece::new(m, form, extents) }])
+        let (first, left_status) = schur(left, &a);
+        let (second, status) = if self.is_lyapunov {
+            // Taking the rows and columns in reverse makes `Sᴴ` upper triangular again.
+            let square = Shape::from(left);
+            let flipped = |m, form, shape, reversed| {
+                engine.geam(shape, None, &[Term { reversed, ..Term::new(m, form, shape) }])
             };
             let t = flipped(&first.t, Adjoint, square, [true; 2]);
             let z = flipped(&first.z, Plain, square, [false, true]);
             let scales = flipped(&first.scales, Plain, square.real_row(), [false, true]);
-            let codes =
-                self.screen(engine, [&first.t, &t], [&first.scales, &scales], [&left_codes; 2]);
-            (Balanced { t, z, tilts: left_codes, scales }, codes)
+            let status =
+                self.status(engine, [&first.t, &t], [&first.scales, &scales], [&left_status; 2]);
+            (Balanced { t, z, exponents: left_status, scales }, status)
         } else {
-            let (second, right_codes) = schur(right, &b);
+            let (second, right_status) = schur(right, &b);
             let (forms, scales) = ([&first.t, &second.t], [&first.scales, &second.scales]);
-            let codes = self.screen(engine, forms, scales, [&left_codes, &right_codes]);
-            (second, codes)
+            let status = self.status(engine, forms, scales, [&left_status, &right_status]);
+            (second, status)
         };
-        let sides =
-            self.sides([&first.t, &first.z, &first.tilts, &second.t, &second.z, &second.tilts]);
-        let x = solve(engine, sides, &codes, Plain, &c);
-        let [x, codes] =
-            engine.screen_results(self.extents, x, Some(&codes), self.problem.largest_value);
-        [x, first.t, first.z, first.tilts, second.t, second.z, second.tilts, codes]
+        let sides = self.sides([
+            &first.t,
+            &first.z,
+            &first.exponents,
+            &second.t,
+            &second.z,
+            &second.exponents,
+        ]);
+        let x = solve(engine, sides, &status, Plain, &c);
+        let [x, status] =
+            engine.check_output(self.shape, x, Some(&status), self.problem.largest_value);
+        [x, first.t, first.z, first.exponents, second.t, second.z, second.exponents, status]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<3, 8>) -> [Option<Value>; 3] {
+        let inputs = std::array::from_fn(|slot| *pass.outputs.get(slot).unwrap_or(&pass.grads[0]));
+        graph.apply(Gradient(*self), inputs).map(Some)
     }
 }
 
 /// From those outputs and `gX` to the gradients of the three operands.
-pub(crate) struct SylvesterBackward(pub Sylvester);
+struct Gradient(Sylvester);
 
-impl Op<9, 3> for SylvesterBackward {
-    fn inputs(&self) -> [Role; 9] {
-        let outputs = self.0.outputs();
-        std::array::from_fn(|slot| outputs[slot % outputs.len()])
+impl Op<9, 3> for Gradient {
+    fn signature(&self) -> Signature<9, 3> {
+        let (inputs, outputs) = self.0.roles();
+        Signature::new(std::array::from_fn(|slot| outputs[slot % outputs.len()]), inputs)
     }
 
-    fn outputs(&self) -> [Role; 3] {
-        self.0.inputs()
-    }
-
-    fn run<E: Engine>(&self, engine: &E, inputs: [E::Buffer<'_>; 9]) -> [E::Buffer<'static>; 3] {
-        let [x, forms @ .., codes, grads] = inputs;
-        let ([left, right], extents) = (self.0.batches(), self.0.extents);
+    fn forward<E: Engine>(
+        &self,
+        engine: &E,
+        inputs: [E::Buffer<'_>; 9],
+    ) -> [E::Buffer<'static>; 3] {
+        let [x, forms @ .., status, grads] = inputs;
+        let ([left, right], shape) = (self.0.batches(), self.0.shape);
         let [first, second] = self.0.sides(forms.each_ref());
-        let adjoint = solve(engine, [second, first], &codes, Adjoint, &grads);
-        let piece = || Piece::new(&adjoint, Adjoint, extents);
-        let (c_grads, negated) = (
-            engine.collage(extents, None, &[piece()]),
-            engine.collage(extents, None, &[piece().negated()]),
-        );
-        let a_grads = engine.matmul(
-            Extents::from(left).product(extents.cols, [Plain, Adjoint]),
-            &negated,
-            &x,
-        );
-        let second = Extents::from(right).product(extents.rows, [Adjoint, Plain]);
+        let adjoint = solve(engine, [second, first], &status, Adjoint, &grads);
+        let term = || Term::new(&adjoint, Adjoint, shape);
+        let (c_grads, negated) =
+            (engine.geam(shape, None, &[term()]), engine.geam(shape, None, &[term().negated()]));
+        let a_grads = engine.gemm(left.shape().product(shape.cols), [Plain, Adjoint], &negated, &x);
+        let (product, forms) = (right.shape().product(shape.rows), [Adjoint, Plain]);
         let b_grads = if self.0.is_lyapunov {
-            engine.matmul(second, &negated, &x)
+            engine.gemm(product, forms, &negated, &x)
         } else {
-            engine.matmul(second, &x, &negated)
+            engine.gemm(product, forms, &x, &negated)
         };
-        [(left.into(), a_grads), (right.into(), b_grads), (extents, c_grads)]
-            .map(|(extents, gradient)| engine.zero_failed(extents, gradient, &codes))
+        [(left.into(), a_grads), (right.into(), b_grads), (shape, c_grads)]
+            .map(|(shape, gradient)| engine.zero_failed(shape, gradient, &status))
     }
 }

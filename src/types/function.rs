@@ -1,5 +1,9 @@
 //! The matrix functions that have a name.
 
+use eigencube_base::function::Named;
+
+use super::misuse::Misuse;
+
 /// Which function `matrix_fn` computes. Each has its principal value.
 ///
 /// ```
@@ -25,4 +29,18 @@ pub enum MatrixFn {
     Sign,
     /// A real power, as `powm` gives it.
     Pow(f64),
+}
+
+impl MatrixFn {
+    /// The function that the engines compute for it.
+    pub(crate) fn named(self) -> Result<Named, Misuse> {
+        Ok(match self {
+            Self::Exp => Named::Exp,
+            Self::Log => Named::Log,
+            Self::Sqrt | Self::Pow(0.5) => Named::Sqrt,
+            Self::Sign => Named::Sign,
+            Self::Pow(p) if p.is_finite() => Named::Pow(p),
+            Self::Pow(p) => return Err(Misuse::Exponent(p)),
+        })
+    }
 }

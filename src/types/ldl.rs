@@ -2,9 +2,12 @@
 
 use std::sync::OnceLock;
 
-use crate::engine::ldl::Spec;
-use crate::types::arithmetic::Arithmetic;
-use crate::{Matrix, Status};
+use eigencube_base::ldl::Spec;
+
+use super::float::Float;
+use super::matrix::Matrix;
+use super::sealed::Sealed;
+use super::status::Status;
 
 /// The factorisation `P A Pᵀ = L D L*` of symmetric or Hermitian matrices, by Bunch–Kaufman pivoting.
 ///
@@ -27,17 +30,31 @@ pub struct Ldl<M: Matrix> {
     /// and inertia are still valid, but its solves are NaN and its gradients zero. A solve also refuses a matrix
     /// that is only within rounding of a singular one, and reports that in its own status.
     pub status: Status<M::Codes>,
-    /// Widened and packed: what gradients flow to.
-    pub(crate) source: M::Part,
-    pub(crate) entries: M::Part,
-    pub(crate) pivots: M::Codes,
-    /// The codes that solves start from. The first solve finds them.
-    pub(crate) solve_codes: OnceLock<M::Codes>,
-    pub(crate) spec: Spec,
-    pub(crate) arithmetic: Arithmetic<M::Dtype>,
+    pub(crate) factors: Factorization<M::Raw>,
 }
 
+/// An [`Ldl`] as the ops hold it.
+#[derive(Clone, Debug)]
+pub(crate) struct Factorization<T> {
+    /// Widened and packed: what gradients flow to.
+    pub source: T,
+    pub entries: T,
+    pub pivots: T,
+    pub status: T,
+    /// The status that solves start from. The first solve finds it.
+    pub solve_status: OnceLock<T>,
+    pub spec: Spec,
+    /// The dtype that the matrices came in.
+    pub stored: Float,
+}
+
+impl<M: Matrix> Sealed for Ldl<M> {}
+
 impl<M: Matrix> Ldl<M> {
+    pub(crate) fn new(op: &'static str, factors: Factorization<M::Raw>) -> Self {
+        Self { status: M::status_from_raw(op, factors.status.clone()), factors }
+    }
+
     /// The same factors, whose solves refuse only a pivot that is exactly zero.
     ///
     /// By default, a solve is [`Singular`](crate::Failure::Singular) if rounding errors would leave it no correct digit.
@@ -54,8 +71,9 @@ impl<M: Matrix> Ldl<M> {
     /// # }
     /// ```
     #[must_use]
-    pub fn allow_ill_conditioned(self) -> Self {
-        Self { solve_codes: self.status.codes.clone().into(), ..self }
+    pub fn allow_ill_conditioned(mut self) -> Self {
+        self.factors.solve_status = self.factors.status.clone().into();
+        self
     }
 }
 

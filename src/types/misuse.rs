@@ -1,4 +1,6 @@
-//! Calls that no values could make valid. Front ends check for them before they dispatch.
+//! Calls that no values could make valid. The ops check for them before they run.
+
+use eigencube_base::MAX_ENTRIES;
 
 /// The largest order `n` that the ops accept.
 ///
@@ -14,9 +16,6 @@
 /// ```
 pub const MAX_ORDER: usize = 16384;
 
-/// The most entries in one batch on a GPU, whose kernels index with 32 bits.
-pub(crate) const MAX_GPU_ENTRIES: usize = 1 << 31;
-
 /// Reads after the op's name: "eigh: got …, but needs …".
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Misuse {
@@ -27,7 +26,7 @@ pub(crate) enum Misuse {
     #[error("got matrices of order {0}, which is too large: the order can be at most {MAX_ORDER}")]
     OrderTooLarge(usize),
     #[error(
-        "got a batch that takes {0} entries, which is too large: a GPU takes at most {MAX_GPU_ENTRIES} in one \
+        "got a batch that takes {0} entries, which is too large: a GPU takes at most {MAX_ENTRIES} in one \
          call, so split the batch"
     )]
     BatchTooLarge(usize),
@@ -67,16 +66,16 @@ pub(crate) enum Misuse {
     )]
     NoInertia,
     #[error(
-        "got ipiv[{line}] = {value} for matrix {matrix}, but needs the 1-based number of a line that \
+        "got ipiv[{index}] = {value} for matrix {matrix}, but needs the 1-based number of a row that \
          is not yet eliminated, or its negative twice for a 2×2 block"
     )]
-    Ipiv { matrix: usize, line: usize, value: i64 },
+    Ipiv { matrix: usize, index: usize, value: i64 },
     #[cfg(feature = "candle")]
     #[error("got ipiv of dtype {0}, but needs integers")]
     NotIntegers(String),
     #[cfg(feature = "candle")]
     #[error(
-        "got a backward pass through its own gradient, but has only a first derivative; detach that gradient"
+        "got a backward pass through its own gradient, but has no derivative of that order; detach that gradient"
     )]
     SecondDerivative,
     #[error("got {what} of {property} {first} and {second}, but needs the same {property} in both")]
@@ -146,14 +145,13 @@ pub(crate) fn product_dims(
     dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
 }
 
-/// Requires square `factors`, which a caller can replace, to fit each other and their status `codes`.
-pub(crate) fn of_one_form(codes: &[usize], [t, z]: [&[usize]; 2]) -> Result<(), Misuse> {
+/// Requires square `factors`, which a caller can replace, to fit each other and their `status`.
+pub(crate) fn of_one_form(status: &[usize], [t, z]: [&[usize]; 2]) -> Result<(), Misuse> {
     same("factors", "shape", t, z)?;
-    same("factors and their status", "batch", &t[..t.len() - 2], &codes[..codes.len() - 2])
+    same("factors and their status", "batch", &t[..t.len() - 2], &status[..status.len() - 2])
 }
 
 /// Shapes of matrices with leading ones added up to the highest rank, as in Candle's own broadcasts.
-#[cfg(feature = "candle")]
 pub(crate) fn of_one_rank<const N: usize>(
     shapes: [&[usize]; N],
 ) -> Result<[Vec<usize>; N], Misuse> {
@@ -164,9 +162,9 @@ pub(crate) fn of_one_rank<const N: usize>(
     Ok(shapes.map(|shape| [&vec![1; rank - shape.len()], shape].concat()))
 }
 
-/// The shape in which status codes, `[..., 1, 1]`, broadcast over an `output` of the same batch.
-pub(crate) fn mask_dims(codes: &[usize], output: &[usize]) -> Result<Vec<usize>, Misuse> {
-    let batch = &codes[..codes.len() - 2];
+/// The shape in which status words, `[..., 1, 1]`, broadcast over an `output` of the same batch.
+pub(crate) fn mask_dims(status: &[usize], output: &[usize]) -> Result<Vec<usize>, Misuse> {
+    let batch = &status[..status.len() - 2];
     if !output.starts_with(batch) {
         return Err(Misuse::OtherBatch { output: output.into(), batch: batch.into() });
     }
@@ -175,5 +173,5 @@ pub(crate) fn mask_dims(codes: &[usize], output: &[usize]) -> Result<Vec<usize>,
 
 /// Requires the tensors of an op to be small enough for a GPU.
 pub(crate) fn fits_gpu(entries: usize) -> Result<(), Misuse> {
-    if entries > MAX_GPU_ENTRIES { Err(Misuse::BatchTooLarge(entries)) } else { Ok(()) }
+    if entries > MAX_ENTRIES { Err(Misuse::BatchTooLarge(entries)) } else { Ok(()) }
 }

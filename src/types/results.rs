@@ -1,31 +1,7 @@
 //! What the ops return.
 
-use crate::Status;
-use crate::sealed::Sealed;
-
-/// A batch of matrices, `[..., n, n]`: a float tensor, or a [`Complex`](crate::Complex) of two.
-///
-/// ```
-/// # #[cfg(feature = "burn")] {
-/// # use burn::tensor::{Device, Tensor};
-/// # use eigencube::prelude::*;
-/// # use eigencube::{Matrix, Status};
-/// fn status_of<M: Matrix>(outcome: Outcome<M>) -> Status<M::Codes> { outcome.status }
-/// let a = Tensor::<2>::from_data([[-4.0]], &Device::flex());
-/// assert!(status_of(a.clone().matrix_fn(MatrixFn::Sqrt)).check().is_err());
-/// assert!(status_of(Complex::new(a.clone(), a).matrix_fn(MatrixFn::Sqrt)).check().is_ok());
-/// # }
-/// ```
-pub trait Matrix: Sealed {
-    /// The integer tensor behind the [`Status`] of an op on these matrices.
-    type Codes: Clone + std::fmt::Debug;
-    /// The tensor of each part.
-    #[doc(hidden)]
-    type Part: Clone + std::fmt::Debug;
-    /// The framework's name for a dtype.
-    #[doc(hidden)]
-    type Dtype: Copy + std::fmt::Debug;
-}
+use super::matrix::{Matrix, Operand};
+use super::status::Status;
 
 /// The eigendecomposition `A = V diag(w) Vᴴ` of Hermitian matrices, or the solution of
 /// `A V = B V diag(w)`.
@@ -71,4 +47,11 @@ pub struct Outcome<T, M: Matrix = T> {
     pub value: T,
     /// Which matrices failed. Their part of the result is NaN.
     pub status: Status<M::Codes>,
+}
+
+impl<M: Matrix> Outcome<M> {
+    /// From the result of an op named `op`, and its status words.
+    pub(crate) fn from_raw(op: &'static str, (value, status): (Operand<M::Raw>, M::Raw)) -> Self {
+        Self { value: M::from_operand(value), status: M::status_from_raw(op, status) }
+    }
 }

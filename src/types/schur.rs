@@ -1,6 +1,7 @@
 //! What the decompositions of general matrices return.
 
-use crate::{Matrix, Status};
+use super::matrix::{Matrix, Operand};
+use super::status::Status;
 
 /// The Schur decomposition `A = Z T Zᴴ`.
 ///
@@ -25,8 +26,26 @@ pub struct Schur<M: Matrix> {
     pub z: M,
     /// Which matrices failed. Their factors are NaN.
     pub status: Status<M::Codes>,
+    pub(crate) source: M::Raw,
+}
+
+/// A [`Schur`] as the ops hold it.
+pub(crate) struct SchurForm<T> {
+    pub t: Operand<T>,
+    pub z: Operand<T>,
+    pub status: T,
     /// Widened and packed: what the gradient of a reordered form flows to.
-    pub(crate) source: M::Part,
+    pub source: T,
+}
+
+impl<M: Matrix> Schur<M> {
+    pub(crate) fn new(
+        op: &'static str,
+        SchurForm { t, z, status, source }: SchurForm<M::Raw>,
+    ) -> Self {
+        let [t, z] = [t, z].map(M::from_operand);
+        Self { t, z, status: M::status_from_raw(op, status), source }
+    }
 }
 
 /// The eigendecomposition `A V = V diag(w)` of general matrices.

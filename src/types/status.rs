@@ -1,5 +1,7 @@
 //! Numerical failure, which is reported per matrix.
 
+use eigencube_base::status;
+
 /// Why one matrix of a batch has no result.
 ///
 /// ```
@@ -19,47 +21,47 @@ pub enum Failure {
         "the iteration did not converge; give `funm` a function that is analytic at the eigenvalues, \
          or else try f64, and please report the matrix"
     )]
-    NoConvergence = 1,
+    NoConvergence = status::NO_CONVERGENCE as isize,
     /// The input held NaN or infinity, or the result overflowed its dtype.
     #[error(
         "it holds NaN or infinity, or its result overflows; \
          check what produced it, scale it down, or use a wider dtype"
     )]
-    NonFinite = 2,
+    NonFinite = status::NON_FINITE as isize,
     /// The matrix is within rounding of a singular one where the op needs it not to be, or the `B` of
     /// `eigh_generalized` is not positive definite.
     #[error(
         "it is singular to working precision, or not positive definite where it must be; add a small \
          multiple of the identity, or give a function of a `hermitian` view a `floor`"
     )]
-    Singular = 3,
+    Singular = status::SINGULAR as isize,
     /// The matrix is real but its result is not.
     #[error(
         "its result is not real; pass it as a `Complex`, or if it should be semidefinite, give its \
          `hermitian` view a `floor`"
     )]
-    NoRealResult = 4,
+    NoRealResult = status::NO_REAL_RESULT as isize,
     /// The function has no principal value at one of the eigenvalues.
     #[error(
         "the function has no principal value at one of its eigenvalues; shift it off the branch cut"
     )]
-    NoPrincipalValue = 5,
+    NoPrincipalValue = status::NO_PRINCIPAL_VALUE as isize,
     /// The result exists, but rounding errors would leave it no correct digit.
     #[error("rounding errors would leave its result no correct digit; use a wider dtype")]
-    IllConditioned = 6,
+    IllConditioned = status::ILL_CONDITIONED as isize,
 }
 
-/// The code of a matrix that succeeded. A [`Failure`]'s code is its discriminant.
-pub(crate) const OK: i32 = 0;
+/// The status word of a matrix that succeeded. That of a [`Failure`] is its discriminant.
+pub(crate) const OK: i32 = status::OK as i32;
 
 impl Failure {
-    pub(crate) fn from_code(code: i32) -> Option<Self> {
+    pub(crate) fn from_word(word: i32) -> Option<Self> {
         use Failure::*;
         let known =
             [NoConvergence, NonFinite, Singular, NoRealResult, NoPrincipalValue, IllConditioned];
-        (code != OK).then(|| {
-            let failure = known.into_iter().find(|&failure| failure as i32 == code);
-            failure.expect("engines write no other codes")
+        (word != OK).then(|| {
+            let failure = known.into_iter().find(|&failure| failure as i32 == word);
+            failure.expect("engines write no other words")
         })
     }
 }
@@ -84,10 +86,10 @@ impl Failure {
 pub struct Status<C> {
     pub(crate) op: &'static str,
     /// `[..., 1, 1]`.
-    pub(crate) codes: C,
+    pub(crate) words: C,
 }
 
-/// What [`Status`] reports to a caller that waits for it.
+/// What [`Status`] reports to a caller that reads it.
 ///
 /// ```
 /// # #[cfg(feature = "burn")] {

@@ -1,8 +1,9 @@
 //! Views, which say how the ops are to read a matrix.
 
-use crate::engine::Floor;
-use crate::sealed::Sealed;
-use crate::types::misuse::{Misuse, at_least_zero};
+use eigencube_base::function::Floor;
+
+use super::misuse::{Misuse, at_least_zero};
+use super::sealed::Sealed;
 
 /// Which triangle of a matrix is read. The diagonal belongs to both.
 ///
@@ -32,7 +33,7 @@ pub enum Uplo {
 /// # Gradient
 ///
 /// The gradient through this view is Hermitian, as PyTorch's is: half of what a stored entry
-/// contributes is credited to its mirror image. So when you train through it, fill both triangles,
+/// contributes is credited to the entry across the diagonal. So when you train through it, fill both triangles,
 /// for example with `(p + pᵀ) / 2` or `x xᵀ`.
 ///
 /// ```
@@ -60,9 +61,18 @@ impl<M> Hermitian<M> {
         Self { matrix, uplo, tie_tolerance: None, zero_tolerance: None, floor: None }
     }
 
+    pub(crate) fn map<N>(self, convert: impl FnOnce(M) -> N) -> Hermitian<N> {
+        let Self { matrix, uplo, tie_tolerance, zero_tolerance, floor } = self;
+        Hermitian { matrix: convert(matrix), uplo, tie_tolerance, zero_tolerance, floor }
+    }
+
     /// For ops that have no use for a floor, so that it is not silently ignored.
     pub(crate) fn check_unfloored(&self) -> Result<(), Misuse> {
         self.floor.map_or(Ok(()), |_| Err(Misuse::Floored))
+    }
+
+    pub(crate) fn checked_zero_tolerance(&self) -> Result<Option<f64>, Misuse> {
+        self.zero_tolerance.map(|relative| at_least_zero("a zero tolerance", relative)).transpose()
     }
 
     /// Of two floors, the higher holds.
@@ -138,13 +148,6 @@ impl<M> Sealed for Hermitian<M> {}
 pub struct Symmetric<M> {
     pub(crate) matrix: M,
     pub(crate) uplo: Uplo,
-}
-
-impl<M> Symmetric<M> {
-    /// This view has no floor to ignore.
-    pub(crate) fn check_unfloored(&self) -> Result<(), Misuse> {
-        Ok(())
-    }
 }
 
 impl<M> Sealed for Symmetric<M> {}

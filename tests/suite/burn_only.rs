@@ -3,13 +3,14 @@
 use burn::tensor::{Device, Tensor};
 use eigencube::Hermitian;
 use eigencube::prelude::*;
+use eigencube_testkit::assertions::{assert_close, assert_refused};
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::frontend::burn::{Burn, refusal};
+use eigencube_testkit::frontend::{Frontend, Operand};
+use eigencube_testkit::on_one;
 
-use crate::eigh::gradients::{Sees, assert_close, gradient, loss, separated};
-use crate::interface::{assert_refused, random};
-use crate::support::dense::Dtype;
-use crate::support::frontend::burn::{Burn, refusal};
-use crate::support::frontend::{Frontend, Operand};
-use crate::support::on_one;
+use crate::eigh::gradients::{Sees, gradient, loss, separated};
+use crate::interface::random;
 
 macro_rules! on_device {
     ($module:ident: $frontend:ident) => {
@@ -166,5 +167,55 @@ fn panics_name_the_op(burn: &Burn) {
     if burn.is_gpu() {
         let split = Complex::new(burn.zeros([1; 3]), Burn::flex().zeros([1; 3]));
         assert_refused(refusal(|| split.eigh()), &["eigh:", "device", "Flex"]);
+    }
+}
+
+/// As `Optimizer::step` has them: every method, with no `where` clause.
+fn generic_results<const D: usize>(a: Tensor<D>) -> Vec<(Vec<usize>, Vec<f64>)> {
+    let z = Complex::new(a.clone(), a.zeros_like());
+    let (ldl, view) = (a.clone().ldl(), a.clone().hermitian(Uplo::Upper));
+    let rows: Vec<Tensor<D>> = vec![
+        a.clone().eigh().values,
+        a.clone().eigvalsh(),
+        view.clone().eigvalsh_with_status().value,
+        z.clone().eigh().values,
+        view.clone().eigh_generalized(a.clone().expm()).values,
+        a.clone().eig().values.re,
+        z.clone().unbalanced().eigvals().re,
+        ldl.inertia().float(),
+        ldl.unpack().permutation.float(),
+        ldl.to_lapack().1.float(),
+        a.clone().symmetric(Uplo::Lower).lasyf(2).ipiv.float(),
+    ];
+    let (factors, ipiv) = ldl.to_lapack();
+    let matrices: [Tensor<D>; 7] = [
+        factors.ldl_from_lapack(ipiv).solve(a.clone()),
+        view.clone().powm(-0.25),
+        view.funm(|w| w.exp(), |w| w.exp()),
+        z.schur().t.re,
+        ldl.solve(a.clone()),
+        a.clone().solve_lyapunov(a.clone()),
+        a.clone().sqrtm(),
+    ];
+    assert!(matrices.iter().all(|m| m.dims() == a.dims()));
+    rows.iter().map(|row| (row.dims().into(), row.to_data().iter().collect())).collect()
+}
+
+#[test]
+fn a_generic_rank_gets_the_same_numbers_as_rows() {
+    let a = Tensor::<3>::from_data(
+        [[[5.0, 2.0], [2.0, 2.0]], [[1.0, 0.5], [0.5, 3.0]]],
+        &Device::flex(),
+    );
+    let results = generic_results(a.clone());
+    let ranked: Tensor<2> = a.clone().eigh().values;
+    assert_eq!(results[0], (vec![2, 1, 2], ranked.to_data().iter().collect()));
+    assert_eq!(results[7], (vec![2, 1, 3], a.clone().ldl().inertia().to_data().iter().collect()));
+
+    // No rank is too high.
+    for ((dims, numbers), (_, expected)) in
+        generic_results(a.reshape([1, 1, 1, 1, 2, 2, 2])).iter().zip(&results)
+    {
+        assert_eq!((&dims[..6], numbers), (&[1, 1, 1, 1, 2, 1][..], expected));
     }
 }

@@ -2,12 +2,13 @@
 
 use candle_core::{DType, Device, Result, Tensor};
 use eigencube::prelude::*;
+use eigencube_testkit::assertions::assert_refused;
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::frontend::candle::Candle;
+use eigencube_testkit::on_one;
 
-use crate::interface::{assert_refused, random};
-use crate::support::dense::Dtype;
-use crate::support::frontend::Frontend;
-use crate::support::frontend::candle::Candle;
-use crate::support::on_one;
+use crate::interface::random;
 
 macro_rules! on_device {
     ($module:ident: $frontend:ident) => {
@@ -98,7 +99,7 @@ mod streams {
         (vectors.sum(1)? + values)?.cos()
     }
 
-    /// How many results of `ROUNDS` chains differ from the first in any bit. Only a large `expm` waits.
+    /// How many results of `ROUNDS` chains differ from the first in any bit. Only a large `expm` synchronises.
     fn differences(x: &Tensor, with_expm: bool) -> Result<f32> {
         let first = chain(x, with_expm)?;
         let mut differing = first.zeros_like()?;
@@ -115,7 +116,7 @@ mod streams {
             // One input for the plane tier, and one for the block tier, which has workspace.
             let inputs =
                 [(500, 13), (40, 70)].map(|(count, n)| random(&candle, count, n, Dtype::F32).re);
-            candle.wait();
+            candle.synchronise();
             let memory_after_a_run = || {
                 std::thread::scope(|scope| {
                     for (x, with_expm) in

@@ -1,14 +1,13 @@
 //! Arithmetic on complex tensors, against the same arithmetic on the host.
 
 use eigencube::Complex;
+use eigencube_testkit::assertions::assert_close;
+use eigencube_testkit::dense::{Dense, Dtype, gaussian};
+use eigencube_testkit::frontend::{ComplexOp, Float, Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
 use faer::{Mat, c64};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::eigh::gradients::assert_close;
-use crate::support::dense::{Dense, Dtype, gaussian};
-use crate::support::frontend::{ComplexOp, Float, Frontend, Operand};
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     entrywise_arithmetic,

@@ -1,13 +1,13 @@
 //! Shapes, dtypes, statuses and misuse, as a user of either framework meets them.
 
 use eigencube::{Complex, Error, Failure, MAX_ORDER, MatrixFn};
-
-use crate::support::dense::{Dense, Dtype, entries};
-use crate::support::frontend::{
-    ComplexOp, Float, Frontend, Operand, Outcome, Outputs, Refusal, Request, View,
+use eigencube_testkit::assertions::assert_refused;
+use eigencube_testkit::dense::{Dense, Dtype, entries};
+use eigencube_testkit::frontend::{
+    ComplexOp, Float, Frontend, Operand, Outcome, Outputs, Request, View,
 };
-use crate::support::on_each_frontend;
-use crate::support::samples::Kind;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::hermitian::Kind;
 
 on_each_frontend!(
     empty_batches_and_empty_matrices_work,
@@ -53,7 +53,7 @@ fn the_input_is_left_alone<F: Frontend>(frontend: &F) {
         let a = random(frontend, 2, n, Dtype::F32);
         let before = F::scalars(&a.re);
         let outputs = F::eigh(&a, Request::EIGH);
-        frontend.wait();
+        frontend.synchronise();
         assert_eq!(F::check(&outputs.status), Ok(()));
         assert_eq!(F::scalars(&a.re), before);
     }
@@ -148,12 +148,6 @@ fn select_replaces_failed_outputs<F: Frontend>(frontend: &F) {
         vectors.parts().map(F::scalars).collect::<Vec<_>>(),
         [[1.0, 0.0, 0.0, 1.0], [0.0, 1.0, 1.0, 0.0]]
     );
-}
-
-#[track_caller]
-pub fn assert_refused<T>(result: Result<T, Refusal>, parts: &[&str]) {
-    let message = result.err().expect("the call should be refused");
-    assert!(parts.iter().all(|part| message.contains(part)), "{message:?} lacks one of {parts:?}");
 }
 
 fn misuse_names_its_cause<F: Frontend>(frontend: &F) {

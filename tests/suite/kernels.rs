@@ -1,24 +1,29 @@
 //! What only the kernel crate can be asked: its products, its memory, and plans under other limits.
 
+use std::slice::from_ref;
+
 use burn::tensor::{DType, Tensor};
 use cubecl::ir::{ElemType, UIntKind};
+use eigencube::MatrixFn;
 use eigencube::prelude::{BurnEigh, Complex};
-use eigencube_kernels::decomp::eigh::{Plan, Tier};
+use eigencube_base::function::{Floor, Function, Named, ZeroBand};
+use eigencube_base::ties::{Gaps, Ties};
+use eigencube_base::{MAX_ENTRIES, Precision, Shape};
+use eigencube_kernels::decomp::eigh::{Plan, Tier, perturb};
 use eigencube_kernels::dense::gemm;
-use eigencube_kernels::device::profile as imitation;
-use eigencube_kernels::{Gpu, Limits, MAX_ENTRIES, Matrices, Precision};
+use eigencube_kernels::device::{largest_buffer, profile, unmet_need};
+use eigencube_kernels::matfun::hermitian::loewner_derivatives;
+use eigencube_kernels::{Gpu, Limits, Matrices};
+use eigencube_testkit::assertions::{assert_decomposes, assert_refused};
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part, map};
+use eigencube_testkit::frontend::burn::{Burn, refusal};
+use eigencube_testkit::frontend::{Frontend, Request, View};
+use eigencube_testkit::gpu;
+use eigencube_testkit::gpu::ForcedEigh;
+use eigencube_testkit::samples::hermitian::Kind;
+use eigencube_testkit::solver::eigh::{Call, EighSolver};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::interface::assert_refused;
-use crate::support::dense::{Dense, Dtype, gaussian};
-use crate::support::frontend::burn::{Burn, refusal};
-use crate::support::gpu::{
-    Forced, {self},
-};
-use crate::support::judge::assert_decomposes;
-use crate::support::samples::Kind;
-use crate::support::subject::{Call, Subject};
 
 /// TF32 would be off by a thousand ε.
 #[test]
@@ -32,8 +37,6 @@ fn products_keep_full_precision() {
             let mut operand =
                 |rows, cols| [(); 3].map(|()| dtype.round(&gaussian(rng, dtype, rows, cols)));
             let (a, b) = (operand(rows, depth), operand(depth, cols));
-            let shape =
-                gemm::Shape { count: 3, rows, cols, depth, dtype: gpu::kernel_dtype(dtype) };
             let stored = |batch: &[Dense; 3], as_adjoint: bool| match as_adjoint {
                 true => {
                     gpu::upload(&batch.each_ref().map(|x| x.adjoint().to_owned()), dtype).adjoint()
@@ -42,18 +45,17 @@ fn products_keep_full_precision() {
             };
             for a_as_adjoint in [false, true] {
                 let b_as_adjoint = a_as_adjoint ^ (index % 2 == 0);
-                let product = gemm::product(
-                    &device,
-                    shape,
-                    &stored(&a, a_as_adjoint),
-                    &stored(&b, b_as_adjoint),
-                );
-                let products = gpu::download(product, dtype, rows, cols);
+                let product =
+                    gemm::product(&device, &stored(&a, a_as_adjoint), &stored(&b, b_as_adjoint));
+                let products = gpu::download(product.into_buffer(), dtype, rows, cols);
                 assert_eq!(products.len(), 3);
                 for ((a, b), product) in a.iter().zip(&b).zip(products) {
                     let expected = a * b;
                     let error = (product - &expected).norm_l2() / expected.norm_l2();
-                    assert!(error <= 4.0 * dtype.epsilon(), "{shape:?}: error {error:e}");
+                    assert!(
+                        error <= 4.0 * dtype.epsilon(),
+                        "{dtype:?}, {rows}×{depth} by {depth}×{cols}: error {error:e}"
+                    );
                 }
             }
         }
@@ -63,16 +65,16 @@ fn products_keep_full_precision() {
 #[test]
 fn workspace_is_at_most_four_matrices() {
     for tier in Tier::ALL {
-        let subject = Forced::new(tier);
+        let solver = ForcedEigh::new(tier);
         for (dtype, n) in [(Dtype::F32, 64), (Dtype::F32, 66), (Dtype::C64, 64), (Dtype::F64, 130)]
         {
-            if !subject.fits(dtype, n) {
+            if !solver.fits(dtype, n) {
                 continue;
             }
             let kernel_dtype = gpu::kernel_dtype(dtype);
             let matrix = n * n * kernel_dtype.entry_bytes();
             for call in [Call::eigh(dtype), Call::eigvalsh(dtype)] {
-                let (_, peak) = subject.measure(call, &[Kind::Random.sample(dtype, n, 0)]);
+                let (_, peak) = solver.measure(call, &[Kind::Random.sample(dtype, n, 0)]);
                 let output =
                     usize::from(call.with_vectors) * matrix + n * kernel_dtype.scalar_bytes();
                 let workspace = (peak - output) as f64 / matrix as f64;
@@ -90,10 +92,10 @@ fn surplus_cubes_of_a_folded_launch_do_nothing() {
         (Tier::Block, 37, 11),
         (Tier::MultiBlock, 37, 11),
     ] {
-        let subject = Forced { tier, limits: Limits { cubes_per_axis: 7, ..gpu::limits() } };
+        let solver = ForcedEigh { tier, limits: Limits { cubes_per_axis: 7, ..gpu::limits() } };
         let batch: Vec<_> =
             (0..count).map(|seed| Kind::Random.sample(Dtype::F32, n, seed)).collect();
-        for (a, solved) in batch.iter().zip(subject.solve(Call::eigh(Dtype::F32), &batch)) {
+        for (a, solved) in batch.iter().zip(solver.solve(Call::eigh(Dtype::F32), &batch)) {
             assert_decomposes(a, &solved, Dtype::F32, &format!("{tier:?}"));
         }
     }
@@ -104,10 +106,10 @@ fn the_least_limits_of_vulkan_suffice() {
     let limits = Limits { shared_bytes: 16 << 10, units: 128, ..gpu::limits() };
     // Order 131 is then too large to merge on chip, as larger ones are everywhere.
     for (dtype, n) in [(Dtype::F32, 8), (Dtype::F32, 131), (Dtype::C128, 131)] {
-        let subject =
-            Forced { tier: Plan::choose(&limits, gpu::batch(dtype, 9, n)).tier(), limits };
+        let solver =
+            ForcedEigh { tier: Plan::choose(&limits, gpu::batch(dtype, 9, n)).tier(), limits };
         let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 0));
-        for (a, solved) in batch.iter().zip(subject.solve(Call::eigh(dtype), &batch)) {
+        for (a, solved) in batch.iter().zip(solver.solve(Call::eigh(dtype), &batch)) {
             assert_decomposes(a, &solved, dtype, &format!("{dtype:?}, order {n}"));
         }
     }
@@ -115,7 +117,7 @@ fn the_least_limits_of_vulkan_suffice() {
 
 #[test]
 fn tiers_follow_the_limits() {
-    let hopper = imitation::limits_of("sm_90");
+    let hopper = profile::limits_of("sm_90");
     let tier = |limits: Limits, dtype, n| Plan::choose(&limits, gpu::batch(dtype, 1000, n)).tier();
     assert_eq!(tier(hopper, Dtype::F32, 3), Tier::Thread);
     assert_eq!(tier(hopper, Dtype::F32, 32), Tier::Plane);
@@ -131,7 +133,7 @@ fn tiers_follow_the_limits() {
 #[test]
 fn a_buffer_beyond_one_allocation_is_refused() {
     let (client, n, dtype) = (gpu::client(), 1024, gpu::kernel_dtype(Dtype::C128));
-    let limit = Gpu::largest_buffer(client.properties());
+    let limit = largest_buffer(client.properties());
     let count = limit as usize / (n * n * dtype.entry_bytes()) + 1;
     // On the largest cards, the limit on entries comes first.
     if count * n * n > MAX_ENTRIES {
@@ -145,23 +147,76 @@ fn a_buffer_beyond_one_allocation_is_refused() {
     assert_refused(refusal(|| a.eigh()), &["eigh:", limit.as_str(), "split the batch"]);
 
     // The operands of an outer product are small, so only the kernel crate meets its size.
-    let lines = client.empty(count * n * dtype.entry_bytes());
-    let columns = Matrices::dense(lines.clone().into(), n, 1);
-    let rows = Matrices::dense(lines.into(), 1, n);
-    let shape = gemm::Shape { count, rows: n, cols: n, depth: 1, dtype };
-    let outer = refusal(|| gemm::product(&Gpu::new(client), shape, &columns, &rows));
+    let vectors = client.empty(count * n * dtype.entry_bytes());
+    let columns = Matrices::dense(vectors.clone().into(), Shape { count, rows: n, cols: 1, dtype });
+    let rows = Matrices::dense(vectors.into(), Shape { count, rows: 1, cols: n, dtype });
+    let outer = refusal(|| gemm::product(&Gpu::new(client), &columns, &rows));
     assert_refused(outer, &[limit.as_str(), "one allocation"]);
 }
 
 #[test]
 fn what_a_device_lacks_is_named() {
     let mut device = gpu::client().properties().clone();
-    assert_eq!(Gpu::unmet_need(&device, Precision::Double), None);
+    assert_eq!(unmet_need(&device, Precision::Double), None);
 
     device.features.types.elem.remove(&ElemType::UInt(UIntKind::U64));
-    assert_eq!(Gpu::unmet_need(&device, Precision::Single), None);
-    assert!(Gpu::unmet_need(&device, Precision::Double).unwrap().contains("shaderInt64"));
+    assert_eq!(unmet_need(&device, Precision::Single), None);
+    assert!(unmet_need(&device, Precision::Double).unwrap().contains("shaderInt64"));
 
     device.hardware.max_units_per_cube = 128;
-    assert!(Gpu::unmet_need(&device, Precision::Single).unwrap().contains("256 threads"));
+    assert!(unmet_need(&device, Precision::Single).unwrap().contains("256 threads"));
+}
+
+/// Only Candle reaches these kernels, and only on CUDA. Here they meet differences of Burn's results on the CPU.
+#[test]
+fn the_steps_of_second_derivatives_agree_with_differences() {
+    const STEP: f64 = 1e-5;
+    let (dtype, n, rng) = (Dtype::C128, 4, &mut StdRng::seed_from_u64(0));
+    let (device, cpu, w) = (Gpu::new(gpu::client()), Burn::flex(), [-0.3, 0.1, 1.0, 2.0]);
+    let (k, p) = (gaussian(rng, dtype, n, n), hermitian_part(&gaussian(rng, dtype, n, n)));
+    let along_p = |f: &dyn Fn(&[Dense]) -> Dense| {
+        let at = |t: f64| {
+            f(&[Dense::from_fn(n, n, |i, j| p[(i, j)] * t + if i == j { w[i] } else { 0.0 })])
+        };
+        map(&(at(STEP) - at(-STEP)), |x| x / (2.0 * STEP))
+    };
+    let assert_near = |actual: Dense, expected: Dense| {
+        assert!(
+            (&actual - &expected).norm_l2() <= 1e-7 * expected.norm_l2(),
+            "{actual:?} is not {expected:?}"
+        );
+    };
+    let download = |buffer| gpu::download(buffer, dtype, n, n).remove(0);
+    let values = gpu::upload(&[Dense::from_fn(1, n, |_, j| w[j].into())], Dtype::F64).into_buffer();
+    let [on_gpu_k, on_gpu_p] = [&k, &p].map(|m| gpu::upload(from_ref(m), dtype).into_buffer());
+
+    let (floor, view) =
+        (Floor { absolute: 0.0, relative: 0.25 }, View { floor: Some((0.0, 0.25)), ..View::LOWER });
+    let function = Function {
+        named: Named::Log,
+        floor: Some(floor),
+        zero_band: ZeroBand::EXACT,
+        largest_value: f64::MAX,
+    };
+    let log = |a: &_| Burn::hermitian(a, view, MatrixFn::Log).unwrap().value;
+    let [first, second] = loewner_derivatives(
+        &device,
+        gpu::batch(dtype, 1, n),
+        [&on_gpu_k, &on_gpu_p],
+        &values,
+        &function,
+    )
+    .map(download);
+    assert_near(first, along_p(&|a| Burn::download(&log(&cpu.upload(a, dtype))).remove(0)));
+    assert_near(
+        hermitian_part(&second),
+        along_p(&|a| cpu.pull_back(dtype, a, from_ref(&k), log).remove(0)),
+    );
+
+    let identity = gpu::upload(&[Dense::identity(n, n)], dtype);
+    let gaps = Gaps { ties: Ties::default(), tie_tolerance: 0.0 };
+    let [rotation, _, changes] = perturb(&device, &on_gpu_p, &identity, [&values; 2], gaps);
+    let vectors = |a: &[Dense]| Burn::eigh(&cpu.upload(a, dtype), Request::EIGH).vectors.unwrap();
+    assert_near(download(rotation), along_p(&|a| Burn::download(&vectors(a)).remove(0)));
+    assert_eq!(gpu::scalars(changes, dtype), (0..n).map(|i| p[(i, i)].re).collect::<Vec<_>>());
 }

@@ -13,14 +13,15 @@ mod complex;
 mod defaults;
 mod eigh;
 mod endurance;
+mod every_op;
 mod expm;
 mod function;
 mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
 mod ldl;
-mod reference;
 mod schur;
+#[cfg(feature = "candle")]
+mod second_derivatives;
 mod spectral;
-mod support;
 mod sweeps;

@@ -3,11 +3,11 @@
 //! Every buffer but `A` and `B` is dense.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, status};
 
-use crate::device::gpu::flat_pos;
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate, with_precision};
-use crate::{Batch, Buffer, Gpu, Matrices, status};
+use crate::view::{Dims, Matrices, Operand, locate};
 
 /// Overwrites a block diagonal `D` with `D^(−1/2)`, which holds NaN unless `D` is diagonal and positive.
 pub fn inverse_root(gpu: &Gpu, batch: Batch, d: &Buffer) {
@@ -21,8 +21,7 @@ pub fn inverse_root(gpu: &Gpu, batch: Batch, d: &Buffer) {
                 gpu.flat_dim(),
                 batch.dtype.parts(),
                 d.arg::<F>(),
-                batch.count,
-                batch.order,
+                Dims::of(batch),
             );
         }
     }
@@ -30,9 +29,9 @@ pub fn inverse_root(gpu: &Gpu, batch: Batch, d: &Buffer) {
 }
 
 #[cube(launch_unchecked)]
-fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], count: usize, n: usize) {
-    let (matrix, row, col) = locate(flat_pos(), n);
-    if matrix < count {
+fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], dims: Dims) {
+    let (matrix, row, col) = locate(flat_pos(), dims.n);
+    if matrix < dims.count {
         let x = d[flat_pos()];
         let is_valid = select(row == col, re(x) > F::new(0.0), is_zero(x));
         let root = select(row == col, F::new(1.0) / re(x).sqrt(), F::new(0.0));
@@ -41,103 +40,115 @@ fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], count: usize, n: usize)
 }
 
 /// `Σᵢ |Mᵢᵢ||Xᵢⱼ|²` for each column `j`, as a pair: with `A` for `M`, and with `B`.
-pub fn growths(gpu: &Gpu, batch: Batch, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
+pub fn growths(gpu: &Gpu, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
+    fn launch<F: Real>(gpu: &Gpu, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
+        let batch = pencil[0].batch();
         assert!(x.len::<F>() >= batch.scalars());
-        let output = gpu.alloc::<F>(2 * batch.lines());
+        let output = gpu.alloc::<F>(2 * batch.total_rows());
         for (slot, m) in pencil.iter().enumerate() {
-            m.assert_covers_batch(batch);
+            assert_eq!(m.batch(), batch);
             // SAFETY: each buffer was just checked or allocated for `batch`.
             unsafe {
                 sum_growths::launch_unchecked::<F>(
                     &gpu.client,
-                    gpu.flat_cubes(batch.lines()),
+                    gpu.flat_cubes(batch.total_rows()),
                     gpu.flat_dim(),
                     batch.dtype.parts(),
-                    m.buffer.arg::<F>(),
-                    m.view(),
+                    m.arg(),
                     x.arg::<F>(),
-                    output.arg::<F>(),
-                    slot,
-                    batch.count,
-                    batch.order,
+                    GrowthsLaunch::new(output.arg::<F>(), slot),
                 );
             }
         }
         output
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, pencil, x))
+    with_precision!(pencil[0].shape().dtype.precision, launch(gpu, pencil, x))
+}
+
+/// A pair for each column, and which of the two a launch writes.
+#[derive(CubeType, CubeLaunch)]
+struct Growths<F: Real> {
+    pairs: Box<[F]>,
+    slot: usize,
 }
 
 /// A unit per column.
 #[cube(launch_unchecked)]
-fn sum_growths<F: Real, N: Size>(
-    m: &[Entry<F, N>],
-    view: View,
-    x: &[Entry<F, N>],
-    output: &mut [F],
-    slot: usize,
-    count: usize,
-    n: usize,
-) {
+fn sum_growths<F: Real, N: Size>(m: Operand<F, N>, x: &[Entry<F, N>], output: &mut Growths<F>) {
+    let (count, n, slot) = (m.count, m.rows, output.slot);
     let (matrix, col) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
-        let view = view.matrix(matrix);
+        let view = m.view.matrix(matrix);
         let mut growth = F::new(0.0);
         for row in 0..n {
-            let scale = re(view.read(m, row, row)).abs().sqrt();
+            let scale = re(view.read(&m.entries, row, row)).abs().sqrt();
             growth += norm_sqr(scaled(x[(matrix * n + row) * n + col], scale));
         }
-        output[2 * flat_pos() + slot] = growth;
+        output.pairs[2 * flat_pos() + slot] = growth;
     }
 }
 
-/// Adds failures to the first `codes`: `SINGULAR` unless all of a matrix's [`growths`] under `B` are at most `bound`, and
-/// then those of the second.
-pub fn first_failures(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, codes: [&Buffer; 2], growths: &Buffer, bound: f64) {
-        assert!(growths.len::<F>() >= 2 * batch.lines());
-        assert!(codes.iter().all(|codes| codes.len::<u32>() >= batch.count));
+/// Adds failures to the first of the `statuses`: `SINGULAR` unless all of a matrix's [`growths`] under `B` are
+/// at most `bound`, and then those of the second.
+pub fn first_failures(
+    gpu: &Gpu,
+    batch: Batch,
+    statuses: [&Buffer; 2],
+    growths: &Buffer,
+    bound: f64,
+) {
+    fn launch<F: Real>(
+        gpu: &Gpu,
+        batch: Batch,
+        statuses: [&Buffer; 2],
+        growths: &Buffer,
+        bound: f64,
+    ) {
+        assert!(growths.len::<F>() >= 2 * batch.total_rows());
+        assert!(statuses.iter().all(|words| words.len::<u32>() >= batch.count));
         // SAFETY: each buffer was just checked against `batch`.
         unsafe {
             merge_failures::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(batch.count),
                 gpu.flat_dim(),
-                codes[0].arg::<u32>(),
-                codes[1].arg::<u32>(),
-                growths.arg::<F>(),
-                batch.count,
-                batch.order,
-                batch.dtype.precision.magnitude_of(bound),
+                statuses[0].arg::<u32>(),
+                LaterChecksLaunch::new(
+                    growths.arg::<F>(),
+                    batch.dtype.precision.magnitude_of(bound),
+                    statuses[1].arg::<u32>(),
+                ),
+                Dims::of(batch),
             );
         }
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, codes, growths, bound));
+    with_precision!(batch.dtype.precision, launch(gpu, batch, statuses, growths, bound));
+}
+
+/// What can still fail a matrix whose first status is not a failure.
+#[derive(CubeType, CubeLaunch)]
+struct LaterChecks<F: Real> {
+    growths: Box<[F]>,
+    /// The magnitude beyond which a growth means a singular `B`.
+    bound: u32,
+    status: Box<[u32]>,
 }
 
 #[cube(launch_unchecked)]
-fn merge_failures<F: Real>(
-    codes: &mut [u32],
-    later_codes: &[u32],
-    growths: &[F],
-    count: usize,
-    n: usize,
-    bound: u32,
-) {
-    let matrix = flat_pos();
-    if matrix < count {
-        let mut peak = 0u32;
+fn merge_failures<F: Real>(status: &mut [u32], later: LaterChecks<F>, dims: Dims) {
+    let (matrix, n) = (flat_pos(), dims.n);
+    if matrix < dims.count {
+        let mut largest = 0u32;
         for col in 0..n {
-            peak = max(peak, magnitude::<F>(growths[2 * (matrix * n + col) + 1]));
+            largest = max(largest, magnitude::<F>(later.growths[2 * (matrix * n + col) + 1]));
         }
-        if codes[matrix] == status::OK {
-            codes[matrix] = select(peak > bound, status::SINGULAR, later_codes[matrix]);
+        if status[matrix] == status::OK {
+            status[matrix] = select(largest > later.bound, status::SINGULAR, later.status[matrix]);
         }
     }
 }
 
-/// Turns each column of `v` so that its first largest entry is real and positive.
+/// Multiplies each column of `v` by the phase that makes its first largest entry real and positive.
 pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
     fn launch<F: Real>(gpu: &Gpu, batch: Batch, v: &Buffer) {
         assert!(v.len::<F>() >= batch.scalars());
@@ -145,12 +156,11 @@ pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
         unsafe {
             orient_columns::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(batch.lines()),
+                gpu.flat_cubes(batch.total_rows()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
                 v.arg::<F>(),
-                batch.count,
-                batch.order,
+                Dims::of(batch),
             );
         }
     }
@@ -159,7 +169,8 @@ pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
 
 /// A unit per column. Its length is not 1, so its entries cannot be ranked by their squares.
 #[cube(launch_unchecked)]
-fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], count: usize, n: usize) {
+fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], dims: Dims) {
+    let (count, n) = (dims.count, dims.n);
     let (matrix, col) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
         let top = matrix * n * n + col;
@@ -172,8 +183,8 @@ fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], count: usize, n: usiz
         }
         let phase = divided(conj(v[top + pivot_row * n]), from_real::<F, N>(size));
         for row in 0..n {
-            let turned = mul(v[top + row * n], phase);
-            v[top + row * n] = select(row == pivot_row, from_real::<F, N>(size), turned);
+            let rephased = mul(v[top + row * n], phase);
+            v[top + row * n] = select(row == pivot_row, from_real::<F, N>(size), rephased);
         }
     }
 }
@@ -184,7 +195,7 @@ pub fn cores(
     gpu: &Gpu,
     batch: Batch,
     matrices: [&Buffer; 2],
-    lines: [&Buffer; 2],
+    spectrum: [&Buffer; 2],
     tolerance: f64,
 ) -> Buffer {
     fn launch<F: Real>(
@@ -195,7 +206,7 @@ pub fn cores(
         tolerance: f64,
     ) -> Buffer {
         assert!(k.len::<F>().min(m.len::<F>()) >= batch.scalars());
-        assert!(values.len::<F>().min(growths.len::<F>() / 2) >= batch.lines());
+        assert!(values.len::<F>().min(growths.len::<F>() / 2) >= batch.total_rows());
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -204,45 +215,56 @@ pub fn cores(
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                k.arg::<F>(),
-                m.arg::<F>(),
-                values.arg::<F>(),
-                growths.arg::<F>(),
-                output.arg::<F>(),
-                batch.count,
-                batch.order,
-                F::from_f64(tolerance / 2.0),
+                CoresLaunch::new(k.arg::<F>(), m.arg::<F>(), output.arg::<F>()),
+                SpectrumLaunch::new(
+                    values.arg::<F>(),
+                    growths.arg::<F>(),
+                    F::from_f64(tolerance / 2.0),
+                ),
+                Dims::of(batch),
             );
         }
         output
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, matrices, lines, tolerance))
+    with_precision!(batch.dtype.precision, launch(gpu, batch, matrices, spectrum, tolerance))
+}
+
+/// `K`, the core `M` of the gradient of `A`, and the core of that of `B`.
+#[derive(CubeType, CubeLaunch)]
+struct Cores<F: Real, N: Size> {
+    k: Box<[Entry<F, N>]>,
+    m: Box<[Entry<F, N>]>,
+    output: Box<[Entry<F, N>]>,
+}
+
+/// The eigenvalues, and what decides which of them tie.
+#[derive(CubeType, CubeLaunch)]
+struct Spectrum<F: Real> {
+    values: Box<[F]>,
+    growths: Box<[F]>,
+    half_tolerance: F,
 }
 
 #[cube(launch_unchecked)]
-fn combine_cores<F: Real, N: Size>(
-    k: &[Entry<F, N>],
-    m: &mut [Entry<F, N>],
-    values: &[F],
-    growths: &[F],
-    output: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    half_tolerance: F,
-) {
+fn combine_cores<F: Real, N: Size>(work: &mut Cores<F, N>, spectrum: Spectrum<F>, dims: Dims) {
+    let (count, n, half_tolerance) = (dims.count, dims.n, spectrum.half_tolerance);
     let (matrix, row, col) = locate(flat_pos(), n);
     if matrix < count {
-        // In one order for both mirror entries, so that they round alike.
+        // In one order for an entry and its transpose, so that they round alike.
         let (i, j) = (matrix * n + min(row, col), matrix * n + max(row, col));
-        let doubt = half_tolerance * growths[2 * i]
-            + half_tolerance * growths[2 * j]
-            + half_tolerance * growths[2 * i + 1] * values[i].abs()
-            + half_tolerance * growths[2 * j + 1] * values[j].abs();
-        let kept = select(i != j && values[j] - values[i] <= doubt, zero::<F, N>(), m[flat_pos()]);
-        let mean = values[i] * F::new(0.5) + values[j] * F::new(0.5);
-        let mirrored = conj(k[(matrix * n + col) * n + row]);
-        m[flat_pos()] = kept;
-        output[flat_pos()] =
-            -scaled_add(kept, mean, scaled(k[flat_pos()] + mirrored, F::new(0.25)));
+        let error = half_tolerance * spectrum.growths[2 * i]
+            + half_tolerance * spectrum.growths[2 * j]
+            + half_tolerance * spectrum.growths[2 * i + 1] * spectrum.values[i].abs()
+            + half_tolerance * spectrum.growths[2 * j + 1] * spectrum.values[j].abs();
+        let kept = select(
+            i != j && spectrum.values[j] - spectrum.values[i] <= error,
+            zero::<F, N>(),
+            work.m[flat_pos()],
+        );
+        let mean = spectrum.values[i] * F::new(0.5) + spectrum.values[j] * F::new(0.5);
+        let transposed = conj(work.k[(matrix * n + col) * n + row]);
+        work.m[flat_pos()] = kept;
+        work.output[flat_pos()] =
+            -scaled_add(kept, mean, scaled(work.k[flat_pos()] + transposed, F::new(0.25)));
     }
 }

@@ -1,71 +1,51 @@
 //! Finds the matrices of a result that are out of range, and blanks those that failed.
 
 use cubecl::prelude::*;
+use eigencube_base::{Shape, status};
 
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu};
+use crate::group::LaneConfig;
 use crate::scalar::*;
-use crate::view::with_precision;
-use crate::{Buffer, Gpu, Precision, status};
+use crate::view::Matrices;
 
-/// `count` dense results of `scalars` scalars each.
-#[derive(Clone, Copy, Debug)]
-pub struct Results {
-    pub count: usize,
-    pub scalars: usize,
-    pub precision: Precision,
-}
+/// The most scalars that a lane group reads by itself.
+const CHUNK: usize = 4096;
 
-impl Precision {
-    /// The [`magnitude`] of a positive number.
-    pub(crate) fn magnitude_of(self, value: f64) -> u32 {
-        match self {
-            Self::Single => (value as f32).to_bits(),
-            Self::Double => (value.to_bits() >> 32) as u32,
-        }
-    }
-}
-
-/// The most scalars that a team reads by itself.
-const PIECE: usize = 4096;
-
-/// `status`, with a failure added for each result in `x` that has a scalar beyond `largest_value`. Every
-/// result that failed becomes NaN. Without a `status`, none has failed so far.
-pub fn screen(
+/// `status`, with a failure added for each of the dense `x` that has a scalar beyond `largest_value`. Every
+/// matrix that failed becomes NaN. Without a `status`, none has failed so far.
+pub fn check_output(
     gpu: &Gpu,
-    results: Results,
-    x: &Buffer,
+    x: &Matrices,
     status: Option<&Buffer>,
     largest_value: f64,
 ) -> Buffer {
-    let screened = gpu.alloc::<u32>(results.count);
-    let largest = results.precision.magnitude_of(largest_value);
-    let passes: &[_] = if results.scalars <= PIECE {
-        &[Pass::Whole]
+    let shape @ Shape { count, dtype, .. } = x.shape();
+    let checked = gpu.alloc::<u32>(count);
+    let largest = dtype.precision.magnitude_of(largest_value);
+    let passes: &[_] = if shape.scalars() / count <= CHUNK {
+        &[Pass::All]
     } else {
         &[Pass::Copy, Pass::Flag, Pass::Blank]
     };
     for &pass in passes {
-        with_precision!(
-            results.precision,
-            launch(gpu, results, [x, &screened], status, largest, pass)
-        );
+        with_precision!(dtype.precision, launch(gpu, x, status, &checked, largest, pass));
     }
-    screened
+    checked
 }
 
-/// Sets each result in `x` to zero if its `status` is a failure.
-pub fn zero_failed(gpu: &Gpu, results: Results, x: &Buffer, status: &Buffer) {
-    let unused = gpu.alloc::<u32>(results.count);
+/// Sets each of the dense `x` to zero if its `status` is a failure.
+pub fn zero_failed(gpu: &Gpu, x: &Matrices, status: &Buffer) {
+    let unused = gpu.alloc::<u32>(x.shape().count);
     with_precision!(
-        results.precision,
-        launch(gpu, results, [x, &unused], Some(status), 0, Pass::Zero)
+        x.shape().dtype.precision,
+        launch(gpu, x, Some(status), &unused, 0, Pass::Zero)
     );
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Pass {
-    /// The next three at once, for results of one piece.
-    Whole,
+    /// The next three at once, for matrices of one chunk.
+    All,
     Copy,
     Flag,
     Blank,
@@ -74,82 +54,90 @@ enum Pass {
 
 fn launch<F: Real>(
     gpu: &Gpu,
-    results: Results,
-    [x, screened]: [&Buffer; 2],
+    x: &Matrices,
     given: Option<&Buffer>,
+    checked: &Buffer,
     largest: u32,
     pass: Pass,
 ) {
-    let Results { count, scalars, .. } = results;
+    let count = x.shape().count;
+    let scalars = x.shape().scalars() / count;
     let status = given.cloned().unwrap_or_else(|| gpu.alloc::<u32>(count));
-    assert!(x.len::<F>() >= count * scalars && status.len::<u32>() >= count);
+    assert!(status.len::<u32>() >= count);
     // Complex scalars can outnumber a 32-bit index, but their pairs cannot.
     let parts = 2 - scalars % 2;
     let lanes = (scalars / 4).next_power_of_two().min(gpu.limits.plane);
-    // SAFETY: each buffer was checked or allocated for `results`.
+    // SAFETY: each buffer was checked or allocated for the shape of `x`.
     unsafe {
-        screen_pieces::launch_unchecked::<F>(
+        check_chunks::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(count * scalars.div_ceil(PIECE) * lanes),
+            gpu.flat_cubes(count * scalars.div_ceil(CHUNK) * lanes),
             gpu.flat_dim(),
             parts,
-            x.arg::<F>(),
-            status.arg::<u32>(),
-            screened.arg::<u32>(),
-            count,
-            scalars / parts,
-            PIECE / parts,
-            largest,
-            given.is_some().into(),
-            lanes,
-            gpu.limits.plane,
-            pass,
+            ChunksLaunch::new(x.buffer().arg::<F>(), count, scalars / parts, CHUNK / parts),
+            CheckLaunch::new(
+                status.arg::<u32>(),
+                given.is_some().into(),
+                checked.arg::<u32>(),
+                largest,
+                pass,
+            ),
+            LaneConfig::of(gpu, lanes),
         );
     }
 }
 
-#[cube(launch_unchecked)]
-fn screen_pieces<F: Real, N: Size>(
-    x: &mut [Entry<F, N>],
-    codes: &[u32],
-    screened: &mut [u32],
+/// `count` arrays of `len` elements, in chunks of `chunk`.
+#[derive(CubeType, CubeLaunch)]
+struct Chunks<F: Real, N: Size> {
+    elements: Box<[Entry<F, N>]>,
     count: usize,
     len: usize,
-    piece: usize,
+    chunk: usize,
+}
+
+#[derive(CubeType, CubeLaunch)]
+struct Check {
+    given: Box<[u32]>,
+    is_given: u32,
+    checked: Box<[u32]>,
+    /// The magnitude beyond which a scalar is out of range.
     largest: u32,
-    has_codes: u32,
-    lanes: usize,
-    #[comptime] plane: usize,
-    #[comptime] pass: Pass,
-) {
-    let team = Team::new(lanes, plane);
-    let pieces = (len + piece - 1) / piece;
-    let is_real = team.flat_index() / pieces < count;
+    #[cube(comptime)]
+    pass: Pass,
+}
+
+#[cube(launch_unchecked)]
+fn check_chunks<F: Real, N: Size>(x: &mut Chunks<F, N>, check: &mut Check, lanes: LaneConfig) {
+    let (group, len, chunk) = (lanes.group(), x.len, x.chunk);
+    let pass = comptime![check.pass];
+    let chunks = (len + chunk - 1) / chunk;
+    let is_real = group.flat_index() / chunks < x.count;
     let (matrix, skipped) =
-        (min(team.flat_index() / pieces, count - 1), team.flat_index() % pieces * piece);
-    let first = matrix * len + skipped + team.lane;
-    let end = select(is_real, matrix * len + min(skipped + piece, len), 0usize);
-    let mut code = if has_codes != 0 { codes[matrix] } else { status::OK.runtime() };
-    if comptime![pass == Pass::Whole || pass == Pass::Flag] {
-        let mut peak = 0u32;
-        for at in range_stepped(first, end, lanes) {
-            peak = max(peak, entry_magnitude(x[at]));
+        (min(group.flat_index() / chunks, x.count - 1), group.flat_index() % chunks * chunk);
+    let first = matrix * len + skipped + group.lane;
+    let end = select(is_real, matrix * len + min(skipped + chunk, len), 0usize);
+    let mut word = if check.is_given != 0 { check.given[matrix] } else { status::OK.runtime() };
+    if comptime![pass == Pass::All || pass == Pass::Flag] {
+        let mut largest = 0u32;
+        for at in range_stepped(first, end, group.lanes) {
+            largest = max(largest, entry_magnitude(x.elements[at]));
         }
-        let overflows = team.greatest::<u32>(peak) > largest;
-        code = select(code == status::OK && overflows, status::NON_FINITE, code);
+        let overflows = group.greatest::<u32>(largest) > check.largest;
+        word = select(word == status::OK && overflows, status::NON_FINITE, word);
     }
     if comptime![pass == Pass::Blank] {
-        code = screened[matrix];
+        word = check.checked[matrix];
     } else if comptime![pass != Pass::Zero] {
-        // Teams that race here all write the same word, and none reads it.
-        if is_real && team.leads() && (code != status::OK || comptime![pass != Pass::Flag]) {
-            screened[matrix] = code;
+        // Groups that race here all write the same word, and none reads it.
+        if is_real && group.leads() && (word != status::OK || comptime![pass != Pass::Flag]) {
+            check.checked[matrix] = word;
         }
     }
     if comptime![pass != Pass::Copy && pass != Pass::Flag] {
-        if code != status::OK {
-            for at in range_stepped(first, end, lanes) {
-                x[at] = if comptime![pass == Pass::Zero] {
+        if word != status::OK {
+            for at in range_stepped(first, end, group.lanes) {
+                x.elements[at] = if comptime![pass == Pass::Zero] {
                     zero::<F, N>()
                 } else {
                     not_a_number::<F, N>()

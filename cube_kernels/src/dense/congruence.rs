@@ -1,14 +1,12 @@
 //! `V·C·Vᴴ` for a core `C`: the last step of every Hermitian function and spectral gradient.
 
 use cubecl::prelude::*;
+use eigencube_base::{Dtype, status};
 
-use crate::dense::gemm::{
-    Shape, {self},
-};
-use crate::device::gpu::{anchor, flat_pos};
+use super::gemm;
+use crate::device::{Buffer, Gpu, anchor, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate, with_precision};
-use crate::{Batch, Buffer, Dtype, Gpu, Matrices, status};
+use crate::view::{Matrices, Operand, View, locate};
 
 /// Up to this order, n² terms per entry cost less than three passes over memory.
 const DIRECT_ORDER: usize = 4;
@@ -30,83 +28,76 @@ pub(crate) enum Outcome<'a> {
     Value { hermitian: &'a Buffer },
 }
 
-/// `V·C·Vᴴ`, dense and exactly Hermitian, and exactly zero where `codes` has a failure.
-pub fn congruence(gpu: &Gpu, batch: Batch, v: &Matrices, core: Core, codes: &Buffer) -> Buffer {
-    with_precision!(batch.dtype.precision, run(gpu, batch, v, core, codes))
-}
-
-fn run<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, core: Core, codes: &Buffer) -> Buffer {
-    v.assert_covers_batch(batch);
-    assert!(codes.len::<u32>() >= batch.count);
-    let n = batch.order;
-    match core {
-        Core::Full(core) if n <= DIRECT_ORDER => direct::<F>(gpu, batch, v, &core, codes),
-        Core::Full(core) => {
-            let left = gemm::product(gpu, Shape::square(batch), v, &Matrices::dense(core, n, n));
-            finish::<F>(gpu, batch, left, v, codes, Outcome::Gradient)
-        }
-        Core::Diagonal(diagonal) => {
-            of_diagonal::<F>(gpu, batch, v, &diagonal, batch.dtype.real(), codes, Outcome::Gradient)
+/// `V·C·Vᴴ`, dense and exactly Hermitian, and exactly zero where `status` has a failure.
+pub fn congruence(gpu: &Gpu, v: &Matrices, core: Core, status: &Buffer) -> Buffer {
+    fn run<F: Real>(gpu: &Gpu, v: &Matrices, core: Core, status: &Buffer) -> Buffer {
+        let batch = v.batch();
+        match core {
+            Core::Full(core) if batch.order <= DIRECT_ORDER => direct::<F>(gpu, v, &core, status),
+            Core::Full(core) => {
+                let left = gemm::product(gpu, v, &Matrices::dense(core, batch));
+                finish::<F>(gpu, left, v, status, Outcome::Gradient)
+            }
+            Core::Diagonal(diagonal) => {
+                of_diagonal::<F>(gpu, v, &diagonal, batch.dtype.real(), status, Outcome::Gradient)
+            }
         }
     }
+    with_precision!(v.shape().dtype.precision, run(gpu, v, core, status))
 }
 
 /// For a `diagonal` whose entries are of `dtype`.
 pub(crate) fn of_diagonal<F: Real>(
     gpu: &Gpu,
-    batch: Batch,
     v: &Matrices,
     diagonal: &Buffer,
     dtype: Dtype,
-    codes: &Buffer,
+    status: &Buffer,
     outcome: Outcome,
 ) -> Buffer {
-    v.assert_covers_batch(batch);
-    assert!(codes.len::<u32>() >= batch.count);
-    finish::<F>(gpu, batch, scale_columns::<F>(gpu, batch, v, diagonal, dtype), v, codes, outcome)
+    finish::<F>(gpu, scale_columns::<F>(gpu, v, diagonal, dtype), v, status, outcome)
 }
 
-fn direct<F: Real>(gpu: &Gpu, batch: Batch, v: &Matrices, core: &Buffer, codes: &Buffer) -> Buffer {
-    assert!(core.len::<F>() >= batch.scalars());
+fn direct<F: Real>(gpu: &Gpu, v: &Matrices, core: &Buffer, status: &Buffer) -> Buffer {
+    let batch = v.batch();
+    assert!(core.len::<F>() >= batch.scalars() && status.len::<u32>() >= batch.count);
     let output = gpu.alloc::<F>(batch.scalars());
-    // SAFETY: each buffer was checked or allocated for `batch`, here or in `run`.
+    // SAFETY: each buffer was just checked or allocated for `batch`.
     unsafe {
         congruence_direct::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
             batch.dtype.parts(),
-            v.buffer.arg::<F>(),
-            v.view(),
-            core.arg::<F>(),
-            codes.arg::<u32>(),
+            FactorsLaunch::new(v.arg(), core.arg::<F>(), status.arg::<u32>(), batch.order),
             output.arg::<F>(),
-            batch.count,
-            batch.order,
         );
     }
     output
 }
 
+#[derive(CubeType, CubeLaunch)]
+struct Factors<F: Real, N: Size> {
+    v: Operand<F, N>,
+    cores: Box<[Entry<F, N>]>,
+    status: Box<[u32]>,
+    #[cube(comptime)]
+    n: usize,
+}
+
 #[cube(launch_unchecked)]
-fn congruence_direct<F: Real, N: Size>(
-    v: &[Entry<F, N>],
-    view: View,
-    cores: &[Entry<F, N>],
-    codes: &[u32],
-    output: &mut [Entry<F, N>],
-    count: usize,
-    #[comptime] n: usize,
-) {
+fn congruence_direct<F: Real, N: Size>(factors: Factors<F, N>, output: &mut [Entry<F, N>]) {
+    let n = comptime![factors.n];
     let (matrix, row, col) = locate(flat_pos(), n);
-    if matrix < count {
-        let corner = anchor(matrix * n * n);
-        let entry = congruence_entry(v, &view.matrix(matrix), cores, corner, row, col, n);
-        output[flat_pos()] = select(codes[matrix] == status::OK, entry, zero::<F, N>());
+    if matrix < factors.v.count {
+        let (view, corner) = (factors.v.view.matrix(matrix), anchor(matrix * n * n));
+        let entry =
+            congruence_entry(&factors.v.entries, &view, &factors.cores, corner, row, col, n);
+        output[flat_pos()] = select(factors.status[matrix] == status::OK, entry, zero::<F, N>());
     }
 }
 
-/// One entry, for the dense core that starts at `corner`. Mirror entries take the same steps, so they round alike.
+/// One entry, for the dense core that starts at `corner`. Transposed entries take the same steps, so they round alike.
 #[cube]
 pub(crate) fn congruence_entry<F: Real, N: Size>(
     v: &[Entry<F, N>],
@@ -130,108 +121,103 @@ pub(crate) fn congruence_entry<F: Real, N: Size>(
     select(row == col, real_part(sum), select(row < col, conj(sum), sum))
 }
 
-fn scale_columns<F: Real>(
-    gpu: &Gpu,
-    batch: Batch,
-    v: &Matrices,
-    factors: &Buffer,
-    dtype: Dtype,
-) -> Buffer {
-    assert!(factors.len::<F>() >= batch.lines() * dtype.parts());
-    let output = gpu.alloc::<F>(batch.scalars());
-    // SAFETY: each buffer was checked or allocated for `batch`, here or in `run`.
+fn scale_columns<F: Real>(gpu: &Gpu, v: &Matrices, diagonal: &Buffer, dtype: Dtype) -> Matrices {
+    let batch = v.batch();
+    assert!(diagonal.len::<F>() >= batch.total_rows() * dtype.parts());
+    let output = Matrices::alloc(gpu, batch);
+    // SAFETY: each buffer was just checked or allocated for `batch`.
     unsafe {
-        scale_columns_kernel::launch_unchecked::<F>(
+        times_diagonal::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
             batch.dtype.parts(),
-            v.buffer.arg::<F>(),
-            v.view(),
-            factors.arg::<F>(),
-            output.arg::<F>(),
-            batch.count,
-            batch.order,
-            dtype.complex,
+            v.arg(),
+            DiagonalLaunch::new(diagonal.arg::<F>(), dtype.complex),
+            output.buffer().arg::<F>(),
         );
     }
     output
 }
 
+#[derive(CubeType, CubeLaunch)]
+struct Diagonal<F: Real> {
+    scalars: Box<[F]>,
+    #[cube(comptime)]
+    is_complex: bool,
+}
+
 #[cube(launch_unchecked)]
-fn scale_columns_kernel<F: Real, N: Size>(
-    v: &[Entry<F, N>],
-    view: View,
-    factors: &[F],
+fn times_diagonal<F: Real, N: Size>(
+    v: Operand<F, N>,
+    diagonal: Diagonal<F>,
     output: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    #[comptime] complex_factors: bool,
 ) {
-    let (matrix, row, col) = locate(flat_pos(), n);
-    if matrix < count {
-        let (own, line) = (view.matrix(matrix).read(v, row, col), matrix * n + col);
-        output[flat_pos()] = if complex_factors {
-            mul(own, entry::<F, N>(factors[2 * line], factors[2 * line + 1]))
+    let (matrix, row, col) = v.locate(flat_pos());
+    if matrix < v.count {
+        let (own, at) = (v.read(matrix, row, col), matrix * v.cols + col);
+        output[flat_pos()] = if comptime![diagonal.is_complex] {
+            mul(own, entry::<F, N>(diagonal.scalars[2 * at], diagonal.scalars[2 * at + 1]))
         } else {
-            scaled(own, factors[line])
+            scaled(own, diagonal.scalars[at])
         };
     }
 }
 
-/// From the dense `left = V·C` to the result.
+/// From `left = V·C` to the result.
 fn finish<F: Real>(
     gpu: &Gpu,
-    batch: Batch,
-    left: Buffer,
+    left: Matrices,
     v: &Matrices,
-    codes: &Buffer,
+    status: &Buffer,
     outcome: Outcome,
 ) -> Buffer {
-    let (dense, adjoint) = (Matrices::dense(left, batch.order, batch.order), v.clone().adjoint());
-    let product = gemm::product(gpu, Shape::square(batch), &dense, &adjoint);
-    drop(dense);
-    let hermitian = match outcome {
-        Outcome::Gradient => None,
-        Outcome::Value { hermitian } => Some(hermitian),
+    let (batch, product) = (v.batch(), gemm::product(gpu, &left, &v.adjoint()));
+    drop(left);
+    let (hermitian, is_value) = match outcome {
+        Outcome::Gradient => (status, false),
+        Outcome::Value { hermitian } => (hermitian, true),
     };
+    assert!(status.len::<u32>().min(hermitian.len::<u32>()) >= batch.count);
     let output = gpu.alloc::<F>(batch.scalars());
-    // SAFETY: each buffer was checked or allocated for `batch`, here or by a caller.
+    // SAFETY: each buffer was just checked or allocated for `batch`.
     unsafe {
         hermitian_part::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
             batch.dtype.parts(),
-            product.arg::<F>(),
-            codes.arg::<u32>(),
-            hermitian.unwrap_or(codes).arg::<u32>(),
+            product.arg(),
+            FlagsLaunch::new(status.arg::<u32>(), hermitian.arg::<u32>(), is_value.into()),
             output.arg::<F>(),
-            batch.count,
-            batch.order,
-            u32::from(hermitian.is_some()),
         );
     }
     output
 }
 
+/// The kernels' side of an [`Outcome`], with the status of each matrix.
+#[derive(CubeType, CubeLaunch)]
+struct Flags {
+    status: Box<[u32]>,
+    hermitian: Box<[u32]>,
+    is_value: u32,
+}
+
+/// The `product` is dense.
 #[cube(launch_unchecked)]
 fn hermitian_part<F: Real, N: Size>(
-    product: &[Entry<F, N>],
-    codes: &[u32],
-    hermitian: &[u32],
+    product: Operand<F, N>,
+    flags: Flags,
     output: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    is_value: u32,
 ) {
+    let n = product.rows;
     let (matrix, row, col) = locate(flat_pos(), n);
-    if matrix < count {
-        let own = product[flat_pos()];
-        let mirrored = conj(product[(matrix * n + col) * n + row]);
-        let mean = scaled(own, F::new(0.5)) + scaled(mirrored, F::new(0.5));
-        let entry = select(is_value != 0 && hermitian[matrix] == 0, own, mean);
-        let blank = select(is_value != 0, not_a_number::<F, N>(), zero::<F, N>());
-        output[flat_pos()] = select(codes[matrix] == status::OK, entry, blank);
+    if matrix < product.count {
+        let own = product.entries[flat_pos()];
+        let transposed = conj(product.entries[(matrix * n + col) * n + row]);
+        let mean = scaled(own, F::new(0.5)) + scaled(transposed, F::new(0.5));
+        let entry = select(flags.is_value != 0 && flags.hermitian[matrix] == 0, own, mean);
+        let blank = select(flags.is_value != 0, not_a_number::<F, N>(), zero::<F, N>());
+        output[flat_pos()] = select(flags.status[matrix] == status::OK, entry, blank);
     }
 }

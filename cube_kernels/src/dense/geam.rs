@@ -1,99 +1,79 @@
-//! Weighted sums of matrices that are shifted, cropped or flipped.
+//! Weighted sums of matrices that are shifted, cropped or flipped: cuBLAS's `geam`, which also serves as `laset` and `lacpy`.
 
 use cubecl::prelude::*;
+use eigencube_base::{MAX_ENTRIES, Shape};
 
-use crate::dense::parts::Extents;
-use crate::device::gpu::flat_pos;
+use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate_in, with_precision};
-use crate::{Buffer, Dtype, Gpu, MAX_ENTRIES, Matrices};
+use crate::view::{Matrices, Operand};
 
-/// One term of a [`collage`]. What lies outside the result is cut off.
+/// One term of a [`geam`]. What lies outside the result is cut off.
 #[derive(Clone, Debug)]
-pub struct Piece {
+pub struct Term {
     pub matrices: Matrices,
     pub weight: f64,
-    /// Rows and columns, as each of these pairs is.
-    pub extents: [usize; 2],
+    /// A row and a column, as in the next pair.
     pub corner: [isize; 2],
     pub reversed: [bool; 2],
 }
 
-/// The dense sum of up to three `pieces`, and of an identity that starts at row `identity`.
-pub fn collage(
-    gpu: &Gpu,
-    extents: Extents,
-    complex: bool,
-    identity: Option<usize>,
-    pieces: &[Piece],
-) -> Buffer {
-    fn run<F: Real>(
-        gpu: &Gpu,
-        extents: Extents,
-        dtype: Dtype,
-        identity: Option<usize>,
-        pieces: &[Piece],
-    ) -> Buffer {
-        let Extents { count, rows, cols, .. } = extents;
-        assert!(count * rows * cols <= MAX_ENTRIES && pieces.len() <= 3);
-        let output = gpu.alloc::<F>(count * rows * cols * dtype.parts());
-        let nothing = Matrices::dense(gpu.alloc::<F>(dtype.parts()), 1, 1);
-        let absent = Piece {
-            matrices: nothing,
+impl Term {
+    fn arg<F: Real, N: Size>(&self) -> TermArgLaunch<F, N> {
+        let Self { matrices, weight, corner: [top, left], reversed: [rows, cols] } = self;
+        let weight = F::from_f64(*weight);
+        TermArgLaunch::new(
+            matrices.arg(),
+            weight,
+            *top as i32,
+            *left as i32,
+            (*rows).into(),
+            (*cols).into(),
+        )
+    }
+}
+
+/// The dense sum of up to three `terms`, and of an identity that starts at row `identity`.
+pub fn geam(gpu: &Gpu, shape: Shape, identity: Option<usize>, terms: &[Term]) -> Matrices {
+    fn run<F: Real>(gpu: &Gpu, shape: Shape, identity: Option<usize>, terms: &[Term]) -> Matrices {
+        assert!(shape.entries() <= MAX_ENTRIES && terms.len() <= 3);
+        for term in terms {
+            let own = term.matrices.shape();
+            assert_eq!((own.count, own.dtype), (shape.count, shape.dtype));
+        }
+        let output = Matrices::alloc(gpu, shape);
+        // It lies above the result.
+        let absent = Term {
+            matrices: Matrices::alloc(gpu, Shape { count: 1, rows: 1, cols: 1, ..shape }),
             weight: 0.0,
-            extents: [0; 2],
-            corner: [0; 2],
+            corner: [-1; 2],
             reversed: [false; 2],
         };
-        for Piece { matrices, extents: [rows, cols], .. } in pieces {
-            matrices.assert_covers(count, *rows, *cols, dtype);
-        }
-        let [first, second, third] = [0, 1, 2].map(|index| {
-            let Piece { matrices, weight, extents: [rows, cols], corner: [top, left], reversed } =
-                pieces.get(index).unwrap_or(&absent);
-            PlacedLaunch::new(
-                matrices.buffer.arg::<F>(),
-                matrices.view(),
-                F::from_f64(*weight),
-                *rows,
-                *cols,
-                *top as i32,
-                *left as i32,
-                reversed[0].into(),
-                reversed[1].into(),
-            )
-        });
-        // SAFETY: each piece is read within the extents that it was checked for, and the output was
-        // just allocated.
+        let term = |index| terms.get(index).unwrap_or(&absent);
+        // SAFETY: each term is read within its own rows and columns, and has as many matrices as the output.
         unsafe {
-            paste::launch_unchecked::<F>(
+            sum_terms::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(count * rows * cols),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                dtype.parts(),
-                first,
-                second,
-                third,
-                output.arg::<F>(),
-                count,
-                rows,
-                cols,
-                identity.unwrap_or(rows),
+                shape.dtype.parts(),
+                TermsLaunch::new(
+                    term(0).arg(),
+                    term(1).arg(),
+                    term(2).arg(),
+                    identity.unwrap_or(shape.rows),
+                ),
+                output.arg(),
             );
         }
         output
     }
-    let dtype = Dtype { precision: extents.precision, complex };
-    with_precision!(dtype.precision, run(gpu, extents, dtype, identity, pieces))
+    with_precision!(shape.dtype.precision, run(gpu, shape, identity, terms))
 }
 
 #[derive(CubeType, CubeLaunch)]
-struct Placed<F: Real, N: Size> {
-    entries: Box<[Entry<F, N>]>,
-    view: View,
+struct TermArg<F: Real, N: Size> {
+    matrices: Operand<F, N>,
     weight: F,
-    rows: usize,
-    cols: usize,
     top: i32,
     left: i32,
     reverses_rows: u32,
@@ -101,37 +81,37 @@ struct Placed<F: Real, N: Size> {
 }
 
 #[cube]
-impl<F: Real, N: Size> Placed<F, N> {
+impl<F: Real, N: Size> TermArg<F, N> {
     fn at(&self, matrix: usize, row: usize, col: usize) -> Entry<F, N> {
+        let (rows, cols) = (self.matrices.rows, self.matrices.cols);
         // Before the corner, these wrap to more than any extent.
         let (i, j) =
             ((row as i32 - self.top) as u32 as usize, (col as i32 - self.left) as u32 as usize);
         let mut term = zero::<F, N>();
-        if i < self.rows && j < self.cols {
-            let i = select(self.reverses_rows != 0, self.rows - 1 - i, i);
-            let j = select(self.reverses_cols != 0, self.cols - 1 - j, j);
-            term = scaled(self.view.matrix(matrix).read(&self.entries, i, j), self.weight);
+        if i < rows && j < cols {
+            let i = select(self.reverses_rows != 0, rows - 1 - i, i);
+            let j = select(self.reverses_cols != 0, cols - 1 - j, j);
+            term = scaled(self.matrices.read(matrix, i, j), self.weight);
         }
         term
     }
 }
 
-#[cube(launch_unchecked)]
-fn paste<F: Real, N: Size>(
-    first: Placed<F, N>,
-    second: Placed<F, N>,
-    third: Placed<F, N>,
-    output: &mut [Entry<F, N>],
-    count: usize,
-    rows: usize,
-    cols: usize,
+#[derive(CubeType, CubeLaunch)]
+struct Terms<F: Real, N: Size> {
+    first: TermArg<F, N>,
+    second: TermArg<F, N>,
+    third: TermArg<F, N>,
     identity: usize,
-) {
-    let (matrix, row, col) = locate_in(flat_pos(), rows, cols);
-    if matrix < count {
-        output[flat_pos()] = first.at(matrix, row, col)
-            + second.at(matrix, row, col)
-            + third.at(matrix, row, col)
-            + kronecker::<F, N>(row, col + identity);
+}
+
+#[cube(launch_unchecked)]
+fn sum_terms<F: Real, N: Size>(terms: Terms<F, N>, output: &mut Operand<F, N>) {
+    let (matrix, row, col) = output.locate(flat_pos());
+    if matrix < output.count {
+        output.entries[flat_pos()] = terms.first.at(matrix, row, col)
+            + terms.second.at(matrix, row, col)
+            + terms.third.at(matrix, row, col)
+            + kronecker::<F, N>(row, col + terms.identity);
     }
 }

@@ -1,13 +1,16 @@
-//! The building blocks that several algorithms share.
+//! The building blocks that several algorithms share. Those that BLAS or LAPACK has keep its name.
 
 pub mod check;
 pub mod congruence;
 pub mod geam;
 pub mod gemm;
-pub mod householder;
+pub(crate) mod householder;
 pub mod interleave;
+pub(crate) mod laswp;
 pub mod norms;
 pub mod parts;
+pub(crate) mod quasi_triangular;
 pub mod rescale;
 pub mod scales;
 pub mod similarity;
+pub(crate) mod trsm;

@@ -2,58 +2,41 @@
 
 use cubecl::prelude::*;
 
-use crate::dense::parts::Extents;
-use crate::group::lanes::Team;
+use crate::device::Gpu;
+use crate::group::{LaneConfig, LaneGroup};
 use crate::scalar::*;
-use crate::view::{View, with_precision};
-use crate::{Buffer, Dtype, Gpu, Matrices};
+use crate::view::{Matrices, Operand, View};
 
-/// A real number for each column of `x`.
-pub fn column_norms(gpu: &Gpu, extents: Extents, complex: bool, x: &Matrices) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, extents: Extents, dtype: Dtype, x: &Matrices) -> Buffer {
-        let Extents { count, rows, cols, .. } = extents;
-        x.assert_covers(count, rows, cols, dtype);
-        let (output, lanes) =
-            (gpu.alloc::<F>(count * cols), gpu.limits.lanes_per_task(count * cols));
-        // SAFETY: each buffer was just checked or allocated for `extents`.
+/// A dense row, with a real number for each column of `x`.
+pub fn column_norms(gpu: &Gpu, x: &Matrices) -> Matrices {
+    fn run<F: Real>(gpu: &Gpu, x: &Matrices) -> Matrices {
+        let row = x.shape().real_row();
+        let (output, lanes) = (Matrices::alloc(gpu, row), gpu.limits.lanes_per_task(row.entries()));
+        // SAFETY: the output has a number for each column of `x`.
         unsafe {
-            measure_columns::launch_unchecked::<F>(
+            norm_each_column::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(count * cols * lanes),
+                gpu.flat_cubes(row.entries() * lanes),
                 gpu.flat_dim(),
-                dtype.parts(),
-                x.buffer.arg::<F>(),
-                x.view(),
-                output.arg::<F>(),
-                count * cols,
-                rows,
-                cols,
-                lanes,
-                gpu.limits.plane,
+                x.shape().dtype.parts(),
+                x.arg(),
+                output.buffer().arg::<F>(),
+                LaneConfig::of(gpu, lanes),
             );
         }
         output
     }
-    let dtype = Dtype { precision: extents.precision, complex };
-    with_precision!(dtype.precision, run(gpu, extents, dtype, x))
+    with_precision!(x.shape().dtype.precision, run(gpu, x))
 }
 
-/// A team per column.
+/// A lane group per column.
 #[cube(launch_unchecked)]
-fn measure_columns<F: Real, N: Size>(
-    x: &[Entry<F, N>],
-    view: View,
-    output: &mut [F],
-    columns: usize,
-    rows: usize,
-    cols: usize,
-    lanes: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::new(lanes, plane);
-    let column = min(team.flat_index(), columns - 1);
-    let norm = column_norm(x, &view.matrix(column / cols), column % cols, rows, &team);
-    if team.leads() && team.flat_index() < columns {
+fn norm_each_column<F: Real, N: Size>(x: Operand<F, N>, output: &mut [F], lanes: LaneConfig) {
+    let (group, columns) = (lanes.group(), x.count * x.cols);
+    let column = min(group.flat_index(), columns - 1);
+    let norm =
+        column_norm(&x.entries, &x.view.matrix(column / x.cols), column % x.cols, x.rows, &group);
+    if group.leads() && group.flat_index() < columns {
         output[column] = norm;
     }
 }
@@ -65,16 +48,16 @@ pub(crate) fn column_norm<F: Real, N: Size>(
     view: &View,
     col: usize,
     rows: usize,
-    team: &Team,
+    group: &LaneGroup,
 ) -> F {
-    let mut peak = 0u32;
-    for row in range_stepped(team.lane, rows, team.lanes) {
-        peak = max(peak, entry_magnitude(x[view.index(row, col)]));
+    let mut largest = 0u32;
+    for row in range_stepped(group.lane, rows, group.lanes) {
+        largest = max(largest, entry_magnitude(x[view.index(row, col)]));
     }
-    let (down, up) = unit_scales::<F>(team.greatest::<u32>(peak));
+    let (down, up) = unit_scales::<F>(group.greatest::<u32>(largest));
     let mut sum = F::new(0.0);
-    for row in range_stepped(team.lane, rows, team.lanes) {
+    for row in range_stepped(group.lane, rows, group.lanes) {
         sum += norm_sqr(scaled(x[view.index(row, col)], down));
     }
-    team.sum::<F>(sum).sqrt() * up
+    group.sum::<F>(sum).sqrt() * up
 }

@@ -1,120 +1,76 @@
 //! Complex matrices, to and from their real and imaginary parts.
 
 use cubecl::prelude::*;
+use eigencube_base::{MAX_ENTRIES, Shape};
 
-use crate::device::gpu::flat_pos;
+use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate_in, with_precision};
-use crate::{Buffer, Dtype, Gpu, MAX_ENTRIES, Matrices, Precision};
-
-/// `count` matrices of `rows` by `cols` entries, all at least 1.
-#[derive(Clone, Copy, Debug)]
-pub struct Extents {
-    pub count: usize,
-    pub rows: usize,
-    pub cols: usize,
-    pub precision: Precision,
-}
-
-impl Extents {
-    fn entries(self) -> usize {
-        self.count * self.rows * self.cols
-    }
-
-    fn assert_held_by(self, matrices: &Matrices, complex: bool) {
-        assert!(self.entries() <= MAX_ENTRIES, "{self:?} is too large to index");
-        let dtype = Dtype { precision: self.precision, complex };
-        matrices.assert_covers(self.count, self.rows, self.cols, dtype);
-    }
-}
+use crate::view::{Matrices, Operand};
 
 /// Dense complex matrices.
-pub fn join(gpu: &Gpu, extents: Extents, re: &Matrices, im: &Matrices) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, extents: Extents, re: &Matrices, im: &Matrices) -> Buffer {
-        extents.assert_held_by(re, false);
-        extents.assert_held_by(im, false);
-        let output = gpu.alloc::<F>(2 * extents.entries());
-        // SAFETY: each buffer was just checked or allocated for `extents`.
+pub fn join(gpu: &Gpu, re: &Matrices, im: &Matrices) -> Matrices {
+    fn run<F: Real>(gpu: &Gpu, re: &Matrices, im: &Matrices) -> Matrices {
+        let shape = re.shape();
+        assert!(im.shape() == shape && !shape.dtype.complex && shape.entries() <= MAX_ENTRIES);
+        let output = Matrices::alloc(gpu, Shape { dtype: shape.dtype.complexified(), ..shape });
+        // SAFETY: all three have the same sizes.
         unsafe {
             join_parts::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(extents.entries()),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                2,
-                re.buffer.arg::<F>(),
-                re.view(),
-                im.buffer.arg::<F>(),
-                im.view(),
-                output.arg::<F>(),
-                extents.count,
-                extents.rows,
-                extents.cols,
+                re.arg(),
+                im.arg(),
+                output.buffer().arg::<F>(),
             );
         }
         output
     }
-    with_precision!(extents.precision, run(gpu, extents, re, im))
+    with_precision!(re.shape().dtype.precision, run(gpu, re, im))
 }
 
 /// The dense real and imaginary parts.
-pub fn split(gpu: &Gpu, extents: Extents, complex: &Matrices) -> [Buffer; 2] {
-    fn run<F: Real>(gpu: &Gpu, extents: Extents, complex: &Matrices) -> [Buffer; 2] {
-        extents.assert_held_by(complex, true);
-        let [re, im] = [(); 2].map(|()| gpu.alloc::<F>(extents.entries()));
-        // SAFETY: each buffer was just checked or allocated for `extents`.
+pub fn split(gpu: &Gpu, complex: &Matrices) -> [Matrices; 2] {
+    fn run<F: Real>(gpu: &Gpu, complex: &Matrices) -> [Matrices; 2] {
+        let shape = complex.shape();
+        assert!(shape.dtype.complex && shape.entries() <= MAX_ENTRIES);
+        let [re, im] = [(); 2].map(|()| Matrices::alloc(gpu, shape.real()));
+        // SAFETY: all three have the same sizes.
         unsafe {
             split_parts::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(extents.entries()),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                2,
-                complex.buffer.arg::<F>(),
-                complex.view(),
-                re.arg::<F>(),
-                im.arg::<F>(),
-                extents.count,
-                extents.rows,
-                extents.cols,
+                complex.arg(),
+                re.buffer().arg::<F>(),
+                im.buffer().arg::<F>(),
             );
         }
         [re, im]
     }
-    with_precision!(extents.precision, run(gpu, extents, complex))
+    with_precision!(complex.shape().dtype.precision, run(gpu, complex))
 }
 
 #[cube(launch_unchecked)]
-fn join_parts<F: Real, N: Size>(
-    real: &[F],
-    real_view: View,
-    imaginary: &[F],
-    imaginary_view: View,
-    output: &mut [Entry<F, N>],
-    count: usize,
-    rows: usize,
-    cols: usize,
+fn join_parts<F: Real>(
+    real: Operand<F, Const<1>>,
+    imaginary: Operand<F, Const<1>>,
+    output: &mut [Entry<F, Const<2>>],
 ) {
-    let (matrix, row, col) = locate_in(flat_pos(), rows, cols);
-    if matrix < count {
-        output[flat_pos()] = entry::<F, N>(
-            real[real_view.matrix(matrix).index(row, col)],
-            imaginary[imaginary_view.matrix(matrix).index(row, col)],
+    let (matrix, row, col) = real.locate(flat_pos());
+    if matrix < real.count {
+        output[flat_pos()] = entry::<F, Const<2>>(
+            re(real.read(matrix, row, col)),
+            re(imaginary.read(matrix, row, col)),
         );
     }
 }
 
 #[cube(launch_unchecked)]
-fn split_parts<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: View,
-    real: &mut [F],
-    imaginary: &mut [F],
-    count: usize,
-    rows: usize,
-    cols: usize,
-) {
-    let (matrix, row, col) = locate_in(flat_pos(), rows, cols);
-    if matrix < count {
-        let entry = view.matrix(matrix).read(input, row, col);
+fn split_parts<F: Real>(complex: Operand<F, Const<2>>, real: &mut [F], imaginary: &mut [F]) {
+    let (matrix, row, col) = complex.locate(flat_pos());
+    if matrix < complex.count {
+        let entry = complex.read(matrix, row, col);
         real[flat_pos()] = re(entry);
         imaginary[flat_pos()] = im(entry);
     }

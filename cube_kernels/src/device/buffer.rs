@@ -1,26 +1,26 @@
-//! Device memory, and a meter of how much of it the kernels hold.
+//! Device memory.
 
+#[cfg(feature = "test-hooks")]
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use cubecl::prelude::*;
 use cubecl::server::Handle;
+
+#[cfg(feature = "test-hooks")]
+use super::meter::{Lease, Meter};
 
 /// A stretch of device memory. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Buffer {
     handle: Handle,
+    #[cfg(feature = "test-hooks")]
     _lease: Option<Arc<Lease>>,
 }
 
 impl Buffer {
-    pub(crate) fn metered(handle: Handle, meter: &Arc<Meter>) -> Self {
-        let bytes = handle.size_in_used() as usize;
-        let live = meter.live.fetch_add(bytes, Relaxed) + bytes;
-        meter.peak.fetch_max(live, Relaxed);
-        let meter = Arc::clone(meter);
-        Self { handle, _lease: Some(Arc::new(Lease { bytes, meter })) }
+    #[cfg(feature = "test-hooks")]
+    pub(super) fn metered(handle: Handle, meter: &Arc<Meter>) -> Self {
+        Self { _lease: Some(Arc::new(meter.lease(handle.size_in_used() as usize))), handle }
     }
 
     pub fn into_handle(self) -> Handle {
@@ -41,31 +41,10 @@ impl Buffer {
 
 impl From<Handle> for Buffer {
     fn from(handle: Handle) -> Self {
-        Self { handle, _lease: None }
-    }
-}
-
-/// Counts the bytes in live buffers, which the allocator's pools hide.
-#[derive(Debug, Default)]
-pub(crate) struct Meter {
-    live: AtomicUsize,
-    peak: AtomicUsize,
-}
-
-impl Meter {
-    pub(crate) fn peak(&self) -> usize {
-        self.peak.load(Relaxed)
-    }
-}
-
-#[derive(Debug)]
-struct Lease {
-    bytes: usize,
-    meter: Arc<Meter>,
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.meter.live.fetch_sub(self.bytes, Relaxed);
+        Self {
+            handle,
+            #[cfg(feature = "test-hooks")]
+            _lease: None,
+        }
     }
 }

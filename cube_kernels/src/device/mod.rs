@@ -1,9 +1,28 @@
 //! The device: its limits, its memory, and how launches are laid out on it.
 
-pub(crate) mod buffer;
-pub(crate) mod gpu;
+mod buffer;
+mod gpu;
+mod launch;
+mod limits;
+#[cfg(feature = "test-hooks")]
+mod meter;
+#[cfg(feature = "test-hooks")]
 pub mod profile;
 #[cfg(feature = "record")]
 pub mod record;
 #[cfg(feature = "spirv")]
-pub(crate) mod spirv;
+mod spirv;
+
+pub use buffer::Buffer;
+pub use gpu::{Gpu, Relay};
+pub(crate) use launch::*;
+pub use limits::{Limits, Vendor, largest_buffer, unmet_need};
+
+/// The CUDA C++ that a launcher is to compile in place of a kernel's `source`. Only a test's device profile changes it.
+pub fn cuda_source(source: String) -> String {
+    #[cfg(feature = "test-hooks")]
+    if let Some(profile) = profile::current() {
+        return (profile.rewrite)(source);
+    }
+    source
+}

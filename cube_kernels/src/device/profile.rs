@@ -1,11 +1,12 @@
-//! The limits of other devices, and a way for tests to run their plans through the front ends.
+//! Device profiles: the limits of other cards, by which tests can have the front ends plan.
 
 use std::sync::OnceLock;
 
-use crate::Limits;
+use super::limits::{Limits, Vendor};
 
-const fn card(plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits {
+const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits {
     Limits {
+        vendor,
         plane,
         shared_bytes: shared_kib << 10,
         units: 1024,
@@ -17,12 +18,12 @@ const fn card(plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits
 
 /// A card of each architecture: MI250X (one die), MI300X, RX 7900 XTX, T4, A100 and H100.
 pub const ARCHITECTURES: [(&str, Limits); 6] = [
-    ("gfx90a", card(64, 64, 110)),
-    ("gfx942", card(64, 64, 304)),
-    ("gfx1100", card(32, 64, 48)),
-    ("sm_75", card(32, 64, 40)),
-    ("sm_80", card(32, 163, 108)),
-    ("sm_90", card(32, 227, 132)),
+    ("gfx90a", card(Vendor::Amd, 64, 64, 110)),
+    ("gfx942", card(Vendor::Amd, 64, 64, 304)),
+    ("gfx1100", card(Vendor::Amd, 32, 64, 48)),
+    ("sm_75", card(Vendor::Nvidia, 32, 64, 40)),
+    ("sm_80", card(Vendor::Nvidia, 32, 163, 108)),
+    ("sm_90", card(Vendor::Nvidia, 32, 227, 132)),
 ];
 
 /// Panics unless the architecture is one of [`ARCHITECTURES`].
@@ -33,19 +34,19 @@ pub fn limits_of(architecture: &str) -> Limits {
 
 /// What every device of this process is taken for.
 #[derive(Clone, Copy, Debug)]
-pub struct Imitation {
+pub struct Profile {
     pub limits: Limits,
     /// Applied to each kernel's CUDA C++ by a launcher that compiles it itself.
     pub rewrite: fn(String) -> String,
 }
 
-static CURRENT: OnceLock<Option<Imitation>> = OnceLock::new();
+static CURRENT: OnceLock<Option<Profile>> = OnceLock::new();
 
 /// Only the first call counts, and it must precede every op.
-pub fn begin(choose: impl FnOnce() -> Option<Imitation>) {
+pub fn begin(choose: impl FnOnce() -> Option<Profile>) {
     CURRENT.get_or_init(choose);
 }
 
-pub fn current() -> Option<&'static Imitation> {
+pub fn current() -> Option<&'static Profile> {
     CURRENT.get()?.as_ref()
 }

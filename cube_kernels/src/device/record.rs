@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use cubecl::ir::features::{Features, Plane};
 use cubecl::ir::{
-    DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties, TargetProperties,
+    DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties, PciVendor,
+    PhysicalDevice, TargetProperties,
 };
 use cubecl::prelude::Client;
 use cubecl_common::bytes::Bytes;
@@ -26,7 +27,8 @@ use cubecl_server::memory_management::{
 use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
 
-use crate::{Gpu, Limits, Relay};
+use super::gpu::{Gpu, Relay};
+use super::limits::{Limits, Vendor};
 
 const NEVER_POISONED: &str = "nothing panics while it holds the lock";
 
@@ -60,7 +62,7 @@ impl Recorder {
     pub fn new(index: u16, limits: Limits) -> Self {
         let device = DeviceId { type_id: Self::DEVICE_TYPE, index_id: index };
         let (utilities, _) = ServerUtilities::init(
-            ServiceId::of::<Notary>(device),
+            ServiceId::of::<RecordingServer>(device),
             NAME,
             properties(limits),
             TargetProperties::default(),
@@ -68,8 +70,8 @@ impl Recorder {
             ContiguousMemoryLayoutPolicy::new(1),
         );
         let inbox = Inbox::default();
-        let notary = Notary { utilities: Arc::new(utilities), inbox: inbox.clone() };
-        Self { client: Client::init(device, notary), inbox }
+        let server = RecordingServer { utilities: Arc::new(utilities), inbox: inbox.clone() };
+        Self { client: Client::init(device, server), inbox }
     }
 
     /// A name for `bytes` bytes that exist already.
@@ -126,7 +128,14 @@ fn properties(limits: Limits) -> DeviceProperties {
         device_memory_scope: limits.spins > 0,
         ..Features::default()
     };
-    let identity = DeviceIdentity { fingerprint: NAME.into(), name: NAME.into(), physical: None };
+    let mut card = PhysicalDevice::default();
+    card.vendor = match limits.vendor {
+        Vendor::Nvidia => Some(PciVendor::Nvidia),
+        Vendor::Amd => Some(PciVendor::Amd),
+        Vendor::Other => None,
+    };
+    let identity =
+        DeviceIdentity { fingerprint: NAME.into(), name: NAME.into(), physical: Some(card) };
     let memory = MemoryDeviceProperties::new(u64::MAX, 1);
     let mut properties =
         DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);
@@ -135,14 +144,14 @@ fn properties(limits: Limits) -> DeviceProperties {
 }
 
 /// The server. It passes launches on, and holds no memory.
-struct Notary {
+struct RecordingServer {
     utilities: Arc<ServerUtilities>,
     inbox: Inbox,
 }
 
-impl std::fmt::Debug for Notary {
+impl std::fmt::Debug for RecordingServer {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str("Notary")
+        formatter.write_str("RecordingServer")
     }
 }
 
@@ -152,7 +161,7 @@ fn no_memory() -> IoError {
     IoError::UnsupportedIoOperation { backtrace: BackTrace::capture() }
 }
 
-impl Server for Notary {
+impl Server for RecordingServer {
     unsafe fn launch(
         &mut self,
         kernel: Box<dyn CubeKernel>,
@@ -224,9 +233,9 @@ impl Server for Notary {
     }
 }
 
-impl ServerCommunication for Notary {}
+impl ServerCommunication for RecordingServer {}
 
-impl DeviceService for Notary {
+impl DeviceService for RecordingServer {
     fn init(_: DeviceId) -> Self {
         unreachable!("`Recorder::new` registers the server before any client asks for it")
     }
@@ -236,7 +245,7 @@ impl DeviceService for Notary {
     }
 }
 
-impl ServerStorage for Notary {
+impl ServerStorage for RecordingServer {
     type Storage = NoStorage;
 
     fn get_resource(&mut self, _: BufferBinding, _: StreamId) -> Answer<ManagedResource<()>> {

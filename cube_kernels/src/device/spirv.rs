@@ -10,17 +10,14 @@ use cubecl::prelude::Scope;
 use pliron::linked_list::ContainsLinkedList;
 use pliron_spirv::{PlironBuilder, ToSpirvOp};
 use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{
-    Capability, Decoration, ExecutionMode, GLOp, {self},
-};
+use rspirv::spirv::{self, Capability, Decoration, ExecutionMode, GLOp};
 
-/// For the kernel that `scope` belongs to, if it is for Vulkan. Asking again changes nothing.
+/// For the Vulkan kernel that `scope` belongs to. Asking again changes nothing.
 pub(crate) fn demand_strict_arithmetic(scope: &Scope) {
-    let is_vulkan = crate::device::gpu::targets_vulkan::expand(scope);
     let (state, ctx) = (scope.state(), scope.ctx_mut());
     let module = state.module.get_body(ctx, 0);
     let last = module.deref(ctx).get_tail();
-    if is_vulkan && !last.is_some_and(|op| op.is_op::<StrictOp>(ctx)) {
+    if !last.is_some_and(|op| op.is_op::<StrictOp>(ctx)) {
         Operation::new(ctx, StrictOp::get_concrete_op_info(), vec![], vec![], vec![], 0)
             .insert_at_back(module, ctx);
     }

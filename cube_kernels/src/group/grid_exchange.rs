@@ -1,14 +1,13 @@
 //! Passes entries between the cubes of one launch, without a barrier or a fence.
 //!
 //! Every word starts as [`EMPTY`], is written once and atomically, and is read atomically until it has arrived. So
-//! a word orders nothing but itself, and costs one trip through the cache. A reader waits only so long, because
+//! a word orders nothing but itself, and costs one trip through the cache. A reader polls only so often, because
 //! nothing promises that the writer's cube has started.
 
 use cubecl::prelude::*;
 
-use crate::device::gpu::flat_pos;
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::{Buffer, Gpu};
 
 /// It is sent as the word below: another NaN if it is a high word, and one ulp less if a low one.
 const EMPTY: u32 = u32::MAX;

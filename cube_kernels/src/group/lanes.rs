@@ -3,24 +3,23 @@
 use cubecl::prelude::*;
 use cubecl::unexpanded;
 
-use crate::Gpu;
-use crate::device::gpu::{cube_pos, unit_by_plane};
+use crate::device::{FLAT_UNITS, Gpu, cube_pos, unit_by_plane};
 use crate::scalar::{Entry, Point, Real, entry, im, is_complex, mul, point, re};
 
-/// One of the equal teams that a plane is split into.
+/// One of the equal groups that a plane is split into.
 ///
-/// Teams interleave: consecutive units belong to consecutive teams. Every unit of the plane must
-/// reach a reduction, so teams that finish early keep pace with the rest. The reduction waits for
+/// Groups interleave: consecutive units belong to consecutive groups. Every unit of the plane must
+/// reach a reduction, so groups that finish early keep pace with the rest. The reduction blocks for
 /// lanes that lag, as they may after a loop of unequal length.
 #[derive(CubeType)]
-pub struct Team {
-    /// Which of the plane's teams this is.
+pub struct LaneGroup {
+    /// Which of the plane's groups this is.
     pub index: usize,
-    /// This unit's place in the team.
+    /// This unit's place in the group.
     pub lane: usize,
     pub lanes: usize,
-    /// Teams per plane.
-    pub teams: usize,
+    /// Groups per plane.
+    pub groups: usize,
     #[cube(comptime)]
     plane: usize,
 }
@@ -33,7 +32,7 @@ enum Fold {
     Max,
 }
 
-/// Waits for the rest of the plane. CubeCL's shuffles and votes span only the lanes that are active.
+/// Synchronises with the rest of the plane. CubeCL's shuffles and votes span only the lanes that are active.
 fn reconverge() {
     unexpanded!()
 }
@@ -53,26 +52,26 @@ mod reconverge {
 }
 
 #[cube]
-impl Team {
+impl LaneGroup {
     /// `lanes` is a power of two, at most `plane`.
-    pub fn new(lanes: usize, #[comptime] plane: usize) -> Team {
-        let teams = plane / lanes;
+    pub fn new(lanes: usize, #[comptime] plane: usize) -> LaneGroup {
+        let groups = plane / lanes;
         let unit = unit_by_plane(plane) % plane;
-        Team { index: unit % teams, lane: unit / teams, lanes, teams, plane }
+        LaneGroup { index: unit % groups, lane: unit / groups, lanes, groups, plane }
     }
 
-    pub fn whole_plane(#[comptime] plane: usize) -> Team {
-        Team::new(plane, plane)
+    pub fn full_plane(#[comptime] plane: usize) -> LaneGroup {
+        LaneGroup::new(plane, plane)
     }
 
-    /// This team's number in a flat launch, whose units may outnumber a 32-bit index.
+    /// This group's number in a flat launch, whose units may outnumber a 32-bit index.
     pub fn flat_index(&self) -> usize {
-        cube_pos() * comptime![Gpu::FLAT_UNITS / self.plane] * self.teams + self.cube_index()
+        cube_pos() * comptime![FLAT_UNITS / self.plane] * self.groups + self.cube_index()
     }
 
-    /// This team's number in its cube.
+    /// This group's number in its cube.
     pub fn cube_index(&self) -> usize {
-        unit_by_plane(self.plane) / self.plane * self.teams + self.index
+        unit_by_plane(self.plane) / self.plane * self.groups + self.index
     }
 
     pub fn leads(&self) -> bool {
@@ -101,7 +100,7 @@ impl Team {
         largest * self.sum::<F>(ratio * ratio).sqrt()
     }
 
-    /// The first half of a sum over a cube, for a whole-plane team: leaves the plane's sum in its
+    /// The first half of a sum over a cube, for a group that fills its plane: leaves the plane's sum in its
     /// slot of `partial`. After a barrier, [`total`] finishes it.
     pub fn post_sum<T: Numeric>(&self, value: T, partial: &mut [T]) {
         let sum = self.reduce::<T>(value, Fold::Sum);
@@ -123,14 +122,14 @@ impl Team {
         self.reduce::<T>(value, Fold::Product)
     }
 
-    /// The product of entries, in the team's leader.
+    /// The product of entries, in the group's leader.
     pub fn entry_product<F: Real, N: Size>(&self, value: Entry<F, N>) -> Entry<F, N> {
         self.gather();
         let mut product = value;
         #[unroll]
         for level in 0..comptime![self.plane.ilog2() as usize] {
             let distance = comptime![1usize << level];
-            if self.teams <= distance {
+            if self.groups <= distance {
                 let real = plane_shuffle_xor(re(product), distance as u32);
                 let imaginary = plane_shuffle_xor(im(product), distance as u32);
                 product = mul(product, entry::<F, N>(real, imaginary));
@@ -173,7 +172,7 @@ impl Team {
         }
     }
 
-    /// Whether any unit of the plane, in this team or another, holds `flag`.
+    /// Whether any unit of the plane, in this group or another, holds `flag`.
     pub fn any_in_plane(&self, flag: bool) -> bool {
         if comptime![self.plane > 1] {
             reconverge();
@@ -183,7 +182,7 @@ impl Team {
         }
     }
 
-    /// Precedes the shuffles of a reduction. A team of one lane has none.
+    /// Precedes the shuffles of a reduction. A group of one lane has none.
     fn gather(&self) {
         if comptime![self.plane > 1] {
             if self.lanes > 1 {
@@ -201,7 +200,7 @@ impl Team {
         let mut shared = value;
         if comptime![self.plane > 1] {
             if self.lanes > 1 {
-                shared = plane_shuffle(value, UNIT_POS_PLANE - (self.lane * self.teams) as u32);
+                shared = plane_shuffle(value, UNIT_POS_PLANE - (self.lane * self.groups) as u32);
             }
         }
         shared
@@ -213,7 +212,7 @@ impl Team {
         #[unroll]
         for level in 0..levels {
             let distance = comptime![1usize << level];
-            if self.teams <= distance {
+            if self.groups <= distance {
                 let other = plane_shuffle_xor(folded, distance as u32);
                 folded = match fold {
                     Fold::Sum => folded + other,
@@ -235,4 +234,27 @@ pub fn total<T: Numeric>(partial: &[T], #[comptime] planes: usize) -> T {
         sum += partial[plane];
     }
     sum
+}
+
+/// The argument of a kernel whose [`LaneGroup`]s have a size that the host chooses.
+#[derive(CubeType, CubeLaunch)]
+pub struct LaneConfig {
+    pub lanes: usize,
+    #[cube(comptime)]
+    pub plane: usize,
+}
+
+impl LaneConfig {
+    /// `lanes` is a power of two, at most the device's plane.
+    pub fn of(gpu: &Gpu, lanes: usize) -> LaneConfigLaunch {
+        LaneConfigLaunch::new(lanes, gpu.limits.plane)
+    }
+}
+
+#[cube]
+impl LaneConfig {
+    /// This unit's group.
+    pub fn group(&self) -> LaneGroup {
+        LaneGroup::new(self.lanes, self.plane)
+    }
 }

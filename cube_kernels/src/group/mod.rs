@@ -1,5 +1,8 @@
 //! The ways in which units cooperate: within a plane, within a cube, and between cubes.
 
 pub(crate) mod grid_exchange;
-pub(crate) mod lanes;
-pub(crate) mod units;
+mod lanes;
+mod units;
+
+pub(crate) use lanes::{LaneConfig, LaneGroup, total};
+pub(crate) use units::{UnitGroup, UnitGroupConfig};

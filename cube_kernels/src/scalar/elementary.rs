@@ -21,9 +21,9 @@ pub fn exp<F: Real>(x: F) -> F {
 
 /// (eˣ − 1)/x, which is 1 at zero, for `x` ≤ 0.
 #[cube]
-pub fn exp_slope<F: Real>(x: F) -> F {
+pub fn exprel<F: Real>(x: F) -> F {
     if x >= constant::<F>(-LN_2 / 2.0) {
-        small_exp_slope::<F>(x)
+        small_exprel::<F>(x)
     } else {
         (exp::<F>(x) - F::new(1.0)) / x
     }
@@ -82,12 +82,12 @@ impl<F: Real> Exponent<F> {
         let (octaves, rest) = split_ln::<F>(x);
         let octaves = F::cast_from(octaves);
         let exact = self.high * octaves;
-        let whole = nearest::<F>(exact);
-        let fraction = fma(self.low, octaves, exact - whole);
+        let integer = nearest::<F>(exact);
+        let fraction = fma(self.low, octaves, exact - integer);
         let limit = F::cast_from(8 * bias::<F>());
         let power = shifted_exp::<F>(
             fma(fraction, constant::<F>(LN_2), self.value() * rest),
-            i32::cast_from(max(min(whole, limit), -limit)),
+            i32::cast_from(max(min(integer, limit), -limit)),
         );
         select(x > F::new(0.0), power, F::cast_from(self.high == F::new(0.0)))
     }
@@ -100,13 +100,13 @@ fn shifted_exp<F: Real>(x: F, power: i32) -> F {
     let x = max(min(x, limit), -limit);
     let octaves = nearest::<F>(x * constant::<F>(LOG2_E));
     let rest = fma(octaves, constant::<F>(-LN_2_LOW), fma(octaves, constant::<F>(-LN_2_HIGH), x));
-    let near_one = fma(rest, small_exp_slope::<F>(rest), F::new(1.0));
+    let near_one = fma(rest, small_exprel::<F>(rest), F::new(1.0));
     shifted_real::<F>(near_one, i32::cast_from(octaves) + power)
 }
 
-/// [`exp_slope`] by its series, for |x| ≤ ln 2 / 2.
+/// [`exprel`] by its series, for |x| ≤ ln 2 / 2.
 #[cube]
-fn small_exp_slope<F: Real>(x: F) -> F {
+fn small_exprel<F: Real>(x: F) -> F {
     let terms = comptime![if F::DOUBLE { 13usize } else { 7usize }];
     let mut sum = F::new(0.0);
     #[unroll]

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::{Real, entry_magnitude, nan, reciprocal, unit_scales};
+use super::real::*;
 
 /// A real number when `N` is 1, and a (real, imaginary) pair when it is 2.
 ///
@@ -109,7 +109,7 @@ fn add_imaginary_terms<F: Real, N: Size>(
     }
 }
 
-/// Entry (`row`, `col`) of `v·vᴴ`, from `x = v[row]` and `y = v[col]`. Mirror entries take the same
+/// Entry (`row`, `col`) of `v·vᴴ`, from `x = v[row]` and `y = v[col]`. Transposed entries take the same
 /// steps, so they are exact conjugates.
 #[cube]
 pub fn outer<F: Real, N: Size>(
@@ -163,23 +163,4 @@ pub fn length<F: Real>(x: F, y: F) -> F {
 pub fn modulus<F: Real, N: Size>(x: Entry<F, N>) -> F {
     let complex = is_complex::<N>();
     if comptime![complex] { length::<F>(re(x), im(x)) } else { re(x).abs() }
-}
-
-/// `x/y` for a `y` that is not zero, without squaring it at its own scale.
-///
-/// NVIDIA's division branches to a slow path, even for a zero `x`. This has no branch, and quotients
-/// by one `y` share its reciprocal.
-#[cube]
-pub fn divided<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
-    let (down, _up) = unit_scales::<F>(entry_magnitude(y));
-    let (x, y) = (scaled(x, down), scaled(y, down));
-    let complex = is_complex::<N>();
-    let inverse = if comptime![complex] {
-        scaled(conj(y), reciprocal::<F>(norm_sqr(y)))
-    } else {
-        from_real::<F, N>(reciprocal::<F>(re(y)))
-    };
-    // The correction makes a quotient exact wherever it can be, so that equal rows cancel.
-    let rough = mul(x, inverse);
-    mul_add(mul_add(-rough, y, x), inverse, rough)
 }

@@ -2,7 +2,7 @@
 
 pub(crate) mod elementary;
 mod entries;
-pub mod function;
+pub(crate) mod function;
 mod points;
 mod real;
 mod scaling;

@@ -1,23 +1,24 @@
 //! The two precisions.
 
 use cubecl::prelude::*;
+use eigencube_base::Precision;
 
 /// `f32` or `f64`.
 ///
 /// Under a plain `Float` bound, `#[cube(launch)]` substitutes a placeholder type whose constants
 /// are those of f16. A trait of our own keeps the type concrete.
 pub trait Real: Float + CubeElement + LaunchArg<RuntimeArg = Self, CompilationArg = ()> {
-    const DOUBLE: bool;
+    const PRECISION: Precision;
+    const DOUBLE: bool = matches!(Self::PRECISION, Precision::Double);
     /// The distance from 1 to the next number.
-    const EPS: f64;
+    const EPS: f64 = Self::PRECISION.epsilon();
     const EXPONENT_BITS: u32;
 
     fn from_f64(value: f64) -> Self;
 }
 
 impl Real for f32 {
-    const DOUBLE: bool = false;
-    const EPS: f64 = f32::EPSILON as f64;
+    const PRECISION: Precision = Precision::Single;
     const EXPONENT_BITS: u32 = 8;
 
     fn from_f64(value: f64) -> Self {
@@ -26,8 +27,7 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
-    const DOUBLE: bool = true;
-    const EPS: f64 = f64::EPSILON;
+    const PRECISION: Precision = Precision::Double;
     const EXPONENT_BITS: u32 = 11;
 
     fn from_f64(value: f64) -> Self {
@@ -128,3 +128,14 @@ pub fn probe<F: Real>(index: usize) -> F {
     let size = fma(F::cast_from(word >> 16), constant::<F>(comptime![0.92 / 65536.0]), F::new(0.5));
     select((word >> 15) % 2 == 0, size, -size)
 }
+
+/// Calls a function that is generic over [`Real`] with the type of a [`Precision`](eigencube_base::Precision).
+macro_rules! with_precision {
+    ($precision:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        match $precision {
+            eigencube_base::Precision::Single => $function::<f32>($($argument),*),
+            eigencube_base::Precision::Double => $function::<f64>($($argument),*),
+        }
+    };
+}
+pub(crate) use with_precision;

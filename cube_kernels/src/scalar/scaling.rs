@@ -1,11 +1,12 @@
-//! Screening a matrix for NaN and infinity, and scaling it so that squares cannot overflow.
+//! Checking a matrix for NaN and infinity, and scaling it so that squares cannot overflow.
 //!
 //! A *magnitude* is a number's high word without its sign. Magnitudes order as absolute values do,
 //! and put NaN above infinity, so an integer maximum keeps the NaN that a float maximum would drop.
 
 use cubecl::prelude::*;
 
-use super::{Entry, Real, epsilon, from_high_word, high_word, im, is_complex, re, scaled, zero};
+use super::entries::*;
+use super::real::*;
 
 #[cube]
 pub fn magnitude<F: Real>(x: F) -> u32 {
@@ -118,4 +119,23 @@ pub fn unit_scales<F: Real>(magnitude: u32) -> (F, F) {
 #[cube]
 pub fn tiny<F: Real>() -> F {
     two_to::<F>(1 - bias::<F>()) / epsilon::<F>()
+}
+
+/// `x/y` for a `y` that is not zero, without squaring it at its own scale.
+///
+/// NVIDIA's division branches to a slow path, even for a zero `x`. This has no branch, and quotients
+/// by one `y` share its reciprocal.
+#[cube]
+pub fn divided<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
+    let (down, _up) = unit_scales::<F>(entry_magnitude(y));
+    let (x, y) = (scaled(x, down), scaled(y, down));
+    let complex = is_complex::<N>();
+    let inverse = if comptime![complex] {
+        scaled(conj(y), reciprocal::<F>(norm_sqr(y)))
+    } else {
+        from_real::<F, N>(reciprocal::<F>(re(y)))
+    };
+    // The correction makes a quotient exact wherever it can be, so that equal rows cancel.
+    let rough = mul(x, inverse);
+    mul_add(mul_add(-rough, y, x), inverse, rough)
 }

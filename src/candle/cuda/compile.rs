@@ -12,9 +12,9 @@ use cubecl::{Compiler as _, CubeKernel, define_kernel};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::Cuda;
 use cubecl_server::id::KernelId;
-use eigencube_kernels::device::profile as imitation;
+use eigencube_kernels::device::cuda_source;
 
-use super::NEVER_POISONED;
+pub(super) const NEVER_POISONED: &str = "nothing panics while it holds the lock";
 
 pub(super) struct Compiled {
     pub function: CudaFunction,
@@ -57,11 +57,7 @@ impl Compiler {
         // units through global memory. One that did would need `-D__restrict__=` here.
         let options =
             CompileOptions { options: vec![self.architecture.clone()], ..Default::default() };
-        let source = match imitation::current() {
-            Some(imitation) => (imitation.rewrite)(cpp.source),
-            None => cpp.source,
-        };
-        let ptx = compile_ptx_with_opts(source, options).map_err(Error::wrap)?;
+        let ptx = compile_ptx_with_opts(cuda_source(cpp.source), options).map_err(Error::wrap)?;
         let function =
             self.context.load_module(ptx).w()?.load_function(&settings.kernel_name).w()?;
         function

@@ -1,7 +1,7 @@
 //! Device memory for outputs and workspace.
 //!
 //! Candle allocates from CUDA's default pool, which returns all unused memory to the system at every
-//! wait. Mapping it again can take longer than a decomposition, so we keep a pool of our own.
+//! synchronisation. Mapping it again can take longer than a decomposition, so we keep a pool of our own.
 
 use std::sync::Arc;
 

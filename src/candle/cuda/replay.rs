@@ -12,10 +12,11 @@ use candle_core::{DType, Layout, Result, Storage};
 use cubecl::CubeCount;
 use cubecl::server::{BufferBinding, Handle, KernelResource};
 use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
-use eigencube_kernels::Relay;
+use eigencube_kernels::device::Relay;
 use eigencube_kernels::device::record::Launch;
 
-use super::{NEVER_POISONED, Runtime};
+use super::compile::NEVER_POISONED;
+use super::runtime::Runtime;
 
 /// The scalars from a layout's first entry to its last.
 pub(super) fn span(layout: &Layout) -> usize {
@@ -106,7 +107,7 @@ impl Replay {
         }
     }
 
-    /// Waits for the stream. After an error it gives no words, and `finish` reports the error.
+    /// Synchronises the stream. After an error it gives no words, and `finish` reports the error.
     fn read(&mut self, name: Handle) -> Vec<u32> {
         if self.progress.is_ok() {
             let (_, memory) = &self.allocations[&name.binding().memory.id()];

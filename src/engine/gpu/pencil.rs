@@ -1,20 +1,20 @@
-//! The primitives of the generalized eigenproblem on the kernels.
+//! The steps of the generalized eigenproblem on the kernels.
 
+use eigencube_base::Batch;
 use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::pencil;
 
-use super::Buffer;
-use crate::engine::Batch;
-use crate::engine::pencil::PencilEngine;
+use super::buffer::{Buffer, memory};
+use crate::engine::fused::pencil::PencilSteps;
 
-impl PencilEngine for Gpu {
+impl PencilSteps for Gpu {
     fn inverse_root(&self, batch: Batch, d: Buffer) -> Buffer {
-        pencil::inverse_root(self, batch.into(), &d.memory);
+        pencil::inverse_root(self, batch, &d.memory);
         d
     }
 
     fn growths(&self, batch: Batch, pencil: [&Buffer; 2], x: &Buffer) -> Buffer {
-        pencil::growths(self, batch.into(), &pencil.map(|m| m.square(batch)), &x.memory).into()
+        pencil::growths(self, &pencil.map(|m| m.matrices(batch)), &x.memory).into()
     }
 
     fn first_failures(
@@ -25,13 +25,13 @@ impl PencilEngine for Gpu {
         bound: f64,
         reduced: Buffer,
     ) -> Buffer {
-        let codes = [&factors.memory, &reduced.memory];
-        pencil::first_failures(self, batch.into(), codes, &growths.memory, bound);
+        let statuses = [&factors.memory, &reduced.memory];
+        pencil::first_failures(self, batch, statuses, &growths.memory, bound);
         factors
     }
 
     fn orient(&self, batch: Batch, v: Buffer) -> Buffer {
-        pencil::orient(self, batch.into(), &v.memory);
+        pencil::orient(self, batch, &v.memory);
         v
     }
 
@@ -39,11 +39,10 @@ impl PencilEngine for Gpu {
         &self,
         batch: Batch,
         [k, m]: [Buffer; 2],
-        lines: [&Buffer; 2],
+        rows: [&Buffer; 2],
         tolerance: f64,
     ) -> [Buffer; 2] {
-        let lines = lines.map(|line| &line.memory);
-        let n = pencil::cores(self, batch.into(), [&k.memory, &m.memory], lines, tolerance);
+        let n = pencil::cores(self, batch, memory([&k, &m]), memory(rows), tolerance);
         [m, n.into()]
     }
 }

@@ -5,37 +5,37 @@
 
 use std::f64::consts::PI;
 
+use eigencube_base::Dtype;
+use eigencube_base::function::{
+    Floor, Function, MAX_EXP_ERROR, NULL_GAP, Named, ZeroBand, exp_underflow,
+};
 use num_complex::Complex64;
 
-use super::Scalar;
-use crate::engine::{Dtype, Floor, Function, Precision, ZeroBand};
-use crate::{Failure, MatrixFn};
-
-/// No other eigenvalue may be within this factor of counting as zero, if positive ones are to be taken for zero.
-const NULL_GAP: f64 = 8.0;
+use super::scalar::Scalar;
+use crate::Failure;
 
 /// A floor at the scale of one matrix.
 #[derive(Clone, Copy)]
-pub(super) struct Level {
+pub(super) struct FloorLevel {
     /// The largest |eigenvalue|.
     pub widest: f64,
     /// −∞ if there is no floor.
     floor: f64,
     /// The derivative of the floor with respect to `widest`.
-    pub slope: f64,
+    pub derivative: f64,
 }
 
-impl Level {
+impl FloorLevel {
     /// `round` takes a number to the precision of the eigenvalues.
     pub fn new(floor: Option<Floor>, widest: f64, round: impl Fn(f64) -> f64) -> Self {
-        let (floor, slope) = match floor {
+        let (floor, derivative) = match floor {
             None => (f64::NEG_INFINITY, 0.0),
             Some(Floor { absolute, relative }) if relative * widest > absolute => {
                 (relative * widest, relative)
             }
             Some(Floor { absolute, .. }) => (absolute, 0.0),
         };
-        Self { widest, floor: round(floor), slope }
+        Self { widest, floor: round(floor), derivative }
     }
 
     pub fn raises(self, value: f64) -> bool {
@@ -47,7 +47,7 @@ impl Level {
     }
 
     /// The divided difference of [`raised`](Self::raised).
-    pub fn raising_slope(self, x: f64, y: f64) -> f64 {
+    pub fn floor_difference(self, x: f64, y: f64) -> f64 {
         match (self.raises(x), self.raises(y)) {
             (false, false) => 1.0,
             (true, true) => 0.0,
@@ -60,11 +60,11 @@ impl Level {
 #[derive(Clone, Copy)]
 pub(super) struct Rule<'a> {
     pub function: &'a Function,
-    pub level: Level,
+    pub level: FloorLevel,
 }
 
 impl Rule<'_> {
-    /// The image of an `x` of this `scale`, or the failure that it gives a matrix of this `dtype`.
+    /// The function of an `x` of this `scale`, or the failure that it gives a matrix of this `dtype`.
     pub fn evaluate(
         self,
         x: f64,
@@ -74,19 +74,17 @@ impl Rule<'_> {
         let (Function { named, largest_value, .. }, p) = (*self.function, self.exponent());
         // Roots treat noise below zero as zero.
         let x = if p.fract() != 0.0 && self.counts_as_zero(x, scale) { x.max(0.0) } else { x };
-        let y = self.image(x);
+        let y = self.f_value(x);
         // The caller vouches for a floor above zero.
         let is_zero = self.counts_as_zero(x, scale) && self.level.floor <= 0.0;
-        // The error of an eigenvalue is the relative error of its exponential, unless that underflows.
         let error = precision.epsilon() * scale;
-        let underflow = if precision == Precision::Double { -745.0 } else { -104.0 };
-        let is_lost =
-            named == MatrixFn::Exp && error > 0.0625 && x != 0.0 && x + 4.0 * error > underflow;
-        if is_zero && named == MatrixFn::Sign {
+        let matters = x != 0.0 && x + 4.0 * error > exp_underflow(precision);
+        let is_lost = named == Named::Exp && error > MAX_EXP_ERROR && matters;
+        if is_zero && named == Named::Sign {
             Err(Failure::NoPrincipalValue)
-        } else if is_zero && (named == MatrixFn::Log || p < 0.0) {
+        } else if is_zero && (named == Named::Log || p < 0.0) {
             Err(Failure::Singular)
-        } else if !complex && x < 0.0 && (named == MatrixFn::Log || p.fract() != 0.0) {
+        } else if !complex && x < 0.0 && (named == Named::Log || p.fract() != 0.0) {
             Err(Failure::NoRealResult)
         } else if x.is_finite() && y.re.abs() <= largest_value && y.im.abs() <= largest_value {
             if is_lost { Err(Failure::IllConditioned) } else { Ok(y) }
@@ -108,32 +106,33 @@ impl Rule<'_> {
         let drops_positive = self.is_root() && (has_gap || self.function.zero_band.is_uniform);
         for (value, &scale) in values.iter_mut().zip(scales) {
             let w = value.widen().re;
-            if self.counts_as_zero(w, scale) && (w < 0.0 || drops_positive) {
+            let is_floored = self.level.floor > 0.0 && self.level.raises(w);
+            if self.counts_as_zero(w, scale) && (w < 0.0 || drops_positive) && !is_floored {
                 *value = R::zeroed();
             }
         }
     }
 
-    /// Eigenvalues that count as zero must be [exactly zero](Self::zero_null_values).
-    pub fn slope(self, x: f64, y: f64) -> Complex64 {
+    /// The divided difference. Eigenvalues that count as zero must be [exactly zero](Self::zero_null_values).
+    pub fn difference(self, x: f64, y: f64) -> Complex64 {
         let (high, low) = (x.max(y), x.min(y));
-        // A root has no slope at zero. Zero is its gradient along matrices of the same rank.
+        // A root has no derivative at zero. Zero is its gradient along matrices of the same rank.
         let is_flat = self.is_root() && high == 0.0 && low == 0.0;
         match self.function.named {
-            MatrixFn::Exp => (high.exp() * exp_slope(low - high)).into(),
+            Named::Exp => (high.exp() * exprel(low - high)).into(),
             _ if low < 0.0 && high > 0.0 => {
-                (self.image(high) / 2.0 - self.image(low) / 2.0) / (high / 2.0 - low / 2.0)
+                (self.f_value(high) / 2.0 - self.f_value(low) / 2.0) / (high / 2.0 - low / 2.0)
             }
-            MatrixFn::Sign => Complex64::ZERO,
+            Named::Sign => Complex64::ZERO,
             _ if is_flat => Complex64::ZERO,
-            // On the negative side, the function is that of |x|, turned or shifted.
-            _ if low < 0.0 => -self.phase() * self.slope_of_sizes(-low, -high),
-            _ => self.slope_of_sizes(high, low).into(),
+            // On the negative side, the function is that of |x|, rotated or shifted.
+            _ if low < 0.0 => -self.phase() * self.difference_of_sizes(-low, -high),
+            _ => self.difference_of_sizes(high, low).into(),
         }
     }
 
     /// Of the logarithm or a power, for `larger` ≥ `smaller` ≥ 0.
-    fn slope_of_sizes(self, larger: f64, smaller: f64) -> f64 {
+    fn difference_of_sizes(self, larger: f64, smaller: f64) -> f64 {
         let p = self.exponent();
         if smaller == 0.0 {
             return if p > 0.0 { larger.powf(p - 1.0) } else { 0.0 };
@@ -143,21 +142,21 @@ impl Rule<'_> {
             f64::INFINITY => larger.ln() - smaller.ln(),
             spread => spread,
         };
-        // `larger` times the slope of the logarithm.
+        // `larger` times the divided difference of the logarithm.
         let stretch = if gap == 0.0 { 1.0 } else { spread / (gap / larger) };
-        let share = p * stretch * exp_slope(-p.abs() * spread);
+        let share = p * stretch * exprel(-p.abs() * spread);
         match self.function.named {
-            MatrixFn::Log => stretch / larger,
+            Named::Log => stretch / larger,
             _ if p > 0.0 => share * larger.powf(p - 1.0),
             _ => share * smaller.powf(p) / larger,
         }
     }
 
-    fn image(self, x: f64) -> Complex64 {
+    pub fn f_value(self, x: f64) -> Complex64 {
         match self.function.named {
-            MatrixFn::Exp => x.exp().into(),
-            MatrixFn::Log => Complex64::new(x.abs().ln(), if x < 0.0 { PI } else { 0.0 }),
-            MatrixFn::Sign => x.signum().into(),
+            Named::Exp => x.exp().into(),
+            Named::Log => Complex64::new(x.abs().ln(), if x < 0.0 { PI } else { 0.0 }),
+            Named::Sign => x.signum().into(),
             _ if x < 0.0 => self.phase() * (-x).powf(self.exponent()),
             _ => x.powf(self.exponent()).into(),
         }
@@ -174,15 +173,15 @@ impl Rule<'_> {
     }
 
     /// Zero for a function that is no power.
-    fn exponent(self) -> f64 {
+    pub(super) fn exponent(self) -> f64 {
         match self.function.named {
-            MatrixFn::Sqrt => 0.5,
-            MatrixFn::Pow(p) => p,
-            MatrixFn::Exp | MatrixFn::Log | MatrixFn::Sign => 0.0,
+            Named::Sqrt => 0.5,
+            Named::Pow(p) => p,
+            Named::Exp | Named::Log | Named::Sign => 0.0,
         }
     }
 
-    /// (−1)ᵖ. Quarter turns are exact.
+    /// (−1)ᵖ. Powers of `i` are exact.
     fn phase(self) -> Complex64 {
         let p = self.exponent();
         let Complex64 { re, im } = Complex64::cis(PI * (p % 2.0));
@@ -195,7 +194,7 @@ impl Rule<'_> {
 }
 
 /// (eˣ − 1)/x.
-fn exp_slope(x: f64) -> f64 {
+fn exprel(x: f64) -> f64 {
     if x == 0.0 { 1.0 } else { x.exp_m1() / x }
 }
 
@@ -208,7 +207,7 @@ pub(super) struct Sample {
 
 /// The quotient, or the mean of the two derivatives where the quotient's own rounding to `epsilon` cannot tell that
 /// from it. Where the result would not be finite, it is zero. `scale` is the larger one of the two eigenvalues.
-pub(super) fn sampled_slope(a: Sample, b: Sample, scale: f64, epsilon: f64) -> f64 {
+pub(super) fn sampled_difference(a: Sample, b: Sample, scale: f64, epsilon: f64) -> f64 {
     let gap = (a.x - b.x).abs();
     let mean = a.derivative / 2.0 + b.derivative / 2.0;
     let quotient = (a.value - b.value) / (a.x - b.x);
@@ -216,7 +215,7 @@ pub(super) fn sampled_slope(a: Sample, b: Sample, scale: f64, epsilon: f64) -> f
     let is_straight = (a.derivative - b.derivative).abs() <= epsilon.cbrt() * mean.abs();
     let argument = if is_straight { scale.max(1.0) } else { a.x.abs().max(b.x.abs()) };
     let noise = 2.0 * epsilon * (a.value.abs() + b.value.abs() + argument * mean.abs());
-    let slope = if gap == 0.0 || mean.is_finite() && (quotient - mean).abs() * gap <= noise {
+    let difference = if gap == 0.0 || mean.is_finite() && (quotient - mean).abs() * gap <= noise {
         mean
     } else if mean.is_finite() && gap <= 16.0 * epsilon * scale {
         // The function may be noisier than that. Across a tie, its derivative is monotonic.
@@ -224,5 +223,5 @@ pub(super) fn sampled_slope(a: Sample, b: Sample, scale: f64, epsilon: f64) -> f
     } else {
         quotient
     };
-    if slope.is_finite() { slope } else { 0.0 }
+    if difference.is_finite() { difference } else { 0.0 }
 }

@@ -1,17 +1,19 @@
-//! The primitives of the generalized eigenproblem on the CPU.
+//! The steps of the generalized eigenproblem.
 
+use eigencube_base::Batch;
 use num_complex::Complex64;
 use rayon::prelude::*;
 
+use super::buffers::{Buffer, Host};
 use super::entrywise::{matrix_at, tabulate, vector_at};
-use super::grid::first_largest;
-use super::{Buffer, Host, Scalar, least_share, with_scalar};
+use super::parallel::least_share;
+use super::reductions::first_largest;
+use super::scalar::{Scalar, with_scalar};
 use crate::Failure;
-use crate::engine::Batch;
-use crate::engine::pencil::PencilEngine;
-use crate::types::status;
+use crate::engine::fused::pencil::PencilSteps;
+use crate::types::status::OK;
 
-impl PencilEngine for Host {
+impl PencilSteps for Host {
     fn inverse_root(&self, batch: Batch, d: Buffer<'static>) -> Buffer<'static> {
         with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
             let d = matrix_at::<T>(d.as_slice(), index, batch.order);
@@ -46,12 +48,12 @@ impl PencilEngine for Host {
         reduced: Buffer<'static>,
     ) -> Buffer<'static> {
         Buffer::Integers(with_scalar!(batch.dtype.real(), T => {
-            let code = |(index, growths): (usize, &[[T; 2]])| match factors.as_slice::<i32>()[index] {
-                status::OK if growths.iter().all(|[_, x]| x.widen().re <= bound) => reduced.as_slice()[index],
-                status::OK => Failure::Singular as i32,
-                code => code,
+            let first_failure = |(index, growths): (usize, &[[T; 2]])| match factors.as_slice::<i32>()[index] {
+                OK if growths.iter().all(|[_, x]| x.widen().re <= bound) => reduced.as_slice()[index],
+                OK => Failure::Singular as i32,
+                failure => failure,
             };
-            growths.as_slice().chunks(batch.order).enumerate().map(code).collect()
+            growths.as_slice().chunks(batch.order).enumerate().map(first_failure).collect()
         }))
     }
 
@@ -81,10 +83,10 @@ impl PencilEngine for Host {
     ) -> [Buffer<'static>; 2] {
         let n = batch.order;
         with_scalar!(batch.dtype, T => {
-            let line = vector_at::<<T as Scalar>::Part>;
+            let reals_at = vector_at::<<T as Scalar>::Part>;
             let m: Vec<T> = tabulate(batch, |index| {
-                let (m, w) = (matrix_at::<T>(m.as_slice(), index, n), line(values.as_slice(), index, n));
-                let growth = line(growths.as_slice(), index, 2 * n);
+                let (m, w) = (matrix_at::<T>(m.as_slice(), index, n), reals_at(values.as_slice(), index, n));
+                let growth = reals_at(growths.as_slice(), index, 2 * n);
                 let doubt = move |i| tolerance / 2.0 * (growth(2 * i) + growth(2 * i + 1) * w(i).abs());
                 move |i, j| match i != j && (w(i) - w(j)).abs() <= doubt(i) + doubt(j) {
                     true => Complex64::ZERO,
@@ -93,7 +95,7 @@ impl PencilEngine for Host {
             });
             let metric = tabulate(batch, |index| {
                 let [k, m] = [k.as_slice(), &m].map(|x| matrix_at::<T>(x, index, n));
-                let w = line(values.as_slice(), index, n);
+                let w = reals_at(values.as_slice(), index, n);
                 move |i, j| -m(i, j) * w(i).midpoint(w(j)) - (k(i, j) + k(j, i).conj()) / 4.0
             });
             [m, metric].map(T::buffer)

@@ -1,11 +1,11 @@
-//! The four types of entry.
+//! The four types of entry, and arithmetic on the two of double precision.
 
+use eigencube_base::Precision;
 use faer::traits::ComplexField;
-use num_complex::{Complex, Complex64};
+use num_complex::{Complex, Complex64, ComplexFloat};
 
-use super::Buffer;
-use super::grid::Wide;
-use crate::engine::Precision;
+use super::buffers::Buffer;
+use super::exponent::{floor_log2, two_to};
 
 /// An entry that faer computes with. The steps around faer widen it to [`Complex64`], so that they
 /// are written once.
@@ -91,10 +91,70 @@ macro_rules! impl_scalar {
 impl_scalar!(f32, Single);
 impl_scalar!(f64, Double);
 
-/// Evaluates `$body` with `$scalar` as the [`Scalar`] of a [`Dtype`](crate::engine::Dtype).
+/// `f64` or [`Complex64`].
+pub(super) trait Wide:
+    Scalar<Wide = Self> + ComplexFloat<Real = f64> + std::ops::Mul<f64, Output = Self>
+{
+    const COMPLEX: bool = size_of::<Self>() > size_of::<f64>();
+
+    fn real(x: f64) -> Self {
+        Self::narrow(x.into())
+    }
+
+    fn larger_part(self) -> f64 {
+        if Self::COMPLEX { self.re().abs().max(self.im().abs()) } else { self.re().abs() }
+    }
+
+    /// `|self|²`.
+    fn square_size(self) -> f64 {
+        if Self::COMPLEX { self.widen().norm_sqr() } else { self.re().powi(2) }
+    }
+
+    /// Orders the entries of a unit column. Real ones are not squared, which could round two into a tie.
+    fn pivot_size(self) -> f64 {
+        if Self::COMPLEX { self.square_size() } else { self.re().abs() }
+    }
+
+    /// For the largest entry of a unit column: the phase that makes it real and positive, and its modulus.
+    fn phase_and_modulus(self) -> (Self, f64) {
+        if !Self::COMPLEX {
+            return (Self::real(1f64.copysign(self.re())), self.re().abs());
+        }
+        let length = self.square_size().sqrt();
+        (Self::narrow(self.widen().conj() / length), length)
+    }
+
+    /// `self·2^power`, in two steps, because the factor alone may be out of range.
+    fn shifted(self, power: i32) -> Self {
+        if power == 0 {
+            return self;
+        }
+        let power = power.clamp(2 * f64::MIN_EXP, -2 * f64::MIN_EXP);
+        self * two_to(power / 2) * two_to(power - power / 2)
+    }
+
+    /// `self/divisor`, without squaring that at its own scale.
+    fn over(self, divisor: Self) -> Self {
+        if !Self::COMPLEX {
+            return self / divisor;
+        }
+        let [x, y] = [self, divisor].map(|x| x.widen().unscale(divisor.larger_part()));
+        Self::narrow(x / y)
+    }
+}
+
+impl Wide for f64 {}
+impl Wide for Complex64 {}
+
+/// ⌊log₂⌋ of the larger part of a finite number that is not zero.
+pub(super) fn octaves(x: impl Wide) -> Option<i32> {
+    floor_log2(x.larger_part())
+}
+
+/// Evaluates `$body` with `$scalar` as the [`Scalar`] of a [`Dtype`](eigencube_base::Dtype).
 macro_rules! with_scalar {
     ($dtype:expr, $scalar:ident => $body:expr) => {{
-        use $crate::engine::Precision::{Double, Single};
+        use eigencube_base::Precision::{Double, Single};
         match ($dtype.precision, $dtype.complex) {
             (Single, false) => {
                 type $scalar = f32;

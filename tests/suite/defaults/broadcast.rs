@@ -1,17 +1,17 @@
 //! One matrix that is solved against a batch of right-hand sides.
 
 use eigencube::{Failure, Uplo};
+use eigencube_testkit::assertions::{assert_blank, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::samples::hermitian::with_spectrum;
+use eigencube_testkit::solver::Mapped;
+use eigencube_testkit::symmetry::Symmetry;
 use faer::linalg::solvers::DenseSolveCore;
 
 use super::upload;
-use crate::reference::draw::Draw;
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::Operand;
-use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
-use crate::support::judge::{assert_blank, assert_near};
-use crate::support::on_each_frontend;
-use crate::support::samples::with_spectrum;
-use crate::support::subject::Mapped;
 
 on_each_frontend!(each_side_has_its_own_result_and_status);
 
@@ -19,7 +19,7 @@ const COUNT: usize = 7;
 /// The side that holds a NaN.
 const BAD: usize = 2;
 
-fn each_side_has_its_own_result_and_status<F: LdlFrontend>(frontend: &F) {
+fn each_side_has_its_own_result_and_status<F: Frontend>(frontend: &F) {
     for (dtype, n, cols) in
         [(Dtype::F64, 3, 2), (Dtype::F32, 13, 1), (Dtype::C128, 17, 3), (Dtype::F32, 65, 2)]
     {

@@ -1,16 +1,16 @@
 //! The Fréchet distance in f32, which sums the roots of a long tail of small eigenvalues.
 
 use eigencube::MatrixFn;
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::frontend::{Float, Frontend, Operand, Request, View};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::falling;
+use eigencube_testkit::samples::hermitian::with_spectrum;
+use eigencube_testkit::solver::eigh::Solved;
 use faer::Mat;
 
 use super::upload;
-use crate::reference::draw::Draw;
-use crate::reference::falling;
-use crate::support::dense::Dtype;
-use crate::support::frontend::{Float, Frontend, Operand, Request, View};
-use crate::support::on_each_frontend;
-use crate::support::samples::with_spectrum;
-use crate::support::subject::Solved;
 
 on_each_frontend!(
     the_distance_is_right_at_order_256,
@@ -48,7 +48,7 @@ fn hadamard_similarity(a: &mut [f64], n: usize) {
     }
 }
 
-/// The second covariance is the first with pairs of its eigenvectors turned. So in one basis all three matrices are
+/// The second covariance is the first with pairs of its eigenvectors rotated. So in one basis all three matrices are
 /// made of 2×2 blocks, and the root of a block has the trace `√(trace + 2√det)`.
 fn pair(n: usize) -> Pair {
     // The distance is then 2% of the traces: clear of their cancellation, yet a lost tail moves it by several percent.

@@ -1,13 +1,14 @@
 //! Half precision, whose range is narrow and whose ties are wide.
 
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, entries};
+use eigencube_testkit::frontend::{Float, Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::projector;
+use eigencube_testkit::samples::general::from_rows;
+use eigencube_testkit::symmetry::Symmetry;
+
 use super::only;
-use crate::reference::projector;
-use crate::support::dense::{Dense, entries};
-use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
-use crate::support::frontend::{Float, Frontend, Operand};
-use crate::support::general::from_rows;
-use crate::support::judge::assert_near;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(factors_may_exceed_the_range, a_tie_is_one_at_the_precision_of_the_input);
 
@@ -19,7 +20,7 @@ fn in_f16<F: Frontend>(frontend: &F, a: &Dense) -> Operand<F::Tensor> {
     Operand::real(frontend.constant(scalars, [1, a.nrows(), a.ncols()], Float::F16))
 }
 
-fn factors_may_exceed_the_range<F: LdlFrontend>(frontend: &F) {
+fn factors_may_exceed_the_range<F: Frontend>(frontend: &F) {
     // The second pivot is −80000, and f16 ends at 65504.
     let a = in_f16(frontend, &from_rows([[4e4, 4e4], [4e4, -4e4]]));
     let x = F::solve_with_status(&F::ldl(&a, Symmetry::PLAIN, None).unwrap(), &a);

@@ -3,14 +3,10 @@
 //! None sets an option.
 
 mod broadcast;
-#[cfg(any(feature = "candle", target_os = "linux"))]
-mod child;
 mod frechet;
 mod half;
 #[cfg(target_os = "linux")]
 mod memory;
-#[cfg(feature = "candle")]
-mod second_derivative;
 mod singular;
 mod stability;
 mod ties;
@@ -20,12 +16,11 @@ mod zeros;
 use std::slice::from_ref;
 
 use eigencube::MatrixFn;
-
-use crate::reference::table;
-use crate::support::dense::{Dense, Dtype};
-use crate::support::frontend::{Frontend, Operand, Outcome, View};
-use crate::support::judge::assert_near;
-use crate::support::subject::Mapped;
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype};
+use eigencube_testkit::frontend::{Frontend, Operand, Outcome, View};
+use eigencube_testkit::reference::table;
+use eigencube_testkit::solver::Mapped;
 
 fn upload<F: Frontend>(frontend: &F, dtype: Dtype, a: &Dense) -> Operand<F::Tensor> {
     frontend.upload(from_ref(a), dtype)

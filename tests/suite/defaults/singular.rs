@@ -3,17 +3,16 @@
 use std::f64::consts::PI;
 
 use eigencube::{Failure, MatrixFn};
+use eigencube_testkit::assertions::assert_blank;
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::times;
+use eigencube_testkit::samples::general::from_rows;
+use eigencube_testkit::symmetry::Symmetry;
 use faer::{Mat, c64};
 
 use super::{assert_right_or_refused, general, only, upload};
-use crate::reference::times;
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::frontend::Frontend;
-use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::general::from_rows;
-use crate::support::judge::assert_blank;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     a_singular_system_has_no_solution,
@@ -31,7 +30,7 @@ fn first_axis() -> Dense {
     Mat::from_fn(3, 1, |i, _| c64::from(f64::from(i == 0)))
 }
 
-fn a_singular_system_has_no_solution<F: LdlFrontend>(frontend: &F) {
+fn a_singular_system_has_no_solution<F: Frontend>(frontend: &F) {
     let a = from_rows([[5.0, -1.0, 0.0], [-1.0, 2.0, -3.0], [0.0, -3.0, 5.0]]);
     for dtype in REAL {
         let ldl = F::ldl(&upload(frontend, dtype, &a), Symmetry::PLAIN, None).unwrap();
@@ -57,7 +56,7 @@ fn an_oblique_zero_has_no_logarithm<F: Frontend>(frontend: &F) {
     }
 }
 
-fn a_defective_eigenvalue_makes_an_equation_singular<F: SchurFrontend>(frontend: &F) {
+fn a_defective_eigenvalue_makes_an_equation_singular<F: Frontend>(frontend: &F) {
     // The companion matrix of (z − 1)³.
     let a = from_rows([[3.0, -3.0, 1.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]]);
     for dtype in REAL {
@@ -68,7 +67,7 @@ fn a_defective_eigenvalue_makes_an_equation_singular<F: SchurFrontend>(frontend:
     }
 }
 
-fn a_markov_generator_has_no_lyapunov_solution<F: SchurFrontend>(frontend: &F) {
+fn a_markov_generator_has_no_lyapunov_solution<F: Frontend>(frontend: &F) {
     let a = from_rows([
         [-10.0, 4.0, 2.0, 4.0],
         [2.0, -8.0, 3.0, 3.0],

@@ -1,16 +1,15 @@
 //! Problems on which the obvious method loses every digit.
 
 use eigencube::MatrixFn;
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype};
+use eigencube_testkit::frontend::{EigRequest, Frontend};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::{diagonal, table};
+use eigencube_testkit::samples::general::from_rows;
 use faer::{Mat, c64};
 
 use super::{assert_right_or_refused, general, upload, with_gradient};
-use crate::reference::{diagonal, table};
-use crate::support::dense::{Dense, Dtype};
-use crate::support::frontend::Frontend;
-use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::general::from_rows;
-use crate::support::judge::assert_near;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     a_function_of_a_far_from_normal_matrix_is_right,
@@ -22,7 +21,7 @@ on_each_frontend!(
 /// Two digits, where the unstable method has none.
 const USABLE: f64 = 1e-2;
 
-fn a_function_of_a_far_from_normal_matrix_is_right<F: SchurFrontend>(frontend: &F) {
+fn a_function_of_a_far_from_normal_matrix_is_right<F: Frontend>(frontend: &F) {
     let n = 64;
     let a = table(n, |i, j| if i == j { (i as f64).cos() } else { f64::from(j == i + 1) });
     let ones = table(n, |_, _| 1.0);
@@ -33,7 +32,7 @@ fn a_function_of_a_far_from_normal_matrix_is_right<F: SchurFrontend>(frontend: &
     assert_near(&gradient, &(&ones * a.adjoint() + a.adjoint() * &ones), 1e-4, "gradient");
 }
 
-fn balancing_spares_the_eigenvectors<F: SchurFrontend>(frontend: &F) {
+fn balancing_spares_the_eigenvectors<F: Frontend>(frontend: &F) {
     let dtype = Dtype::F64;
     let a = from_rows([
         [0.0, 0.0, 0.0, 1.0],

@@ -2,21 +2,18 @@
 
 use std::slice::from_ref;
 
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{Frontend, Request};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::planted::Planted;
+use eigencube_testkit::reference::projector::Gradients;
+use eigencube_testkit::reference::{diagonal, projector, table, times};
+use eigencube_testkit::samples::general::from_rows;
 use faer::linalg::solvers::DenseSolveCore;
 
 use super::{entry, upload};
-use crate::reference::function::Function;
-use crate::reference::planted::Planted;
-use crate::reference::projector::{
-    Gradients, {self},
-};
-use crate::reference::{diagonal, table, times};
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::frontend::{Frontend, Request};
-use crate::support::general::from_rows;
-use crate::support::judge::assert_near;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     a_simple_eigenvalue_ignores_a_defective_one,
@@ -52,7 +49,7 @@ fn planted(basis: Dense, values: &[f64]) -> Planted {
     Planted::real([basis, inverse], values)
 }
 
-fn a_simple_eigenvalue_ignores_a_defective_one<F: SchurFrontend>(frontend: &F) {
+fn a_simple_eigenvalue_ignores_a_defective_one<F: Frontend>(frontend: &F) {
     let apart = from_rows([[0.0, 1.0, 0.0], [0.0, 0.0, 0.0], [0.0, 0.0, 2.0]]);
     let coupled = from_rows([[1.0, 0.0, 0.0], [1.0, 3.0, 2.0], [1.0, 0.0, 1.0]]);
     // Each gradient is the left vector times the right one.
@@ -67,7 +64,7 @@ fn a_simple_eigenvalue_ignores_a_defective_one<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn the_eigenvalues_of_a_rank_one_matrix_sum_to_its_trace<F: SchurFrontend>(frontend: &F) {
+fn the_eigenvalues_of_a_rank_one_matrix_sum_to_its_trace<F: Frontend>(frontend: &F) {
     let x = [3.0, 2.0, 1.0, 1.0, 1.0];
     let (a, all) =
         (table(5, |i, j| x[i] * x[j]), Function::Near { center: 0.0, radius: f64::INFINITY });
@@ -89,7 +86,7 @@ fn a_projector_ignores_how_rounding_splits_its_cluster<F: Frontend>(frontend: &F
     assert_gradient(&gradients, &expected, dtype, 4.0);
 }
 
-fn a_simple_vector_ignores_an_oblique_tie<F: SchurFrontend>(frontend: &F) {
+fn a_simple_vector_ignores_an_oblique_tie<F: Frontend>(frontend: &F) {
     let a = from_rows([[-3.0, -8.0, 2.0], [4.0, 9.0, -2.0], [4.0, 8.0, -1.0]]);
     let known =
         planted(from_rows([[-1.0, 2.0, 1.0], [1.0, -1.0, 0.0], [1.0, 0.0, 2.0]]), &[3.0, 1.0, 1.0]);
@@ -104,15 +101,15 @@ fn a_simple_vector_ignores_an_oblique_tie<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn a_stable_subspace_may_be_defective<F: SchurFrontend>(frontend: &F) {
+fn a_stable_subspace_may_be_defective<F: Frontend>(frontend: &F) {
     // The reflection of a bidiagonal matrix with ones above −2, …, −2, 2.
     let (dtype, n) = (Dtype::F64, 13);
-    let mirror = table(n, |i, j| f64::from(i == j) - 2.0 / n as f64);
+    let reflector = table(n, |i, j| f64::from(i == j) - 2.0 / n as f64);
     let vectors =
         table(n, |i, j| if j == n - 1 { 0.25f64.powi((j - i) as i32) } else { f64::from(i == j) });
     let mut values = vec![-2.0; n];
     values[n - 1] = 2.0;
-    let mut known = planted(mirror * vectors, &values);
+    let mut known = planted(reflector * vectors, &values);
     known.links[..n - 2].fill(true);
     let (g, chosen) = ([weights(n)], [around(-2.0)]);
     let gradients =
@@ -125,6 +122,6 @@ fn a_large_eigenvalue_does_not_tie_the_others<F: Frontend>(frontend: &F) {
     let gradients = frontend.pull_back(dtype, &[a], &[entry(3, (0, 1))], |a| {
         F::eigh(a, Request::EIGH).vectors.unwrap()
     });
-    // The second vector turns towards the first at one over their gap, and two entries share the credit.
+    // The second vector rotates towards the first at one over their gap, and two entries share the credit.
     assert_near(&gradients[0], &hermitian_part(&entry(3, (0, 1))), dtype.tolerance(3), "padded");
 }

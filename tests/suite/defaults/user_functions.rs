@@ -1,19 +1,18 @@
 //! The gradients of functions that the caller supplies.
 
 use eigencube::Failure;
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{Float, Frontend, Outcome, View};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::{diagonal, times};
+use eigencube_testkit::samples::general::from_rows;
 use faer::c64;
 
 use super::{entry, with_gradient};
-use crate::reference::{diagonal, times};
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::frontend::{Float, Frontend, Outcome, View};
-use crate::support::general::from_rows;
-use crate::support::judge::assert_near;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
-    equal_slopes_do_not_make_eigenvalues_close,
+    equal_derivatives_do_not_make_eigenvalues_close,
     a_steep_function_is_followed_between_close_eigenvalues,
     a_function_that_is_not_analytic_has_its_gradient_or_fails,
     a_matrix_that_the_function_fails_adds_nothing_to_its_parameter,
@@ -24,10 +23,10 @@ fn of_difference(difference: f64) -> Dense {
     times(&hermitian_part(&entry(2, (0, 1))), difference)
 }
 
-fn equal_slopes_do_not_make_eigenvalues_close<F: Frontend>(frontend: &F) {
+fn equal_derivatives_do_not_make_eigenvalues_close<F: Frontend>(frontend: &F) {
     let (a, corner) = (diagonal(&[-1.0, 1.0]), entry(2, (0, 1)));
     for dtype in [Dtype::F32, Dtype::F64] {
-        // w³ − w is zero at both eigenvalues, and has a slope of 2 at both.
+        // w³ − w is zero at both eigenvalues, and has a derivative of 2 at both.
         let (result, gradient) = with_gradient(frontend, dtype, [&a, &corner], |a| {
             let f = |w: F::Tensor| F::mul(&w, &F::plus(&F::mul(&w, &w), -1.0));
             let df = |w: F::Tensor| F::plus(&F::mul(&w, &F::add(&w, &F::add(&w, &w))), -1.0);
@@ -60,14 +59,14 @@ fn a_steep_function_is_followed_between_close_eigenvalues<F: Frontend>(frontend:
     assert_near(&gradient, &of_difference(4f64.tanh() / 0.2), 1e-3, "tanh");
 }
 
-fn a_function_that_is_not_analytic_has_its_gradient_or_fails<F: SchurFrontend>(frontend: &F) {
+fn a_function_that_is_not_analytic_has_its_gradient_or_fails<F: Frontend>(frontend: &F) {
     let (a, one) = (from_rows([[0.5]]), from_rows([[1.0]]));
     let (result, gradient) = with_gradient(frontend, Dtype::F64, [&a, &one], |a| {
         F::sampled(a, |z| c64::from(z.re.tanh())).unwrap()
     });
-    let slope = if result.failure.is_some() { 0.0 } else { 1.0 - 0.5f64.tanh().powi(2) };
-    // Only a difference along the real axis could find the slope, so two digits will do.
-    assert_near(&gradient, &from_rows([[slope]]), 1e-2, &format!("{:?}", result.failure));
+    let derivative = if result.failure.is_some() { 0.0 } else { 1.0 - 0.5f64.tanh().powi(2) };
+    // Only a difference along the real axis could find the derivative, so two digits will do.
+    assert_near(&gradient, &from_rows([[derivative]]), 1e-2, &format!("{:?}", result.failure));
 }
 
 fn a_matrix_that_the_function_fails_adds_nothing_to_its_parameter<F: Frontend>(frontend: &F) {

@@ -1,21 +1,19 @@
 //! Small eigenvalues that are not zero, and zeros that rounding has moved.
 
 use eigencube::{Failure, MatrixFn};
+use eigencube_testkit::assertions::{assert_blank, assert_near, assert_refused};
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{Frontend, View};
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::planted::{Planted, with_adjoint};
+use eigencube_testkit::reference::{diagonal, jacobi, times, to_half};
+use eigencube_testkit::samples::general::{from_rows, noise};
+use eigencube_testkit::solver::Mapped;
+use eigencube_testkit::{IS_ON_HARDWARE, on_each_frontend};
 
 use super::{entry, general, hermitian, only, upload, with_gradient};
-use crate::interface::assert_refused;
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::function::Function;
-use crate::reference::planted::{Planted, with_adjoint};
-use crate::reference::{diagonal, jacobi, times, to_half};
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::frontend::{Frontend, View};
-use crate::support::general::{from_rows, noise};
-use crate::support::judge::{assert_blank, assert_near};
-use crate::support::subject::Mapped;
-use crate::support::{IS_ON_HARDWARE, on_each_frontend};
 
 on_each_frontend!(
     a_root_keeps_a_small_eigenvalue,
@@ -34,7 +32,7 @@ on_each_frontend!(
 /// A few hundred roundings of f32, for problems that are well conditioned once they are scaled.
 const SINGLE: f64 = 1e-4;
 
-/// The root of a 2×2 matrix is `(A + √det I) / √(trace + 2√det)`. It is judged in the units of its diagonal.
+/// The root of a 2×2 matrix is `(A + √det I) / √(trace + 2√det)`. It is compared in the units of its diagonal.
 #[track_caller]
 fn assert_is_root(root: &Mapped, a: &Dense, context: &str) {
     let shift = (a[(0, 0)] * a[(1, 1)] - a[(0, 1)] * a[(1, 0)]).re.sqrt();
@@ -42,8 +40,8 @@ fn assert_is_root(root: &Mapped, a: &Dense, context: &str) {
     let expected = times(&(a + diagonal(&[shift; 2])), divisor.recip());
     let (first, second) = (expected[(0, 0)].re.sqrt().recip(), expected[(1, 1)].re.sqrt().recip());
     // The similarity that gives the other two entries the same size.
-    let tilt = if a[(0, 1)] == a[(1, 0)] { 1.0 } else { (a[(1, 0)].re / a[(0, 1)].re).sqrt() };
-    let frame = Frame { rows: vec![first * tilt, second], cols: vec![first / tilt, second] };
+    let balance = if a[(0, 1)] == a[(1, 0)] { 1.0 } else { (a[(1, 0)].re / a[(0, 1)].re).sqrt() };
+    let frame = Frame { rows: vec![first * balance, second], cols: vec![first / balance, second] };
     assert_near(&frame.apply(root.ok()), &frame.apply(&expected), SINGLE, context);
 }
 
@@ -95,7 +93,8 @@ fn a_regularised_covariance_can_be_whitened<F: Frontend>(frontend: &F) {
     let covariance = times(&hermitian_part(&(&x * x.adjoint())), 1.0 / 32.0);
     let a = dtype.round(&(covariance + diagonal(&[1e-5; 64])));
     let (values, vectors) = jacobi::decompose(&a);
-    let expected = Planted::real(with_adjoint(vectors), &values).image(Function::InverseSqrt);
+    let expected =
+        Planted::real(with_adjoint(vectors), &values).function_value(Function::InverseSqrt);
     // One rounding of the largest eigenvalue, relative to the smallest: about 7%.
     let tolerance = dtype.epsilon() * values.into_iter().fold(0.0, f64::max) / 1e-5;
     assert_near(
@@ -106,7 +105,7 @@ fn a_regularised_covariance_can_be_whitened<F: Frontend>(frontend: &F) {
     );
 }
 
-fn a_stiff_lyapunov_equation_is_solved<F: SchurFrontend>(frontend: &F) {
+fn a_stiff_lyapunov_equation_is_solved<F: Frontend>(frontend: &F) {
     let [a, q] = [[-1.0, -1e-7], [-1.0, -1.0]].map(|w| upload(frontend, Dtype::F32, &diagonal(&w)));
     let x = only(&F::sylvester(&a, None, &q).unwrap());
     assert_near(

@@ -1,22 +1,19 @@
 //! What every way of computing `eigh` must do, written once and run on each.
 
 use eigencube::{Failure, Uplo};
+use eigencube_testkit::assertions::{assert_decomposes, assert_failed, assert_values};
+use eigencube_testkit::cases::Case;
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::{Frontend, Request};
+use eigencube_testkit::layout::Layout;
+use eigencube_testkit::samples::hermitian::Kind;
+use eigencube_testkit::solver::eigh::{Call, EighSolver, Solved, Through};
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, Side, c64};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
-use crate::support::cases::{
-    Case, {self},
-};
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::frontend::{Frontend, Request};
-use crate::support::judge::{assert_decomposes, assert_failed, assert_values, completed};
-use crate::support::layout::Layout;
-use crate::support::on_each_frontend;
-use crate::support::samples::Kind;
-use crate::support::subject::{Call, Solved, Subject, Through};
-
-/// Hands the list of tests to `$on`, after the tokens that it needs first.
+/// Passes the list of tests to `$on`, after the tokens that it needs first.
 macro_rules! with_every_test {
     ($on:ident!($($first:tt)*)) => {
         $on!($($first)*
@@ -26,7 +23,7 @@ macro_rules! with_every_test {
             accurate_on_arbitrary_batches,
             accurate_in_a_batch_above_65535,
             accurate_where_squares_underflow,
-            accurate_where_a_null_space_hides_a_tiny_line,
+            accurate_where_a_null_space_hides_a_tiny_row,
             reads_one_triangle,
             non_finite_matrices_fail_alone,
             extreme_scales_work_until_the_values_overflow,
@@ -63,12 +60,13 @@ mod views {
 
 #[cfg(feature = "burn-gpu")]
 mod tiers {
+    use eigencube_testkit::on_one;
+
     use super::*;
-    use crate::support::on_one;
 
     macro_rules! forced {
         ($how:ident($tier:ident)) => {
-            crate::support::gpu::Forced::$how(eigencube_kernels::decomp::eigh::Tier::$tier)
+            eigencube_testkit::gpu::ForcedEigh::$how(eigencube_kernels::decomp::eigh::Tier::$tier)
         };
     }
 
@@ -87,12 +85,13 @@ mod tiers {
 /// Software Vulkan would take hours over these.
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
 mod large {
+    use eigencube_testkit::on_each_gpu;
+
     use super::*;
-    use crate::support::on_each_gpu;
 
     on_each_gpu!(large_orders_are_accurate);
 
-    fn large_orders_are_accurate(subject: &dyn Subject) {
+    fn large_orders_are_accurate(solver: &dyn EighSolver) {
         use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};
         let plans: [(_, _, &[Kind]); 4] = [
             (Dtype::F32, 1025, &Kind::ALL),
@@ -102,8 +101,8 @@ mod large {
         ];
         for (dtype, n, kinds) in plans {
             let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
-            let values_alone = subject.solve(Call::eigvalsh(dtype), &batch);
-            for (index, solved) in subject.solve(Call::eigh(dtype), &batch).iter().enumerate() {
+            let values_alone = solver.solve(Call::eigvalsh(dtype), &batch);
+            for (index, solved) in solver.solve(Call::eigh(dtype), &batch).iter().enumerate() {
                 let context = format!("{dtype:?}, order {n}, {:?}", kinds[index]);
                 assert_decomposes(&batch[index], solved, dtype, &context);
                 assert_values(&values_alone[index], &solved.values, dtype.tolerance(n), &context);
@@ -112,16 +111,16 @@ mod large {
     }
 }
 
-/// For each dtype a tiny order, and the largest of a few that the subject takes.
-fn shapes(subject: &dyn Subject) -> impl Iterator<Item = (Dtype, usize)> {
+/// For each dtype a tiny order, and the largest of a few that the solver takes.
+fn shapes(solver: &dyn EighSolver) -> impl Iterator<Item = (Dtype, usize)> {
     Dtype::ALL.into_iter().flat_map(|dtype| {
-        let larger = [37, 21, 13, 4].into_iter().find(|&n| subject.fits(dtype, n)).unwrap();
+        let larger = [37, 21, 13, 4].into_iter().find(|&n| solver.fits(dtype, n)).unwrap();
         [(dtype, 3), (dtype, larger)]
     })
 }
 
-fn assert_decomposes_all(subject: &dyn Subject, dtype: Dtype, batch: &[Dense], context: &str) {
-    let solved = subject.solve(Call::eigh(dtype), batch);
+fn assert_decomposes_all(solver: &dyn EighSolver, dtype: Dtype, batch: &[Dense], context: &str) {
+    let solved = solver.solve(Call::eigh(dtype), batch);
     assert_eq!(solved.len(), batch.len());
     for (index, (a, solved)) in batch.iter().zip(&solved).enumerate() {
         assert_decomposes(
@@ -133,16 +132,16 @@ fn assert_decomposes_all(subject: &dyn Subject, dtype: Dtype, batch: &[Dense], c
     }
 }
 
-fn hard_cases(subject: &dyn Subject) {
+fn hard_cases(solver: &dyn EighSolver) {
     let mut cases = cases::of_op("eigh");
-    cases.retain(|case| subject.fits(case.dtype, case.matrix().nrows()));
-    assert!(cases.len() >= 5, "too few cases fit {subject:?}");
+    cases.retain(|case| solver.fits(case.dtype, case.matrix().nrows()));
+    assert!(cases.len() >= 5, "too few cases fit {solver:?}");
     for case in cases {
         let a = case.matrix();
         let batch = [map(&a, |_| f64::NAN.into()), a];
         for with_vectors in [true, false] {
             let call = Call { dtype: case.dtype, uplo: case.uplo(), with_vectors };
-            let [neighbour, solved] = &subject.solve(call, &batch)[..] else {
+            let [neighbour, solved] = &solver.solve(call, &batch)[..] else {
                 panic!("two results are due")
             };
             assert_failed(neighbour, Failure::NonFinite, case.dtype, &case.name);
@@ -163,18 +162,18 @@ fn assert_meets(case: &Case, solved: &Solved) {
         &case.name,
     );
     if solved.vectors.is_some() {
-        assert_decomposes(&completed(&case.matrix(), case.uplo()), solved, case.dtype, &case.name);
+        assert_decomposes(&case.hermitian_matrix(), solved, case.dtype, &case.name);
     }
 }
 
-fn accurate_on_both_sides_of_each_threshold(subject: &dyn Subject) {
+fn accurate_on_both_sides_of_each_threshold(solver: &dyn EighSolver) {
     for dtype in Dtype::ALL {
-        for n in subject.orders(dtype) {
-            assert_decomposes_all(subject, dtype, &[Kind::Random.sample(dtype, n, 0)], "alone");
+        for n in solver.orders(dtype) {
+            assert_decomposes_all(solver, dtype, &[Kind::Random.sample(dtype, n, 0)], "alone");
             for kinds in Kind::ALL.chunks(3) {
                 let batch: Vec<_> =
                     kinds.iter().map(|kind| kind.sample(dtype, n, n as u64)).collect();
-                assert_decomposes_all(subject, dtype, &batch, &format!("{kinds:?}"));
+                assert_decomposes_all(solver, dtype, &batch, &format!("{kinds:?}"));
             }
         }
     }
@@ -182,10 +181,10 @@ fn accurate_on_both_sides_of_each_threshold(subject: &dyn Subject) {
 
 /// A covariance of low rank with one feature that is nearly constant, whose variance is far under the rounding errors
 /// of the zero eigenvalues.
-fn accurate_where_a_null_space_hides_a_tiny_line(subject: &dyn Subject) {
+fn accurate_where_a_null_space_hides_a_tiny_row(solver: &dyn EighSolver) {
     let (dtype, tiny) = (Dtype::F32, 2f64.powi(-40));
-    let largest = if crate::support::IS_ON_HARDWARE { 200 } else { 65 };
-    let n = [largest, 13, 3].into_iter().find(|&n| subject.fits(dtype, n)).unwrap();
+    let largest = if eigencube_testkit::IS_ON_HARDWARE { 200 } else { 65 };
+    let n = [largest, 13, 3].into_iter().find(|&n| solver.fits(dtype, n)).unwrap();
     let batch = [0, 1, 2, 3].map(|seed| -> Dense {
         let low_rank = Kind::RankDeficient.sample(dtype, n - 1, seed);
         Mat::from_fn(n, n, |i, j| match i.max(j) < n - 1 {
@@ -193,14 +192,14 @@ fn accurate_where_a_null_space_hides_a_tiny_line(subject: &dyn Subject) {
             false => (tiny * f64::from(i == j)).into(),
         })
     });
-    assert_decomposes_all(subject, dtype, &batch, "a tiny line");
+    assert_decomposes_all(solver, dtype, &batch, "a tiny row");
 }
 
-fn values_alone_match_the_reference(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn values_alone_match_the_reference(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 1));
         for ((kind, a), solved) in
-            Kind::ALL.iter().zip(&batch).zip(subject.solve(Call::eigvalsh(dtype), &batch))
+            Kind::ALL.iter().zip(&batch).zip(solver.solve(Call::eigvalsh(dtype), &batch))
         {
             let expected = a.self_adjoint_eigenvalues(Side::Lower).unwrap();
             assert_values(
@@ -213,7 +212,7 @@ fn values_alone_match_the_reference(subject: &dyn Subject) {
     }
 }
 
-fn accurate_on_arbitrary_batches(subject: &dyn Subject) {
+fn accurate_on_arbitrary_batches(solver: &dyn EighSolver) {
     let config = Config {
         cases: 24,
         rng_seed: RngSeed::Fixed(7),
@@ -221,18 +220,18 @@ fn accurate_on_arbitrary_batches(subject: &dyn Subject) {
         ..Config::default()
     };
     let shape = prop::sample::select(&Dtype::ALL).prop_flat_map(|dtype| {
-        let largest = (1..=48).take_while(|&n| subject.fits(dtype, n)).last().unwrap();
+        let largest = (1..=48).take_while(|&n| solver.fits(dtype, n)).last().unwrap();
         (Just(dtype), 1..=largest)
     });
     let matrix = (prop::sample::select(&Kind::ALL), any::<u64>(), -40..40i32);
-    let verdict = TestRunner::new(config).run(
+    let result = TestRunner::new(config).run(
         &(shape, prop::collection::vec(matrix, 1..6)),
         |((dtype, n), batch)| {
             let sample = |&(kind, seed, exponent): &(Kind, u64, i32)| {
                 dtype.round(&map(&kind.sample(dtype, n, seed), |x| x * 2f64.powi(exponent)))
             };
             assert_decomposes_all(
-                subject,
+                solver,
                 dtype,
                 &batch.iter().map(sample).collect::<Vec<_>>(),
                 "arbitrary",
@@ -240,18 +239,18 @@ fn accurate_on_arbitrary_batches(subject: &dyn Subject) {
             Ok(())
         },
     );
-    verdict.unwrap();
+    result.unwrap();
 }
 
 /// Vulkan and CUDA's second and third axes launch at most 65535 cubes.
-fn accurate_in_a_batch_above_65535(subject: &dyn Subject) {
+fn accurate_in_a_batch_above_65535(solver: &dyn EighSolver) {
     // A period that divides no cube size, so that a misplaced result cannot match.
     const PERIOD: usize = 37;
     let (dtype, n) = (Dtype::F32, 3);
     let distinct: Vec<_> =
         (0..PERIOD).map(|i| Kind::ALL[i % 5].sample(dtype, n, i as u64)).collect();
     let batch: Vec<_> = distinct.iter().cycle().take(65_601).cloned().collect();
-    let solved = subject.solve(Call::eigh(dtype), &batch);
+    let solved = solver.solve(Call::eigh(dtype), &batch);
     assert_eq!(solved.len(), batch.len());
     for (a, solved) in distinct.iter().zip(&solved) {
         assert_decomposes(a, solved, dtype, "first period");
@@ -261,8 +260,8 @@ fn accurate_in_a_batch_above_65535(subject: &dyn Subject) {
     }
 }
 
-fn accurate_where_squares_underflow(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn accurate_where_squares_underflow(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let root_of_underflow = dtype.largest().sqrt().recip();
         let band = |diagonal: &dyn Fn(usize) -> f64, off: &dyn Fn(usize) -> f64| {
             Mat::from_fn(n, n, |i, j| match i.abs_diff(j) {
@@ -287,12 +286,12 @@ fn accurate_where_squares_underflow(subject: &dyn Subject) {
             }));
         }
         let batch: Vec<_> = batch.iter().map(|a| dtype.round(a)).collect();
-        assert_decomposes_all(subject, dtype, &batch, "underflow");
+        assert_decomposes_all(solver, dtype, &batch, "underflow");
     }
 }
 
-fn reads_one_triangle(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn reads_one_triangle(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let a = Kind::Random.sample(dtype, n, 2);
         for uplo in [Uplo::Lower, Uplo::Upper] {
             let stored = Mat::from_fn(n, n, |i, j| match (i > j, uplo) {
@@ -300,15 +299,15 @@ fn reads_one_triangle(subject: &dyn Subject) {
                 (true, Uplo::Lower) | (false, Uplo::Upper) => a[(i, j)],
                 _ => c64::new(f64::NAN, f64::INFINITY),
             });
-            let solved = subject.solve(Call { uplo, ..Call::eigh(dtype) }, &[stored]);
+            let solved = solver.solve(Call { uplo, ..Call::eigh(dtype) }, &[stored]);
             assert_decomposes(&a, &solved[0], dtype, &format!("{dtype:?}, order {n}, {uplo:?}"));
         }
     }
 }
 
 /// Comparing bits across two calls also shows that results are deterministic.
-fn non_finite_matrices_fail_alone(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn non_finite_matrices_fail_alone(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let clean: Vec<_> = (0..7).map(|seed| Kind::Random.sample(dtype, n, seed)).collect();
         let mut spoiled = clean.clone();
         spoiled[1][(n - 1, 0)] = f64::NAN.into();
@@ -316,8 +315,8 @@ fn non_finite_matrices_fail_alone(subject: &dyn Subject) {
         spoiled[5][(2, 1)] =
             if dtype.is_complex() { c64::new(0.0, f64::INFINITY) } else { f64::INFINITY.into() };
         for call in [Call::eigh(dtype), Call::eigvalsh(dtype)] {
-            let expected = subject.solve(call, &clean);
-            for (index, solved) in subject.solve(call, &spoiled).iter().enumerate() {
+            let expected = solver.solve(call, &clean);
+            for (index, solved) in solver.solve(call, &spoiled).iter().enumerate() {
                 let context = format!("{call:?}, order {n}, matrix {index}");
                 if index % 2 == 1 {
                     assert_failed(solved, Failure::NonFinite, dtype, &context);
@@ -329,19 +328,19 @@ fn non_finite_matrices_fail_alone(subject: &dyn Subject) {
     }
 }
 
-fn extreme_scales_work_until_the_values_overflow(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn extreme_scales_work_until_the_values_overflow(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let a = Kind::Random.sample(dtype, n, 3);
         // Any smaller, and devices that flush subnormals would lose digits of the input.
         let tiny = 4.0 / dtype.largest() / dtype.epsilon();
         let huge = dtype.largest() / (4 * n) as f64;
         let batch = [tiny, huge].map(|scale| dtype.round(&map(&a, |x| x * scale)));
-        assert_decomposes_all(subject, dtype, &batch, "extreme scale");
+        assert_decomposes_all(solver, dtype, &batch, "extreme scale");
 
         let overflowing = [Mat::full(n, n, c64::from(dtype.largest() / 2.0))];
         for call in [Call::eigh(dtype), Call::eigvalsh(dtype)] {
             assert_failed(
-                &subject.solve(call, &overflowing)[0],
+                &solver.solve(call, &overflowing)[0],
                 Failure::NonFinite,
                 dtype,
                 "overflow",

@@ -1,27 +1,25 @@
 //! `eigh_generalized`.
 
 use eigencube::{Failure, Uplo};
+use eigencube_testkit::assertions::{
+    assert_failed, assert_near, assert_oriented, assert_pulls_back, assert_refused, assert_values,
+};
+use eigencube_testkit::dense::{Dense, Dtype, entries, hermitian_part, map, scale_columns};
+use eigencube_testkit::frontend::{Float, Frontend, Operand, Outputs};
+use eigencube_testkit::layout::Layout;
+use eigencube_testkit::samples::general::{from_rows, noise, shapes};
+use eigencube_testkit::samples::hermitian::{Kind, with_spectrum};
+use eigencube_testkit::solver::eigh::Solved;
+use eigencube_testkit::{IS_ON_HARDWARE, on_each_frontend};
 use faer::linalg::solvers::DenseSolveCore;
 use faer::{Mat, c64};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
-use crate::interface::assert_refused;
-use crate::support::dense::{Dense, Dtype, entries, hermitian_part, map, scale_columns};
-use crate::support::frontend::{Float, Frontend, Operand, Outputs};
-use crate::support::general::{from_rows, noise, shapes};
-use crate::support::judge::{
-    assert_failed, assert_near, assert_oriented, assert_pulls_back, assert_values,
-};
-use crate::support::layout::Layout;
-use crate::support::samples::{Kind, with_spectrum};
-use crate::support::subject::Solved;
-use crate::support::{IS_ON_HARDWARE, on_each_frontend};
-
 on_each_frontend!(
     pairs_satisfy_their_equations,
     values_match_scipy,
-    the_units_of_each_line_change_no_value,
+    the_units_of_each_index_change_no_value,
     both_matrices_have_their_gradients,
     ties_leave_the_gradient_of_a_trace_exact,
     failures_stay_in_their_pair,
@@ -50,8 +48,8 @@ fn pairs_satisfy_their_equations<F: Frontend>(frontend: &F) {
     let orders = [3, 20, 1, 70, 340];
     let shapes =
         shapes(frontend.is_gpu(), &orders[..4 + usize::from(IS_ON_HARDWARE && frontend.is_gpu())]);
-    for (turn, (dtype, n)) in shapes.into_iter().enumerate() {
-        let (uplo, layout) = ([Uplo::Upper, Uplo::Lower][turn % 2], Layout::ALL[turn / 2 % 4]);
+    for (round, (dtype, n)) in shapes.into_iter().enumerate() {
+        let (uplo, layout) = ([Uplo::Upper, Uplo::Lower][round % 2], Layout::ALL[round / 2 % 4]);
         let a = [Kind::Random, Kind::Clustered, Kind::RankDeficient, Kind::Zero]
             .map(|kind| kind.sample(dtype, n, 1));
         let b = [metric(dtype, n, 2)];
@@ -89,7 +87,7 @@ fn values_match_scipy<F: Frontend>(frontend: &F) {
 }
 
 /// Such a `B` has a condition number of 1e36, and is no closer to singular for that.
-fn the_units_of_each_line_change_no_value<F: Frontend>(frontend: &F) {
+fn the_units_of_each_index_change_no_value<F: Frontend>(frontend: &F) {
     let (dtype, n) = (Dtype::F32, 3);
     let given = [Kind::Random.sample(dtype, n, 0), metric(dtype, n, 1)];
     let scaled = given.each_ref().map(|m| in_units(m, |i| 2f64.powi([0, -30, 30][i])));
@@ -106,7 +104,7 @@ fn both_matrices_have_their_gradients<F: Frontend>(frontend: &F) {
             let result = |x: &Operand<F::Tensor>| {
                 let mut operands =
                     given.each_ref().map(|m| frontend.upload(&[m.clone(), m + m], dtype));
-                let mirrored = |part: &F::Tensor, sign| {
+                let plus_transpose = |part: &F::Tensor, sign| {
                     F::add(
                         part,
                         &F::mul(
@@ -116,8 +114,8 @@ fn both_matrices_have_their_gradients<F: Frontend>(frontend: &F) {
                     )
                 };
                 operands[varied] = Operand {
-                    re: mirrored(&x.re, 1.0),
-                    im: x.im.as_ref().map(|im| mirrored(im, -1.0)),
+                    re: plus_transpose(&x.re, 1.0),
+                    im: x.im.as_ref().map(|im| plus_transpose(im, -1.0)),
                 };
                 let Outputs { values, vectors, .. } =
                     F::eigh_generalized(&operands[0], &operands[1], uplo).unwrap();

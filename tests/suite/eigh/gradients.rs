@@ -1,15 +1,15 @@
 //! Gradients against finite differences and closed forms.
 
 use eigencube::Uplo;
+use eigencube_testkit::assertions::assert_close;
+use eigencube_testkit::dense::{Dense, Dtype, entries, gaussian, hermitian_part, map};
+use eigencube_testkit::frontend::{Float, Frontend, Operand, Request};
+use eigencube_testkit::layout::Layout;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::hermitian::{Kind, with_spectrum};
 use faer::Mat;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::support::dense::{Dense, Dtype, entries, gaussian, hermitian_part, map};
-use crate::support::frontend::{Float, Frontend, Operand, Request};
-use crate::support::layout::Layout;
-use crate::support::on_each_frontend;
-use crate::support::samples::{Kind, with_spectrum};
 
 on_each_frontend!(
     match_finite_differences,
@@ -78,19 +78,6 @@ fn many_separated(dtype: Dtype, count: usize, n: usize) -> Vec<Dense> {
     let rng = &mut StdRng::seed_from_u64(n as u64);
     let spectrum: Vec<_> = (0..n).map(|i| i as f64 - 0.4 * n as f64).collect();
     (0..count).map(|_| dtype.round(&with_spectrum(rng, dtype, &spectrum))).collect()
-}
-
-#[track_caller]
-pub fn assert_close(actual: &[Dense], expected: &[Dense], tolerance: f64, context: &str) {
-    assert_eq!(actual.len(), expected.len());
-    for (actual, expected) in actual.iter().zip(expected) {
-        let error = (actual - expected).norm_l2();
-        assert!(
-            error <= tolerance * expected.norm_l2(),
-            "{context}: error {error:e} in {:e}",
-            expected.norm_l2()
-        );
-    }
 }
 
 fn match_finite_differences<F: Frontend>(frontend: &F) {
@@ -226,7 +213,7 @@ fn tie_tolerance_decides_what_is_a_tie<F: Frontend>(frontend: &F) {
             .re;
         F::gradient(&[F::narrow(&F::narrow(&vectors, 1, 0, 1), 2, 1, 1)], &a)[0][(0, 1)].re
     };
-    // V₀₁ = a₀₁/gap, shared between the two mirror entries.
+    // V₀₁ = a₀₁/gap, shared between the entry and its transpose.
     approx::assert_relative_eq!(coupling_gradient(0.1), 4.0, max_relative = 1e-6);
     assert_eq!(coupling_gradient(0.12), 0.0);
 }

@@ -2,18 +2,16 @@
 
 use eigencube_kernels::Limits;
 use eigencube_kernels::decomp::eigh::{Plan, Tier};
-
-use crate::support::dense::Dtype;
-use crate::support::gpu::{
-    Forced, {self},
-};
-use crate::support::judge::assert_decomposes;
-use crate::support::samples::Kind;
-use crate::support::subject::{Call, Solved, Subject};
+use eigencube_testkit::assertions::assert_decomposes;
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::gpu;
+use eigencube_testkit::gpu::ForcedEigh;
+use eigencube_testkit::samples::hermitian::Kind;
+use eigencube_testkit::solver::eigh::{Call, EighSolver, Solved};
 
 fn solve_each(limits: Limits, dtype: Dtype, n: usize, kinds: &[Kind]) -> Vec<Solved> {
     let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
-    let solved = Forced { tier: Tier::MultiBlock, limits }.solve(Call::eigh(dtype), &batch);
+    let solved = ForcedEigh { tier: Tier::MultiBlock, limits }.solve(Call::eigh(dtype), &batch);
     for ((a, solved), kind) in batch.iter().zip(&solved).zip(kinds) {
         assert_decomposes(a, solved, dtype, &format!("{dtype:?}, order {n}, {kind:?}"));
     }
@@ -64,7 +62,7 @@ fn a_few_matrices_are_streamed_down_to_registers() {
 
 /// Software Vulkan does not run many cubes at once, so only this reaches the loop over columns there.
 #[test]
-fn a_lone_cube_is_dealt_every_row() {
+fn a_lone_cube_holds_every_row() {
     let limits = Limits { multiprocessors: Kind::ALL.len(), spins: 50, ..gpu::limits() };
     solve_each(limits, Dtype::F64, 15, &Kind::ALL);
 }
@@ -76,12 +74,12 @@ fn cubes_that_give_up_waiting_recover_the_same_bits() {
         (Dtype::C64, 70, &Kind::ALL[..3]),
         (Dtype::F64, 45, &Kind::ALL),
     ] {
-        let patient = Limits {
+        let many_spins = Limits {
             multiprocessors: 12 * kinds.len(),
             spins: gpu::limits().spins.max(50),
             ..gpu::limits()
         };
-        let hasty = Limits { spins: 1, ..patient };
-        assert_eq!(solve_each(patient, dtype, n, kinds), solve_each(hasty, dtype, n, kinds));
+        let one_spin = Limits { spins: 1, ..many_spins };
+        assert_eq!(solve_each(many_spins, dtype, n, kinds), solve_each(one_spin, dtype, n, kinds));
     }
 }

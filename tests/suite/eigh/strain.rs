@@ -6,22 +6,20 @@ use std::process::{Command, Stdio};
 use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::eigh::Tier;
 use eigencube_kernels::dense::gemm;
+use eigencube_testkit::assertions::assert_decomposes;
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, scale_columns};
+use eigencube_testkit::gpu;
+use eigencube_testkit::gpu::ForcedEigh;
+use eigencube_testkit::samples::hermitian::Kind;
+use eigencube_testkit::solver::eigh::{Call, EighSolver, Solved};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::support::dense::{Dense, Dtype, gaussian, scale_columns};
-use crate::support::gpu::{
-    Forced, {self},
-};
-use crate::support::judge::assert_decomposes;
-use crate::support::samples::Kind;
-use crate::support::subject::{Call, Solved, Subject};
 
 /// A call that wants every multiprocessor, with the result that it gives on an idle device.
 fn greedy_call() -> (impl Fn() -> Vec<Solved> + Sync, Vec<Solved>) {
     let a = Kind::Clustered.sample(Dtype::F32, 700, 0);
     let batch = [a.clone()];
-    let solve = move || Forced::new(Tier::MultiBlock).solve(Call::eigh(Dtype::F32), &batch);
+    let solve = move || ForcedEigh::new(Tier::MultiBlock).solve(Call::eigh(Dtype::F32), &batch);
     let alone = solve();
     assert_decomposes(&a, &alone[0], Dtype::F32, "alone");
     (solve, alone)
@@ -40,35 +38,33 @@ fn threads_that_compete_for_the_device_agree() {
 /// The other process is this test again.
 #[test]
 fn another_process_that_fills_the_device_changes_no_bit() {
-    const ROLE: &str = "EIGENCUBE_RIVAL";
-    const READY: &str = "the rival is busy";
+    const ROLE: &str = "EIGENCUBE_TEST_IS_CHILD";
+    const READY: &str = "the child is busy";
     if std::env::var_os(ROLE).is_some() {
         return multiply_until_input_ends(READY);
     }
     let (solve, alone) = greedy_call();
-    let mut rival = Command::new(std::env::current_exe().unwrap())
+    let mut child = Command::new(std::env::current_exe().unwrap())
         .args(["--nocapture", "another_process_that_fills_the_device"])
         .env(ROLE, "")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut lines = BufReader::new(rival.stdout.take().unwrap()).lines();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
     assert!(lines.any(|line| line.unwrap().ends_with(READY)));
 
     (0..30).for_each(|_| assert_eq!(solve(), alone));
-    assert!(rival.try_wait().unwrap().is_none(), "the rival stopped early");
-    assert!(rival.wait().unwrap().success());
+    assert!(child.try_wait().unwrap().is_none(), "the child stopped early");
+    assert!(child.wait().unwrap().success());
 }
 
 fn multiply_until_input_ends(ready: &str) {
     let n = 2048;
     let a = gpu::upload(&[Dense::identity(n, n)], Dtype::F32);
-    let dtype = gpu::kernel_dtype(Dtype::F32);
-    let shape = gemm::Shape { count: 1, rows: n, cols: n, depth: n, dtype };
     let device = Gpu::new(gpu::client());
     let burst = || {
-        (0..100).for_each(|_| drop(gemm::product(&device, shape, &a, &a)));
+        (0..100).for_each(|_| drop(gemm::product(&device, &a, &a)));
         cubecl::future::block_on(gpu::client().sync()).unwrap();
     };
     burst();
@@ -84,7 +80,7 @@ fn multiply_until_input_ends(ready: &str) {
 fn the_largest_order_takes_four_matrices_of_workspace() {
     let (dtype, n) = (Dtype::F32, eigencube::MAX_ORDER);
     let batch = [Kind::Random.sample(dtype, n, 0)];
-    let (solved, peak) = Forced::new(Tier::MultiBlock).measure(Call::eigh(dtype), &batch);
+    let (solved, peak) = ForcedEigh::new(Tier::MultiBlock).measure(Call::eigh(dtype), &batch);
     let workspace = peak as f64 / (n * n * size_of::<f32>()) as f64 - 1.0;
 
     // For a Gaussian column x, ‖E x‖ estimates ‖E‖ at the cost of n².

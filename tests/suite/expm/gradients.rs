@@ -1,18 +1,19 @@
 //! The gradient of `expm` against the doubled matrix, closed forms and finite differences.
 
 use eigencube::MatrixFn;
+use eigencube_testkit::assertions::{assert_matches_differences, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::{Frontend, Operand};
+use eigencube_testkit::layout::Layout;
+use eigencube_testkit::reference::exponential::{series, series_derivative};
+use eigencube_testkit::solver::Mapped;
+use eigencube_testkit::solver::expm::ExpmSolver;
+use eigencube_testkit::{on_each_expm_solver, on_each_frontend};
 use faer::Mat;
 
-use super::{in_other_units, on_each_exponentiator, random, shapes, thresholds};
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::exponential::{Exponentiator, series, series_derivative};
-use crate::support::frontend::{Frontend, Operand};
-use crate::support::judge::{assert_matches_differences, assert_near};
-use crate::support::layout::Layout;
-use crate::support::on_each_frontend;
-use crate::support::subject::Mapped;
+use super::{in_other_units, random, shapes, thresholds};
 
-on_each_exponentiator!(
+on_each_expm_solver!(
     matches_the_doubled_matrix_at_each_threshold,
     exact_at_zero_and_at_the_identity,
     the_size_of_the_cotangent_does_not_matter,
@@ -25,12 +26,12 @@ fn expected(a: &Dense, cotangent: &Dense) -> Dense {
     series_derivative(&a.adjoint().to_owned(), cotangent)
 }
 
-fn matches_the_doubled_matrix_at_each_threshold(subject: &dyn Exponentiator) {
-    for (dtype, n) in thresholds(subject, 2) {
+fn matches_the_doubled_matrix_at_each_threshold(solver: &dyn ExpmSolver) {
+    for (dtype, n) in thresholds(solver, 2) {
         let radii = [5.0, 0.2];
         let batch = radii.map(|radius| random(dtype, n, radius, n as u64));
         let cotangents = [1, 2].map(|seed| random(dtype, n, 1.0, 100 + seed));
-        for (k, grad) in subject.gradient(dtype, &batch, &cotangents).iter().enumerate() {
+        for (k, grad) in solver.gradient(dtype, &batch, &cotangents).iter().enumerate() {
             let tolerance = dtype.tolerance(n) * radii[k].max(1.0);
             let context = format!("{dtype:?}, order {n}, radius {}", radii[k]);
             assert_near(grad, &expected(&batch[k], &cotangents[k]), tolerance, &context);
@@ -38,11 +39,11 @@ fn matches_the_doubled_matrix_at_each_threshold(subject: &dyn Exponentiator) {
     }
 }
 
-fn exact_at_zero_and_at_the_identity(subject: &dyn Exponentiator) {
+fn exact_at_zero_and_at_the_identity(solver: &dyn ExpmSolver) {
     for (dtype, n) in shapes() {
         let g = random(dtype, n, 1.0, 0);
         let batch = [Mat::zeros(n, n), Mat::identity(n, n)];
-        let grads = subject.gradient(dtype, &batch, &[g.clone(), g.clone()]);
+        let grads = solver.gradient(dtype, &batch, &[g.clone(), g.clone()]);
         for (grad, factor) in grads.iter().zip([1.0, 1f64.exp()]) {
             let context = format!("{dtype:?}, order {n}");
             assert_near(grad, &map(&g, |x| x * factor), 4.0 * dtype.epsilon(), &context);
@@ -50,7 +51,7 @@ fn exact_at_zero_and_at_the_identity(subject: &dyn Exponentiator) {
     }
 }
 
-fn the_size_of_the_cotangent_does_not_matter(subject: &dyn Exponentiator) {
+fn the_size_of_the_cotangent_does_not_matter(solver: &dyn ExpmSolver) {
     for (dtype, n) in shapes() {
         // A cotangent near either end of the normal range, against an exponential towards the other.
         let octaves = dtype.largest().log2().floor() - 20.0;
@@ -60,7 +61,7 @@ fn the_size_of_the_cotangent_does_not_matter(subject: &dyn Exponentiator) {
             let a = dtype.round(&(random(dtype, n, 1.0, 1) + map(&identity, |x| x * shift)));
             let centred = &a - map(&identity, |x| x * shift);
             let g = random(dtype, n, 1.0, 2);
-            let grad = subject.gradient(dtype, &[a], &[map(&g, |x| x * scale)]).remove(0);
+            let grad = solver.gradient(dtype, &[a], &[map(&g, |x| x * scale)]).remove(0);
             assert_near(
                 &map(&grad, |x| x / scale / shift.exp()),
                 &expected(&centred, &g),
@@ -71,14 +72,14 @@ fn the_size_of_the_cotangent_does_not_matter(subject: &dyn Exponentiator) {
     }
 }
 
-fn units_do_not_matter(subject: &dyn Exponentiator) {
+fn units_do_not_matter(solver: &dyn ExpmSolver) {
     for (dtype, n) in shapes() {
         let reach = if dtype.is_double() { 200 } else { 24 };
         let exponent = |i: usize| [reach, -reach, 0, reach / 3][i % 4];
         let (a, g) = (random(dtype, n, 1.0, 3), random(dtype, n, 1.0, 4));
-        let (tilted_a, tilted_g) =
+        let (scaled_a, scaled_g) =
             (in_other_units(&a, exponent), in_other_units(&g, |i| -exponent(i)));
-        let grad = subject.gradient(dtype, &[tilted_a], &[tilted_g]).remove(0);
+        let grad = solver.gradient(dtype, &[scaled_a], &[scaled_g]).remove(0);
         let context = format!("{dtype:?}, order {n}");
         assert_near(
             &in_other_units(&grad, exponent),
@@ -90,7 +91,7 @@ fn units_do_not_matter(subject: &dyn Exponentiator) {
 }
 
 /// For `A = aI + N` with `N² = 0`, the derivative along `G` is `eᵃ·(G + (NG + GN)/2 + NGN/6)`.
-fn balancing_does_not_push_the_cotangent_out_of_range(subject: &dyn Exponentiator) {
+fn balancing_does_not_push_the_cotangent_out_of_range(solver: &dyn ExpmSolver) {
     for (dtype, n) in [(Dtype::F32, 3), (Dtype::C64, 13)] {
         // The rate, log₂ of the coupling, and log₂ of the cotangent's corner along it and against it.
         for (rate, coupling, along, against) in [
@@ -112,7 +113,7 @@ fn balancing_does_not_push_the_cotangent_out_of_range(subject: &dyn Exponentiato
                 + map(&(&nilpotent * &g + &g * &nilpotent), |x| x / 2.0)
                 + map(&(&nilpotent * &g * &nilpotent), |x| x / 6.0);
             assert_near(
-                &subject.gradient(dtype, &[a], &[g])[0],
+                &solver.gradient(dtype, &[a], &[g])[0],
                 &map(&sum, |x| x * f64::exp(rate)),
                 (50.0 - 5.0 * rate) * dtype.epsilon(),
                 &format!("{dtype:?}, rate {rate}"),
@@ -121,16 +122,16 @@ fn balancing_does_not_push_the_cotangent_out_of_range(subject: &dyn Exponentiato
     }
 }
 
-fn failed_matrices_get_exactly_zero(subject: &dyn Exponentiator) {
+fn failed_matrices_get_exactly_zero(solver: &dyn ExpmSolver) {
     for (dtype, n) in shapes() {
         let clean = [0, 1, 2].map(|seed| random(dtype, n, 1.0, seed));
         let (mut spoiled, mut cotangents) = (clean.clone(), clean.clone());
         spoiled[0][(1, 0)] = f64::NAN.into();
         spoiled[2][(1, 1)] = 1e4.into();
         cotangents[2] = map(&clean[2], |_| f64::NAN.into());
-        let kept = subject.gradient(dtype, &clean, &clean).remove(1);
+        let kept = solver.gradient(dtype, &clean, &clean).remove(1);
         assert_eq!(
-            subject.gradient(dtype, &spoiled, &cotangents),
+            solver.gradient(dtype, &spoiled, &cotangents),
             [Mat::zeros(n, n), kept, Mat::zeros(n, n)],
             "{dtype:?}, order {n}"
         );

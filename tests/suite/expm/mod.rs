@@ -5,11 +5,10 @@ mod gradients;
 #[cfg(feature = "burn-gpu")]
 mod plans;
 
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, map};
+use eigencube_testkit::solver::expm::ExpmSolver;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::support::dense::{Dense, Dtype, gaussian, map};
-use crate::support::exponential::Exponentiator;
 
 /// For each dtype, an order that one unit holds and one that several share.
 fn shapes() -> impl Iterator<Item = (Dtype, usize)> {
@@ -17,14 +16,14 @@ fn shapes() -> impl Iterator<Item = (Dtype, usize)> {
 }
 
 /// Every dtype at every threshold. Software Vulkan takes seconds to compile each kernel, so there the
-/// dtypes take turns, from the `first`.
-fn thresholds(subject: &dyn Exponentiator, first: usize) -> Vec<(Dtype, usize)> {
-    let turns = cfg!(feature = "vulkan") && subject.is_gpu();
+/// dtypes alternate, from the `first`.
+fn thresholds(solver: &dyn ExpmSolver, first: usize) -> Vec<(Dtype, usize)> {
+    let alternates = cfg!(feature = "vulkan") && solver.is_gpu();
     let mut shapes = Vec::new();
-    for (index, n) in subject.orders().into_iter().enumerate() {
+    for (index, n) in solver.orders().into_iter().enumerate() {
         // The largest order of a kernel follows the smallest.
         let dtypes = Dtype::ALL.into_iter().cycle().skip(first + index / 2);
-        shapes.extend(dtypes.take(if turns { 1 } else { 4 }).map(|dtype| (dtype, n)));
+        shapes.extend(dtypes.take(if alternates { 1 } else { 4 }).map(|dtype| (dtype, n)));
     }
     shapes
 }
@@ -39,13 +38,3 @@ fn random(dtype: Dtype, n: usize, radius: f64, seed: u64) -> Dense {
 fn in_other_units(a: &Dense, exponent: impl Fn(usize) -> i32) -> Dense {
     Dense::from_fn(a.nrows(), a.ncols(), |i, j| a[(i, j)] * 2f64.powi(exponent(i) - exponent(j)))
 }
-
-/// Runs each function on every front end, and on the tier of large matrices at any order.
-macro_rules! on_each_exponentiator {
-    ($($test:ident),* $(,)?) => {
-        $crate::support::on_each_frontend!($($test),*);
-        #[cfg(feature = "burn-gpu")]
-        $crate::support::on_one!(multi_block: $crate::support::gpu::ForcedExpm::multi_block(); $($test),*);
-    };
-}
-use on_each_exponentiator;

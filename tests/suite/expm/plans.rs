@@ -2,18 +2,18 @@
 
 use eigencube_kernels::Limits;
 use eigencube_kernels::matfun::expm::{Pass, Plan};
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::gpu;
+use eigencube_testkit::gpu::ForcedExpm;
+use eigencube_testkit::reference::exponential::{series, series_derivative};
+use eigencube_testkit::solver::expm::ExpmSolver;
 
 use super::random;
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::exponential::{Exponentiator, series, series_derivative};
-use crate::support::gpu::{
-    ForcedExpm, {self},
-};
-use crate::support::judge::assert_near;
 
-fn assert_accurate(subject: &ForcedExpm, dtype: Dtype, n: usize, count: u64) {
+fn assert_accurate(solver: &ForcedExpm, dtype: Dtype, n: usize, count: u64) {
     let batch: Vec<_> = (0..count).map(|seed| random(dtype, n, 4.0, seed)).collect();
-    let (mapped, grads) = (subject.expm(dtype, &batch), subject.gradient(dtype, &batch, &batch));
+    let (mapped, grads) = (solver.expm(dtype, &batch), solver.gradient(dtype, &batch, &batch));
     let (tolerance, context) = (4.0 * dtype.tolerance(n), format!("{dtype:?}, order {n}"));
     for ((a, mapped), grad) in batch.iter().zip(&mapped).zip(&grads) {
         assert_near(mapped.ok(), &series(a), tolerance, &context);
@@ -24,24 +24,24 @@ fn assert_accurate(subject: &ForcedExpm, dtype: Dtype, n: usize, count: u64) {
 #[test]
 fn the_largest_tiles_are_accurate() {
     // Any batch fills this device.
-    let subject = ForcedExpm::under(Limits { multiprocessors: 0, ..gpu::limits() });
-    assert_accurate(&subject, Dtype::F32, 125, 2);
-    assert_accurate(&subject, Dtype::F64, 125, 2);
+    let solver = ForcedExpm::under(Limits { multiprocessors: 0, ..gpu::limits() });
+    assert_accurate(&solver, Dtype::F32, 125, 2);
+    assert_accurate(&solver, Dtype::F64, 125, 2);
 }
 
 #[test]
 fn surplus_cubes_of_a_folded_launch_do_nothing() {
-    let subject = ForcedExpm::under(Limits { cubes_per_axis: 7, ..gpu::limits() });
+    let solver = ForcedExpm::under(Limits { cubes_per_axis: 7, ..gpu::limits() });
     for (n, count) in [(3, 500), (13, 43), (67, 1)] {
-        assert_accurate(&subject, Dtype::F32, n, count);
+        assert_accurate(&solver, Dtype::F32, n, count);
     }
 }
 
 #[test]
 fn the_least_limits_of_vulkan_suffice() {
-    let subject = ForcedExpm::under(Limits { shared_bytes: 16 << 10, units: 128, ..gpu::limits() });
+    let solver = ForcedExpm::under(Limits { shared_bytes: 16 << 10, units: 128, ..gpu::limits() });
     for (dtype, n) in [(Dtype::F32, 32), (Dtype::F32, 64), (Dtype::C128, 3), (Dtype::C128, 16)] {
-        assert_accurate(&subject, dtype, n, 3);
+        assert_accurate(&solver, dtype, n, 3);
     }
 }
 
@@ -52,12 +52,12 @@ fn memory_does_not_grow_with_the_squarings() {
         for scale in [1.0, 1e9] {
             let stable = random(dtype, n, 0.1, 0) - Dense::identity(n, n);
             let batch = [map(&stable, |x| x * scale)];
-            let subject = ForcedExpm::multi_block();
-            subject.expm(dtype, &batch);
+            let solver = ForcedExpm::multi_block();
+            solver.expm(dtype, &batch);
             // The input is not metered, and neither is the cotangent.
-            let forward = 1.0 + subject.0.peak_bytes() as f64 / matrix;
-            subject.gradient(dtype, &batch, &batch);
-            let backward = 2.0 + subject.0.peak_bytes() as f64 / matrix;
+            let forward = 1.0 + solver.0.peak_bytes() as f64 / matrix;
+            solver.gradient(dtype, &batch, &batch);
+            let backward = 2.0 + solver.0.peak_bytes() as f64 / matrix;
             assert!(forward <= 7.0 && backward <= 16.0, "{forward} and {backward} matrices");
         }
     }

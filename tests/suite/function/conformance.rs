@@ -1,17 +1,16 @@
 //! Accuracy and failure of the named functions, on every front end and tier.
 
 use eigencube::{Failure, MatrixFn};
+use eigencube_testkit::assertions::{assert_blank, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::reference::exponential::series;
+use eigencube_testkit::samples::general::{Kind, around, from_rows, in_random_basis, noise};
+use eigencube_testkit::solver::schur::SchurSolver;
+use eigencube_testkit::{cases, on_each_schur_solver};
 use faer::{Mat, c64};
 
-use crate::support::cases;
-use crate::support::decomposer::{Decomposer, on_each_decomposer};
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::exponential::series;
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::general::{Kind, around, from_rows, in_random_basis, noise};
-use crate::support::judge::{assert_blank, assert_near};
-
-on_each_decomposer!(
+on_each_schur_solver!(
     hard_cases,
     defining_equations_hold,
     singular_matrices_have_their_principal_roots,
@@ -20,32 +19,32 @@ on_each_decomposer!(
     the_negative_axis_is_approached_from_above
 );
 
-fn image(subject: &dyn Decomposer, function: MatrixFn, dtype: Dtype, a: &Dense) -> Dense {
-    subject.images(function, dtype, std::slice::from_ref(a))[0].ok().clone()
+fn value_of(solver: &dyn SchurSolver, function: MatrixFn, dtype: Dtype, a: &Dense) -> Dense {
+    solver.matrix_fn(function, dtype, std::slice::from_ref(a))[0].ok().clone()
 }
 
-fn hard_cases(subject: &dyn Decomposer) {
+fn hard_cases(solver: &dyn SchurSolver) {
     let cases: Vec<_> =
         ["logm", "sqrtm", "signm", "powm"].into_iter().flat_map(cases::of_op).collect();
     let values: Vec<_> =
         cases.iter().filter(|case| !case.is_hermitian() && case.cotangent().is_none()).collect();
     assert!(values.len() >= 22);
     for case in values {
-        case.assert_value(&subject.images(case.function(), case.dtype, &[case.matrix()])[0]);
+        case.assert_value(&solver.matrix_fn(case.function(), case.dtype, &[case.matrix()])[0]);
     }
 }
 
 /// The matrices are well conditioned, so each equation holds to the bound of the Schur form, times the factors in it.
-fn defining_equations_hold(subject: &dyn Decomposer) {
-    for (dtype, n) in subject.shapes() {
+fn defining_equations_hold(solver: &dyn SchurSolver) {
+    for (dtype, n) in solver.shapes() {
         let (identity, tolerance) = (Dense::identity(n, n), dtype.tolerance(n));
         let defective =
             dtype.round(&(Kind::HiddenJordan.sample(dtype, n, 0) + &identity + &identity));
         let batch =
             [around(3.0, dtype, n, 0), defective, dtype.round(&series(&around(0.0, dtype, n, 1)))];
         let of = |function| {
-            subject
-                .images(function, dtype, &batch)
+            solver
+                .matrix_fn(function, dtype, &batch)
                 .iter()
                 .map(|mapped| mapped.ok().clone())
                 .collect::<Vec<_>>()
@@ -86,7 +85,7 @@ fn defining_equations_hold(subject: &dyn Decomposer) {
         });
         let a = in_random_basis(&(around(0.0, dtype, n, 2) + sides), dtype, 0);
         let (sign, context) =
-            (image(subject, MatrixFn::Sign, dtype, &a), format!("sign {dtype:?} {n}"));
+            (value_of(solver, MatrixFn::Sign, dtype, &a), format!("sign {dtype:?} {n}"));
         assert_near(&(&sign * &sign), &identity, 2.0 * tolerance, &context);
         assert_near(&(&sign * &a), &(&a * &sign), 2.0 * tolerance, &context);
         let trace: c64 = (0..n).map(|i| sign[(i, i)]).sum();
@@ -94,7 +93,7 @@ fn defining_equations_hold(subject: &dyn Decomposer) {
     }
 }
 
-fn singular_matrices_have_their_principal_roots(subject: &dyn Decomposer) {
+fn singular_matrices_have_their_principal_roots(solver: &dyn SchurSolver) {
     let (dtype, tolerance) = (Dtype::F64, Dtype::F64.tolerance(4));
     // A projector is each of its own powers. In the first, the zeros are not neighbours on the diagonal.
     let oblique = from_rows([[0.0, 1.0, 1.0], [0.0, 1.0, 1.0], [0.0, 0.0, 0.0]]);
@@ -110,7 +109,7 @@ fn singular_matrices_have_their_principal_roots(subject: &dyn Decomposer) {
             (MatrixFn::Pow(0.7), 0.7),
             (MatrixFn::Pow(2.5), 2.5),
         ] {
-            let actual = image(subject, function, dtype, &map(&projector, |x| x * 4.0));
+            let actual = value_of(solver, function, dtype, &map(&projector, |x| x * 4.0));
             assert_near(
                 &actual,
                 &map(&projector, |x| x * 4f64.powf(p)),
@@ -122,7 +121,7 @@ fn singular_matrices_have_their_principal_roots(subject: &dyn Decomposer) {
     // The product of two covariances of few samples, as in the Fréchet distance.
     let covariance = |seed| noise(dtype, 16, 8, seed) * noise(dtype, 16, 8, seed).adjoint();
     let products: Vec<_> = (0..40).map(|seed| covariance(seed) * covariance(seed + 40)).collect();
-    for (product, root) in products.iter().zip(subject.images(MatrixFn::Sqrt, dtype, &products)) {
+    for (product, root) in products.iter().zip(solver.matrix_fn(MatrixFn::Sqrt, dtype, &products)) {
         // Their null spaces are oblique, which magnifies rounding.
         assert_near(
             &(root.ok() * root.ok()),
@@ -133,7 +132,7 @@ fn singular_matrices_have_their_principal_roots(subject: &dyn Decomposer) {
     }
 }
 
-fn hidden_jordan_blocks_are_found_on_the_cut(subject: &dyn Decomposer) {
+fn hidden_jordan_blocks_are_found_on_the_cut(solver: &dyn SchurSolver) {
     let dtype = Dtype::F64;
     let hidden = |order: usize, value: f64| -> Vec<Dense> {
         let diagonal = |i| if i < order { value } else { 1.0 + i as f64 };
@@ -152,8 +151,8 @@ fn hidden_jordan_blocks_are_found_on_the_cut(subject: &dyn Decomposer) {
         for (function, expected) in
             [(MatrixFn::Sqrt, root), (MatrixFn::Log, root), (MatrixFn::Sign, sign)]
         {
-            let failures: Vec<_> = subject
-                .images(function, dtype, &batch)
+            let failures: Vec<_> = solver
+                .matrix_fn(function, dtype, &batch)
                 .iter()
                 .map(|mapped| mapped.failure)
                 .collect();
@@ -162,7 +161,7 @@ fn hidden_jordan_blocks_are_found_on_the_cut(subject: &dyn Decomposer) {
     }
 }
 
-fn failures_name_their_cause(subject: &dyn Decomposer) {
+fn failures_name_their_cause(solver: &dyn SchurSolver) {
     use Failure::*;
     let dtype = Dtype::F64;
     let hidden = |a| in_random_basis(&a, dtype, 1);
@@ -188,38 +187,38 @@ fn failures_name_their_cause(subject: &dyn Decomposer) {
         (MatrixFn::Pow(-0.3), pole),
         (MatrixFn::Sign, sign),
     ] {
-        let images = subject.images(function, dtype, &batch);
+        let results = solver.matrix_fn(function, dtype, &batch);
         let expected = [&[None, Some(NonFinite)], &expected[..], &[None]].concat();
         assert_eq!(
-            images.iter().map(|mapped| mapped.failure).collect::<Vec<_>>(),
+            results.iter().map(|mapped| mapped.failure).collect::<Vec<_>>(),
             expected,
             "{function:?}"
         );
-        images.iter().for_each(|mapped| {
+        results.iter().for_each(|mapped| {
             mapped.failure.into_iter().for_each(|failure| assert_blank(mapped, failure, dtype, ""))
         });
         assert_eq!(
-            images[0],
-            subject.images(function, dtype, &vec![batch[0].clone(); batch.len()])[0]
+            results[0],
+            solver.matrix_fn(function, dtype, &vec![batch[0].clone(); batch.len()])[0]
         );
     }
 }
 
-fn the_negative_axis_is_approached_from_above(subject: &dyn Decomposer) {
+fn the_negative_axis_is_approached_from_above(solver: &dyn SchurSolver) {
     let dtype = Dtype::C128;
     let diagonal = |values: [c64; 3]| {
         in_random_basis(&Mat::from_fn(3, 3, |i, j| values[i] * f64::from(i == j)), dtype, 0)
     };
-    let half_turn = diagonal([-c64::ONE, -c64::ONE, c64::ONE]);
+    let rotation = diagonal([-c64::ONE, -c64::ONE, c64::ONE]);
     let angle = c64::new(0.0, std::f64::consts::PI);
     assert_near(
-        &image(subject, MatrixFn::Log, dtype, &half_turn),
+        &value_of(solver, MatrixFn::Log, dtype, &rotation),
         &diagonal([angle, angle, c64::ZERO]),
         dtype.tolerance(3),
         "log",
     );
     assert_near(
-        &image(subject, MatrixFn::Sqrt, dtype, &half_turn),
+        &value_of(solver, MatrixFn::Sqrt, dtype, &rotation),
         &diagonal([c64::I, c64::I, c64::ONE]),
         dtype.tolerance(3),
         "root",
@@ -229,16 +228,16 @@ fn the_negative_axis_is_approached_from_above(subject: &dyn Decomposer) {
 mod powers {
     use super::*;
 
-    crate::support::on_each_frontend!(whole_exponents_take_products, a_half_is_the_root);
+    eigencube_testkit::on_each_frontend!(integer_exponents_take_products, a_half_is_the_root);
 
-    fn whole_exponents_take_products<F: SchurFrontend>(frontend: &F) {
+    fn integer_exponents_take_products<F: Frontend>(frontend: &F) {
         for (dtype, n) in [(Dtype::F32, 3), (Dtype::C128, 9)] {
             // Its leading entry is zero, so the inverse must pivot.
             let mut a = dtype.round(
                 &(Kind::Cycle.sample(dtype, n, 0) + map(&around(0.0, dtype, n, 0), |x| x * 0.1)),
             );
             a[(0, 0)] = c64::ZERO;
-            let power = |p| image(frontend, MatrixFn::Pow(p), dtype, &a);
+            let power = |p| value_of(frontend, MatrixFn::Pow(p), dtype, &a);
             assert_eq!([power(0.0), power(1.0)], [Dense::identity(n, n), a.clone()]);
             let fifth = &a * &a * &a * &a * &a;
             assert_near(&power(5.0), &fifth, dtype.tolerance(n), "fifth");
@@ -256,7 +255,7 @@ mod powers {
         ];
         let failures = |p| {
             frontend
-                .images(MatrixFn::Pow(p), Dtype::F32, &batch)
+                .matrix_fn(MatrixFn::Pow(p), Dtype::F32, &batch)
                 .iter()
                 .map(|mapped| mapped.failure)
                 .collect::<Vec<_>>()
@@ -268,9 +267,10 @@ mod powers {
         );
     }
 
-    fn a_half_is_the_root<F: SchurFrontend>(frontend: &F) {
-        let [half, root] = [MatrixFn::Pow(0.5), MatrixFn::Sqrt]
-            .map(|function| image(frontend, function, Dtype::F64, &around(3.0, Dtype::F64, 4, 0)));
+    fn a_half_is_the_root<F: Frontend>(frontend: &F) {
+        let [half, root] = [MatrixFn::Pow(0.5), MatrixFn::Sqrt].map(|function| {
+            value_of(frontend, function, Dtype::F64, &around(3.0, Dtype::F64, 4, 0))
+        });
         assert_eq!(half, root);
     }
 }
@@ -279,12 +279,12 @@ mod powers {
 #[test]
 fn workspace_is_at_most_ten_matrices() {
     let (dtype, n) = (Dtype::F32, 67);
-    let subject = crate::support::decomposer::Forced::multi_block();
-    image(&subject, MatrixFn::Pow(0.3), dtype, &around(3.0, dtype, n, 0));
+    let solver = eigencube_testkit::gpu::ForcedSchur::multi_block();
+    value_of(&solver, MatrixFn::Pow(0.3), dtype, &around(3.0, dtype, n, 0));
     assert!(
-        subject.gpu.peak_bytes() <= 10 * n * n * size_of::<f32>(),
+        solver.gpu.peak_bytes() <= 10 * n * n * size_of::<f32>(),
         "{} bytes",
-        subject.gpu.peak_bytes()
+        solver.gpu.peak_bytes()
     );
 }
 
@@ -292,31 +292,31 @@ fn workspace_is_at_most_ten_matrices() {
 mod large {
     use std::f64::consts::PI;
 
+    use eigencube_testkit::frontend::{Float, Operand};
+    use eigencube_testkit::on_each_gpu;
     use rand::rngs::StdRng;
     use rand::{RngExt, SeedableRng};
     use rand_distr::{Distribution, UnitSphere};
 
     use super::*;
-    use crate::support::frontend::{Float, Operand};
-    use crate::support::on_each_gpu;
 
     on_each_gpu!(large_orders_are_accurate, a_million_rotations_give_their_generators);
 
-    fn large_orders_are_accurate(subject: &dyn Decomposer) {
+    fn large_orders_are_accurate(solver: &dyn SchurSolver) {
         for (dtype, n) in [(Dtype::F32, 515), (Dtype::C128, 300)] {
             let a = around(2.0, dtype, n, 0);
             let [log, root, quarter] = [MatrixFn::Log, MatrixFn::Sqrt, MatrixFn::Pow(0.25)]
-                .map(|function| image(subject, function, dtype, &a));
+                .map(|function| value_of(solver, function, dtype, &a));
             assert_near(&series(&log), &a, dtype.tolerance(n), "log");
             assert_near(&(&root * &root), &a, dtype.tolerance(n), "root");
             assert_near(&(&quarter * &quarter), &root, dtype.tolerance(n), "power");
         }
     }
 
-    fn a_million_rotations_give_their_generators<F: SchurFrontend>(frontend: &F) {
+    fn a_million_rotations_give_their_generators<F: Frontend>(frontend: &F) {
         const COUNT: usize = 1_000_000;
         let rng = &mut StdRng::seed_from_u64(0);
-        let turns: Vec<([f64; 3], f64)> = (0..COUNT)
+        let axis_angles: Vec<([f64; 3], f64)> = (0..COUNT)
             .map(|_| (UnitSphere.sample(rng), rng.random_range(0.0..=PI - 0.01)))
             .collect();
         let cross = |[x, y, z]: [f64; 3]| [0.0, -z, y, z, 0.0, -x, -y, x, 0.0];
@@ -328,13 +328,13 @@ mod large {
             })
         };
         let rotations = frontend.constant(
-            turns.iter().flat_map(rodrigues).collect(),
+            axis_angles.iter().flat_map(rodrigues).collect(),
             [COUNT, 3, 3],
             Float::F32,
         );
         let outcome = F::general(&Operand::real(rotations), MatrixFn::Log).unwrap();
         F::check(&outcome.status).unwrap();
-        for (log, (axis, angle)) in F::scalars(&outcome.value.re).chunks(9).zip(turns) {
+        for (log, (axis, angle)) in F::scalars(&outcome.value.re).chunks(9).zip(axis_angles) {
             let error = log
                 .iter()
                 .zip(cross(axis))

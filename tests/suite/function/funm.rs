@@ -1,16 +1,15 @@
 //! `funm` of general matrices.
 
 use eigencube::{Failure, MatrixFn};
+use eigencube_testkit::assertions::{assert_blank, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::reference::exponential::series;
+use eigencube_testkit::samples::general::{Kind, around, from_rows, in_random_basis};
+use eigencube_testkit::solver::Mapped;
+use eigencube_testkit::solver::schur::SchurSolver;
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, c64};
-
-use crate::support::decomposer::Decomposer;
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::exponential::series;
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::general::{Kind, around, from_rows, in_random_basis};
-use crate::support::judge::{assert_blank, assert_near};
-use crate::support::subject::Mapped;
-use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,
@@ -20,7 +19,7 @@ on_each_frontend!(
     failures_name_their_cause
 );
 
-fn funm<F: SchurFrontend>(
+fn funm<F: Frontend>(
     frontend: &F,
     dtype: Dtype,
     batch: &[Dense],
@@ -29,7 +28,7 @@ fn funm<F: SchurFrontend>(
     Mapped::from_outcome::<F>(&F::sampled(&frontend.upload(batch, dtype), f).unwrap())
 }
 
-fn hard_cases<F: SchurFrontend>(frontend: &F) {
+fn hard_cases<F: Frontend>(frontend: &F) {
     let cases: Vec<_> =
         cases::of_op("funm").into_iter().filter(|case| !case.is_hermitian()).collect();
     assert!(cases.len() >= 4);
@@ -46,7 +45,7 @@ fn hard_cases<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn the_exponential_agrees_with_its_series<F: SchurFrontend>(frontend: &F) {
+fn the_exponential_agrees_with_its_series<F: Frontend>(frontend: &F) {
     for (dtype, n) in [(Dtype::F32, 4), (Dtype::C128, 3), (Dtype::F64, 20)] {
         let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 0));
         for ((a, mapped), kind) in
@@ -62,7 +61,7 @@ fn the_exponential_agrees_with_its_series<F: SchurFrontend>(frontend: &F) {
         }
     }
     // A chain of close eigenvalues that is too wide for one series.
-    let line = |f: fn(c64) -> c64| {
+    let chain = |f: fn(c64) -> c64| {
         in_random_basis(
             &Mat::from_fn(20, 20, |i, j| f(c64::from(0.09 * i as f64)) * f64::from(i == j)),
             Dtype::F64,
@@ -71,14 +70,14 @@ fn the_exponential_agrees_with_its_series<F: SchurFrontend>(frontend: &F) {
     };
     let wave = |z: c64| (z * 20.0).sin();
     assert_near(
-        funm(frontend, Dtype::F64, &[line(|z| z)], wave)[0].ok(),
-        &line(wave),
+        funm(frontend, Dtype::F64, &[chain(|z| z)], wave)[0].ok(),
+        &chain(wave),
         40.0 * Dtype::F64.tolerance(20),
         "chain",
     );
 }
 
-fn clusters_stay_clear_of_singularities<F: SchurFrontend>(frontend: &F) {
+fn clusters_stay_clear_of_singularities<F: Frontend>(frontend: &F) {
     let dtype = Dtype::F64;
     let jordan =
         in_random_basis(&from_rows([[2.0, 1.0, 0.0], [0.0, 2.0, 1.0], [0.0, 0.0, 2.0]]), dtype, 0);
@@ -94,7 +93,7 @@ fn clusters_stay_clear_of_singularities<F: SchurFrontend>(frontend: &F) {
     {
         for (index, (mapped, named)) in funm(frontend, dtype, &batch, f)
             .iter()
-            .zip(frontend.images(function, dtype, &batch))
+            .zip(frontend.matrix_fn(function, dtype, &batch))
             .enumerate()
         {
             assert_near(mapped.ok(), named.ok(), 1e-12, &format!("{function:?} {index}"));
@@ -102,7 +101,7 @@ fn clusters_stay_clear_of_singularities<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn a_function_may_cancel<F: SchurFrontend>(frontend: &F) {
+fn a_function_may_cancel<F: Frontend>(frontend: &F) {
     let (dtype, d) = (Dtype::F64, 1e-9);
     let close = from_rows([[d, 1.0, 0.0], [0.0, 2.0 * d, 1.0], [0.0, 0.0, 3.0 * d]]);
     let expected = series(&close) - Dense::identity(3, 3);
@@ -117,7 +116,7 @@ fn a_function_may_cancel<F: SchurFrontend>(frontend: &F) {
     assert_near(vanishing[0].ok(), &Dense::zeros(2, 2), dtype.tolerance(2), "zero");
 }
 
-fn failures_name_their_cause<F: SchurFrontend>(frontend: &F) {
+fn failures_name_their_cause<F: Frontend>(frontend: &F) {
     let dtype = Dtype::F64;
     let nilpotent = from_rows([[0.0, 1.0], [0.0, 0.0]]);
     let batch = [nilpotent.clone(), from_rows([[-4.0, 1.0], [0.0, 1.0]]), around(3.0, dtype, 2, 0)];

@@ -1,14 +1,13 @@
 //! The backward passes of the functions, against finite differences and exact references.
 
 use eigencube::MatrixFn;
+use eigencube_testkit::assertions::{assert_near, assert_pulls_back};
+use eigencube_testkit::dense::{Dense, Dtype, entries, map};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::reference::exponential::series_derivative;
+use eigencube_testkit::samples::general::{Kind, around, from_rows, in_random_basis, noise};
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, c64};
-
-use crate::support::dense::{Dense, Dtype, entries, map};
-use crate::support::exponential::series_derivative;
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::general::{Kind, around, from_rows, in_random_basis, noise};
-use crate::support::judge::{assert_near, assert_pulls_back};
-use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,
@@ -18,7 +17,7 @@ on_each_frontend!(
     a_singular_root_has_the_gradient_of_its_rank
 );
 
-fn gradient<F: SchurFrontend>(
+fn gradient<F: Frontend>(
     frontend: &F,
     function: MatrixFn,
     dtype: Dtype,
@@ -28,7 +27,7 @@ fn gradient<F: SchurFrontend>(
     frontend.pull_back(dtype, batch, cotangents, |a| F::general(a, function).unwrap().value)
 }
 
-fn hard_cases<F: SchurFrontend>(frontend: &F) {
+fn hard_cases<F: Frontend>(frontend: &F) {
     let cases = ["logm", "sqrtm", "signm", "powm"].into_iter().flat_map(cases::of_op);
     let cases: Vec<_> =
         cases.filter(|case| !case.is_hermitian() && case.cotangent().is_some()).collect();
@@ -46,7 +45,7 @@ fn hard_cases<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn named_functions_match_differences<F: SchurFrontend>(frontend: &F) {
+fn named_functions_match_differences<F: Frontend>(frontend: &F) {
     for (dtype, n) in [(Dtype::F64, 4), (Dtype::C128, 3), (Dtype::F64, 19)] {
         let shifted = |a: Dense, shift: f64| a + map(&Dense::identity(n, n), |x| x * shift);
         let defective = Kind::HiddenJordan.sample(dtype, n, 0);
@@ -85,7 +84,7 @@ fn named_functions_match_differences<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn funm_has_the_derivative_of_the_exponential<F: SchurFrontend>(frontend: &F) {
+fn funm_has_the_derivative_of_the_exponential<F: Frontend>(frontend: &F) {
     for (dtype, n) in [(Dtype::F32, 4), (Dtype::C128, 3), (Dtype::F64, 7)] {
         let batch = Kind::ALL.map(|kind| kind.sample(dtype, n, 0));
         // The size of a cotangent must not matter.
@@ -109,7 +108,7 @@ fn funm_has_the_derivative_of_the_exponential<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn a_failure_has_no_gradient<F: SchurFrontend>(frontend: &F) {
+fn a_failure_has_no_gradient<F: Frontend>(frontend: &F) {
     let (dtype, good) = (Dtype::F64, around(3.0, Dtype::F64, 2, 0));
     let batch =
         [Mat::full(2, 2, f64::NAN.into()), from_rows([[0.0, 1.0], [0.0, 0.0]]), good.clone()];
@@ -126,13 +125,13 @@ fn a_failure_has_no_gradient<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn a_singular_root_has_the_gradient_of_its_rank<F: SchurFrontend>(frontend: &F) {
+fn a_singular_root_has_the_gradient_of_its_rank<F: Frontend>(frontend: &F) {
     let (dtype, values) = (Dtype::F64, [0.0, 4.0, 0.0, 1.0]);
     let hidden =
         |entry: &dyn Fn(usize, usize) -> c64| in_random_basis(&Mat::from_fn(4, 4, entry), dtype, 0);
     let (a, g) = (hidden(&|i, j| (values[i] * f64::from(i == j)).into()), noise(dtype, 4, 4, 0));
     for p in [0.5, 0.25] {
-        let slope = |x: f64, y: f64| {
+        let divided_difference = |x: f64, y: f64| {
             if x != y {
                 (x.powf(p) - y.powf(p)) / (x - y)
             } else if x > 0.0 {
@@ -151,7 +150,7 @@ fn a_singular_root_has_the_gradient_of_its_rank<F: SchurFrontend>(frontend: &F) 
         .remove(0);
         assert_near(
             &actual,
-            &hidden(&|i, j| g[(i, j)] * slope(values[i], values[j])),
+            &hidden(&|i, j| g[(i, j)] * divided_difference(values[i], values[j])),
             1e-12,
             &format!("{p}"),
         );

@@ -1,14 +1,13 @@
 //! `solve_sylvester` and `solve_lyapunov`.
 
 use eigencube::Failure;
+use eigencube_testkit::assertions::{assert_blank, assert_pulls_back};
+use eigencube_testkit::dense::{Dense, Dtype, entries, map};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::general::{around, noise};
+use eigencube_testkit::solver::Mapped;
 use faer::Mat;
-
-use crate::support::dense::{Dense, Dtype, entries, map};
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::general::{around, noise};
-use crate::support::judge::{assert_blank, assert_pulls_back};
-use crate::support::on_each_frontend;
-use crate::support::subject::Mapped;
 
 on_each_frontend!(
     solutions_satisfy_their_equations,
@@ -16,7 +15,7 @@ on_each_frontend!(
     failures_stay_in_their_equation
 );
 
-fn solutions_satisfy_their_equations<F: SchurFrontend>(frontend: &F) {
+fn solutions_satisfy_their_equations<F: Frontend>(frontend: &F) {
     for (dtype, n, m) in
         [(Dtype::F32, 1, 3), (Dtype::F64, 33, 19), (Dtype::C64, 9, 2), (Dtype::C128, 3, 17)]
     {
@@ -37,7 +36,7 @@ fn solutions_satisfy_their_equations<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn every_operand_has_its_gradient<F: SchurFrontend>(frontend: &F) {
+fn every_operand_has_its_gradient<F: Frontend>(frontend: &F) {
     for dtype in [Dtype::F64, Dtype::C128] {
         let given = [around(2.0, dtype, 4, 0), around(1.0, dtype, 3, 1), noise(dtype, 4, 3, 2)];
         for varied in 0..3 {
@@ -67,7 +66,7 @@ fn every_operand_has_its_gradient<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn failures_stay_in_their_equation<F: SchurFrontend>(frontend: &F) {
+fn failures_stay_in_their_equation<F: Frontend>(frontend: &F) {
     let (dtype, good) = (Dtype::F64, around(2.0, Dtype::F64, 3, 0));
     let (bad, opposite): (Dense, _) = (Mat::full(3, 3, f64::NAN.into()), map(&good, |x| -x));
     let operands = [

@@ -1,15 +1,15 @@
 //! What every way of factoring must do.
 
 use eigencube::{Failure, Uplo};
+use eigencube_testkit::assertions::assert_near;
+use eigencube_testkit::dense::{Dense, Dtype, entries, map};
+use eigencube_testkit::solver::ldl::LdlSolver;
+use eigencube_testkit::symmetry::Symmetry;
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, c64};
 use serde::Deserialize;
 
-use super::subject::Factorizer;
 use super::variants;
-use crate::support::dense::{Dense, Dtype, entries, map};
-use crate::support::frontend::ldl::Symmetry;
-use crate::support::judge::assert_near;
-use crate::support::{cases, on_each_frontend};
 
 macro_rules! with_every_test {
     ($on:ident!($($first:tt)*)) => {
@@ -29,32 +29,32 @@ with_every_test!(on_each_frontend!());
 #[cfg(feature = "burn-gpu")]
 mod tiers {
     use eigencube_kernels::decomp::ldl::Plan;
+    use eigencube_testkit::gpu::ForcedLdl;
+    use eigencube_testkit::on_one;
 
-    use super::super::subject::Forced;
     use super::*;
-    use crate::support::on_one;
 
-    with_every_test!(on_one!(on_chip: super::Forced(None);));
-    with_every_test!(on_one!(panels: super::Forced(Some(super::Plan::Panels));));
+    with_every_test!(on_one!(on_chip: super::ForcedLdl(None);));
+    with_every_test!(on_one!(panels: super::ForcedLdl(Some(super::Plan::Panels));));
 
     #[test]
     fn workspace_is_one_panel() {
         let (dtype, n) = (Dtype::F64, 130);
         let batch = [Symmetry::PLAIN.random(dtype, n, 0)];
-        let (_, peak) = Forced(Some(Plan::Panels)).measure(dtype, Symmetry::PLAIN, None, &batch);
+        let (_, peak) = ForcedLdl(Some(Plan::Panels)).measure(dtype, Symmetry::PLAIN, None, &batch);
         // The factors, a panel of 32 columns, and two columns' worth of integers.
         assert!(peak <= (n + 32 + 2) * n * size_of::<f64>(), "{peak} bytes");
     }
 }
 
-fn hard_cases(subject: &dyn Factorizer) {
+fn hard_cases(solver: &dyn LdlSolver) {
     let cases = cases::of_op("ldl");
     assert!(cases.len() >= 8);
     for case in cases {
         let (a, symmetry) =
             (case.matrix(), Symmetry { hermitian: case.is_hermitian(), uplo: case.uplo() });
         let results =
-            subject.factor(case.dtype, symmetry, None, &[map(&a, |_| f64::NAN.into()), a.clone()]);
+            solver.factor(case.dtype, symmetry, None, &[map(&a, |_| f64::NAN.into()), a.clone()]);
         assert_eq!(results[0].failure, Some(Failure::NonFinite));
         let singular =
             case.expect.inertia.filter(|&[.., zeros]| zeros > 0).map(|_| Failure::Singular);
@@ -74,7 +74,7 @@ fn hard_cases(subject: &dyn Factorizer) {
         [[0.5, 1.0, 0.0], [1.0, 2.0, 10.0], [0.0, 10.0, 0.0]][i][j].into()
     });
     let result =
-        subject.factor(Dtype::F64, Symmetry::PLAIN, None, std::slice::from_ref(&a)).remove(0);
+        solver.factor(Dtype::F64, Symmetry::PLAIN, None, std::slice::from_ref(&a)).remove(0);
     assert_eq!((result.failure, &result.ipiv[..]), (None, &[1, -3, -3][..]));
     assert_eq!(result.product(Symmetry::PLAIN), a);
 }
@@ -93,7 +93,7 @@ struct Fixture {
     info: i64,
 }
 
-fn equals_reference_lapack(subject: &dyn Factorizer) {
+fn equals_reference_lapack(solver: &dyn LdlSolver) {
     let fixtures: Vec<Fixture> =
         serde_json::from_str(include_str!("../../data/lapack.json")).unwrap();
     assert!(fixtures.len() > 50);
@@ -111,7 +111,7 @@ fn equals_reference_lapack(subject: &dyn Factorizer) {
             a
         };
         let context = format!("{routine} in {dtype:?}, {uplo:?}, order {n}, nb {nb}");
-        let result = subject
+        let result = solver
             .factor(*dtype, symmetry, (routine == "lasyf").then_some(*nb), &[dense(&fixture.a)])
             .remove(0);
         assert_eq!(result.ipiv, fixture.ipiv, "{context}");
@@ -125,17 +125,17 @@ fn equals_reference_lapack(subject: &dyn Factorizer) {
     }
 }
 
-fn accurate_on_both_sides_of_each_threshold(subject: &dyn Factorizer) {
+fn accurate_on_both_sides_of_each_threshold(solver: &dyn LdlSolver) {
     for (index, (dtype, symmetry)) in variants().enumerate() {
         // The two triangles share the orders, and swap their shares from one dtype to the next.
-        for n in subject.orders().into_iter().skip((index + index / 2) % 2).step_by(2) {
+        for n in solver.orders().into_iter().skip((index + index / 2) % 2).step_by(2) {
             let batch = [
                 symmetry.random(dtype, n, 0),
                 symmetry.saddle(dtype, n, 1),
                 symmetry.random(dtype, n, 2),
             ];
             let masked = batch.each_ref().map(|a| symmetry.masked(a));
-            for (a, result) in batch.iter().zip(subject.factor(dtype, symmetry, None, &masked)) {
+            for (a, result) in batch.iter().zip(solver.factor(dtype, symmetry, None, &masked)) {
                 let context = format!("{dtype:?}, {symmetry:?}, order {n}");
                 assert_eq!(result.failure, None, "{context}");
                 assert_near(&result.product(symmetry), a, dtype.tolerance(n), &context);
@@ -144,7 +144,7 @@ fn accurate_on_both_sides_of_each_threshold(subject: &dyn Factorizer) {
     }
 }
 
-fn a_panel_of_any_width_leaves_the_schur_complement(subject: &dyn Factorizer) {
+fn a_panel_of_any_width_leaves_the_schur_complement(solver: &dyn LdlSolver) {
     for (dtype, symmetry) in
         variants().filter(|(dtype, symmetry)| dtype.is_double() && !symmetry.hermitian)
     {
@@ -152,7 +152,7 @@ fn a_panel_of_any_width_leaves_the_schur_complement(subject: &dyn Factorizer) {
             let batch: Vec<_> = (0..5).map(|seed| symmetry.saddle(dtype, n, seed)).collect();
             for &nb in widths {
                 for (a, result) in
-                    batch.iter().zip(subject.factor(dtype, symmetry, Some(nb), &batch))
+                    batch.iter().zip(solver.factor(dtype, symmetry, Some(nb), &batch))
                 {
                     let (context, (kb, info)) = (
                         format!("{dtype:?}, {symmetry:?}, nb {nb} of {n}"),
@@ -168,12 +168,12 @@ fn a_panel_of_any_width_leaves_the_schur_complement(subject: &dyn Factorizer) {
     }
 }
 
-fn extreme_scales_keep_their_pivots(subject: &dyn Factorizer) {
+fn extreme_scales_keep_their_pivots(solver: &dyn LdlSolver) {
     for (dtype, symmetry) in variants() {
         let a = symmetry.saddle(dtype, 13, 3);
         let huge = (dtype.largest().log2() - 28.0).floor().exp2();
         let batch = [1.0, huge, 1.0 / huge].map(|scale| map(&a, |x| x * scale));
-        let results = subject.factor(dtype, symmetry, None, &batch);
+        let results = solver.factor(dtype, symmetry, None, &batch);
         for (a, result) in batch.iter().zip(&results) {
             assert_eq!((result.failure, &result.ipiv), (None, &results[0].ipiv));
             assert_near(&result.product(symmetry), a, dtype.tolerance(13), &format!("{dtype:?}"));
@@ -182,7 +182,7 @@ fn extreme_scales_keep_their_pivots(subject: &dyn Factorizer) {
 }
 
 /// Comparing bits across two calls also shows that results are deterministic.
-fn failures_stay_with_their_matrix(subject: &dyn Factorizer) {
+fn failures_stay_with_their_matrix(solver: &dyn LdlSolver) {
     for (dtype, symmetry) in variants() {
         for n in [4, 13] {
             let clean: Vec<_> = (0..9).map(|seed| symmetry.random(dtype, n, seed)).collect();
@@ -195,9 +195,8 @@ fn failures_stay_with_their_matrix(subject: &dyn Factorizer) {
                 (dtype.largest() * if i == j { -0.9 } else { 0.9 }).into()
             });
             spoiled[7] = Mat::from_fn(n, n, |i, j| clean[7][(i, j)] * f64::from(i != 1 && j != 1));
-            let expected = subject.factor(dtype, symmetry, None, &clean);
-            for (index, result) in
-                subject.factor(dtype, symmetry, None, &spoiled).iter().enumerate()
+            let expected = solver.factor(dtype, symmetry, None, &clean);
+            for (index, result) in solver.factor(dtype, symmetry, None, &spoiled).iter().enumerate()
             {
                 let context = format!("{dtype:?}, {symmetry:?}, order {n}, matrix {index}");
                 if index % 2 == 0 {

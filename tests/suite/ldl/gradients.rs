@@ -1,14 +1,15 @@
 //! The gradients of everything that a factorisation gives, against finite differences.
 
 use eigencube::Complex;
+use eigencube_testkit::assertions::{assert_matches_differences, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::{Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::general::noise;
+use eigencube_testkit::symmetry::Symmetry;
 use faer::Mat;
 
-use super::{noise, variants};
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::frontend::Operand;
-use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
-use crate::support::judge::{assert_matches_differences, assert_near};
-use crate::support::on_each_frontend;
+use super::variants;
 
 on_each_frontend!(
     match_finite_differences,
@@ -31,7 +32,7 @@ impl Output {
     const ALL: [Self; 7] =
         [Self::Solution, Self::Sign, Self::LogAbsDet, Self::L, Self::D, Self::Lapack, Self::Panel];
 
-    fn of<F: LdlFrontend>(
+    fn of<F: Frontend>(
         self,
         frontend: &F,
         dtype: Dtype,
@@ -61,7 +62,7 @@ impl Output {
     }
 }
 
-fn match_finite_differences<F: LdlFrontend>(frontend: &F) {
+fn match_finite_differences<F: Frontend>(frontend: &F) {
     for (index, (dtype, symmetry)) in variants().filter(|(dtype, _)| dtype.is_double()).enumerate()
     {
         // The larger order takes more than one block of substitution.
@@ -87,7 +88,7 @@ fn match_finite_differences<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn a_broadcast_solve_sums_both_gradients<F: LdlFrontend>(frontend: &F) {
+fn a_broadcast_solve_sums_both_gradients<F: Frontend>(frontend: &F) {
     use faer::linalg::solvers::DenseSolveCore;
 
     let (dtype, n) = (Dtype::C128, 13);
@@ -118,7 +119,7 @@ fn a_broadcast_solve_sums_both_gradients<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn failed_matrices_get_exactly_zero<F: LdlFrontend>(frontend: &F) {
+fn failed_matrices_get_exactly_zero<F: Frontend>(frontend: &F) {
     let (dtype, n, symmetry) = (Dtype::F64, 13, Symmetry::PLAIN);
     let (good, zero) = (symmetry.saddle(dtype, n, 2), Dense::zeros(n, n));
     for output in Output::ALL {

@@ -1,16 +1,16 @@
 //! What a factorisation is used for, through each front end.
 
 use eigencube::{Failure, Uplo};
+use eigencube_testkit::assertions::{assert_near, assert_refused};
+use eigencube_testkit::dense::{Dense, Dtype, entries, map};
+use eigencube_testkit::frontend::{Float, Frontend, Operand, Packed};
+use eigencube_testkit::layout::Layout;
+use eigencube_testkit::samples::general::noise;
+use eigencube_testkit::symmetry::Symmetry;
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, Side, c64};
 
-use super::{noise, variants};
-use crate::interface::assert_refused;
-use crate::support::dense::{Dense, Dtype, entries, map};
-use crate::support::frontend::ldl::{LdlFrontend, Packed, Symmetry};
-use crate::support::frontend::{Float, Operand};
-use crate::support::judge::assert_near;
-use crate::support::layout::Layout;
-use crate::support::{cases, on_each_frontend};
+use super::variants;
 
 on_each_frontend!(
     hard_cases_have_their_inertia,
@@ -28,7 +28,7 @@ on_each_frontend!(
     misuse_names_its_cause,
 );
 
-fn factored<F: LdlFrontend>(
+fn factored<F: Frontend>(
     frontend: &F,
     dtype: Dtype,
     symmetry: Symmetry,
@@ -37,7 +37,7 @@ fn factored<F: LdlFrontend>(
     F::ldl(&frontend.upload(batch, dtype), symmetry, None).unwrap()
 }
 
-fn solved<F: LdlFrontend>(frontend: &F, dtype: Dtype, ldl: &F::Ldl, sides: &[Dense]) -> Vec<Dense> {
+fn solved<F: Frontend>(frontend: &F, dtype: Dtype, ldl: &F::Ldl, sides: &[Dense]) -> Vec<Dense> {
     F::download(&F::solve(ldl, &frontend.upload(sides, dtype)).unwrap())
 }
 
@@ -47,14 +47,14 @@ fn assert_solves(a: &Dense, x: &Dense, b: &Dense, dtype: Dtype, context: &str) {
     assert!(error <= dtype.tolerance(a.nrows()), "{context}: backward error {error:e}");
 }
 
-fn hard_cases_have_their_inertia<F: LdlFrontend>(frontend: &F) {
+fn hard_cases_have_their_inertia<F: Frontend>(frontend: &F) {
     for case in cases::of_op("ldl") {
         let symmetry = Symmetry { hermitian: case.is_hermitian(), uplo: case.uplo() };
         let (a, inertia) =
             (symmetry.completed(&case.matrix()), case.expect.inertia.unwrap_or([0; 3]));
         let ldl = factored(frontend, case.dtype, symmetry, &[case.matrix()]);
         assert_eq!(F::inertia(&ldl, 0.0).unwrap(), inertia, "{}", case.name);
-        if F::check(&F::status(&ldl)).is_ok() {
+        if F::check(&F::ldl_status(&ldl)).is_ok() {
             let b = case.dtype.round(&(&a * noise(case.dtype, a.nrows(), 2, 0)));
             let x = solved(frontend, case.dtype, &ldl, std::slice::from_ref(&b)).remove(0);
             assert_solves(&a, &x, &b, case.dtype, &case.name);
@@ -62,7 +62,7 @@ fn hard_cases_have_their_inertia<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn solves_are_backward_stable<F: LdlFrontend>(frontend: &F) {
+fn solves_are_backward_stable<F: Frontend>(frontend: &F) {
     for (dtype, symmetry) in variants() {
         for (n, cols) in [(1, 1), (4, 37), (13, 2), (131, 1), (97, 20)] {
             let batch = [symmetry.random(dtype, n, 0), symmetry.saddle(dtype, n, 1)];
@@ -76,7 +76,7 @@ fn solves_are_backward_stable<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn batches_broadcast_and_views_are_read_in_place<F: LdlFrontend>(frontend: &F) {
+fn batches_broadcast_and_views_are_read_in_place<F: Frontend>(frontend: &F) {
     for dtype in [Dtype::F32, Dtype::C128] {
         let batch = [0, 1, 2].map(|seed| Symmetry::PLAIN.saddle(dtype, 13, seed));
         let sides = [3, 4, 5].map(|seed| noise(dtype, 13, 13, seed));
@@ -102,7 +102,7 @@ fn batches_broadcast_and_views_are_read_in_place<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn a_batch_above_65535_is_solved<F: LdlFrontend>(frontend: &F) {
+fn a_batch_above_65535_is_solved<F: Frontend>(frontend: &F) {
     // A period that divides no cube size, so that a misplaced result cannot match.
     const PERIOD: usize = 37;
     let (dtype, b) = (Dtype::F32, [noise(Dtype::F32, 3, 1, 0)]);
@@ -119,7 +119,7 @@ fn a_batch_above_65535_is_solved<F: LdlFrontend>(frontend: &F) {
     assert!(solutions.iter().enumerate().all(|(index, x)| *x == solutions[index % PERIOD]));
 }
 
-fn inertia_and_determinant_follow_the_spectrum<F: LdlFrontend>(frontend: &F) {
+fn inertia_and_determinant_follow_the_spectrum<F: Frontend>(frontend: &F) {
     for (dtype, symmetry) in variants() {
         // The determinant of the last is far out of range.
         let (n, scales) = (13, [1.0, 1.0, 2f64.powi(-60)]);
@@ -151,7 +151,7 @@ fn inertia_and_determinant_follow_the_spectrum<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn a_tolerance_finds_the_rank<F: LdlFrontend>(frontend: &F) {
+fn a_tolerance_finds_the_rank<F: Frontend>(frontend: &F) {
     for dtype in [Dtype::F64, Dtype::C128] {
         let (x, y) = (noise(dtype, 13, 5, 0), noise(dtype, 13, 3, 1));
         let symmetry = Symmetry { hermitian: true, uplo: Uplo::Upper };
@@ -160,7 +160,7 @@ fn a_tolerance_finds_the_rank<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn unpacked_factors_multiply_back<F: LdlFrontend>(frontend: &F) {
+fn unpacked_factors_multiply_back<F: Frontend>(frontend: &F) {
     for (dtype, symmetry) in variants() {
         let (n, context) = (13, format!("{dtype:?}, {symmetry:?}"));
         let a = symmetry.saddle(dtype, n, 4);
@@ -178,7 +178,7 @@ fn unpacked_factors_multiply_back<F: LdlFrontend>(frontend: &F) {
     }
 }
 
-fn lapack_form_round_trips<F: LdlFrontend>(frontend: &F) {
+fn lapack_form_round_trips<F: Frontend>(frontend: &F) {
     for (dtype, symmetry) in variants() {
         let batch = [symmetry.saddle(dtype, 13, 5), Mat::zeros(13, 13)];
         let ldl = factored(frontend, dtype, symmetry, &batch);
@@ -186,14 +186,14 @@ fn lapack_form_round_trips<F: LdlFrontend>(frontend: &F) {
         let masked: Vec<_> =
             F::download(&factors).iter().map(|factors| symmetry.masked(factors)).collect();
         let again = F::ldl(&frontend.upload(&masked, dtype), symmetry, Some(&ipiv)).unwrap();
-        assert_eq!(F::failures(&F::status(&again)), [None, Some(Failure::Singular)]);
+        assert_eq!(F::failures(&F::ldl_status(&again)), [None, Some(Failure::Singular)]);
         let b = [noise(dtype, 13, 2, 6)];
         assert_eq!(solved(frontend, dtype, &again, &b)[0], solved(frontend, dtype, &ldl, &b)[0]);
         assert_eq!(F::to_lapack(&again).ipiv, ipiv);
     }
 }
 
-fn invalid_pivots_are_refused<F: LdlFrontend>(frontend: &F) {
+fn invalid_pivots_are_refused<F: Frontend>(frontend: &F) {
     let a = Operand::real(frontend.zeros([1, 3, 3]));
     let invalid = [
         [0, 2, 3],
@@ -216,15 +216,18 @@ fn invalid_pivots_are_refused<F: LdlFrontend>(frontend: &F) {
     // Valid pivots, but 2×2 blocks that no factorisation makes.
     let blocks = frontend.upload(&[Mat::identity(2, 2), Mat::full(2, 2, c64::ONE)], Dtype::F32);
     let ldl = F::ldl(&blocks, Symmetry::PLAIN, Some(&[-2; 4])).unwrap();
-    assert_eq!(F::failures(&F::status(&ldl)), [Some(Failure::NonFinite), Some(Failure::Singular)]);
+    assert_eq!(
+        F::failures(&F::ldl_status(&ldl)),
+        [Some(Failure::NonFinite), Some(Failure::Singular)]
+    );
 }
 
-fn a_singular_matrix_has_no_solution<F: LdlFrontend>(frontend: &F) {
+fn a_singular_matrix_has_no_solution<F: Frontend>(frontend: &F) {
     let (dtype, good) = (Dtype::F32, Symmetry::PLAIN.random(Dtype::F32, 4, 0));
     let batch = [Mat::full(4, 4, c64::ONE), good.clone(), Mat::full(4, 4, f64::NAN.into())];
     let (ldl, b) = (factored(frontend, dtype, Symmetry::PLAIN, &batch), [noise(dtype, 4, 1, 1)]);
     assert_eq!(
-        F::failures(&F::status(&ldl)),
+        F::failures(&F::ldl_status(&ldl)),
         [Some(Failure::Singular), None, Some(Failure::NonFinite)]
     );
     let x = solved(frontend, dtype, &ldl, &b);
@@ -238,12 +241,12 @@ fn a_singular_matrix_has_no_solution<F: LdlFrontend>(frontend: &F) {
     assert_eq!(F::inertia(&ldl, 0.0).unwrap()[..3], [1, 0, 3]);
 }
 
-fn a_bad_side_or_an_overflow_fails_alone<F: LdlFrontend>(frontend: &F) {
+fn a_bad_side_or_an_overflow_fails_alone<F: Frontend>(frontend: &F) {
     let a = Operand::real(F::variable(&frontend.constant(vec![0.25], [1; 3], Float::F32)));
     let b = Operand::real(frontend.constant(vec![f64::NAN, 2.0, 3e38], [3, 1, 1], Float::F32));
     let ldl = F::ldl(&a, Symmetry::PLAIN, None).unwrap();
     let failed = Some(Failure::NonFinite);
-    assert_eq!(F::failures(&F::solve_status(&ldl, &b.re)), [failed, None, failed]);
+    assert_eq!(F::failures(&F::solve_with_status(&ldl, &b).status), [failed, None, failed]);
     let x = F::solve(&ldl, &b).unwrap().re;
     assert!(matches!(F::scalars(&x)[..], [first, 8.0, last] if first.is_nan() && last.is_nan()));
     assert_eq!(F::scalars(&F::gradients(&[x], &[&a.re])[0]), [-32.0]);
@@ -251,10 +254,10 @@ fn a_bad_side_or_an_overflow_fails_alone<F: LdlFrontend>(frontend: &F) {
     // The solution of this one exceeds f16.
     let [a, b] = [1e-3, 6e4].map(|x| Operand::real(frontend.constant(vec![x], [1; 3], Float::F16)));
     let ldl = F::ldl(&a, Symmetry::PLAIN, None).unwrap();
-    assert_eq!(F::failures(&F::solve_status(&ldl, &b.re)), [failed]);
+    assert_eq!(F::failures(&F::solve_with_status(&ldl, &b).status), [failed]);
 }
 
-fn empty_and_half_precision_matrices_work<F: LdlFrontend>(frontend: &F) {
+fn empty_and_half_precision_matrices_work<F: Frontend>(frontend: &F) {
     for [count, n, cols] in [[0, 3, 2], [2, 0, 2], [2, 3, 0]] {
         let a = Operand::real(frontend.zeros([count, n, n]));
         let ldl = F::ldl(&a, Symmetry::PLAIN, None).unwrap();
@@ -280,7 +283,7 @@ fn empty_and_half_precision_matrices_work<F: LdlFrontend>(frontend: &F) {
     assert_eq!((F::float(&x), F::scalars(&x)), (Float::F16, vec![3.0, 2.0]));
 }
 
-fn misuse_names_its_cause<F: LdlFrontend>(frontend: &F) {
+fn misuse_names_its_cause<F: Frontend>(frontend: &F) {
     let real = |dims| Operand::real(frontend.zeros(dims));
     assert_refused(F::ldl(&real([2, 3, 4]), Symmetry::PLAIN, None), &["[2, 3, 4]", "square"]);
     assert_refused(F::lasyf(&real([2, 3, 3]), Uplo::Lower, 4), &["lasyf:", "nb = 4", "3"]);

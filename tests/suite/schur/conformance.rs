@@ -1,16 +1,16 @@
 //! Accuracy, conventions and failure, on every front end and tier.
 
 use eigencube::Failure;
+use eigencube_testkit::dense::{Dense, Dtype, entries, largest_part, map};
+use eigencube_testkit::frontend::EigRequest;
+use eigencube_testkit::samples::general::{Kind, from_rows, noise};
+use eigencube_testkit::solver::schur::SchurSolver;
+use eigencube_testkit::{cases, on_each_schur_solver};
 use faer::{Mat, c64};
 
-use super::judge::{assert_eigenpairs, assert_form, assert_same_values, eigenvalues, peak};
-use crate::support::cases;
-use crate::support::decomposer::{Decomposer, on_each_decomposer};
-use crate::support::dense::{Dense, Dtype, entries, map};
-use crate::support::frontend::schur::EigRequest;
-use crate::support::general::{Kind, from_rows, noise};
+use super::assertions::{assert_eigenpairs, assert_form, assert_same_values, eigenvalues};
 
-on_each_decomposer!(
+on_each_schur_solver!(
     hard_cases,
     every_kind_decomposes,
     every_kind_reorders,
@@ -19,16 +19,16 @@ on_each_decomposer!(
     balancing_can_be_turned_off
 );
 
-fn hard_cases(subject: &dyn Decomposer) {
+fn hard_cases(solver: &dyn SchurSolver) {
     let (eig, schur) = (cases::of_op("eig"), cases::of_op("schur"));
     assert!(eig.len() >= 9 && schur.len() >= 5);
     for case in eig {
         let a = case.matrix();
         let spectrum =
-            subject.spectra(case.dtype, std::slice::from_ref(&a), EigRequest::EIG).remove(0);
+            solver.spectra(case.dtype, std::slice::from_ref(&a), EigRequest::EIG).remove(0);
         assert_eq!(spectrum.failure, case.failure(), "{}", case.name);
         if spectrum.failure.is_none() {
-            let norm = map(&a, |x| x / peak(&a)).norm_l2() * peak(&a);
+            let norm = map(&a, |x| x / largest_part(&a)).norm_l2() * largest_part(&a);
             assert_same_values(
                 &spectrum.values,
                 &case.eigenvalues(),
@@ -39,7 +39,7 @@ fn hard_cases(subject: &dyn Decomposer) {
         }
     }
     for case in schur {
-        let form = subject.forms(case.dtype, &[case.matrix()], None).remove(0);
+        let form = solver.forms(case.dtype, &[case.matrix()], None).remove(0);
         assert_form(&case.matrix(), &form, case.dtype, case.expect.residual.unwrap(), &case.name);
     }
 }
@@ -48,11 +48,11 @@ fn every_kind(dtype: Dtype, n: usize) -> Vec<Dense> {
     Kind::ALL.iter().map(|kind| kind.sample(dtype, n, n as u64)).collect()
 }
 
-fn every_kind_decomposes(subject: &dyn Decomposer) {
-    for (dtype, n) in subject.shapes() {
+fn every_kind_decomposes(solver: &dyn SchurSolver) {
+    for (dtype, n) in solver.shapes() {
         let batch = every_kind(dtype, n);
         let (forms, spectra) =
-            (subject.forms(dtype, &batch, None), subject.spectra(dtype, &batch, EigRequest::EIG));
+            (solver.forms(dtype, &batch, None), solver.spectra(dtype, &batch, EigRequest::EIG));
         for (index, a) in batch.iter().enumerate() {
             let context = format!("{dtype:?} {n} {:?}", Kind::ALL[index]);
             assert_form(a, &forms[index], dtype, dtype.tolerance(n), &context);
@@ -61,14 +61,14 @@ fn every_kind_decomposes(subject: &dyn Decomposer) {
     }
 }
 
-fn every_kind_reorders(subject: &dyn Decomposer) {
-    for (dtype, n) in subject.shapes() {
+fn every_kind_reorders(solver: &dyn SchurSolver) {
+    for (dtype, n) in solver.shapes() {
         let batch = every_kind(dtype, n);
         let before: Vec<_> =
-            subject.forms(dtype, &batch, None).iter().map(|form| eigenvalues(&form.t)).collect();
+            solver.forms(dtype, &batch, None).iter().map(|form| eigenvalues(&form.t)).collect();
         // Any split of a spectrum must give a form. Only a well-conditioned one must keep its values.
         let chosen: Vec<_> = before.iter().flatten().map(|w| w.re > 0.1 && w.im >= 0.0).collect();
-        let forms = subject.forms(dtype, &batch, Some(&chosen));
+        let forms = solver.forms(dtype, &batch, Some(&chosen));
         for (index, form) in forms.iter().enumerate() {
             assert_form(
                 &batch[index],
@@ -89,8 +89,8 @@ fn every_kind_reorders(subject: &dyn Decomposer) {
     }
 }
 
-fn failures_stay_in_their_matrix(subject: &dyn Decomposer) {
-    for (dtype, n) in subject.shapes().into_iter().filter(|&(_, n)| n > 1) {
+fn failures_stay_in_their_matrix(solver: &dyn SchurSolver) {
+    for (dtype, n) in solver.shapes().into_iter().filter(|&(_, n)| n > 1) {
         let good = noise(dtype, n, n, 0);
         let spoiled = |x: f64| {
             Mat::from_fn(n, n, |i, j| if (i, j) == (n - 1, 0) { x.into() } else { good[(i, j)] })
@@ -99,14 +99,11 @@ fn failures_stay_in_their_matrix(subject: &dyn Decomposer) {
         let batch = [spoiled(f64::NAN), good.clone(), spoiled(f64::INFINITY), overflowing];
         let clean = [(); 4].map(|()| good.clone());
         let (forms, spectra) =
-            (subject.forms(dtype, &batch, None), subject.spectra(dtype, &batch, EigRequest::EIG));
-        assert_eq!(forms[1], subject.forms(dtype, &clean, None)[1]);
-        assert_eq!(spectra[1], subject.spectra(dtype, &clean, EigRequest::EIG)[1]);
-        let reordered = subject.forms(
-            dtype,
-            &batch,
-            Some(&(0..4 * n).map(|line| line % 2 == 1).collect::<Vec<_>>()),
-        );
+            (solver.forms(dtype, &batch, None), solver.spectra(dtype, &batch, EigRequest::EIG));
+        assert_eq!(forms[1], solver.forms(dtype, &clean, None)[1]);
+        assert_eq!(spectra[1], solver.spectra(dtype, &clean, EigRequest::EIG)[1]);
+        let reordered =
+            solver.forms(dtype, &batch, Some(&(0..4 * n).map(|k| k % 2 == 1).collect::<Vec<_>>()));
         for index in [0, 2, 3] {
             let (form, spectrum) = (&forms[index], &spectra[index]);
             assert_eq!(
@@ -127,12 +124,12 @@ fn failures_stay_in_their_matrix(subject: &dyn Decomposer) {
     }
 }
 
-fn extreme_scales_are_exact(subject: &dyn Decomposer) {
-    for (dtype, n) in subject.shapes().into_iter().take(4) {
+fn extreme_scales_are_exact(solver: &dyn SchurSolver) {
+    for (dtype, n) in solver.shapes().into_iter().take(4) {
         let (a, factor) =
             (noise(dtype, n, n, 1), 2f64.powi(if dtype.is_double() { 950 } else { 90 }));
         let batch = [1.0, factor, 1.0 / factor].map(|factor| map(&a, |x| x * factor));
-        let forms = subject.forms(dtype, &batch, None);
+        let forms = solver.forms(dtype, &batch, None);
         for (form, factor) in forms[1..].iter().zip([factor, 1.0 / factor]) {
             assert_eq!(
                 (&form.z, &form.t),
@@ -146,7 +143,7 @@ fn extreme_scales_are_exact(subject: &dyn Decomposer) {
         let a = dtype.round(&from_rows([[1.0 / far, 0.0, 0.0], [1.0, far, 0.0], [1.0, 1.0, -1.0]]));
         let expected: Vec<_> = (0..3).map(|i| a[(i, i)]).collect();
         assert_same_values(
-            &eigenvalues(&subject.forms(dtype, &[a], None)[0].t),
+            &eigenvalues(&solver.forms(dtype, &[a], None)[0].t),
             &expected,
             0.0,
             "isolated",
@@ -154,28 +151,28 @@ fn extreme_scales_are_exact(subject: &dyn Decomposer) {
     }
 }
 
-fn balancing_can_be_turned_off(subject: &dyn Decomposer) {
+fn balancing_can_be_turned_off(solver: &dyn SchurSolver) {
     let (dtype, n) = (Dtype::F64, 4);
     let a = noise(dtype, n, n, 2);
     let in_other_units =
         Mat::from_fn(n, n, |i, j| a[(i, j)] * 2f64.powi([0, 90, -60, 30][i] - [0, 90, -60, 30][j]));
     let batch = [a.clone(), in_other_units];
     let [plain, balanced] =
-        <[_; 2]>::try_from(subject.spectra(dtype, &batch, EigRequest::EIG)).unwrap();
+        <[_; 2]>::try_from(solver.spectra(dtype, &batch, EigRequest::EIG)).unwrap();
     assert_same_values(&balanced.values, &plain.values, 1e-12, "balanced");
     assert_same_values(
-        &subject.spectra(dtype, &batch, EigRequest::EIGVALS)[1].values,
+        &solver.spectra(dtype, &batch, EigRequest::EIGVALS)[1].values,
         &balanced.values,
         1e-14,
         "eigvals",
     );
 
     let unbalanced = EigRequest { balances: false, ..EigRequest::EIG };
-    let raw = subject.spectra(dtype, &batch, unbalanced).remove(1);
+    let raw = solver.spectra(dtype, &batch, unbalanced).remove(1);
     assert_eigenpairs(&batch[1], &raw, dtype, "unbalanced");
     assert_ne!(raw.values, balanced.values);
-    let t = subject.forms(dtype, &[a], None).remove(0).t;
-    let in_order = subject.spectra(dtype, std::slice::from_ref(&t), unbalanced).remove(0).values;
+    let t = solver.forms(dtype, &[a], None).remove(0).t;
+    let in_order = solver.spectra(dtype, std::slice::from_ref(&t), unbalanced).remove(0).values;
     assert!(
         in_order.iter().zip(eigenvalues(&t)).all(|(x, y): (&c64, _)| (x - y).norm() <= 1e-14),
         "{in_order:?}"
@@ -186,28 +183,27 @@ fn balancing_can_be_turned_off(subject: &dyn Decomposer) {
 #[test]
 fn workspace_is_at_most_four_matrices() {
     let (dtype, n) = (Dtype::F32, 67);
-    let subject = crate::support::decomposer::Forced::multi_block();
+    let solver = eigencube_testkit::gpu::ForcedSchur::multi_block();
     let batch = [noise(dtype, n, n, 0)];
-    subject.forms(dtype, &batch, None);
-    subject.spectra(dtype, &batch, EigRequest::EIG);
+    solver.forms(dtype, &batch, None);
+    solver.spectra(dtype, &batch, EigRequest::EIG);
     // Both have two matrices of output.
     assert!(
-        subject.gpu.peak_bytes() <= (4 + 2) * n * n * size_of::<f32>(),
+        solver.gpu.peak_bytes() <= (4 + 2) * n * n * size_of::<f32>(),
         "{} bytes",
-        subject.gpu.peak_bytes()
+        solver.gpu.peak_bytes()
     );
 }
 
 #[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
 mod large {
+    use eigencube_testkit::frontend::{Float, Frontend, Operand};
+    use eigencube_testkit::on_each_gpu;
     use rand::rngs::StdRng;
     use rand::{RngExt, SeedableRng};
     use rand_distr::StandardNormal;
 
     use super::*;
-    use crate::support::frontend::schur::SchurFrontend;
-    use crate::support::frontend::{Float, Operand};
-    use crate::support::on_each_gpu;
 
     on_each_gpu!(
         large_orders_are_accurate,
@@ -215,7 +211,7 @@ mod large {
         small_integer_matrices_are_accurate
     );
 
-    fn large_orders_are_accurate(subject: &dyn Decomposer) {
+    fn large_orders_are_accurate(solver: &dyn SchurSolver) {
         for (dtype, n, kinds) in [
             (Dtype::F32, 301, &Kind::ALL[..]),
             (Dtype::C128, 200, &Kind::ALL),
@@ -223,10 +219,8 @@ mod large {
             (Dtype::F64, 2048, &[Kind::Random]),
         ] {
             let batch: Vec<_> = kinds.iter().map(|kind| kind.sample(dtype, n, 0)).collect();
-            let (forms, spectra) = (
-                subject.forms(dtype, &batch, None),
-                subject.spectra(dtype, &batch, EigRequest::EIG),
-            );
+            let (forms, spectra) =
+                (solver.forms(dtype, &batch, None), solver.spectra(dtype, &batch, EigRequest::EIG));
             for (index, a) in batch.iter().enumerate() {
                 let context = format!("{dtype:?} {n} {:?}", kinds[index]);
                 assert_form(a, &forms[index], dtype, dtype.tolerance(n), &context);
@@ -235,7 +229,7 @@ mod large {
         }
     }
 
-    fn millions_of_small_matrices_converge<F: SchurFrontend>(frontend: &F) {
+    fn millions_of_small_matrices_converge<F: Frontend>(frontend: &F) {
         const COUNT: usize = 1_000_000;
         let draws: [fn(&mut StdRng) -> f64; 2] =
             [|rng| rng.sample(StandardNormal), |rng| rng.random_range(-1..=1).into()];
@@ -250,17 +244,15 @@ mod large {
         }
     }
 
-    fn small_integer_matrices_are_accurate(subject: &dyn Decomposer) {
+    fn small_integer_matrices_are_accurate(solver: &dyn SchurSolver) {
         let rng = &mut StdRng::seed_from_u64(0);
         for (dtype, n) in Dtype::ALL.into_iter().flat_map(|dtype| [3, 4, 6, 8].map(|n| (dtype, n)))
         {
             let batch: Vec<_> = (0..20_000)
                 .map(|_| Mat::from_fn(n, n, |_, _| f64::from(rng.random_range(-1..=1)).into()))
                 .collect();
-            let (forms, spectra) = (
-                subject.forms(dtype, &batch, None),
-                subject.spectra(dtype, &batch, EigRequest::EIG),
-            );
+            let (forms, spectra) =
+                (solver.forms(dtype, &batch, None), solver.spectra(dtype, &batch, EigRequest::EIG));
             for (index, a) in batch.iter().enumerate() {
                 let context = format!("{dtype:?} {n} {index}");
                 assert_form(a, &forms[index], dtype, dtype.tolerance(n), &context);

@@ -1,13 +1,11 @@
 //! The backward passes, against finite differences.
 
+use eigencube_testkit::assertions::{assert_near, assert_pulls_back};
+use eigencube_testkit::dense::{Dense, Dtype, entries};
+use eigencube_testkit::frontend::{EigRequest, Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::general::{Kind, around, in_random_basis, noise};
 use faer::Mat;
-
-use crate::support::dense::{Dense, Dtype, entries};
-use crate::support::frontend::Operand;
-use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::general::{Kind, around, in_random_basis, noise};
-use crate::support::judge::{assert_near, assert_pulls_back};
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     schur_matches_differences,
@@ -20,10 +18,10 @@ on_each_frontend!(
 const SHAPES: [(Dtype, usize); 4] =
     [(Dtype::F64, 1), (Dtype::F64, 4), (Dtype::C128, 3), (Dtype::F64, 19)];
 
-fn schur_matches_differences<F: SchurFrontend>(frontend: &F) {
+fn schur_matches_differences<F: Frontend>(frontend: &F) {
     for (dtype, n) in SHAPES {
         let (a, later): (_, Vec<_>) =
-            (around(0.0, dtype, n, 3), (0..n).map(|line| line >= n / 2).collect());
+            (around(0.0, dtype, n, 3), (0..n).map(|k| k >= n / 2).collect());
         for chosen in [None, Some(&later[..])] {
             let context = format!("{dtype:?} {n} {chosen:?}");
             assert_pulls_back(
@@ -44,7 +42,7 @@ fn schur_matches_differences<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn eig_matches_differences<F: SchurFrontend>(frontend: &F) {
+fn eig_matches_differences<F: Frontend>(frontend: &F) {
     for (dtype, n) in SHAPES {
         let (a, dtypes) = (around(0.0, dtype, n, 3), [dtype, Dtype::C128]);
         assert_pulls_back(
@@ -64,7 +62,7 @@ fn eig_matches_differences<F: SchurFrontend>(frontend: &F) {
 }
 
 /// Losses that do not depend on the order of the eigenvalues.
-fn invariant_gradients<F: SchurFrontend>(
+fn invariant_gradients<F: Frontend>(
     frontend: &F,
     dtype: Dtype,
     batch: &[Dense],
@@ -84,7 +82,7 @@ fn invariant_gradients<F: SchurFrontend>(
     ]
 }
 
-fn single_precision_follows_double<F: SchurFrontend>(frontend: &F) {
+fn single_precision_follows_double<F: Frontend>(frontend: &F) {
     let batch = [around(0.0, Dtype::F32, 4, 3)];
     let [single, double] =
         [Dtype::F32, Dtype::F64].map(|dtype| invariant_gradients(frontend, dtype, &batch));
@@ -94,7 +92,7 @@ fn single_precision_follows_double<F: SchurFrontend>(frontend: &F) {
         .for_each(|(single, double)| assert_near(&single[0], &double[0], 1e-4, "f32"));
 }
 
-fn gradients_are_finite_where_no_derivative_exists<F: SchurFrontend>(frontend: &F) {
+fn gradients_are_finite_where_no_derivative_exists<F: Frontend>(frontend: &F) {
     let (dtype, n) = (Dtype::F64, 4);
     let mut batch = vec![Mat::full(n, n, f64::NAN.into()), Dense::identity(n, n)];
     batch.extend(Kind::ALL.map(|kind| kind.sample(dtype, n, 0)));
@@ -108,7 +106,7 @@ fn gradients_are_finite_where_no_derivative_exists<F: SchurFrontend>(frontend: &
     });
 }
 
-fn an_invariant_subspace_may_hold_ties<F: SchurFrontend>(frontend: &F) {
+fn an_invariant_subspace_may_hold_ties<F: Frontend>(frontend: &F) {
     let (dtype, n) = (Dtype::F64, 4);
     let coupling = noise(dtype, n, n, 0);
     let t = Mat::from_fn(n, n, |i, j| {

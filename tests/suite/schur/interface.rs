@@ -1,13 +1,11 @@
 //! Shapes, dtypes and misuse of the ops on general matrices.
 
 use eigencube::{Complex, Failure, MAX_ORDER, MatrixFn};
-
-use crate::interface::assert_refused;
-use crate::support::dense::Dtype;
-use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::frontend::{Float, Operand};
-use crate::support::general::around;
-use crate::support::on_each_frontend;
+use eigencube_testkit::assertions::assert_refused;
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::frontend::{EigRequest, Float, Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::samples::general::around;
 
 on_each_frontend!(
     empty_operands_work,
@@ -16,7 +14,7 @@ on_each_frontend!(
     misuse_names_its_cause
 );
 
-fn empty_operands_work<F: SchurFrontend>(frontend: &F) {
+fn empty_operands_work<F: Frontend>(frontend: &F) {
     for dims @ [count, n, _] in [[0, 3, 3], [2, 0, 0]] {
         let re = frontend.zeros(dims);
         for a in [Operand::real(re.clone()), Complex::new(re.clone(), re).into()] {
@@ -40,7 +38,7 @@ fn empty_operands_work<F: SchurFrontend>(frontend: &F) {
     }
 }
 
-fn views_are_read_in_place<F: SchurFrontend>(frontend: &F) {
+fn views_are_read_in_place<F: Frontend>(frontend: &F) {
     let large = frontend.upload(&[around(3.0, Dtype::F64, 6, 0)], Dtype::F64);
     let view = large.map(|x| {
         F::broadcast(&F::transpose(&F::narrow(&F::narrow(x, 1, 1, 4), 2, 1, 4)), [2, 4, 4])
@@ -57,7 +55,7 @@ fn views_are_read_in_place<F: SchurFrontend>(frontend: &F) {
     assert_eq!(results(&view), results(&frontend.upload(&F::download(&view), Dtype::F64)));
 }
 
-fn half_precision_is_rounded_back<F: SchurFrontend>(frontend: &F) {
+fn half_precision_is_rounded_back<F: Frontend>(frontend: &F) {
     let a = Operand::real(frontend.constant(
         vec![4.0, 1.0, 0.0, 9.0, 6e4, 6e4, 6e4, 6e4],
         [2, 2, 2],
@@ -75,7 +73,7 @@ fn half_precision_is_rounded_back<F: SchurFrontend>(frontend: &F) {
     assert_eq!(F::scalars(&root.value.re)[3..5], [3.0, 173.25]);
 }
 
-fn misuse_names_its_cause<F: SchurFrontend>(frontend: &F) {
+fn misuse_names_its_cause<F: Frontend>(frontend: &F) {
     let [square, oblong, other] =
         [[2, 3, 3], [2, 3, 4], [5, 4, 4]].map(|dims| Operand::real(frontend.zeros(dims)));
     assert_refused(F::schur(&oblong, None), &["schur:", "[2, 3, 4]", "square"]);

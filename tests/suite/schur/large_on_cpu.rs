@@ -1,13 +1,13 @@
 //! What the CPU does for large matrices: single precision from order 64, and multishift from order 128.
 
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::EigRequest;
+use eigencube_testkit::frontend::burn::Burn;
+use eigencube_testkit::samples::general::{Kind, in_random_basis, noise, shapes};
+use eigencube_testkit::solver::schur::SchurSolver;
 use faer::{Mat, c64};
 
-use super::judge::{assert_eigenpairs, assert_form, assert_same_values, eigenvalues};
-use crate::support::decomposer::Decomposer;
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::frontend::burn::Burn;
-use crate::support::frontend::schur::EigRequest;
-use crate::support::general::{Kind, in_random_basis, noise, shapes};
+use super::assertions::{assert_eigenpairs, assert_form, assert_same_values, eigenvalues};
 
 /// Unoptimised, each matrix takes seconds.
 const IS_BRIEF: bool = cfg!(debug_assertions);

@@ -1,8 +1,8 @@
 //! `schur`, `eig` and `eigvals`.
 
+mod assertions;
 mod conformance;
 mod gradients;
 mod interface;
-mod judge;
 #[cfg(feature = "burn")]
 mod large_on_cpu;

@@ -1,15 +1,15 @@
 //! What every way of computing a Hermitian function must do.
 
 use eigencube::{Failure, MatrixFn, Uplo};
+use eigencube_testkit::assertions::{assert_blank, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, map};
+use eigencube_testkit::frontend::View;
+use eigencube_testkit::samples::hermitian::Kind;
+use eigencube_testkit::solver::eigh::EighSolver;
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::{Mat, c64};
 
 use super::{Basis, FUNCTIONS, scalar, spectrum, takes_negatives};
-use crate::support::dense::{Dense, Dtype, map};
-use crate::support::frontend::View;
-use crate::support::judge::{assert_blank, assert_near};
-use crate::support::samples::Kind;
-use crate::support::subject::Subject;
-use crate::support::{cases, on_each_frontend};
 
 macro_rules! with_every_test {
     ($on:ident!($($first:tt)*)) => {
@@ -31,36 +31,36 @@ with_every_test!(on_each_frontend!());
 #[cfg(feature = "burn-gpu")]
 mod tiers {
     use eigencube_kernels::decomp::eigh::Tier;
+    use eigencube_testkit::gpu::ForcedEigh;
+    use eigencube_testkit::on_one;
 
     use super::*;
-    use crate::support::gpu::Forced;
-    use crate::support::on_one;
 
-    with_every_test!(on_one!(plane: super::Forced::new(super::Tier::Plane);));
-    on_one!(saturated_plane: super::Forced::saturated(super::Tier::Plane); principal_values_are_accurate);
-    on_one!(multi_block: super::Forced::new(super::Tier::MultiBlock); principal_values_are_accurate);
+    with_every_test!(on_one!(plane: super::ForcedEigh::new(super::Tier::Plane);));
+    on_one!(saturated_plane: super::ForcedEigh::saturated(super::Tier::Plane); principal_values_are_accurate);
+    on_one!(multi_block: super::ForcedEigh::new(super::Tier::MultiBlock); principal_values_are_accurate);
 }
 
 /// An order for each kind of tier: fused in a unit, fused in a plane, and not fused.
-fn shapes(subject: &dyn Subject) -> impl Iterator<Item = (Dtype, usize)> {
+fn shapes(solver: &dyn EighSolver) -> impl Iterator<Item = (Dtype, usize)> {
     let shapes = Dtype::ALL.into_iter().flat_map(|dtype| [3, 13, 65].map(|n| (dtype, n)));
-    shapes.filter(|&(dtype, n)| subject.fits(dtype, n))
+    shapes.filter(|&(dtype, n)| solver.fits(dtype, n))
 }
 
-fn hard_cases(subject: &dyn Subject) {
+fn hard_cases(solver: &dyn EighSolver) {
     let mut cases = cases::hermitian();
     cases.retain(|case| case.cotangent().is_none());
     assert!(cases.len() >= 2);
     for case in cases {
         let batch = [map(&case.matrix(), |_| f64::NAN.into()), case.matrix()];
-        let mapped = subject.apply(case.function(), View::LOWER, case.dtype, &batch);
+        let mapped = solver.apply(case.function(), View::LOWER, case.dtype, &batch);
         assert_blank(&mapped[0], Failure::NonFinite, case.dtype, &case.name);
         case.assert_value(&mapped[1]);
     }
 }
 
-fn principal_values_are_accurate(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject).chain([(Dtype::F32, 8), (Dtype::F32, 30)]) {
+fn principal_values_are_accurate(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver).chain([(Dtype::F32, 8), (Dtype::F32, 30)]) {
         let basis = Basis::new(dtype, n);
         for (function, uplo) in
             FUNCTIONS.into_iter().zip([Uplo::Lower, Uplo::Upper].into_iter().cycle())
@@ -71,7 +71,7 @@ fn principal_values_are_accurate(subject: &dyn Subject) {
                 let a = basis.hermitian(w);
                 Mat::from_fn(n, n, |i, j| if unread(i, j) { f64::NAN.into() } else { a[(i, j)] })
             });
-            let mapped = subject.apply(function, View { uplo, ..View::LOWER }, dtype, &stored);
+            let mapped = solver.apply(function, View { uplo, ..View::LOWER }, dtype, &stored);
             for (w, mapped) in spectra.iter().zip(&mapped) {
                 let context = format!("{function:?}, {dtype:?}, order {n}, {uplo:?}, {}", w[0]);
                 let expected = basis.with(|k| scalar(function, w[k]));
@@ -84,7 +84,7 @@ fn principal_values_are_accurate(subject: &dyn Subject) {
     }
 }
 
-fn scalars_are_accurate_over_the_whole_range(subject: &dyn Subject) {
+fn scalars_are_accurate_over_the_whole_range(solver: &dyn EighSolver) {
     for dtype in [Dtype::F32, Dtype::F64] {
         let reach = dtype.largest().log2() - 3.0;
         let near_one = (1..20).flat_map(|k| [1.0 + 0.45f64.powi(k), 1.0 - 0.45f64.powi(k)]);
@@ -97,31 +97,31 @@ fn scalars_are_accurate_over_the_whole_range(subject: &dyn Subject) {
                 _ if takes_negatives(function, dtype) => vec![x, -x],
                 _ => vec![x],
             });
-            let image = |a: &Dense| map(a, |x| scalar(function, x.re));
+            let f = |a: &Dense| map(a, |x| scalar(function, x.re));
             let batch: Vec<_> = arguments
                 .map(|x| dtype.round(&Mat::full(1, 1, x.into())))
-                .filter(|a| image(a)[(0, 0)].re.abs().log2().abs() <= reach)
+                .filter(|a| f(a)[(0, 0)].re.abs().log2().abs() <= reach)
                 .collect();
             assert!(batch.len() > 150);
-            for (a, mapped) in batch.iter().zip(subject.apply(function, View::LOWER, dtype, &batch))
+            for (a, mapped) in batch.iter().zip(solver.apply(function, View::LOWER, dtype, &batch))
             {
                 let context = format!("{function:?} of {:e} in {dtype:?}", a[(0, 0)].re);
-                assert_near(mapped.ok(), &image(a), 4.0 * dtype.epsilon(), &context);
+                assert_near(mapped.ok(), &f(a), 4.0 * dtype.epsilon(), &context);
             }
         }
     }
 }
 
-fn semidefinite_matrices_are_ordinary(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
-        assert_semidefinite_is_ordinary(subject, dtype, n);
+fn semidefinite_matrices_are_ordinary(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
+        assert_semidefinite_is_ordinary(solver, dtype, n);
     }
 }
 
-fn assert_semidefinite_is_ordinary(subject: &dyn Subject, dtype: Dtype, n: usize) {
+fn assert_semidefinite_is_ordinary(solver: &dyn EighSolver, dtype: Dtype, n: usize) {
     let batch = [Kind::RankDeficient, Kind::Zero].map(|kind| kind.sample(dtype, n, 0));
     let context = format!("{dtype:?}, order {n}");
-    let of = |function| subject.apply(function, View::LOWER, dtype, &batch);
+    let of = |function| solver.apply(function, View::LOWER, dtype, &batch);
     for (function, squarings) in
         [(MatrixFn::Sqrt, 1), (MatrixFn::Pow(0.25), 2), (MatrixFn::Pow(1.0), 0)]
     {
@@ -142,8 +142,8 @@ fn assert_semidefinite_is_ordinary(subject: &dyn Subject, dtype: Dtype, n: usize
 }
 
 /// At the scale of the vast one, the logarithm would be singular and the exponential would have no digit.
-fn one_vast_eigenvalue_spares_the_others(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn one_vast_eigenvalue_spares_the_others(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let vast = 64.0 / dtype.epsilon();
         let diagonal = |first: f64, rest: f64| -> Dense {
             Mat::from_fn(n, n, |i, j| {
@@ -154,15 +154,15 @@ fn one_vast_eigenvalue_spares_the_others(subject: &dyn Subject) {
             (MatrixFn::Log, diagonal(vast, 2.0), diagonal(vast.ln(), 2f64.ln())),
             (MatrixFn::Exp, diagonal(-vast, -1.0), diagonal(0.0, (-1f64).exp())),
         ] {
-            let mapped = subject.apply(function, View::LOWER, dtype, &[a]);
+            let mapped = solver.apply(function, View::LOWER, dtype, &[a]);
             let context = format!("{function:?}, {dtype:?}, order {n}");
             assert_near(mapped[0].ok(), &expected, dtype.tolerance(n), &context);
         }
     }
 }
 
-fn failures_name_their_cause_and_stay_with_their_matrix(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn failures_name_their_cause_and_stay_with_their_matrix(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let basis = Basis::new(dtype, n);
         let good = basis.hermitian(&spectrum(n, false));
         let with_first = |first| basis.hermitian(&[&[first], &spectrum(n, false)[1..]].concat());
@@ -180,7 +180,7 @@ fn failures_name_their_cause_and_stay_with_their_matrix(subject: &dyn Subject) {
         for (function, bad, failure) in spoiled {
             let context = format!("{function:?}, {dtype:?}, order {n}");
             let of = |middle| {
-                subject.apply(function, View::LOWER, dtype, &[good.clone(), middle, good.clone()])
+                solver.apply(function, View::LOWER, dtype, &[good.clone(), middle, good.clone()])
             };
             let (clean, mixed) = (of(good.clone()), of(bad));
             assert_blank(&mixed[1], failure, dtype, &context);
@@ -189,14 +189,14 @@ fn failures_name_their_cause_and_stay_with_their_matrix(subject: &dyn Subject) {
     }
 }
 
-fn floors_raise_eigenvalues(subject: &dyn Subject) {
-    for (dtype, n) in shapes(subject) {
+fn floors_raise_eigenvalues(solver: &dyn EighSolver) {
+    for (dtype, n) in shapes(solver) {
         let (basis, mut w) = (Basis::new(dtype, n), spectrum(n, true));
         (w[0], w[2]) = (-4.0, 0.0);
         let batch = [basis.hermitian(&w)];
         for (floor, level) in [((0.6, 0.1), 0.6), ((0.1, 0.2), 0.8)] {
             let view = View { floor: Some(floor), ..View::LOWER };
-            let mapped = subject.apply(MatrixFn::Pow(-0.5), view, dtype, &batch);
+            let mapped = solver.apply(MatrixFn::Pow(-0.5), view, dtype, &batch);
             let expected = basis.with(|k| w[k].max(level).powf(-0.5).into());
             assert_near(
                 mapped[0].ok(),
@@ -212,7 +212,7 @@ fn floors_raise_eigenvalues(subject: &dyn Subject) {
             Mat::from_fn(n, n, |i, j| if i == j { f(f64::from(i > 0)).into() } else { c64::ZERO })
         };
         let floored = View { floor: Some((tiny, 0.0)), ..View::LOWER };
-        let mapped = subject.apply(MatrixFn::Log, floored, dtype, &[diagonal(&|x| x)]);
+        let mapped = solver.apply(MatrixFn::Log, floored, dtype, &[diagonal(&|x| x)]);
         assert_near(
             mapped[0].ok(),
             &diagonal(&|x| x.max(tiny).ln()),
@@ -220,7 +220,7 @@ fn floors_raise_eigenvalues(subject: &dyn Subject) {
             "tiny floor",
         );
         let tolerant = View { zero_tolerance: Some(0.01), ..View::LOWER };
-        let mapped = subject.apply(MatrixFn::Sqrt, tolerant, dtype, &[diagonal(&|x| x - 0.005)]);
+        let mapped = solver.apply(MatrixFn::Sqrt, tolerant, dtype, &[diagonal(&|x| x - 0.005)]);
         assert_near(
             mapped[0].ok(),
             &diagonal(&|x| x * 0.995f64.sqrt()),
@@ -231,12 +231,13 @@ fn floors_raise_eigenvalues(subject: &dyn Subject) {
 }
 
 mod large {
+    use eigencube_testkit::dense::entries;
+    use eigencube_testkit::frontend::Frontend;
+
     use super::*;
-    use crate::support::dense::entries;
-    use crate::support::frontend::Frontend;
 
     // Unoptimised, the host takes minutes over this order, and software Vulkan hours.
-    const ORDER: usize = if crate::support::IS_ON_HARDWARE { 2048 } else { 131 };
+    const ORDER: usize = if eigencube_testkit::IS_ON_HARDWARE { 2048 } else { 131 };
 
     on_each_frontend!(a_large_covariance_of_low_rank_trains);
 

@@ -1,24 +1,24 @@
 //! Functions that the caller supplies.
 
 use eigencube::{Failure, MatrixFn};
+use eigencube_testkit::assertions::{assert_blank, assert_near, assert_refused};
+use eigencube_testkit::dense::{Dense, Dtype, entries, hermitian_part};
+use eigencube_testkit::frontend::{Frontend, Operand, Outcome, View};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::solver::Mapped;
+use eigencube_testkit::solver::eigh::EighSolver;
 use faer::Mat;
 
 use super::gradients::gradient;
 use super::{Basis, noise, spectrum};
-use crate::interface::assert_refused;
-use crate::support::dense::{Dense, Dtype, entries, hermitian_part};
-use crate::support::frontend::{Frontend, Operand, Outcome, View};
-use crate::support::judge::{assert_blank, assert_near};
-use crate::support::on_each_frontend;
-use crate::support::subject::{Mapped, Subject};
 
 on_each_frontend!(
     agrees_with_the_named_function,
     a_noisy_function_is_right_at_repeated_eigenvalues,
-    close_eigenvalues_are_judged_on_their_own_scale,
+    close_eigenvalues_are_compared_on_their_own_scale,
     an_exponent_learns_past_failed_and_singular_matrices,
     closures_see_ones_for_a_failed_matrix,
-    an_image_that_is_not_finite_fails_its_matrix,
+    a_value_that_is_not_finite_fails_its_matrix,
     an_infinite_derivative_counts_as_zero,
     a_result_of_another_shape_is_refused,
 );
@@ -78,8 +78,9 @@ fn an_exponent_learns_past_failed_and_singular_matrices<F: Frontend>(frontend: &
         let (basis, w, g) = (Basis::new(dtype, n), spectrum(n, false), noise(dtype, n, 2));
         let batch = [basis.hermitian(&w), Mat::full(n, n, f64::NAN.into()), Mat::zeros(n, n)];
         // d Aᵖ/dp = Aᵖ log A.
-        let slope = basis.with(|k| (w[k].powf(0.3) * w[k].ln()).into());
-        let expected: f64 = entries(&g).zip(entries(&slope)).map(|(g, x)| (g.conj() * x).re).sum();
+        let derivative = basis.with(|k| (w[k].powf(0.3) * w[k].ln()).into());
+        let expected: f64 =
+            entries(&g).zip(entries(&derivative)).map(|(g, x)| (g.conj() * x).re).sum();
         for trains_matrix in [false, true] {
             let p = F::variable(&frontend.constant(vec![0.3], [1; 3], dtype.into()));
             let a = frontend.upload(&batch, dtype);
@@ -98,7 +99,7 @@ fn diagonals(rows: &[[f64; 3]]) -> Vec<Dense> {
     rows.iter().map(|w| Mat::from_fn(3, 3, |i, j| if i == j { w[i] } else { 0.0 }.into())).collect()
 }
 
-fn close_eigenvalues_are_judged_on_their_own_scale<F: Frontend>(frontend: &F) {
+fn close_eigenvalues_are_compared_on_their_own_scale<F: Frontend>(frontend: &F) {
     let ones = [Mat::full(3, 3, 1.0.into())];
     let cube = |a: &Operand<F::Tensor>| {
         let df = |w| F::mul(&w, &F::add(&w, &F::add(&w, &w)));
@@ -128,7 +129,7 @@ fn closures_see_ones_for_a_failed_matrix<F: Frontend>(frontend: &F) {
     assert_eq!(F::failures(&outcome.unwrap().status), [None, Some(Failure::NonFinite)]);
 }
 
-fn an_image_that_is_not_finite_fails_its_matrix<F: Frontend>(frontend: &F) {
+fn a_value_that_is_not_finite_fails_its_matrix<F: Frontend>(frontend: &F) {
     let (dtype, batch) = (Dtype::F32, diagonals(&[[1.0, 2.0, 300.0], [0.0; 3]]));
     let exp =
         |a: &Operand<F::Tensor>| F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w)).unwrap();

@@ -1,15 +1,15 @@
 //! Gradients of the named functions against closed forms and finite differences.
 
 use eigencube::{MatrixFn, Uplo};
+use eigencube_testkit::assertions::{assert_matches_differences, assert_near};
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part, map};
+use eigencube_testkit::frontend::{Frontend, View};
+use eigencube_testkit::reference::exponential::series_derivative;
+use eigencube_testkit::solver::eigh::EighSolver;
+use eigencube_testkit::{cases, on_each_frontend};
 use faer::Mat;
 
 use super::{Basis, FUNCTIONS, noise, scalar, spectrum, takes_negatives};
-use crate::support::dense::{Dense, Dtype, hermitian_part, map};
-use crate::support::exponential::series_derivative;
-use crate::support::frontend::{Frontend, View};
-use crate::support::judge::{assert_matches_differences, assert_near};
-use crate::support::subject::Subject;
-use crate::support::{cases, on_each_frontend};
 
 on_each_frontend!(
     hard_cases,
@@ -18,7 +18,7 @@ on_each_frontend!(
     exact_at_multiples_of_the_identity,
     exact_however_close_the_eigenvalues,
     roots_of_low_rank_follow_their_rank,
-    a_slope_may_overflow_if_the_gradient_does_not,
+    a_divided_difference_may_overflow_if_the_gradient_does_not,
     failed_matrices_get_exactly_zero,
 );
 
@@ -118,18 +118,18 @@ fn exact_at_multiples_of_the_identity(frontend: &impl Frontend) {
     for dtype in Dtype::ALL {
         for n in [3, 13] {
             let g = noise(dtype, n, 2);
-            for (function, multiple, slope) in points {
+            for (function, multiple, derivative) in points {
                 let batch = [map(&Mat::identity(n, n), |x| x * multiple)];
                 let grad = gradient(frontend, (function, View::LOWER), dtype, &batch, &g).remove(0);
                 let context = format!("{function:?} at {multiple}, {dtype:?}, order {n}");
-                let expected = map(&hermitian_part(&g), |x| x * slope);
+                let expected = map(&hermitian_part(&g), |x| x * derivative);
                 assert_near(&grad, &expected, 8.0 * dtype.epsilon(), &context);
             }
         }
     }
 }
 
-/// Each gradient is judged by the equation that differentiating its function's definition gives.
+/// Each gradient is checked by the equation that differentiating its function's definition gives.
 fn exact_however_close_the_eigenvalues(frontend: &impl Frontend) {
     for dtype in Dtype::ALL {
         let n = 13;
@@ -177,7 +177,7 @@ fn roots_of_low_rank_follow_their_rank(frontend: &impl Frontend) {
     }
 }
 
-fn a_slope_may_overflow_if_the_gradient_does_not(frontend: &impl Frontend) {
+fn a_divided_difference_may_overflow_if_the_gradient_does_not(frontend: &impl Frontend) {
     let (dtype, tiny, g) = (Dtype::F32, 2f64.powi(-70), hermitian_part(&noise(Dtype::F32, 3, 6)));
     for scale in [0.0, 2f64.powi(-40)] {
         let (batch, g) = ([map(&Mat::identity(3, 3), |x| x * tiny)], map(&g, |x| x * scale));

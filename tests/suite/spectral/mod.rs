@@ -5,11 +5,10 @@ mod funm;
 mod gradients;
 
 use eigencube::MatrixFn;
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part};
 use faer::{Mat, c64};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-
-use crate::support::dense::{Dense, Dtype, gaussian, hermitian_part};
 
 const FUNCTIONS: [MatrixFn; 9] = [
     MatrixFn::Exp,
@@ -49,9 +48,9 @@ impl Basis {
         Self(gaussian(&mut StdRng::seed_from_u64(n as u64), dtype, n, n).qr().compute_Q())
     }
 
-    fn with(&self, image: impl Fn(usize) -> c64) -> Dense {
+    fn with(&self, eigenvalue: impl Fn(usize) -> c64) -> Dense {
         let q = &self.0;
-        Mat::from_fn(q.nrows(), q.ncols(), |i, j| q[(i, j)] * image(j)) * q.adjoint()
+        Mat::from_fn(q.nrows(), q.ncols(), |i, j| q[(i, j)] * eigenvalue(j)) * q.adjoint()
     }
 
     fn hermitian(&self, spectrum: &[f64]) -> Dense {

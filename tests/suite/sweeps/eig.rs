@@ -1,25 +1,22 @@
 //! The gradients of `eig` and `schur` beside tied and defective eigenvalues, and `eig` on mixed units.
 
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{EigRequest, Frontend, Operand};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties,
+};
+use eigencube_testkit::reference::general::{Kind, SIMPLE};
+use eigencube_testkit::reference::planted::Planted;
+use eigencube_testkit::reference::projector::Gradients;
+use eigencube_testkit::reference::{hermitian, projector, times};
 use faer::{Mat, c64};
 
 use super::trial::{Target, stable};
 use super::{Faults, excess, sweep};
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::function::Function;
-use crate::reference::general::Kind::{
-    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
-};
-use crate::reference::general::SIMPLE;
-use crate::reference::planted::Planted;
-use crate::reference::projector::{
-    Gradients, {self},
-};
-use crate::reference::{hermitian, times};
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::Operand;
-use crate::support::frontend::schur::{EigRequest, SchurFrontend};
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     simple_eigenvalues_have_their_gradients,
@@ -94,7 +91,7 @@ struct Loss {
 
 /// The gradient of a sum of eigenvalues is the adjoint of their spectral projector.
 fn on_values(Case { a, planted, frame, projector, bound, .. }: Case) -> Loss {
-    let expected = planted.image(projector).adjoint().to_owned();
+    let expected = planted.function_value(projector).adjoint().to_owned();
     Loss { a, weights: Dense::zeros(0, 0), projector, gradient: Target { expected, frame, bound } }
 }
 
@@ -106,7 +103,7 @@ fn on_span(source: Source, part: Part, draw: &mut Draw) -> Loss {
     Loss { a, weights, projector, gradient: Target { expected, frame, bound } }
 }
 
-fn check<F: SchurFrontend>(
+fn check<F: Frontend>(
     frontend: &F,
     kinds: &[(Source, Part)],
     make: impl Fn(Source, Part, &mut Draw) -> Loss,
@@ -120,12 +117,12 @@ fn check<F: SchurFrontend>(
                 losses.iter().map(|loss| (loss.a.clone(), loss.weights.clone())).unzip();
             let projectors: Vec<Function> = losses.iter().map(|loss| loss.projector).collect();
             let actual = gradients(&frontend.upload(&batch, dtype), &weights, &projectors);
-            losses.iter().zip(&actual).map(|(loss, actual)| loss.gradient.judge(actual)).collect()
+            losses.iter().zip(&actual).map(|(loss, actual)| loss.gradient.faults(actual)).collect()
         },
     );
 }
 
-fn check_values<F: SchurFrontend>(frontend: &F, kinds: &[(Source, Part)]) {
+fn check_values<F: Frontend>(frontend: &F, kinds: &[(Source, Part)]) {
     check(
         frontend,
         kinds,
@@ -151,25 +148,25 @@ fn with_scaled(part: Part) -> Vec<(Source, Part)> {
     sources.into_iter().map(|source| (source, part)).collect()
 }
 
-fn simple_eigenvalues_have_their_gradients<F: SchurFrontend>(frontend: &F) {
+fn simple_eigenvalues_have_their_gradients<F: Frontend>(frontend: &F) {
     check_values(frontend, &with_scaled(Part::Simple));
 }
 
-fn sums_over_clusters_have_their_gradients<F: SchurFrontend>(frontend: &F) {
+fn sums_over_clusters_have_their_gradients<F: Frontend>(frontend: &F) {
     let mut kinds = with_scaled(Part::Cluster);
     kinds.insert(1, (RankOne, Part::All));
     kinds.extend([Defective, ExactTies, Scaled].map(|kind| (General(kind, 4.0), Part::All)));
     check_values(frontend, &kinds);
 }
 
-fn simple_eigenvectors_have_their_gradients<F: SchurFrontend>(frontend: &F) {
+fn simple_eigenvectors_have_their_gradients<F: Frontend>(frontend: &F) {
     let kinds = UNSCALED.map(|source| (source, Part::Simple));
     check(frontend, &kinds, on_span, |a, weights, projectors| {
         projector::of_eig(frontend, a, weights, projectors)
     });
 }
 
-fn invariant_subspaces_have_their_gradients<F: SchurFrontend>(frontend: &F) {
+fn invariant_subspaces_have_their_gradients<F: Frontend>(frontend: &F) {
     let kinds =
         [Part::Cluster, Part::Simple].map(|part| UNSCALED.map(|source| (source, part))).concat();
     check(frontend, &kinds, on_span, |a, weights, projectors| {
@@ -179,7 +176,7 @@ fn invariant_subspaces_have_their_gradients<F: SchurFrontend>(frontend: &F) {
 
 #[derive(Clone, Copy, Debug)]
 enum Units {
-    /// A triangle that one tiny entry in the far corner closes to a cycle, which balancing spreads over all lines.
+    /// A triangle that one tiny entry in the far corner closes to a cycle, which balancing spreads over all indices.
     NearlyTriangular,
     Similar,
     /// Half the entries are zero, and the others each have a scale of their own.
@@ -206,7 +203,7 @@ fn in_units(units: Units, draw: &mut Draw) -> Dense {
     }
 }
 
-fn judge_pairs(dtype: Dtype, a: &Dense, w: &Dense, v: &Dense) -> Faults {
+fn eigenpair_faults(dtype: Dtype, a: &Dense, w: &Dense, v: &Dense) -> Faults {
     let n = a.nrows();
     let stretched: Dense = Mat::from_fn(n, n, |i, j| v[(i, j)] * w[(0, j)]);
     let residual = (a * v - stretched).norm_l2() / a.norm_l2();
@@ -220,7 +217,7 @@ fn judge_pairs(dtype: Dtype, a: &Dense, w: &Dense, v: &Dense) -> Faults {
     faults.into_iter().flatten().collect()
 }
 
-fn residuals_are_small_in_mixed_units<F: SchurFrontend>(frontend: &F) {
+fn residuals_are_small_in_mixed_units<F: Frontend>(frontend: &F) {
     let kinds = [
         Units::Similar,
         Units::NearlyTriangular,
@@ -231,11 +228,11 @@ fn residuals_are_small_in_mixed_units<F: SchurFrontend>(frontend: &F) {
     sweep(&kinds, in_units, |dtype, batch: &[Dense]| {
         let eig = F::eig(&frontend.upload(batch, dtype), EigRequest::EIG).unwrap();
         let (w, v) = (F::download(&eig.rows()), F::download(eig.vectors.as_ref().unwrap()));
-        let verdicts =
+        let faults =
             F::failures(&eig.status).into_iter().enumerate().map(|(k, failure)| match failure {
                 Some(failure) => vec![format!("refused as {failure:?}")],
-                None => judge_pairs(dtype, &batch[k], &w[k], &v[k]),
+                None => eigenpair_faults(dtype, &batch[k], &w[k], &v[k]),
             });
-        verdicts.collect()
+        faults.collect()
     });
 }

@@ -1,19 +1,20 @@
 //! The eigenvalues of Hermitian matrices, and the gradients of their eigenvectors.
 
+use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};
+use eigencube_testkit::frontend::{Frontend, Request};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::hermitian::Kind::{
+    Covariance, Graded, Half, LowRank, PaddedWithLarge, PaddedWithZeros, RankOne, Ties,
+};
+use eigencube_testkit::reference::hermitian::{Kind, Sample};
+use eigencube_testkit::reference::{projector, times};
+use eigencube_testkit::solver::eigh::Solved;
+
 use super::trial::{Target, stable};
 use super::{Faults, excess, sweep};
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::function::Function;
-use crate::reference::hermitian::Kind::{
-    Covariance, Graded, Half, LowRank, PaddedWithLarge, PaddedWithZeros, RankOne, Ties, {self},
-};
-use crate::reference::hermitian::Sample;
-use crate::reference::{projector, times};
-use crate::support::dense::{Dense, Dtype, hermitian_part};
-use crate::support::frontend::{Frontend, Request};
-use crate::support::on_each_frontend;
-use crate::support::subject::Solved;
 
 on_each_frontend!(
     eigenvalues_are_right_with_and_without_vectors,
@@ -24,7 +25,7 @@ on_each_frontend!(
 #[derive(Clone, Copy)]
 struct Eigenvalue {
     value: f64,
-    /// The size of the lines that its vector lies in, to which its error is relative.
+    /// The size of the rows that its vector lies in, to which its error is relative.
     size: f64,
 }
 
@@ -41,7 +42,7 @@ fn eigenvalues(sample: &Sample) -> Vec<Eigenvalue> {
     spectrum
 }
 
-fn judge_values(dtype: Dtype, expected: &[Eigenvalue], [full, bare]: [&Solved; 2]) -> Faults {
+fn value_faults(dtype: Dtype, expected: &[Eigenvalue], [full, bare]: [&Solved; 2]) -> Faults {
     if let Some(failure) = full.failure.or(bare.failure) {
         return vec![format!("refused as {failure:?}")];
     }
@@ -80,9 +81,9 @@ fn eigenvalues_are_right_with_and_without_vectors<F: Frontend>(frontend: &F) {
         let a = frontend.upload(&batch, dtype);
         let [full, bare] = [Request::EIGH, Request::EIGVALSH]
             .map(|request| Solved::from_outputs(&F::eigh(&a, request)));
-        let judge =
-            |(sample, (full, bare))| judge_values(dtype, &eigenvalues(sample), [full, bare]);
-        samples.iter().zip(full.iter().zip(&bare)).map(judge).collect()
+        let faults =
+            |(sample, (full, bare))| value_faults(dtype, &eigenvalues(sample), [full, bare]);
+        samples.iter().zip(full.iter().zip(&bare)).map(faults).collect()
     });
 }
 
@@ -100,7 +101,7 @@ fn loss(kind: Kind, draw: &mut Draw, is_repeated: bool) -> Loss {
     let (dtype, n, is_indefinite) = (draw.dtype, draw.n, draw.below(2) == 1);
     let sample = kind.sample(draw, is_indefinite);
     let spectrum = eigenvalues(&sample);
-    // How far rounding the scaled matrix turns a vector towards those of other eigenvalues.
+    // How far rounding the scaled matrix rotates a vector towards those of other eigenvalues.
     let condition = |own: Eigenvalue| {
         let others = spectrum.iter().filter(|other| other.value != own.value);
         others
@@ -110,12 +111,12 @@ fn loss(kind: Kind, draw: &mut Draw, is_repeated: bool) -> Loss {
     let columns = |own: Eigenvalue| -> Vec<bool> {
         spectrum.iter().map(|other| other.value == own.value).collect()
     };
-    let has_twin =
+    let is_tied =
         |own: Eigenvalue| spectrum.iter().filter(|other| other.value == own.value).count() > 1;
     let shuffled = draw.shuffled().into_iter().map(|k| spectrum[k]);
     let chosen = shuffled
         .filter(|&own| condition(own) < 1e-4 / dtype.epsilon())
-        .min_by_key(|&own| has_twin(own) != is_repeated)
+        .min_by_key(|&own| is_tied(own) != is_repeated)
         .expect("some eigenvalue stands apart");
 
     // These weights give the scaled gradient a size near 1.
@@ -145,7 +146,7 @@ fn check_gradients<F: Frontend>(frontend: &F, kinds: &[Kind], is_repeated: bool)
             losses
                 .iter()
                 .zip(&gradients)
-                .map(|(loss, actual)| loss.gradient.judge(actual))
+                .map(|(loss, actual)| loss.gradient.faults(actual))
                 .collect()
         },
     );

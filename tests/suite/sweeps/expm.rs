@@ -1,18 +1,18 @@
 //! The exponential at norms from 1 to beyond `1 / ε`. Every input is exact, so even the largest has an answer.
 
 use eigencube::MatrixFn;
+use eigencube_testkit::dense::Dense;
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::planted::{Planted, with_adjoint};
+use eigencube_testkit::reference::table;
 use faer::c64;
 
 use super::sweep;
 use super::trial::{Answer, Target, Trial, run, stable};
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::function::Function;
-use crate::reference::planted::{Planted, with_adjoint};
-use crate::reference::table;
-use crate::support::dense::Dense;
-use crate::support::frontend::Frontend;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(rotations_are_right, markov_chains_are_right, stiff_decays_are_right);
 
@@ -44,7 +44,11 @@ fn check<F: Frontend>(frontend: &F, problem: impl Fn(i32, &mut Draw) -> Problem)
         let (cotangent, frame) = (draw.noise(n), Frame::plain(n));
         let answer = Answer {
             condition,
-            value: Target { expected: planted.image(Function::Exp), frame: frame.clone(), bound },
+            value: Target {
+                expected: planted.function_value(Function::Exp),
+                frame: frame.clone(),
+                bound,
+            },
             gradient: Target {
                 expected: planted.gradient(Function::Exp, &cotangent),
                 frame,

@@ -1,19 +1,19 @@
 //! Functions of general matrices, and their gradients.
 
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::function::Function::{Log, Sign, Sqrt};
+use eigencube_testkit::reference::general::Kind;
+use eigencube_testkit::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties,
+};
+use eigencube_testkit::reference::hermitian::Kind as Symmetric;
+use eigencube_testkit::reference::hermitian::Kind::{Covariance, Graded, Half, LowRank};
+
 use super::trial::{Answer, Target, Trial, run, stable};
 use super::{hermitian, sweep, sweep_up_to};
-use crate::reference::draw::Draw;
-use crate::reference::function::Function::{
-    Log, Sign, Sqrt, {self},
-};
-use crate::reference::general::Kind::{
-    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
-};
-use crate::reference::hermitian::Kind::{
-    Covariance, Graded, Half, LowRank, {self as Symmetric},
-};
-use crate::support::frontend::Frontend;
-use crate::support::on_each_frontend;
 
 on_each_frontend!(
     roots_are_right,
@@ -47,7 +47,7 @@ fn trial(function: Function, (kind, cluster): (Kind, f64), draw: &mut Draw) -> T
     let answer = Answer {
         condition: sample.growth(2),
         value: Target {
-            expected: planted.image(function),
+            expected: planted.function_value(function),
             frame: frame.inverse(),
             bound: value_bound,
         },

@@ -1,17 +1,18 @@
 //! Functions of Hermitian matrices, and their gradients.
 
+use eigencube_testkit::dense::hermitian_part;
+use eigencube_testkit::frontend::{Frontend, View};
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::function::Function;
+use eigencube_testkit::reference::hermitian::Kind::{
+    Covariance, Graded, Half, HalfLowRank, LowRank, PaddedWithLarge, PaddedWithZeros, Ties,
+};
+use eigencube_testkit::reference::hermitian::{Kind, Sample};
+
 use super::sweep;
 use super::trial::{Answer, Target, Trial, run, stable};
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::function::Function;
-use crate::reference::hermitian::Kind::{
-    Covariance, Graded, Half, HalfLowRank, LowRank, PaddedWithLarge, PaddedWithZeros, Ties, {self},
-};
-use crate::reference::hermitian::Sample;
-use crate::support::dense::hermitian_part;
-use crate::support::frontend::{Frontend, View};
-use crate::support::on_each_frontend;
 
 on_each_frontend!(roots_are_right, logarithms_are_right, inverse_roots_are_right, signs_are_right,);
 
@@ -28,7 +29,7 @@ pub fn trial(function: Function, kind: Kind, draw: &mut Draw) -> Trial {
         // gradient, which therefore need only be finite.
         [2.0 * ((n as f64).sqrt() / 2048.0).sqrt(), f64::MAX]
     } else if planted.is_singular() {
-        // A zero comes out as a rounding error, whose root the gradient weighs against the least true one.
+        // A zero comes out as a rounding error, whose root the gradient compares with the least true one.
         [1.0, condition].map(|factor| 2.0 * (dtype.tolerance(n) * factor).sqrt())
     } else {
         // A root halves the exponent of the condition. A gradient has up to three factors of the least eigenvalue.
@@ -49,7 +50,7 @@ pub fn trial(function: Function, kind: Kind, draw: &mut Draw) -> Trial {
             _ => condition,
         },
         value: Target {
-            expected: output.apply(&planted.image(function)),
+            expected: output.apply(&planted.function_value(function)),
             frame: output,
             bound: value_bound,
         },

@@ -1,6 +1,6 @@
 //! Seeded sweeps of every op that decides on a zero, a tie or a singularity.
 //!
-//! No input may succeed with a wrong value or gradient, judged after scaling its rows and columns, and none may be
+//! No input may succeed with a wrong value or gradient, measured after scaling its rows and columns, and none may be
 //! refused whose scaled condition number is under `0.01 / ε`.
 
 mod eig;
@@ -14,9 +14,9 @@ mod trial;
 
 use std::fmt::Debug;
 
-use crate::reference::draw::Draw;
-use crate::support::IS_ON_HARDWARE;
-use crate::support::dense::Dtype;
+use eigencube_testkit::IS_ON_HARDWARE;
+use eigencube_testkit::dense::Dtype;
+use eigencube_testkit::reference::draw::Draw;
 
 /// Each costs a compilation of every kernel, so all sweeps share them.
 fn shapes() -> Vec<(Dtype, usize)> {
@@ -58,7 +58,7 @@ fn effort(n: usize) -> (usize, u64) {
 /// What is wrong with the results for one sample.
 type Faults = Vec<String>;
 
-/// Makes samples of the `kinds` in each shape, has `check` judge each shape's in one batch, and reports every fault.
+/// Makes samples of the `kinds` in each shape, passes each shape's to `check` in one batch, and reports every fault.
 #[track_caller]
 fn sweep<K: Copy + Debug, T>(
     kinds: &[K],
@@ -85,10 +85,10 @@ fn sweep_up_to<K: Copy + Debug, T>(
             .collect();
         let samples: Vec<T> =
             drawn.iter().map(|&(kind, seed)| make(kind, &mut Draw::new(dtype, n, seed))).collect();
-        let verdicts = check(dtype, &samples);
-        assert_eq!(verdicts.len(), samples.len());
+        let all_faults = check(dtype, &samples);
+        assert_eq!(all_faults.len(), samples.len());
         total += samples.len();
-        for ((kind, seed), faults) in drawn.into_iter().zip(verdicts) {
+        for ((kind, seed), faults) in drawn.into_iter().zip(all_faults) {
             if !faults.is_empty() {
                 let faults = faults.join("; ");
                 report.push(format!("{kind:?}, {dtype:?}, order {n}, seed {seed}: {faults}"));

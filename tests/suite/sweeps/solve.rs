@@ -1,18 +1,18 @@
 //! Solves through `ldl`, and inverses by `powm(-1)`.
 
 use eigencube::{MatrixFn, Uplo};
+use eigencube_testkit::dense::{Dense, hermitian_part, scale_columns};
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::reference::{falling, general, times, to_half};
+use eigencube_testkit::samples::hermitian::with_spectrum;
+use eigencube_testkit::symmetry::Symmetry;
 use faer::linalg::solvers::DenseSolveCore;
 
 use super::sweep;
 use super::trial::{Answer, Target, Trial, run, stable};
-use crate::reference::draw::Draw;
-use crate::reference::frame::Frame;
-use crate::reference::{falling, general, times, to_half};
-use crate::support::dense::{Dense, hermitian_part, scale_columns};
-use crate::support::frontend::Frontend;
-use crate::support::frontend::ldl::{LdlFrontend, Symmetry};
-use crate::support::on_each_frontend;
-use crate::support::samples::with_spectrum;
 
 on_each_frontend!(solves_are_right, inverses_are_right);
 
@@ -96,8 +96,9 @@ fn solve_trial((core, units): (Core, Units), draw: &mut Draw) -> Trial {
     let (h, frame) = (core.sample(draw, true), units.frame(draw));
     // Random sides lie outside the range of a singular matrix.
     let (side, weights) = (draw.noise(2), draw.noise(2));
-    let lines = Frame { rows: frame.rows.clone(), cols: vec![1.0; 2] };
-    let (operands, cotangent) = (vec![frame.apply(&h), lines.apply(&side)], lines.apply(&weights));
+    let row_units = Frame { rows: frame.rows.clone(), cols: vec![1.0; 2] };
+    let (operands, cotangent) =
+        (vec![frame.apply(&h), row_units.apply(&side)], row_units.apply(&weights));
     let answer = (core != Singular).then(|| {
         let (inverse, condition) = inverted(&h);
         let (x, back): (Dense, Dense) = (&inverse * &side, &inverse * &weights);
@@ -105,14 +106,14 @@ fn solve_trial((core, units): (Core, Units), draw: &mut Draw) -> Trial {
         let [value_bound, gradient_bound] = bounds(draw, units, condition);
         Answer {
             condition,
-            value: Target { expected: x, frame: lines, bound: value_bound },
+            value: Target { expected: x, frame: row_units, bound: value_bound },
             gradient: Target { expected: gradient, frame, bound: gradient_bound },
         }
     });
     Trial { operands, cotangent, answer }
 }
 
-fn solves_are_right<F: LdlFrontend>(frontend: &F) {
+fn solves_are_right<F: Frontend>(frontend: &F) {
     let mut kinds = vec![
         (Singular, Plain),
         (Indefinite, Congruent),

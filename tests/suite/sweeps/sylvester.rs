@@ -1,17 +1,19 @@
 //! Sylvester's and Lyapunov's equations, whose solutions are chosen first.
 
+use eigencube_testkit::dense::Dense;
+use eigencube_testkit::frontend::Frontend;
+use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
+use eigencube_testkit::reference::frame::{Frame, reciprocals};
+use eigencube_testkit::reference::general::Kind;
+use eigencube_testkit::reference::general::Kind::{
+    Defective, ExactDefective, ExactTies, Scaled, Ties,
+};
+use eigencube_testkit::reference::{diagonal, falling, times, to_half};
+use eigencube_testkit::samples::hermitian::with_spectrum;
+
 use super::sweep;
 use super::trial::{Answer, Target, Trial, run, stable};
-use crate::reference::draw::Draw;
-use crate::reference::frame::{Frame, reciprocals};
-use crate::reference::general::Kind::{
-    Defective, ExactDefective, ExactTies, Scaled, Ties, {self},
-};
-use crate::reference::{diagonal, falling, times, to_half};
-use crate::support::dense::Dense;
-use crate::support::frontend::schur::SchurFrontend;
-use crate::support::on_each_frontend;
-use crate::support::samples::with_spectrum;
 
 on_each_frontend!(sylvester_solutions_are_right, lyapunov_solutions_are_right);
 
@@ -111,7 +113,7 @@ const REST: [Equation; 10] = [
     Half,
 ];
 
-fn sylvester_solutions_are_right<F: SchurFrontend>(frontend: &F) {
+fn sylvester_solutions_are_right<F: Frontend>(frontend: &F) {
     let kinds: Vec<_> =
         [Singular(ExactDefective), Regular(Scaled)].into_iter().chain(REST).collect();
     sweep(
@@ -123,7 +125,7 @@ fn sylvester_solutions_are_right<F: SchurFrontend>(frontend: &F) {
     );
 }
 
-fn lyapunov_solutions_are_right<F: SchurFrontend>(frontend: &F) {
+fn lyapunov_solutions_are_right<F: Frontend>(frontend: &F) {
     let kinds: Vec<_> =
         [Regular(Scaled), Singular(ExactDefective)].into_iter().chain(REST).collect();
     sweep(

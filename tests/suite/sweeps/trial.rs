@@ -1,12 +1,12 @@
-//! One call with its known answer, and the verdict on what it gave.
+//! One call with its known answer, and the faults of its results.
 
 use eigencube::Failure;
+use eigencube_testkit::dense::{Dense, Dtype, entries};
+use eigencube_testkit::frontend::{Frontend, Operand, Outcome};
+use eigencube_testkit::reference::frame::Frame;
+use eigencube_testkit::solver::Mapped;
 
 use super::{Faults, excess};
-use crate::reference::frame::Frame;
-use crate::support::dense::{Dense, Dtype, entries};
-use crate::support::frontend::{Frontend, Operand, Outcome};
-use crate::support::subject::Mapped;
 
 /// The relative error at which a value has no correct digit, whatever its condition.
 const NO_DIGIT: f64 = 0.5;
@@ -27,8 +27,8 @@ impl Target {
         (self.frame.apply(actual) - &self.expected).norm_l2() / self.expected.norm_l2().max(1.0)
     }
 
-    /// The verdict on the gradient of a call that may not fail.
-    pub fn judge(&self, (gradient, failure): &(Dense, Option<Failure>)) -> Faults {
+    /// The faults of the gradient of a call that may not fail.
+    pub fn faults(&self, (gradient, failure): &(Dense, Option<Failure>)) -> Faults {
         match failure {
             Some(failure) => vec![format!("refused as {failure:?}")],
             None => excess("the gradient", self.error(gradient), self.bound).into_iter().collect(),
@@ -52,15 +52,15 @@ pub struct Trial {
 }
 
 impl Trial {
-    fn judge(&self, dtype: Dtype, result: &Mapped, gradient: &Dense) -> Faults {
+    fn faults(&self, dtype: Dtype, result: &Mapped, gradient: &Dense) -> Faults {
         let faults = match (&self.answer, result.failure) {
             (None, None) => [
                 Some(format!("no result exists, but one has norm {:.1e}", result.value.norm_l2())),
                 None,
             ],
-            (Some(Answer { value: target, gradient: slope, .. }), None) => [
+            (Some(Answer { value: target, gradient: gradient_target, .. }), None) => [
                 excess("the value", target.error(&result.value), target.bound.min(NO_DIGIT)),
-                excess("the gradient", slope.error(gradient), slope.bound),
+                excess("the gradient", gradient_target.error(gradient), gradient_target.bound),
             ],
             (answer, Some(failure)) => {
                 let condition = answer.as_ref().map_or(f64::INFINITY, |answer| answer.condition);
@@ -100,7 +100,7 @@ pub fn run<F: Frontend>(
     trials
         .iter()
         .zip(outputs)
-        .map(|(trial, (result, gradient))| trial.judge(dtype, result, gradient))
+        .map(|(trial, (result, gradient))| trial.faults(dtype, result, gradient))
         .collect()
 }
 

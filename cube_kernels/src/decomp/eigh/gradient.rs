@@ -1,53 +1,63 @@
 //! The two entrywise steps of the backward pass, on `K = Vᴴ gV`.
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
+use eigencube_base::ties::Gaps;
 
 use crate::dense::norms::column_norms;
-use crate::dense::parts::Extents;
-use crate::device::gpu::flat_pos;
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::ties::TieRule;
 use crate::scalar::*;
-use crate::view::{View, locate, with_precision};
-use crate::{Batch, Buffer, Gpu, Matrices, Ties};
+use crate::view::{Matrices, Operand, View, locate};
 
 /// Accounts in the dense `k` for the phase convention of complex `vectors`:
 /// `Kᵢⱼ −= i·Im(Kⱼⱼ)·conj(Vₘᵢ)/Vₘⱼ`, where `m` is the row of column `j`'s pivot.
-pub fn pin_phases(gpu: &Gpu, batch: Batch, k: &Buffer, vectors: &Matrices) {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, k: &Buffer, vectors: &Matrices) {
-        vectors.assert_covers_batch(batch);
+pub fn pin_phases(gpu: &Gpu, k: &Buffer, vectors: &Matrices) {
+    fn launch<F: Real>(gpu: &Gpu, k: &Buffer, vectors: &Matrices) {
+        let batch = vectors.batch();
         assert!(k.len::<F>() >= batch.scalars());
-        // SAFETY: both buffers were just checked against `batch`.
+        // SAFETY: `k` was just checked against the shape of `vectors`.
         unsafe {
             pin_phases_kernel::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(batch.lines()),
+                gpu.flat_cubes(batch.total_rows()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                vectors.buffer.arg::<F>(),
-                vectors.view(),
+                vectors.arg(),
                 k.arg::<F>(),
-                batch.count,
-                batch.order,
             );
         }
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, k, vectors));
+    with_precision!(vectors.shape().dtype.precision, launch(gpu, k, vectors));
 }
 
 /// A unit per column.
 #[cube(launch_unchecked)]
-fn pin_phases_kernel<F: Real, N: Size>(
-    vectors: &[Entry<F, N>],
-    view: View,
-    k: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-) {
+fn pin_phases_kernel<F: Real, N: Size>(vectors: Operand<F, N>, k: &mut [Entry<F, N>]) {
+    let n = vectors.rows;
     let matrix = flat_pos() / n;
     let col = flat_pos() % n;
-    if matrix < count {
-        pin_phase(vectors, &view.matrix(matrix), k, matrix * n * n, col, n);
+    if matrix < vectors.count {
+        pin_phase(&vectors.entries, &vectors.view.matrix(matrix), k, matrix * n * n, col, n);
     }
+}
+
+/// The row and the value of a column's pivot. It is real and the largest in modulus, so it has the largest real part.
+#[cube]
+pub(super) fn find_pivot<F: Real, N: Size>(
+    vectors: &[Entry<F, N>],
+    view: &View,
+    col: usize,
+    n: usize,
+) -> (usize, F) {
+    let mut pivot = F::new(0.0);
+    let mut pivot_row = 0usize;
+    for row in 0..n {
+        let part = re(view.read(vectors, row, col));
+        pivot_row = select(part > pivot, row, pivot_row);
+        pivot = max(part, pivot);
+    }
+    (pivot_row, pivot)
 }
 
 /// Column `col` of the dense matrix that starts at `corner` in `k`.
@@ -60,50 +70,55 @@ pub(super) fn pin_phase<F: Real, N: Size>(
     col: usize,
     n: usize,
 ) {
-    // The pivot is real and the largest in modulus, so it has the largest real part.
-    let mut pivot = F::new(0.0);
-    let mut pivot_row = 0usize;
-    for row in 0..n {
-        let part = re(view.read(vectors, row, col));
-        pivot_row = select(part > pivot, row, pivot_row);
-        pivot = max(part, pivot);
-    }
+    let (pivot_row, pivot) = find_pivot(vectors, view, col, n);
     let top = corner + col;
-    let turn = entry::<F, N>(F::new(0.0), -im(k[top + col * n]) / pivot);
+    let factor = entry::<F, N>(F::new(0.0), -im(k[top + col * n]) / pivot);
     for row in 0..n {
         k[top + row * n] =
-            mul_add(conj(view.read(vectors, pivot_row, row)), turn, k[top + row * n]);
+            mul_add(conj(view.read(vectors, pivot_row, row)), factor, k[top + row * n]);
     }
 }
 
-/// Which gaps between eigenvalues are divided by.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Gaps {
-    pub ties: Ties,
-    /// A gap of up to this times `max|w|` is a tie too.
-    pub tie_tolerance: f64,
+/// The eigenvalues, their gradients, and the kernels' side of [`Gaps`].
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Eigenvalues<F: Real> {
+    pub values: Box<[F]>,
+    pub grads: Box<[F]>,
+    pub ties: TieRule<F>,
+    pub tie_tolerance: F,
 }
 
-/// The dense matrix with `value_grads` on its diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero at a tie and
-/// where the numerator is rounding error. The `scales` are those of the eigenvalues, of either sign.
+impl<F: Real> Eigenvalues<F> {
+    /// Panics unless both buffers have a number for each row of `batch`.
+    pub fn of(batch: Batch, [values, grads]: [&Buffer; 2], gaps: Gaps) -> EigenvaluesLaunch<F> {
+        assert!(values.len::<F>().min(grads.len::<F>()) >= batch.total_rows());
+        EigenvaluesLaunch::new(
+            values.arg::<F>(),
+            grads.arg::<F>(),
+            TieRule::<F>::of(gaps.ties),
+            F::from_f64(gaps.tie_tolerance),
+        )
+    }
+}
+
+/// For a dense `k`: the dense matrix with `value_grads` on its diagonal and `(K − Kᴴ)ᵢⱼ / 2(wⱼ − wᵢ)` off it, or zero at
+/// a tie and where the numerator is rounding error. The `scales` are those of the eigenvalues, of either sign.
 pub fn divide_by_gaps(
     gpu: &Gpu,
-    batch: Batch,
-    k: &Buffer,
+    k: &Matrices,
     [values, value_grads, scales]: [&Buffer; 3],
     gaps: Gaps,
 ) -> Buffer {
     fn launch<F: Real>(
         gpu: &Gpu,
-        batch: Batch,
-        k: &Buffer,
-        lines @ [values, value_grads, scales]: [&Buffer; 3],
+        k: &Matrices,
+        [values, value_grads, scales]: [&Buffer; 3],
         gaps: Gaps,
     ) -> Buffer {
-        let Batch { count, order: n, dtype } = batch;
-        assert!(lines.iter().all(|line| line.len::<F>() >= batch.lines()));
-        let extents = Extents { count, rows: n, cols: n, precision: dtype.precision };
-        let levels = column_norms(gpu, extents, dtype.complex, &Matrices::dense(k.clone(), n, n));
+        let batch = k.batch();
+        assert!(scales.len::<F>() >= batch.total_rows());
+        let eigenvalues = Eigenvalues::<F>::of(batch, [values, value_grads], gaps);
+        let levels = column_norms(gpu, k);
         let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
@@ -111,50 +126,63 @@ pub fn divide_by_gaps(
                 &gpu.client,
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
-                dtype.parts(),
-                k.arg::<F>(),
-                values.arg::<F>(),
-                value_grads.arg::<F>(),
-                scales.arg::<F>(),
-                levels.arg::<F>(),
+                batch.dtype.parts(),
+                k.buffer().arg::<F>(),
+                ColumnsLaunch::new(
+                    eigenvalues,
+                    scales.arg::<F>(),
+                    levels.buffer().arg::<F>(),
+                    batch.count,
+                    batch.order,
+                ),
                 output.arg::<F>(),
-                count,
-                n,
-                gaps.ties.arg::<F>(),
-                F::from_f64(gaps.tie_tolerance),
             );
         }
         output
     }
-    let lines = [values, value_grads, scales];
-    with_precision!(batch.dtype.precision, launch(gpu, batch, k, lines, gaps))
+    with_precision!(k.shape().dtype.precision, launch(gpu, k, [values, value_grads, scales], gaps))
+}
+
+/// A [`Column`] for each of the `n` eigenvalues of `count` matrices.
+#[derive(CubeType, CubeLaunch)]
+struct Columns<F: Real> {
+    w: Eigenvalues<F>,
+    scales: Box<[F]>,
+    levels: Box<[F]>,
+    count: usize,
+    n: usize,
+}
+
+#[cube]
+impl<F: Real> Columns<F> {
+    fn column(&self, index: usize) -> Column<F> {
+        Column::<F> {
+            value: self.w.values[index],
+            scale: self.scales[index].abs(),
+            level: self.levels[index],
+        }
+    }
 }
 
 #[cube(launch_unchecked)]
 fn divide_by_gaps_kernel<F: Real, N: Size>(
     k: &[Entry<F, N>],
-    values: &[F],
-    value_grads: &[F],
-    scales: &[F],
-    levels: &[F],
+    columns: Columns<F>,
     output: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    ties: TieRule<F>,
-    tie_tolerance: F,
 ) {
+    let n = columns.n;
     let (matrix, row, col) = locate(flat_pos(), n);
-    if matrix < count {
+    if matrix < columns.count {
         let (first, i, j) = (matrix * n, matrix * n + row, matrix * n + col);
-        let widest = max(values[first].abs(), values[first + n - 1].abs());
+        let widest = max(columns.w.values[first].abs(), columns.w.values[first + n - 1].abs());
         let quotient = divided_by_gap(
             k[flat_pos()] - conj(k[j * n + row]),
-            &Column::<F> { value: values[i], scale: scales[i].abs(), level: levels[i] },
-            &Column::<F> { value: values[j], scale: scales[j].abs(), level: levels[j] },
-            &ties,
-            tie_tolerance * widest,
+            &columns.column(i),
+            &columns.column(j),
+            &columns.w.ties,
+            columns.w.tie_tolerance * widest,
         );
-        output[flat_pos()] = select(row == col, from_real::<F, N>(value_grads[i]), quotient);
+        output[flat_pos()] = select(row == col, from_real::<F, N>(columns.w.grads[i]), quotient);
     }
 }
 

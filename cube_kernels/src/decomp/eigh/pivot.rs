@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::group::lanes::Team;
+use crate::group::LaneGroup;
 use crate::scalar::*;
 
 /// Ranks the entries of a column. Real ones are not squared, which could round two into a tie.
@@ -14,15 +14,15 @@ pub fn pivot_size<F: Real, N: Size>(x: Entry<F, N>) -> F {
 
 /// The largest of the lanes' candidates, and its row. The lowest row wins a tie.
 #[cube]
-pub fn team_pivot<F: Real, N: Size>(
-    team: &Team,
+pub fn group_pivot<F: Real, N: Size>(
+    group: &LaneGroup,
     candidate: Entry<F, N>,
     row: usize,
 ) -> (Entry<F, N>, usize) {
     let size = pivot_size(candidate);
-    let contends = size == team.greatest::<F>(size);
-    let pivot_row = team.least::<u32>(select(contends, row as u32, u32::MAX)) as usize;
-    (team.loose_sum(select(row == pivot_row, candidate, zero::<F, N>())), pivot_row)
+    let contends = size == group.greatest::<F>(size);
+    let pivot_row = group.least::<u32>(select(contends, row as u32, u32::MAX)) as usize;
+    (group.loose_sum(select(row == pivot_row, candidate, zero::<F, N>())), pivot_row)
 }
 
 /// The factor of modulus 1 that makes `pivot`, the largest entry of a unit column, positive.
@@ -49,6 +49,6 @@ pub fn oriented<F: Real, N: Size>(
     phase: Entry<F, N>,
     make_real: bool,
 ) -> Entry<F, N> {
-    let turned = mul(x, phase);
-    select(make_real, real_part(turned), turned)
+    let product = mul(x, phase);
+    select(make_real, real_part(product), product)
 }

@@ -1,10 +1,13 @@
-//! Which method decomposes a batch. The thresholds between methods are all here.
+//! Which method decomposes a batch. The thresholds between tiers, and between the stages of a reduction, are all here.
 
-use super::reduce::{Deal, Grid, Packing, Residence, Storage, panels_fit};
-use super::seating::Seating;
+use eigencube_base::{Batch, Dtype};
+
+use super::interleaved::InterleavedLayout;
+use super::reduce::{
+    Grid, OnChipLayout, PANEL, Packing, Rest, RowCyclicPlan, Stages, Storage, panels_fit,
+};
 use super::{plane, thread};
-use crate::device::gpu::ANCHOR_BOUND;
-use crate::{Batch, Dtype, Limits};
+use crate::device::{ANCHOR_BOUND, Limits, Vendor};
 
 /// How much of the device works on one matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,8 +30,8 @@ impl Tier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
     Thread,
-    Plane(Seating),
-    Block(Residence),
+    Plane(InterleavedLayout),
+    Block(OnChipLayout),
     MultiBlock,
 }
 
@@ -41,9 +44,6 @@ fn thread_limit(entry_bytes: usize) -> usize {
     }
 }
 
-/// The largest matrix whose gradient one unit takes. It holds about three at once.
-pub(super) const TINY_GRADIENT_BYTES: usize = 144;
-
 /// Above this order, QL's n² dependent rotations take longer than divide and conquer.
 fn plane_limit(entry_bytes: usize) -> usize {
     if entry_bytes == 4 { 32 } else { 24 }
@@ -52,13 +52,6 @@ fn plane_limit(entry_bytes: usize) -> usize {
 /// Orders are rounded up to these, so that few kernels are compiled.
 const PLANE_BUCKETS: [usize; 4] = [8, 16, 24, 32];
 const BLOCK_BUCKETS: [usize; 12] = [32, 48, 64, 80, 96, 128, 160, 192, 224, 256, 288, 320];
-
-/// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
-/// slow for the secular equation of a lone matrix.
-pub(super) const ON_CHIP_MERGE: usize = 256;
-
-/// The largest tridiagonal that divide and conquer hands to QL.
-pub(super) const LEAF: usize = 16;
 
 impl Plan {
     /// The first tier that fits, unless the matrices are few and nearly fit a cube's registers.
@@ -82,15 +75,15 @@ impl Plan {
             Tier::Plane if limits.plane == 1 || order > plane_limit(dtype.entry_bytes()) => None,
             Tier::Plane => {
                 let capacity = bucket(&PLANE_BUCKETS, order)?;
-                seatings(limits, batch.count, capacity)
-                    .find(|&seating| plane::shared_bytes(seating, dtype) <= limits.shared_bytes)
+                InterleavedLayout::candidates(limits, batch.count, capacity)
+                    .find(|&layout| plane::shared_bytes(layout, dtype) <= limits.shared_bytes)
                     .map(Self::Plane)
             }
             Tier::Block => {
                 let capacity = bucket(&BLOCK_BUCKETS, order)?;
                 // Reflectors are padded to the capacity, which for small orders can outgrow a 32-bit index.
-                let can_index = batch.lines() * capacity <= ANCHOR_BOUND;
-                residence(limits, capacity, dtype).filter(|_| can_index).map(Self::Block)
+                let can_index = batch.total_rows() * capacity <= ANCHOR_BOUND;
+                on_chip(limits, capacity, dtype).filter(|_| can_index).map(Self::Block)
             }
             Tier::MultiBlock => Some(Self::MultiBlock),
         }
@@ -111,99 +104,65 @@ impl Plan {
     }
 }
 
-/// The columns of a large reduction's panel.
-pub(super) const PANEL: usize = 32;
+/// How [`Plan::MultiBlock`] reduces a batch.
+pub(super) fn stages(limits: &Limits, batch @ Batch { count, order, dtype }: Batch) -> Stages {
+    /// Below this, the second launch that a panel's column takes costs more than the traffic it saves.
+    const LEAST_BYTES_PER_MULTIPROCESSOR: usize = 96 << 10;
 
-/// How a large matrix is reduced: some columns by panels, and the rest with the matrix on the chip if it can be.
-pub(super) struct Stages {
-    pub in_panels: usize,
-    pub rest: Rest,
-}
-
-pub(super) enum Rest {
-    /// Across cubes, in one launch.
-    Dealt(Deal),
-    /// A launch per column, until one cube holds what is left.
-    Streamed { tail: Option<Residence> },
-}
-
-impl Stages {
-    pub fn choose(limits: &Limits, batch @ Batch { count, order, dtype }: Batch) -> Self {
-        /// Below this, the second launch that a panel's column takes costs more than the traffic it saves.
-        const LEAST_BYTES_PER_MULTIPROCESSOR: usize = 96 << 10;
-
-        if let tail @ Some(_) = nearby_registers(limits, batch) {
-            return Self { in_panels: 0, rest: Rest::Streamed { tail } };
-        }
-        let mut buckets = BLOCK_BUCKETS.into_iter().rev().filter(|&capacity| capacity < order);
-        let tail = buckets.find_map(|capacity| residence(limits, capacity, dtype));
-        let in_one_cube = tail.map_or(1, |tail| tail.capacity);
-        let most_in_panels = if panels_fit(limits, dtype) { order } else { 0 };
-        let mut starts =
-            (0..order - in_one_cube).step_by(PANEL).take_while(|&start| start <= most_in_panels);
-        if let Some(deal) = starts.find_map(|start| Deal::new(limits, count, order - start, dtype))
-        {
-            return Self { in_panels: order - deal.order, rest: Rest::Dealt(deal) };
-        }
-        let streamed = (LEAST_BYTES_PER_MULTIPROCESSOR * limits.multiprocessors
-            / (count * dtype.entry_bytes()))
-        .isqrt();
-        // Where traffic is the cost, a whole panel is as cheap as a quarter of its columns would be streamed.
-        let spare = if tail.is_some() && streamed < in_one_cube { PANEL - PANEL / 4 } else { 0 };
-        let columns = order.saturating_sub(streamed.max(in_one_cube)) + spare;
-        Self {
-            in_panels: columns.min(most_in_panels) / PANEL * PANEL,
-            rest: Rest::Streamed { tail },
-        }
+    if let tail @ Some(_) = nearby_registers(limits, batch) {
+        return Stages { in_panels: 0, rest: Rest::Streamed { tail } };
     }
+    let mut buckets = BLOCK_BUCKETS.into_iter().rev().filter(|&capacity| capacity < order);
+    let tail = buckets.find_map(|capacity| on_chip(limits, capacity, dtype));
+    let in_one_cube = tail.map_or(1, |tail| tail.capacity);
+    let most_in_panels = if panels_fit(limits, dtype) { order } else { 0 };
+    let mut starts =
+        (0..order - in_one_cube).step_by(PANEL).take_while(|&start| start <= most_in_panels);
+    if let Some(plan) =
+        starts.find_map(|start| RowCyclicPlan::new(limits, count, order - start, dtype))
+    {
+        return Stages { in_panels: order - plan.order, rest: Rest::RowCyclic(plan) };
+    }
+    let streamed = (LEAST_BYTES_PER_MULTIPROCESSOR * limits.multiprocessors
+        / (count * dtype.entry_bytes()))
+    .isqrt();
+    // Where traffic is the cost, a whole panel is as cheap as a quarter of its columns would be streamed.
+    let spare = if tail.is_some() && streamed < in_one_cube { PANEL - PANEL / 4 } else { 0 };
+    let columns = order.saturating_sub(streamed.max(in_one_cube)) + spare;
+    Stages { in_panels: columns.min(most_in_panels) / PANEL * PANEL, rest: Rest::Streamed { tail } }
 }
 
 /// The largest grid of registers, if a few launches of one column each bring the matrices down to it.
 ///
-/// A matrix in shared memory, or dealt to many cubes, takes over twice as long as one in registers. Those launches
+/// A matrix in shared memory, or spread over many cubes, takes over twice as long as one in registers. Those launches
 /// cost less than that while most of the device is idle.
-fn nearby_registers(limits: &Limits, Batch { count, order, dtype }: Batch) -> Option<Residence> {
+fn nearby_registers(limits: &Limits, Batch { count, order, dtype }: Batch) -> Option<OnChipLayout> {
     const MULTIPROCESSORS_PER_MATRIX: usize = 8;
 
     let in_registers =
-        |capacity| Some(Residence { capacity, storage: in_registers(limits, capacity, dtype)? });
+        |capacity| Some(OnChipLayout { capacity, storage: in_registers(limits, capacity, dtype)? });
     let largest = BLOCK_BUCKETS.into_iter().rev().find_map(in_registers)?;
     let is_near = largest.capacity < order && order <= largest.capacity + PANEL;
     (is_near && count * MULTIPROCESSORS_PER_MATRIX <= limits.multiprocessors).then_some(largest)
 }
 
-fn residence(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Residence> {
+fn on_chip(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<OnChipLayout> {
     let storage =
         in_registers(limits, capacity, dtype).or_else(|| packed(limits, capacity, dtype))?;
-    Some(Residence { capacity, storage })
+    Some(OnChipLayout { capacity, storage })
 }
 
 fn bucket(buckets: &[usize], order: usize) -> Option<usize> {
     buckets.iter().copied().find(|&capacity| order <= capacity)
 }
 
-/// Ways to seat `count` matrices of up to `capacity` rows: the best first, then ones that need
-/// less shared memory.
-///
-/// Every lane of a team repeats QL's scalar recurrence, so small teams waste the least work. A
-/// batch too small to fill the device that way is better served by wide teams.
-pub(super) fn seatings(
-    limits: &Limits,
-    count: usize,
-    capacity: usize,
-) -> impl Iterator<Item = Seating> {
-    const ROWS_PER_LANE: usize = 4;
-    const BUSY_PLANES_PER_MULTIPROCESSOR: usize = 6;
-
-    let plane = limits.plane;
-    let widest = capacity.next_power_of_two().min(plane);
-    let narrowest = capacity.div_ceil(ROWS_PER_LANE).next_power_of_two().min(widest);
-    let busy = limits.multiprocessors * BUSY_PLANES_PER_MULTIPROCESSOR * plane;
-    let best = busy.div_ceil(count).next_power_of_two().clamp(narrowest, widest);
-    (best.ilog2()..=widest.ilog2()).map(move |level| {
-        let lanes = 1 << level;
-        Seating { plane, lanes, slots: capacity.div_ceil(lanes) }
-    })
+/// All the registers that a unit can have. No runtime reports them, so other makers' devices, and those with narrow
+/// planes, are taken to have half as many.
+fn register_bytes(limits: &Limits) -> usize {
+    match limits.vendor {
+        Vendor::Nvidia | Vendor::Amd if limits.plane >= 32 => 1020,
+        _ => 512,
+    }
 }
 
 /// A narrow grid spends less of each step on sums across units, so it comes first unless it would spill.
@@ -211,9 +170,8 @@ fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storag
     const NARROW: usize = 8;
     const WIDE: usize = 16;
 
-    // All that a unit can have: devices with narrow planes have half as many. The fullest wide grids spill a few in
-    // their first stage, which still costs less than shared memory would.
-    let register_bytes = if limits.plane >= 32 { 1020 } else { 512 };
+    // The fullest wide grids spill a few registers in their first stage, which still costs less than shared memory would.
+    let register_bytes = register_bytes(limits);
     let grid = |side: usize, allowed_bytes| {
         let side = side.min(limits.plane);
         let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
@@ -238,19 +196,42 @@ fn packed(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
 
 #[cfg(test)]
 mod tests {
+    use eigencube_base::Precision;
+
     use super::*;
-    use crate::Precision;
-    use crate::device::profile as imitation;
+
+    const DTYPE: Dtype = Dtype { precision: Precision::Single, complex: false };
+
+    /// An H100's, but for the maker and the width of a plane.
+    fn limits(vendor: Vendor, plane: usize) -> Limits {
+        Limits {
+            vendor,
+            plane,
+            shared_bytes: 227 << 10,
+            units: 1024,
+            multiprocessors: 132,
+            cubes_per_axis: 65535,
+            spins: Limits::SPINS,
+        }
+    }
 
     #[test]
-    fn a_grid_of_registers_is_whole_planes() {
-        let dtype = Dtype { precision: Precision::Single, complex: false };
-        for plane in [4, 8, 16, 32, 64, 128] {
-            let limits = Limits { plane, ..imitation::limits_of("sm_90") };
-            let Some(Storage::Registers(grid)) = in_registers(&limits, 32, dtype) else {
-                panic!("planes of {plane} have no grid")
-            };
-            assert!(grid.units().is_multiple_of(plane), "{grid:?}");
+    fn a_grid_of_registers_is_full_planes() {
+        for vendor in [Vendor::Nvidia, Vendor::Amd, Vendor::Other] {
+            for plane in [4, 8, 16, 32, 64, 128] {
+                let Some(Storage::Registers(grid)) =
+                    in_registers(&limits(vendor, plane), 32, DTYPE)
+                else {
+                    panic!("{vendor:?}'s planes of {plane} have no grid")
+                };
+                assert!(grid.units().is_multiple_of(plane), "{grid:?}");
+            }
         }
+    }
+
+    #[test]
+    fn only_known_makers_hold_the_largest_order_in_registers() {
+        let fits = |vendor| in_registers(&limits(vendor, 32), 320, DTYPE).is_some();
+        assert_eq!([Vendor::Nvidia, Vendor::Amd, Vendor::Other].map(fits), [true, true, false]);
     }
 }

@@ -1,11 +1,11 @@
 //! The state between reduction and solution in the tiers that take several launches.
 
-use super::back_transform::{
-    BackTransform, {self},
-};
-use super::{Decomposition, Problem, bisection, divide, publish};
+use cubecl::prelude::*;
+use eigencube_base::Batch;
+
+use super::reflectors::{BackTransform, ReflectorRows, Reflectors};
+use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu};
 
 /// The real tridiagonal `T = Qᴴ A Q` of each normalised matrix, dense over the batch.
 pub(super) struct Tridiagonal {
@@ -15,17 +15,31 @@ pub(super) struct Tridiagonal {
     /// The largest magnitude of each matrix before it was normalised.
     pub largest: Buffer,
     /// A status word per matrix, which the reduction clears and later iterations may raise.
-    pub progress: Buffer,
+    pub status: Buffer,
 }
 
-/// `Q = H₀ H₁ ⋯`, padded with zeros to the extents that its back-transform asks for.
-pub(super) struct Reflectors {
-    /// Reflector `k` is row `k`: zeros, a one at `k + 1`, then the rest.
-    pub rows: Buffer,
-    pub taus: Buffer,
-    /// Rows, and taus, per matrix.
-    pub count: usize,
-    pub back_transform: BackTransform,
+/// The kernels' side of the entries of a [`Tridiagonal`].
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Diagonals<F: Real> {
+    pub diagonal: Box<[F]>,
+    pub off: Box<[F]>,
+}
+
+/// The kernels' side of the words that a [`Tridiagonal`] has for each matrix.
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct MatrixState {
+    pub largest: Box<[u32]>,
+    pub status: Box<[u32]>,
+}
+
+impl Tridiagonal {
+    pub fn diagonals_arg<F: Real>(&self) -> DiagonalsLaunch<F> {
+        DiagonalsLaunch::new(self.diagonal.arg::<F>(), self.off.arg::<F>())
+    }
+
+    pub fn state_arg(&self) -> MatrixStateLaunch {
+        MatrixStateLaunch::new(self.largest.arg::<u32>(), self.status.arg::<u32>())
+    }
 }
 
 pub(super) struct Reduced {
@@ -33,45 +47,27 @@ pub(super) struct Reduced {
     pub reflectors: Reflectors,
 }
 
-impl Reduced {
-    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch, back_transform: BackTransform) -> Self {
-        let (count, len) = back_transform.reflector_extents(batch.order);
-        let taus = batch.count * count * batch.dtype.parts();
-        Self {
-            tridiagonal: Tridiagonal {
-                diagonal: gpu.alloc::<F>(batch.lines()),
-                off: gpu.alloc::<F>(batch.lines()),
-                largest: gpu.alloc::<u32>(batch.count),
-                progress: gpu.alloc::<u32>(batch.count),
-            },
-            reflectors: Reflectors {
-                rows: gpu.alloc::<F>(taus * len),
-                taus: gpu.alloc::<F>(taus),
-                count,
-                back_transform,
-            },
-        }
-    }
+/// The kernels' side of [`Reduced`]: the factors of `A = Q T Qᴴ`.
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Reduction<F: Real, N: Size> {
+    pub t: Diagonals<F>,
+    pub q: ReflectorRows<F, N>,
 }
 
-/// Solves the tridiagonal problems and fills `output`.
-pub(super) fn finish<F: Real>(
-    gpu: &Gpu,
-    reduced: Reduced,
-    problem: &Problem,
-    output: &Decomposition,
-) {
-    // The reduction can run while the remaining launches are prepared.
-    gpu.submit();
-    let batch = problem.batch;
-    let Reduced { tridiagonal, reflectors } = reduced;
-    if !problem.with_vectors {
-        let values = bisection::eigenvalues::<F>(gpu, batch, &tridiagonal);
-        publish::values::<F>(gpu, problem, &tridiagonal, &values, output);
-        return;
+impl Reduced {
+    pub fn alloc<F: Real>(gpu: &Gpu, batch: Batch, back_transform: BackTransform) -> Self {
+        Self {
+            tridiagonal: Tridiagonal {
+                diagonal: gpu.alloc::<F>(batch.total_rows()),
+                off: gpu.alloc::<F>(batch.total_rows()),
+                largest: gpu.alloc::<u32>(batch.count),
+                status: gpu.alloc::<u32>(batch.count),
+            },
+            reflectors: Reflectors::alloc::<F>(gpu, batch, back_transform),
+        }
     }
-    // The output is not needed yet, so it serves as one of the three matrices that merges take.
-    let (values, vectors) = divide::solve::<F>(gpu, batch, &tridiagonal, &output.vectors);
-    let ranks = publish::values::<F>(gpu, problem, &tridiagonal, &values, output);
-    back_transform::apply::<F>(gpu, batch, &reflectors, vectors, &ranks, output);
+
+    pub fn arg<F: Real, N: Size>(&self) -> ReductionLaunch<F, N> {
+        ReductionLaunch::new(self.tridiagonal.diagonals_arg::<F>(), self.reflectors.arg::<F, N>())
+    }
 }

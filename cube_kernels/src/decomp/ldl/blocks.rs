@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::form::Form;
+use super::problem::Pivoted;
 use crate::scalar::*;
 use crate::view::View;
 
@@ -28,11 +29,11 @@ impl<F: Real, N: Size> Pair<F, N> {
         Pair::<F, N> { a, b, b_star: form.star(b), c, scale, determinant }
     }
 
-    /// The stored block whose first line is `k`.
-    pub fn at(form: &Form, entries: &[Entry<F, N>], view: &View, k: usize) -> Pair<F, N> {
-        let a = form.diagonal(entries[view.index(k, k)]);
-        let c = form.diagonal(entries[view.index(k + 1, k + 1)]);
-        Pair::<F, N>::new(form, a, entries[view.index(k + 1, k)], c)
+    /// The stored block whose first column is `k`, in the matrix at `view`.
+    pub fn at(factors: &Pivoted<F, N>, view: &View, k: usize) -> Pair<F, N> {
+        let a = factors.diagonal(view, k);
+        let c = factors.diagonal(view, k + 1);
+        Pair::<F, N>::new(&factors.form, a, factors.ld.entries[view.index(k + 1, k)], c)
     }
 
     /// The inverse times the column `(x, y)`.

@@ -8,18 +8,16 @@
 //! functions", SISC 15 (1994).
 
 use cubecl::prelude::*;
+use eigencube_base::ldl::{MAX_SOLVE_ERROR, PROBES, Spec};
+use eigencube_base::status;
 
 use super::form::*;
+use super::problem::{Factors, Pivoted, optional_arg};
 use super::solve::System;
-use super::{Factors, Spec};
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu};
+use crate::group::LaneConfig;
 use crate::scalar::*;
-use crate::view::{View, with_precision};
-use crate::{Buffer, Gpu, status};
-
-const PROBES: usize = 8;
-/// The largest relative error that leaves a digit.
-const MOST_ERROR: f64 = 0.125;
+use crate::view::{Matrices, View};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Step {
@@ -35,102 +33,113 @@ enum Step {
 }
 
 /// The status of the factors, with `SINGULAR` added for each matrix whose solves would have no correct digit.
-pub fn solve_status(gpu: &Gpu, spec: Spec, factors: &Factors) -> Buffer {
+pub(super) fn solve_status(gpu: &Gpu, spec: Spec, factors: &Factors) -> Buffer {
     fn run<F: Real>(gpu: &Gpu, spec: Spec, factors: &Factors) -> Buffer {
         let (batch, system) = (spec.batch, System::new(gpu, spec, factors, PROBES, false));
-        let lanes = gpu.limits.lanes_per_task(batch.lines());
+        let lanes = gpu.limits.lanes_per_task(batch.total_rows());
         let status = gpu.alloc::<u32>(batch.count);
-        let launch = |step, probes: &Buffer, sizes: &Buffer| {
-            let (new_probes, new_sizes) = (system.alloc::<F>(), gpu.alloc::<F>(batch.lines()));
-            // SAFETY: the system checked the factors, and the rest was allocated for it.
+        let launch = |step: Step, probes: Option<&Buffer>, sizes: Option<&Buffer>| {
+            let new_probes = gpu.alloc::<F>(system.shape.scalars());
+            let new_sizes = gpu.alloc::<F>(batch.total_rows());
+            // SAFETY: the system checked the factors, and the rest of what a step reads was allocated for it.
             unsafe {
-                probe_lines::launch_unchecked::<F>(
+                probe_rows::launch_unchecked::<F>(
                     &gpu.client,
-                    gpu.flat_cubes(batch.lines() * lanes),
+                    gpu.flat_cubes(batch.total_rows() * lanes),
                     gpu.flat_dim(),
                     batch.dtype.parts(),
-                    spec.form(),
-                    factors.entries.buffer.arg::<F>(),
-                    factors.entries.view(),
-                    factors.pivots.arg::<u32>(),
-                    factors.status.arg::<u32>(),
-                    probes.arg::<F>(),
-                    sizes.arg::<F>(),
-                    new_probes.arg::<F>(),
-                    new_sizes.arg::<F>(),
-                    status.arg::<u32>(),
-                    lanes,
-                    gpu.limits.plane,
-                    step,
+                    factors.arg(spec),
+                    EstimateLaunch::new(
+                        factors.status.arg::<u32>(),
+                        optional_arg::<F>(probes, &factors.entries),
+                        optional_arg::<F>(sizes, &factors.entries),
+                        status.arg::<u32>(),
+                        new_probes.arg::<F>(),
+                        new_sizes.arg::<F>(),
+                        step,
+                    ),
+                    LaneConfig::of(gpu, lanes),
                 );
             }
             if matches!(step, Step::Seed | Step::Perturb) { new_probes } else { new_sizes }
         };
-        let unread = &factors.entries.buffer;
-        let perturbed = |solutions: Buffer| {
-            let sizes = launch(Step::Measure, &solutions, unread);
-            let gathered = launch(Step::Gather, unread, &sizes);
-            (system.solve_in_order::<F>(launch(Step::Perturb, unread, &gathered)), sizes)
+        let solve = |probes: Buffer| system.solve_in_order(Matrices::dense(probes, system.shape));
+        let perturbed = |solutions: Matrices| {
+            let sizes = launch(Step::Measure, Some(solutions.buffer()), None);
+            let gathered = launch(Step::Gather, None, Some(&sizes));
+            (solve(launch(Step::Perturb, None, Some(&gathered))), sizes)
         };
-        let (errors, _) = perturbed(system.solve_in_order::<F>(launch(Step::Seed, unread, unread)));
+        let (errors, _) = perturbed(solve(launch(Step::Seed, None, None)));
         let (errors, sizes) = perturbed(errors);
-        launch(Step::Compare, &errors, &sizes);
+        launch(Step::Compare, Some(errors.buffer()), Some(&sizes));
         status
     }
     with_precision!(spec.batch.dtype.precision, run(gpu, spec, factors))
 }
 
-/// A team per line. Independent errors add as squares.
+/// What a step reads of the estimate so far, and what it may write. Each row has `PROBES` probes and one size.
+#[derive(CubeType, CubeLaunch)]
+struct Estimate<F: Real, N: Size> {
+    status: Box<[u32]>,
+    probes: Box<[Entry<F, N>]>,
+    sizes: Box<[F]>,
+    new_status: Box<[u32]>,
+    new_probes: Box<[Entry<F, N>]>,
+    new_sizes: Box<[F]>,
+    #[cube(comptime)]
+    step: Step,
+}
+
+/// A lane group per row. Independent errors add as squares.
 #[cube(launch_unchecked)]
-fn probe_lines<F: Real, N: Size>(
-    form: Form,
-    entries: &[Entry<F, N>],
-    view: View,
-    pivots: &[u32],
-    codes: &[u32],
-    probes: &[Entry<F, N>],
-    sizes: &[F],
-    new_probes: &mut [Entry<F, N>],
-    new_sizes: &mut [F],
-    screened: &mut [u32],
-    lanes: usize,
-    #[comptime] plane: usize,
-    #[comptime] step: Step,
+fn probe_rows<F: Real, N: Size>(
+    factors: Pivoted<F, N>,
+    estimate: &mut Estimate<F, N>,
+    lanes: LaneConfig,
 ) {
-    let (team, n) = (Team::new(lanes, plane), form.n);
-    let line = min(team.flat_index(), form.count * n - 1);
-    let (matrix, own, first) = (line / n, line % n, line - line % n);
-    let (view, writes) = (view.matrix(matrix), team.leads() && team.flat_index() < form.count * n);
+    let step = comptime![estimate.step];
+    let (group, count, n) = (lanes.group(), factors.form.count, factors.form.n);
+    let row = min(group.flat_index(), count * n - 1);
+    let (matrix, own, first) = (row / n, row % n, row - row % n);
+    let view = factors.ld.view.matrix(matrix);
+    let writes = group.leads() && group.flat_index() < count * n;
 
     let mut size = F::new(0.0);
-    let mut strays = 0u32;
+    let mut outliers = 0u32;
     if comptime![step == Step::Seed] {
-        let (diagonal, coupling, _other) = block_row(&form, entries, &view, pivots[line], own);
+        let (diagonal, coupling, _other) = block_row(&factors, &view, factors.pivots[row], own);
         size = max(diagonal, coupling).sqrt();
     } else if comptime![step == Step::Gather] {
-        for i in range_stepped(own + team.lane, n, lanes) {
+        for i in range_stepped(own + group.lane, n, group.lanes) {
             size = length::<F>(
                 size,
-                multiplier(entries, &view, pivots[line], i, own) * sizes[first + i],
+                multiplier(&factors, &view, factors.pivots[row], i, own)
+                    * estimate.sizes[first + i],
             );
         }
-        size = team.norm::<F>(size);
+        size = group.norm::<F>(size);
     } else if comptime![step == Step::Perturb] {
-        for k in range_stepped(team.lane, own + 1, lanes) {
+        for k in range_stepped(group.lane, own + 1, group.lanes) {
             let (diagonal, coupling, other) =
-                block_row(&form, entries, &view, pivots[first + k], k);
-            let term = length::<F>(diagonal * sizes[first + k], coupling * sizes[first + other]);
-            size = length::<F>(size, multiplier(entries, &view, pivots[first + k], own, k) * term);
+                block_row(&factors, &view, factors.pivots[first + k], k);
+            let term = length::<F>(
+                diagonal * estimate.sizes[first + k],
+                coupling * estimate.sizes[first + other],
+            );
+            size = length::<F>(
+                size,
+                multiplier(&factors, &view, factors.pivots[first + k], own, k) * term,
+            );
         }
         // Each entry is rounded once per column that is eliminated before it.
         let roundings = max(F::cast_from(n).sqrt() * F::new(0.25), F::new(1.0));
-        size = team.norm::<F>(size) * epsilon::<F>() * roundings;
+        size = group.norm::<F>(size) * epsilon::<F>() * roundings;
     } else {
         for k in 0..PROBES {
             // A maximum passes over NaN. Under this bound, the next steps cannot overflow and make any.
             let bound = constant::<F>(comptime![if F::DOUBLE { 1e270 } else { 1e30 }]);
-            strays += u32::cast_from(!is_within(probes[line * PROBES + k], bound));
-            size = length::<F>(size, modulus(probes[line * PROBES + k]));
+            outliers += u32::cast_from(!is_within(estimate.probes[row * PROBES + k], bound));
+            size = length::<F>(size, modulus(estimate.probes[row * PROBES + k]));
         }
         size *= constant::<F>(comptime![(PROBES as f64).sqrt().recip()]);
     }
@@ -139,22 +148,23 @@ fn probe_lines<F: Real, N: Size>(
         if comptime![step == Step::Seed || step == Step::Perturb] {
             for k in 0..PROBES {
                 let index = (own * PROBES + k) * 2 + comptime![usize::from(step == Step::Perturb)];
-                new_probes[line * PROBES + k] = from_real::<F, N>(size * probe::<F>(index));
+                estimate.new_probes[row * PROBES + k] = from_real::<F, N>(size * probe::<F>(index));
             }
         } else if comptime![step != Step::Compare] {
-            new_sizes[line] = size;
+            estimate.new_sizes[row] = size;
         }
         if comptime![step == Step::Seed] {
             if own == 0 {
-                screened[matrix] = codes[matrix];
+                estimate.new_status[matrix] = estimate.status[matrix];
             }
         } else {
             if comptime![step == Step::Compare] {
-                strays += u32::cast_from(size > sizes[line] * constant::<F>(MOST_ERROR));
+                outliers +=
+                    u32::cast_from(size > estimate.sizes[row] * constant::<F>(MAX_SOLVE_ERROR));
             }
             // Units that race here all write the same word, and none reads it.
-            if codes[matrix] == status::OK && strays > 0 {
-                screened[matrix] = status::SINGULAR;
+            if estimate.status[matrix] == status::OK && outliers > 0 {
+                estimate.new_status[matrix] = status::SINGULAR;
             }
         }
     }
@@ -163,21 +173,24 @@ fn probe_lines<F: Real, N: Size>(
 /// `|L(i, j)|`, for `i` ≥ `j`, given column `j`'s pivot.
 #[cube]
 fn multiplier<F: Real, N: Size>(
-    entries: &[Entry<F, N>],
+    factors: &Pivoted<F, N>,
     view: &View,
     pivot: u32,
     i: usize,
     j: usize,
 ) -> F {
-    let stored = select(couples_pair(pivot, i, j), F::new(0.0), modulus(entries[view.index(j, i)]));
+    let stored = select(
+        couples_pair(pivot, i, j),
+        F::new(0.0),
+        modulus(factors.ld.entries[view.index(j, i)]),
+    );
     select(i == j, F::new(1.0), stored)
 }
 
 /// Row `k` of `|D|`: its diagonal entry, the other entry of its block or zero, and that entry's column.
 #[cube]
 fn block_row<F: Real, N: Size>(
-    form: &Form,
-    entries: &[Entry<F, N>],
+    factors: &Pivoted<F, N>,
     view: &View,
     pivot: u32,
     k: usize,
@@ -185,10 +198,6 @@ fn block_row<F: Real, N: Size>(
     let kind = kind_of(pivot);
     let other =
         k + usize::cast_from(kind == FIRST_OF_PAIR) - usize::cast_from(kind == SECOND_OF_PAIR);
-    let coupling = modulus(entries[view.index(max(k, other), min(k, other))]);
-    (
-        modulus(form.diagonal(entries[view.index(k, k)])),
-        select(other == k, F::new(0.0), coupling),
-        other,
-    )
+    let coupling = modulus(factors.ld.entries[view.index(max(k, other), min(k, other))]);
+    (modulus(factors.diagonal(view, k)), select(other == k, F::new(0.0), coupling), other)
 }

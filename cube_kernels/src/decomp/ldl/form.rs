@@ -1,14 +1,7 @@
-//! How a factorisation is stored.
-//!
-//! Indices are *logical*: elimination starts from 0, and `L` is lower triangular. For the upper
-//! triangle they are the caller's indices in reverse.
-//!
-//! `L(i, j)` and `D(j, j)` are in row `j` and column `i` of the stored matrix, so that a column of `L`
-//! is contiguous. Every interchange has been applied to all of `L`. The off-diagonal entry of a 2×2
-//! block is in the other triangle, so the stored triangle is `L` as it stands. Columns that were not
-//! eliminated hold the Schur complement, and count as one last block of `D`.
+//! The [stored form](eigencube_base::ldl) of a factorisation, as kernels read and write it.
 
 use cubecl::prelude::*;
+use eigencube_base::ldl::{Kind, Pivot, Spec};
 
 use crate::scalar::*;
 use crate::view::View;
@@ -16,26 +9,26 @@ use crate::view::View;
 /// Two indices fit one word.
 pub(super) const MAX_ORDER: usize = 1 << 15;
 
-// What a line is to `D`.
-pub const SINGLE: u32 = 0;
-pub const FIRST_OF_PAIR: u32 = 1;
-pub const SECOND_OF_PAIR: u32 = 2;
-pub const NOT_ELIMINATED: u32 = 3;
+// Each `Kind`, as kernels compare it.
+pub(super) const SINGLE: u32 = Kind::Single as u32;
+pub(super) const FIRST_OF_PAIR: u32 = Kind::FirstOfPair as u32;
+pub(super) const SECOND_OF_PAIR: u32 = Kind::SecondOfPair as u32;
+pub(super) const NOT_ELIMINATED: u32 = Kind::NotEliminated as u32;
 
-/// The word of a line that was interchanged with `partner`, which is itself or a later one.
+/// The kernels' side of [`Pivot::word`].
 #[cube]
-pub fn pivot(partner: usize, kind: u32) -> u32 {
-    partner as u32 * 4 + kind
+pub(super) fn pivot(partner: usize, kind: u32) -> u32 {
+    partner as u32 * Pivot::KINDS + kind
 }
 
 #[cube]
 pub(super) fn kind_of(pivot: u32) -> u32 {
-    pivot % 4
+    pivot % Pivot::KINDS
 }
 
 #[cube]
 pub(super) fn partner_of(pivot: u32) -> usize {
-    pivot as usize / 4
+    pivot as usize / comptime![Pivot::KINDS as usize]
 }
 
 /// Whether (`i`, `j`), with `i` ≥ `j`, is the off-diagonal entry of a pair, given column `j`'s pivot.
@@ -50,22 +43,29 @@ pub(super) fn is_in_d(pivot: u32, i: usize, j: usize) -> bool {
     i == j || couples_pair(pivot, i, j) || kind_of(pivot) == NOT_ELIMINATED
 }
 
-/// The kernels' side of a [`Spec`](super::Spec).
+/// The kernels' side of a [`Spec`].
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Form {
     pub count: usize,
     pub n: usize,
     pub hermitian: u32,
-    pub mirrored: u32,
+    pub upper: u32,
     /// The [`magnitude`] of the largest number that a result may hold.
     pub largest: u32,
+}
+
+impl Form {
+    pub fn of(Spec { batch, hermitian, upper, largest_value }: Spec) -> FormLaunch {
+        let largest = batch.dtype.precision.magnitude_of(largest_value);
+        FormLaunch::new(batch.count, batch.order, u32::from(hermitian), u32::from(upper), largest)
+    }
 }
 
 #[cube]
 impl Form {
     /// From a logical index to the caller's, or back.
-    pub fn mirror(&self, i: usize) -> usize {
-        select(self.mirrored != 0, self.n - 1 - i, i)
+    pub fn reindex(&self, i: usize) -> usize {
+        select(self.upper != 0, self.n - 1 - i, i)
     }
 
     /// The entry across the diagonal from `x`.
@@ -96,7 +96,7 @@ impl Form {
         i: usize,
         j: usize,
     ) -> Entry<F, N> {
-        self.completed(view.read(a, self.mirror(max(i, j)), self.mirror(min(i, j))), i, j)
+        self.completed(view.read(a, self.reindex(max(i, j)), self.reindex(min(i, j))), i, j)
     }
 
     /// Entry (`i`, `j`) of `L` or `D`, with `i` ≥ `j`, given column `j`'s pivot.

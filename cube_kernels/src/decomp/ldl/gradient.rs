@@ -1,14 +1,15 @@
 //! The entrywise steps of the backward passes.
 
 use cubecl::prelude::*;
+use eigencube_base::ldl::Spec;
+use eigencube_base::{Shape, status};
 
 use super::blocks::Pair;
 use super::form::*;
-use super::{Factors, Spec};
-use crate::device::gpu::flat_pos;
+use super::problem::{Factors, Pivoted, optional_arg};
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate, with_precision};
-use crate::{Buffer, Gpu, Matrices, status};
+use crate::view::{Dims, Matrices, View, locate};
 
 /// `factor·(M + M*)/2` for a dense `M`, or zero for a failed matrix.
 pub fn project(gpu: &Gpu, spec: Spec, m: &Buffer, factor: f64, status: &Buffer) -> Buffer {
@@ -23,11 +24,9 @@ pub fn project(gpu: &Gpu, spec: Spec, m: &Buffer, factor: f64, status: &Buffer) 
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                spec.form(),
-                m.arg::<F>(),
-                status.arg::<u32>(),
+                Form::of(spec),
+                ProjectionLaunch::new(m.arg::<F>(), status.arg::<u32>(), F::from_f64(factor / 2.0)),
                 output.arg::<F>(),
-                F::from_f64(factor / 2.0),
             );
         }
         output
@@ -35,19 +34,25 @@ pub fn project(gpu: &Gpu, spec: Spec, m: &Buffer, factor: f64, status: &Buffer) 
     with_precision!(spec.batch.dtype.precision, run(gpu, spec, m, factor, status))
 }
 
+#[derive(CubeType, CubeLaunch)]
+struct Projection<F: Real, N: Size> {
+    m: Box<[Entry<F, N>]>,
+    status: Box<[u32]>,
+    half_factor: F,
+}
+
 #[cube(launch_unchecked)]
 fn project_entries<F: Real, N: Size>(
     form: Form,
-    m: &[Entry<F, N>],
-    codes: &[u32],
+    projection: Projection<F, N>,
     output: &mut [Entry<F, N>],
-    half: F,
 ) {
     let (matrix, row, col) = locate(flat_pos(), form.n);
     if matrix < form.count {
-        let across = form.star(m[(matrix * form.n + col) * form.n + row]);
-        let mean = scaled(m[flat_pos()], half) + scaled(across, half);
-        output[flat_pos()] = select(codes[matrix] == status::OK, mean, zero::<F, N>());
+        let half = projection.half_factor;
+        let across = form.star(projection.m[(matrix * form.n + col) * form.n + row]);
+        let mean = scaled(projection.m[flat_pos()], half) + scaled(across, half);
+        output[flat_pos()] = select(projection.status[matrix] == status::OK, mean, zero::<F, N>());
     }
 }
 
@@ -57,9 +62,11 @@ pub fn determinant_seed(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&
     fn run<F: Real>(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&Buffer>) -> Buffer {
         let batch = spec.batch;
         let dtype = if signs.is_some() { batch.dtype } else { batch.dtype.real() };
-        grads.assert_covers(batch.count, 1, 1, dtype);
+        assert_eq!(grads.shape(), Shape { count: batch.count, rows: 1, cols: 1, dtype });
         assert!(signs.is_none_or(|signs| signs.len::<F>() >= batch.count * dtype.parts()));
         let output = gpu.alloc::<F>(batch.scalars());
+        // The kernel reads `grads` as scalars, since they may be real where the output is complex.
+        let scalars = grads.arg::<F, Const<1>>();
         // SAFETY: each buffer that is read was just checked or allocated for `batch`.
         unsafe {
             seed_entries::launch_unchecked::<F>(
@@ -67,12 +74,14 @@ pub fn determinant_seed(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                spec.form(),
-                grads.buffer.arg::<F>(),
-                grads.view(),
-                signs.unwrap_or(&grads.buffer).arg::<F>(),
+                Dims::of(batch),
+                DeterminantGradsLaunch::new(
+                    scalars.entries,
+                    scalars.view,
+                    optional_arg::<F>(signs, grads),
+                    signs.is_some(),
+                ),
                 output.arg::<F>(),
-                signs.is_some(),
             );
         }
         output
@@ -80,25 +89,32 @@ pub fn determinant_seed(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&
     with_precision!(spec.batch.dtype.precision, run(gpu, spec, grads, signs))
 }
 
+#[derive(CubeType, CubeLaunch)]
+struct DeterminantGrads<F: Real> {
+    scalars: Box<[F]>,
+    /// It counts in entries.
+    view: View,
+    signs: Box<[F]>,
+    #[cube(comptime)]
+    of_sign: bool,
+}
+
 #[cube(launch_unchecked)]
 fn seed_entries<F: Real, N: Size>(
-    form: Form,
-    grads: &[F],
-    view: View,
-    signs: &[F],
+    dims: Dims,
+    grads: DeterminantGrads<F>,
     output: &mut [Entry<F, N>],
-    #[comptime] of_sign: bool,
 ) {
-    let (matrix, row, col) = locate(flat_pos(), form.n);
-    if matrix < form.count {
-        let (at, complex) = (view.matrix(matrix).offset, is_complex::<N>());
+    let (matrix, row, col) = locate(flat_pos(), dims.n);
+    if matrix < dims.count {
+        let (at, complex) = (grads.view.matrix(matrix).offset, is_complex::<N>());
         let mut seed = zero::<F, N>();
-        if comptime![!of_sign] {
-            seed = from_real::<F, N>(grads[at]);
+        if comptime![!grads.of_sign] {
+            seed = from_real::<F, N>(grads.scalars[at]);
         } else if comptime![complex] {
-            let turn =
-                signs[2 * matrix] * grads[2 * at + 1] - signs[2 * matrix + 1] * grads[2 * at];
-            seed = entry::<F, N>(F::new(0.0), turn);
+            let imaginary = grads.signs[2 * matrix] * grads.scalars[2 * at + 1]
+                - grads.signs[2 * matrix + 1] * grads.scalars[2 * at];
+            seed = entry::<F, N>(F::new(0.0), imaginary);
         }
         output[flat_pos()] = select(row == col, seed, zero::<F, N>());
     }
@@ -121,22 +137,18 @@ pub fn gradient_core(
         h: &Buffer,
     ) -> Buffer {
         let batch = spec.batch;
-        factors.assert_covers(batch);
+        factors.assert_match(spec);
         assert!(grads.len::<F>().min(h.len::<F>()) >= batch.scalars());
         let output = gpu.alloc::<F>(batch.scalars());
-        // SAFETY: each buffer was just checked or allocated for `batch`. A pair has both its lines.
+        // SAFETY: each buffer was just checked or allocated for `batch`. A pair has both its columns.
         unsafe {
             core_entries::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                spec.form(),
-                factors.entries.buffer.arg::<F>(),
-                factors.entries.view(),
-                factors.pivots.arg::<u32>(),
-                grads.arg::<F>(),
-                h.arg::<F>(),
+                factors.arg(spec),
+                CoreTermsLaunch::new(grads.arg::<F>(), h.arg::<F>()),
                 output.arg::<F>(),
             );
         }
@@ -145,30 +157,40 @@ pub fn gradient_core(
     with_precision!(spec.batch.dtype.precision, run(gpu, spec, factors, grads, h))
 }
 
+/// What the core is made from: in the blocks of `D`, and under them.
+#[derive(CubeType, CubeLaunch)]
+struct CoreTerms<F: Real, N: Size> {
+    grads: Box<[Entry<F, N>]>,
+    h: Box<[Entry<F, N>]>,
+}
+
 #[cube(launch_unchecked)]
 fn core_entries<F: Real, N: Size>(
-    form: Form,
-    entries: &[Entry<F, N>],
-    view: View,
-    pivots: &[u32],
-    grads: &[Entry<F, N>],
-    h: &[Entry<F, N>],
+    factors: Pivoted<F, N>,
+    terms: CoreTerms<F, N>,
     output: &mut [Entry<F, N>],
 ) {
-    let (at, n) = (flat_pos(), form.n);
+    let (at, n) = (flat_pos(), factors.form.n);
     let (matrix, i, j) = locate(at, n);
-    if matrix < form.count {
-        let (view, pivot) = (view.matrix(matrix), pivots[matrix * n + j]);
+    if matrix < factors.form.count {
+        let (view, pivot) = (factors.ld.view.matrix(matrix), factors.pivots[matrix * n + j]);
         let mut x = zero::<F, N>();
         if i >= j {
             if is_in_d(pivot, i, j) {
-                x = form.stored(grads, &View::row_major(matrix * n * n, n), pivot, i, j);
+                x = factors.form.stored(
+                    &terms.grads,
+                    &View::row_major(matrix * n * n, n),
+                    pivot,
+                    i,
+                    j,
+                );
             } else if kind_of(pivot) == SINGLE {
-                x = divided(h[at], conj(form.diagonal(entries[view.index(j, j)])));
+                x = divided(terms.h[at], conj(factors.diagonal(&view, j)));
             } else {
                 let back = usize::cast_from(kind_of(pivot) == SECOND_OF_PAIR);
-                let pair = Pair::<F, N>::at(&form, entries, &view, j - back);
-                let (first, second) = pair.solve_column(conj(h[at - back]), conj(h[at - back + 1]));
+                let pair = Pair::<F, N>::at(&factors, &view, j - back);
+                let (first, second) =
+                    pair.solve_column(conj(terms.h[at - back]), conj(terms.h[at - back + 1]));
                 x = conj(select(back == 0, first, second));
             }
         }

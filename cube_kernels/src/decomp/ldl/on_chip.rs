@@ -3,37 +3,36 @@
 //! Every plane searches for the pivot by itself, so a step takes three barriers and no broadcast.
 
 use cubecl::prelude::*;
+use eigencube_base::{Dtype, status};
 
-use super::Spec;
 use super::blocks::Pair;
 use super::form::*;
-use super::pivoting::{Peak, is_doubtful, multiplier, settle};
-use crate::device::gpu::{cube_dim, cube_pos, unit_by_plane};
-use crate::group::lanes::Team;
+use super::pivoting::{MaxEntry, choose_pivot, is_small, multiplier};
+use super::problem::{Input, Output, Problem};
+use crate::device::{Buffer, Gpu, cube_dim, cube_pos, unit_by_plane};
+use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Buffer, Dtype, Gpu, Matrices, status};
 
-/// `width` units work on each matrix of up to `capacity` rows. Narrow crews share a cube of one plane.
+/// A group of `width` units works on each matrix of up to `capacity` rows. Narrow groups share a cube of one plane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Crew {
+pub struct OnChipConfig {
     pub(super) capacity: usize,
     pub(super) width: usize,
     pub(super) plane: usize,
 }
 
-impl Crew {
+impl OnChipConfig {
     fn units(self) -> usize {
         self.width.max(self.plane)
     }
 
     /// Matrices per cube.
-    fn teams(self) -> usize {
+    fn groups(self) -> usize {
         self.units() / self.width
     }
 
     fn vectors_len(self) -> usize {
-        self.teams() * self.capacity
+        self.groups() * self.capacity
     }
 
     fn triangles_len(self) -> usize {
@@ -46,38 +45,25 @@ impl Crew {
     }
 }
 
-pub(super) fn factor<F: Real>(
-    gpu: &Gpu,
-    crew: Crew,
-    spec: Spec,
-    a: &Matrices,
-    columns: usize,
-) -> [Buffer; 3] {
-    let batch = spec.batch;
-    let entries = gpu.alloc::<F>(batch.scalars());
-    let [pivots, status] = [batch.lines(), batch.count].map(|len| gpu.alloc::<u32>(len));
-    // SAFETY: `factor` checked `a` against `batch`, and that `crew` holds its order. The outputs were
+pub(super) fn factor<F: Real>(gpu: &Gpu, config: OnChipConfig, problem: Problem) -> [Buffer; 3] {
+    let (batch, output) = (problem.batch(), problem.alloc_output::<F>(gpu));
+    // SAFETY: `factor` checked the problem against `batch`, and that `config` holds its order. The output was
     // just allocated for it.
     unsafe {
         ldl_on_chip::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(batch.count.div_ceil(crew.teams())),
-            cube_dim(crew.units()),
+            gpu.cubes(batch.count.div_ceil(config.groups())),
+            cube_dim(config.units()),
             batch.dtype.parts(),
-            a.buffer.arg::<F>(),
-            a.view(),
-            spec.form(),
-            entries.arg::<F>(),
-            pivots.arg::<u32>(),
-            status.arg::<u32>(),
-            columns,
-            crew,
+            problem.arg(),
+            Output::of(&output),
+            config,
         );
     }
-    [entries, pivots, status]
+    output
 }
 
-/// A crew's matrix. The arrays of a cube's crews interleave entry by entry.
+/// A unit group's matrix. The arrays of a cube's groups interleave entry by entry.
 #[derive(CubeType)]
 struct Triangle<F: Real, N: Size> {
     /// Column by column.
@@ -86,35 +72,38 @@ struct Triangle<F: Real, N: Size> {
     firsts: Shared<[Entry<F, N>]>,
     seconds: Shared<[Entry<F, N>]>,
     pivots: Shared<[u32]>,
-    /// The part of the crew that is in this plane.
-    team: Team,
-    /// This unit's number in its crew.
+    /// The part of the unit group that is in this plane.
+    lane_group: LaneGroup,
+    /// This unit's number in its unit group.
     unit: usize,
     #[cube(comptime)]
-    crew: Crew,
+    config: OnChipConfig,
 }
 
 #[cube]
 impl<F: Real, N: Size> Triangle<F, N> {
-    fn new(#[comptime] crew: Crew) -> Triangle<F, N> {
+    fn new(#[comptime] config: OnChipConfig) -> Triangle<F, N> {
         Triangle::<F, N> {
-            cells: Shared::<[Entry<F, N>]>::new_slice(crew.triangles_len()),
-            firsts: Shared::<[Entry<F, N>]>::new_slice(crew.vectors_len()),
-            seconds: Shared::<[Entry<F, N>]>::new_slice(crew.vectors_len()),
-            pivots: Shared::<[u32]>::new_slice(crew.vectors_len()),
-            team: Team::new(comptime![crew.width.min(crew.plane)].runtime(), crew.plane),
-            unit: unit_by_plane(crew.plane) / crew.teams(),
-            crew,
+            cells: Shared::<[Entry<F, N>]>::new_slice(config.triangles_len()),
+            firsts: Shared::<[Entry<F, N>]>::new_slice(config.vectors_len()),
+            seconds: Shared::<[Entry<F, N>]>::new_slice(config.vectors_len()),
+            pivots: Shared::<[u32]>::new_slice(config.vectors_len()),
+            lane_group: LaneGroup::new(
+                comptime![config.width.min(config.plane)].runtime(),
+                config.plane,
+            ),
+            unit: unit_by_plane(config.plane) / config.groups(),
+            config,
         }
     }
 
     fn at(&self, i: usize) -> usize {
-        i * comptime![self.crew.teams()] + self.team.index
+        i * comptime![self.config.groups()] + self.lane_group.index
     }
 
     /// For `i` ≥ `j`.
     fn cell(&self, i: usize, j: usize) -> usize {
-        self.at(j * (comptime![2 * self.crew.capacity - 1] - j) / 2 + i)
+        self.at(j * (comptime![2 * self.config.capacity - 1] - j) / 2 + i)
     }
 
     fn get(&self, form: &Form, i: usize, j: usize) -> Entry<F, N> {
@@ -126,43 +115,38 @@ impl<F: Real, N: Size> Triangle<F, N> {
         self.cells[cell] = select(i >= j, x, form.star(x));
     }
 
-    /// Of `line`, among the lines from `first` on.
-    fn peak(&self, form: &Form, line: usize, first: usize) -> Peak<F> {
-        let mut peak = Peak::<F>::none();
-        for i in range_stepped(first + self.team.lane, form.n, self.team.lanes) {
-            let x = self.cells[self.cell(max(i, line), min(i, line))];
-            peak.offer(form, select(i == line, zero::<F, N>(), x), i, 0usize);
+    /// Of column `col`, among the rows from `first` on.
+    fn max_entry(&self, form: &Form, col: usize, first: usize) -> MaxEntry<F> {
+        let mut largest = MaxEntry::<F>::none();
+        for i in range_stepped(first + self.lane_group.lane, form.n, self.lane_group.lanes) {
+            let x = self.cells[self.cell(max(i, col), min(i, col))];
+            largest.offer(form, select(i == col, zero::<F, N>(), x), i, 0usize);
         }
-        peak.share(&self.team);
-        peak
+        largest.reduce(&self.lane_group);
+        largest
     }
 }
 
 #[cube(launch_unchecked)]
 fn ldl_on_chip<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    view: View,
-    form: Form,
-    entries: &mut [Entry<F, N>],
-    pivots: &mut [u32],
-    codes: &mut [u32],
-    columns: usize,
-    #[comptime] crew: Crew,
+    input: Input<F, N>,
+    output: &mut Output<F, N>,
+    #[comptime] config: OnChipConfig,
 ) {
-    let mut triangle = Triangle::<F, N>::new(crew);
-    let n = form.n;
-    // Surplus crews repeat the last matrix, to keep pace with the barriers, and write nothing.
-    let matrix = cube_pos() * crew.teams() + triangle.team.index;
-    load(&mut triangle, &form, a, &view.matrix(min(matrix, form.count - 1)));
+    let mut triangle = Triangle::<F, N>::new(config);
+    let (count, n, columns) = (input.form.count, input.form.n, input.columns);
+    // Surplus groups repeat the last matrix, to keep pace with the barriers, and write nothing.
+    let matrix = cube_pos() * config.groups() + triangle.lane_group.index;
+    load(&mut triangle, &input, min(matrix, count - 1));
 
     let mut k = 0usize;
     let mut is_singular = false;
-    while triangle.team.any_in_plane(k < columns) {
+    while triangle.lane_group.any_in_plane(k < columns) {
         let is_active = k < columns;
-        let (partner, is_pair) = choose(&triangle, &form, min(k, n - 1), is_active);
+        let (partner, is_pair) = choose(&triangle, &input.form, min(k, n - 1), is_active);
         is_singular = is_singular
-            || (is_active && !is_pair && is_zero(triangle.get(&form, partner, partner)));
-        eliminate(&mut triangle, &form, min(k, n - 1), partner, is_pair, is_active);
+            || (is_active && !is_pair && is_zero(triangle.get(&input.form, partner, partner)));
+        eliminate(&mut triangle, &input.form, min(k, n - 1), partner, is_pair, is_active);
         if is_active {
             let top = k + 1 + usize::cast_from(is_pair);
             update(&mut triangle, k, top, n);
@@ -172,71 +156,68 @@ fn ldl_on_chip<F: Real, N: Size>(
     }
 
     let mut largest = 0u32;
-    for position in range_stepped(triangle.unit, n * crew.capacity, crew.width) {
-        let (row, col) = (position / crew.capacity, position % crew.capacity);
-        if col < n && matrix < form.count {
+    for position in range_stepped(triangle.unit, n * config.capacity, config.width) {
+        let (row, col) = (position / config.capacity, position % config.capacity);
+        if col < n && matrix < count {
             let (i, j) = (max(row, col), min(row, col));
-            let x = triangle.get(&form, i, j);
+            let x = triangle.get(&input.form, i, j);
             largest = max(largest, entry_magnitude(x));
             let is_across = couples_pair(triangle.pivots[triangle.at(j)], i, j);
             let is_kept = select(is_across, row > col, row <= col);
-            entries[(matrix * n + row) * n + col] = select(is_kept, x, zero::<F, N>());
+            output.entries[(matrix * n + row) * n + col] = select(is_kept, x, zero::<F, N>());
         }
     }
     // NaN and infinity move, but never vanish, so the factors show those of the input too.
-    let mut of_units = Shared::<[u32]>::new_slice(crew.units());
-    of_units[unit_by_plane(crew.plane)] = largest;
+    let mut of_units = Shared::<[u32]>::new_slice(config.units());
+    of_units[unit_by_plane(config.plane)] = largest;
     sync_cube();
-    for unit in range_stepped(triangle.team.lane, crew.width, triangle.team.lanes) {
+    for unit in range_stepped(triangle.lane_group.lane, config.width, triangle.lane_group.lanes) {
         largest = max(largest, of_units[triangle.at(unit)]);
     }
-    let is_finite = triangle.team.greatest::<u32>(largest) <= form.largest;
-    if matrix < form.count {
-        for i in range_stepped(triangle.unit, n, crew.width) {
-            pivots[matrix * n + i] = triangle.pivots[triangle.at(i)];
+    let is_finite = triangle.lane_group.greatest::<u32>(largest) <= input.form.largest;
+    if matrix < count {
+        for i in range_stepped(triangle.unit, n, config.width) {
+            output.pivots[matrix * n + i] = triangle.pivots[triangle.at(i)];
         }
         if triangle.unit == 0 {
-            let code = select(is_singular, status::SINGULAR, status::OK);
-            codes[matrix] = select(is_finite, code, status::NON_FINITE);
+            let word = select(is_singular, status::SINGULAR, status::OK);
+            output.status[matrix] = select(is_finite, word, status::NON_FINITE);
         }
     }
 }
 
 #[cube]
-fn load<F: Real, N: Size>(
-    triangle: &mut Triangle<F, N>,
-    form: &Form,
-    a: &[Entry<F, N>],
-    view: &View,
-) {
-    let crew = comptime![triangle.crew];
+fn load<F: Real, N: Size>(triangle: &mut Triangle<F, N>, input: &Input<F, N>, matrix: usize) {
+    let (view, n) = (input.a.view.matrix(matrix), input.form.n);
+    let config = comptime![triangle.config];
     let burst = 4usize;
-    for first in range_stepped(triangle.unit, form.n * crew.capacity, burst * crew.width) {
+    for first in range_stepped(triangle.unit, n * config.capacity, burst * config.width) {
         let mut fetched = Array::<Entry<F, N>>::new(burst);
         #[unroll]
         for round in 0..burst {
-            let position = first + round * crew.width;
-            let i = min(position / crew.capacity, form.n - 1);
-            fetched[round] = form.given(a, view, i, min(position % crew.capacity, i));
+            let position = first + round * config.width;
+            let i = min(position / config.capacity, n - 1);
+            fetched[round] =
+                input.form.given(&input.a.entries, &view, i, min(position % config.capacity, i));
         }
         #[unroll]
         for round in 0..burst {
-            let position = first + round * crew.width;
-            let (i, j) = (position / crew.capacity, position % crew.capacity);
-            if j <= i && i < form.n {
+            let position = first + round * config.width;
+            let (i, j) = (position / config.capacity, position % config.capacity);
+            if j <= i && i < n {
                 let cell = triangle.cell(i, j);
                 triangle.cells[cell] = fetched[round];
             }
         }
     }
-    for i in range_stepped(triangle.unit, form.n, crew.width) {
+    for i in range_stepped(triangle.unit, n, config.width) {
         let at = triangle.at(i);
         triangle.pivots[at] = pivot(i, NOT_ELIMINATED);
     }
     sync_cube();
 }
 
-/// The line to bring up, and whether it goes beside line `k` and not in its place.
+/// The column to bring up, and whether it goes beside column `k` and not in its place.
 #[cube]
 fn choose<F: Real, N: Size>(
     triangle: &Triangle<F, N>,
@@ -245,17 +226,17 @@ fn choose<F: Real, N: Size>(
     is_active: bool,
 ) -> (usize, bool) {
     let diagonal = triangle.get(form, k, k);
-    let column = triangle.peak(form, k, k + 1);
-    let is_doubtful = is_active && is_doubtful(diagonal, column.size);
+    let column = triangle.max_entry(form, k, k + 1);
+    let searches = is_active && is_small(diagonal, column.size);
     let mut partner = k;
     let mut is_pair = false;
-    if triangle.team.any_in_plane(is_doubtful) {
-        let rival = select(is_doubtful, column.position(form), k);
-        let row = triangle.peak(form, rival, k);
+    if triangle.lane_group.any_in_plane(searches) {
+        let candidate = select(searches, column.position(form), k);
+        let row = triangle.max_entry(form, candidate, k);
         let (moves, pairs) =
-            settle(diagonal, triangle.get(form, rival, rival), column.size, row.size);
-        partner = select(moves, rival, k);
-        is_pair = is_doubtful && pairs;
+            choose_pivot(diagonal, triangle.get(form, candidate, candidate), column.size, row.size);
+        partner = select(moves, candidate, k);
+        is_pair = searches && pairs;
     }
     (partner, is_pair)
 }
@@ -279,7 +260,7 @@ fn eliminate<F: Real, N: Size>(
     sync_cube();
 
     let rows = select(is_active, form.n, 0usize);
-    for i in range_stepped(triangle.unit, rows, comptime![triangle.crew.width]) {
+    for i in range_stepped(triangle.unit, rows, comptime![triangle.config.width]) {
         let at = triangle.at(i);
         if i < k {
             let (own, other) = (triangle.get(form, last, i), triangle.get(form, partner, i));
@@ -323,8 +304,8 @@ fn eliminate<F: Real, N: Size>(
 /// Subtracts the columns from `k` to `top` from the rest. Neighbouring units take neighbouring rows.
 #[cube]
 fn update<F: Real, N: Size>(triangle: &mut Triangle<F, N>, k: usize, top: usize, n: usize) {
-    let rows = comptime![triangle.crew.width.min(32)];
-    let slices = comptime![triangle.crew.width / rows];
+    let rows = comptime![triangle.config.width.min(32)];
+    let slices = comptime![triangle.config.width / rows];
     for i in range_stepped(top + triangle.unit % rows, n, rows) {
         let first = -triangle.cells[triangle.cell(i, k)];
         let second = -triangle.cells[triangle.cell(i, top - 1)];

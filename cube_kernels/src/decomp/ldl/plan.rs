@@ -1,21 +1,23 @@
 //! Which method factors a batch. The thresholds between methods are all here.
 
-use super::on_chip::Crew;
+use eigencube_base::Batch;
+
+use super::on_chip::OnChipConfig;
 use super::plane::Lanes;
-use crate::{Batch, Limits};
+use crate::device::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
     /// One launch, with a column in each lane.
     Plane(Lanes),
     /// One launch, with the triangle in shared memory.
-    OnChip(Crew),
+    OnChip(OnChipConfig),
     /// A cube eliminates a panel, and a product updates the rest. It fits every batch.
     Panels,
 }
 
 /// Orders are rounded up to these capacities, each with the units that work on one matrix.
-const CREWS: [(usize, usize); 10] = [
+const ON_CHIP_WIDTHS: [(usize, usize); 10] = [
     (4, 4),
     (8, 8),
     (16, 16),
@@ -31,9 +33,6 @@ const CREWS: [(usize, usize); 10] = [
 /// The most registers, in words, that a lane gives to its column.
 const COLUMN_WORDS: usize = 64;
 
-/// The most columns in a panel.
-pub(super) const PANEL: usize = 32;
-
 impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
         let capacity = batch.order.next_power_of_two().max(4);
@@ -43,15 +42,15 @@ impl Plan {
         {
             return Self::Plane(lanes);
         }
-        CREWS
+        ON_CHIP_WIDTHS
             .into_iter()
             .find(|&(capacity, _)| batch.order <= capacity)
-            .map(|(capacity, width)| Crew {
+            .map(|(capacity, width)| OnChipConfig {
                 capacity,
                 width: width.min(limits.units),
                 plane: limits.plane,
             })
-            .filter(|crew| crew.shared_bytes(batch.dtype) <= limits.shared_bytes)
+            .filter(|config| config.shared_bytes(batch.dtype) <= limits.shared_bytes)
             .map_or(Self::Panels, Self::OnChip)
     }
 }

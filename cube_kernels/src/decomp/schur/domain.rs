@@ -1,48 +1,34 @@
-//! Checks the spectrum against the function that a Schur form is wanted for, a line at a time.
+//! Checks the spectrum against the function that a Schur form is wanted for, an eigenvalue at a time.
 //!
 //! An eigenvalue lies on a pole or a cut if its own [error](super::sensitivity) reaches that far.
 
 use cubecl::prelude::*;
+use eigencube_base::schur::{Domain, FORM_ROUNDINGS, NEAR_ZERO_ERRORS};
+use eigencube_base::status;
 
-use super::blocks::partner;
-use super::ledger::*;
+use super::int_workspace::*;
 use super::sensitivity::Scratch;
-use crate::group::lanes::Team;
-use crate::matfun::triangular::Line;
+use crate::dense::quasi_triangular::{RowRotation, partner};
+use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::status;
 use crate::view::View;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Domain {
-    Everywhere,
-    /// Cut along the negative axis. Zero is allowed if it is semisimple, and comes last, exactly.
-    Root,
-    /// The same cut, with a pole at zero.
-    Logarithm,
-    /// Cut along the imaginary axis.
-    Sign,
-}
-
-/// The roundings that the form may be in error by.
-const ROUNDINGS: f64 = 4.0;
-/// An eigenvalue is *faint* within this many times its error of zero.
-const GAP: f64 = 16.0;
-
-// What an eigenvalue is taken for.
-const ITSELF: i32 = 0;
+// The classes of eigenvalues.
+const REGULAR: i32 = 0;
 const NEGATIVE: i32 = 1;
-const FAINT: i32 = 2;
-/// A spectrum that decays through its errors has no rank, and its positive eigenvalues are better kept.
-const ZERO_UNLESS_FAINT: i32 = 3;
+/// Farther from zero than its error, but within [`NEAR_ZERO_ERRORS`] times that.
+const NEAR_ZERO: i32 = 2;
+/// Zero, unless another is [`NEAR_ZERO`]. A spectrum that decays through its errors has no rank, and its positive
+/// eigenvalues are better kept.
+const ZERO_IF_SEPARATED: i32 = 3;
 const ZERO: i32 = 4;
 
 #[cube]
-impl Ledger {
-    /// Passes a verdict on one eigenvalue, and notes what it is taken for. It may be moved by `lenience` times its
+impl IntWorkspace {
+    /// Records the class and the status of one eigenvalue. It may be moved by `tolerance` times its
     /// scale, onto the negative axis or from there to zero.
     #[allow(clippy::too_many_arguments)]
-    pub fn judge<F: Real, N: Size>(
+    pub fn classify<F: Real, N: Size>(
         &self,
         words: &mut [i32],
         cells: &[Entry<F, N>],
@@ -50,18 +36,23 @@ impl Ledger {
         parts_re: &mut [Entry<F, N>],
         parts_im: &mut [Entry<F, N>],
         scratch: &Scratch,
-        lenience: F,
-        team: &Team,
+        tolerance: F,
+        group: &LaneGroup,
         #[comptime] domain: Domain,
     ) {
-        let (line, complex) = (scratch.line, is_complex::<N>());
-        // Both lines of a pair must come to one verdict.
-        let own = Line::<F>::of::<N>(cells, h, min(line, partner(cells, h, line, self.n)), self.n);
+        let (index, complex) = (scratch.col, is_complex::<N>());
+        // Both eigenvalues of a pair must get the same class.
+        let own = RowRotation::<F>::of::<N>(
+            cells,
+            h,
+            min(index, partner(cells, h, index, self.n)),
+            self.n,
+        );
         let (value, scale) = (own.value, self.scale::<F>(&*words, own.own, own.other));
-        let rounding = scale * constant::<F>(comptime![ROUNDINGS * F::EPS]);
+        let rounding = scale * constant::<F>(comptime![FORM_ROUNDINGS * F::EPS]);
 
-        let mut code = status::OK.runtime();
-        let mut taken = ITSELF.runtime();
+        let mut status_word = status::OK.runtime();
+        let mut class = REGULAR.runtime();
         // The pole first, and then the cut.
         let has_cut = comptime![domain != Domain::Sign] && re(value) < F::new(0.0);
         for test in 0..select(has_cut, 2usize, 1usize) {
@@ -70,59 +61,64 @@ impl Ledger {
             } else {
                 point::<F>(select(test == 0, F::new(0.0), re(value)), F::new(0.0))
             };
-            let condition =
-                self.condition(&*words, cells, h, &own, nearest, parts_re, parts_im, scratch, team);
+            let condition = self
+                .condition(&*words, cells, h, &own, nearest, parts_re, parts_im, scratch, group);
             let distance = modulus(value - nearest);
             let is_clear = distance > rounding * condition;
             if comptime![domain == Domain::Sign] {
-                code = select(is_clear, code, status::NO_PRINCIPAL_VALUE);
+                status_word = select(is_clear, status_word, status::NO_PRINCIPAL_VALUE);
             } else if test == 0 {
-                let is_sound = re(value) > F::new(0.0)
+                let may_be_kept = re(value) > F::new(0.0)
                     && condition <= constant::<F>(comptime![F::EPS.cbrt().recip()]);
-                let is_faint = distance <= rounding * condition * constant::<F>(GAP);
-                taken = select(
+                let is_near_zero =
+                    distance <= rounding * condition * constant::<F>(NEAR_ZERO_ERRORS);
+                class = select(
                     is_clear,
-                    select(is_faint, FAINT, ITSELF),
-                    select(is_sound, ZERO_UNLESS_FAINT, ZERO),
+                    select(is_near_zero, NEAR_ZERO, REGULAR),
+                    select(may_be_kept, ZERO_IF_SEPARATED, ZERO),
                 );
-            } else if !is_clear && taken < ZERO {
-                taken = NEGATIVE;
+            } else if !is_clear && class < ZERO {
+                class = NEGATIVE;
                 if comptime![complex] {
                     // Rounding has spread a defective eigenvalue to both sides of the cut.
-                    code = select(distance <= lenience * scale, code, status::NO_PRINCIPAL_VALUE);
-                } else if modulus(value) <= lenience * scale && comptime![domain == Domain::Root] {
-                    taken = ZERO;
+                    status_word = select(
+                        distance <= tolerance * scale,
+                        status_word,
+                        status::NO_PRINCIPAL_VALUE,
+                    );
+                } else if modulus(value) <= tolerance * scale && comptime![domain == Domain::Root] {
+                    class = ZERO;
                 } else {
-                    code = status::NO_REAL_RESULT;
+                    status_word = status::NO_REAL_RESULT;
                 }
             }
         }
         if comptime![domain == Domain::Logarithm] {
-            code = select(taken >= ZERO_UNLESS_FAINT, status::SINGULAR, code);
+            status_word = select(class >= ZERO_IF_SEPARATED, status::SINGULAR, status_word);
         }
-        if team.leads() {
-            self.condemn(words, line, code);
-            words[self.at(TAKEN, line)] = taken;
+        if group.leads() {
+            self.record_failure(words, index, status_word);
+            words[self.at(CLASS, index)] = class;
         }
     }
 
-    /// Puts an eigenvalue on the negative axis if it is taken to be there, and chooses it unless it is zero.
+    /// Puts an eigenvalue on the negative axis if it is classed as negative, and chooses it unless it is zero.
     pub fn snap<F: Real, N: Size>(
         &self,
         words: &mut [i32],
         cells: &mut [Entry<F, N>],
         h: &View,
-        line: usize,
+        index: usize,
     ) {
-        let (taken, at) = (words[self.at(TAKEN, line)], h.index(line, line));
-        if taken == NEGATIVE {
+        let (class, at) = (words[self.at(CLASS, index)], h.index(index, index));
+        if class == NEGATIVE {
             cells[at] = real_part(cells[at]);
         }
-        let mut is_kept = taken < ZERO_UNLESS_FAINT;
-        for other in 0..select(taken == ZERO_UNLESS_FAINT, self.n, 0usize) {
-            is_kept = is_kept || words[self.at(TAKEN, other)] == FAINT;
+        let mut is_kept = class < ZERO_IF_SEPARATED;
+        for other in 0..select(class == ZERO_IF_SEPARATED, self.n, 0usize) {
+            is_kept = is_kept || words[self.at(CLASS, other)] == NEAR_ZERO;
         }
-        words[self.at(CHOSEN, line)] = i32::cast_from(is_kept);
+        words[self.at(CHOSEN, index)] = i32::cast_from(is_kept);
     }
 
     /// Once the zero eigenvalues are last, their block must vanish for a root to exist. This clears
@@ -132,32 +128,32 @@ impl Ledger {
         words: &mut [i32],
         cells: &mut [Entry<F, N>],
         h: &View,
-        line: usize,
-        lenience: F,
+        index: usize,
+        tolerance: F,
     ) {
         let mut rank = 0usize;
         let mut scale = F::new(0.0);
         for other in 0..self.n {
             rank += words[self.at(CHOSEN, other)] as usize;
-            if words[self.at(TAKEN, other)] >= ZERO_UNLESS_FAINT {
+            if words[self.at(CLASS, other)] >= ZERO_IF_SEPARATED {
                 scale = max(scale, self.scale::<F>(&*words, other, other));
             }
         }
-        if line >= rank {
-            let mut peak = F::new(0.0);
+        if index >= rank {
+            let mut largest = F::new(0.0);
             for row in 0..rank {
-                peak = max(peak, larger_part(cells[h.index(row, line)]));
+                largest = max(largest, larger_part(cells[h.index(row, index)]));
             }
             // Sorting rounds the column, and an oblique null space magnifies that. A true coupling is far larger still.
             let limit = max(
-                peak * epsilon::<F>() * F::cast_from(max(self.n, 16usize)),
-                scale * max(constant::<F>(comptime![F::EPS.sqrt()]), lenience * F::new(4.0)),
+                largest * epsilon::<F>() * F::cast_from(max(self.n, 16usize)),
+                scale * max(constant::<F>(comptime![F::EPS.sqrt()]), tolerance * F::new(4.0)),
             );
-            for row in rank..min(line + 2, self.n) {
-                if larger_part(cells[h.index(row, line)]) > limit {
-                    self.condemn(words, line, status::SINGULAR);
+            for row in rank..min(index + 2, self.n) {
+                if larger_part(cells[h.index(row, index)]) > limit {
+                    self.record_failure(words, index, status::SINGULAR);
                 }
-                cells[h.index(row, line)] = zero::<F, N>();
+                cells[h.index(row, index)] = zero::<F, N>();
             }
         }
     }

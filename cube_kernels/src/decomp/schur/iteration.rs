@@ -4,17 +4,13 @@
 //! "A new deflation criterion for the QR algorithm", LAPACK Working Note 122 (1997).
 
 use cubecl::prelude::*;
+use eigencube_base::schur::{EXCEPTIONAL_PERIOD, NORMWISE_DEFLATION_SWEEPS};
 
-use super::blocks::Standard;
-use super::mirror::Mirror;
-use super::tableau::{Tableau, TableauExpand};
+use super::small_reflector::SmallReflector;
+use super::workspace::{SchurWorkspace, SchurWorkspaceExpand};
+use crate::dense::quasi_triangular::Standard;
 use crate::scalar::*;
 use crate::view::View;
-
-/// Sweeps without a deflation, between exceptional shifts.
-const EXCEPTIONAL_PERIOD: usize = 10;
-/// After this many, a subdiagonal entry need only be small beside the whole matrix.
-const PATIENCE: usize = 24;
 
 /// The polynomial `(z − first)(z − second) + frequency²`.
 #[derive(CubeType)]
@@ -59,7 +55,7 @@ impl<F: Real, N: Size> Shifts<F, N> {
     }
 }
 
-/// Whether the entry left of `(k, k)` can be dropped, in a matrix that is active before line `end`.
+/// Whether the entry left of `(k, k)` can be dropped, in a matrix that is active before row `end`.
 #[cube]
 pub fn is_negligible<F: Real, N: Size>(
     cells: &[Entry<F, N>],
@@ -86,21 +82,23 @@ pub fn is_negligible<F: Real, N: Size>(
 }
 
 #[cube]
-impl<F: Real, N: Size> Tableau<F, N> {
+impl<F: Real, N: Size> SchurWorkspace<F, N> {
     /// From Hessenberg to Schur form, for entries of up to about `size`. Returns whether it converged.
     pub fn iterate(&mut self, size: F) -> bool {
-        let most_sweeps = 30 * max(self.n, 10usize);
+        let max_sweeps = 30 * max(self.n, 10usize);
         let mut end = self.n;
         let mut sweeps = 0usize;
-        while end > 1 && sweeps <= most_sweeps {
-            let floor =
-                max(tiny::<F>(), select(sweeps >= PATIENCE, epsilon::<F>() * size, F::new(0.0)));
+        while end > 1 && sweeps <= max_sweeps {
+            let floor = max(
+                tiny::<F>(),
+                select(sweeps >= NORMWISE_DEFLATION_SWEEPS, epsilon::<F>() * size, F::new(0.0)),
+            );
             let mut split = 0usize;
-            for k in range_stepped(1 + self.crew.unit, end, self.crew.width) {
+            for k in range_stepped(1 + self.group.unit, end, self.group.width) {
                 split = select(is_negligible(&self.cells, &self.h, k, end, floor), k, split);
             }
-            let start = self.crew.greatest(split as u32) as usize;
-            if start > 0 && self.crew.leads() {
+            let start = self.group.greatest(split as u32) as usize;
+            if start > 0 && self.group.leads() {
                 self.set(start, start - 1, zero::<F, N>());
             }
             if end - start > 2 {
@@ -111,7 +109,7 @@ impl<F: Real, N: Size> Tableau<F, N> {
                 if end - start == 2 {
                     self.standardize(start);
                 }
-                self.crew.sync();
+                self.group.sync();
                 end = start;
                 sweeps = 0;
             }
@@ -126,30 +124,30 @@ impl<F: Real, N: Size> Tableau<F, N> {
         let mut frequency = standard.frequency;
         if sweep % EXCEPTIONAL_PERIOD == 0 {
             let attempt = sweep / EXCEPTIONAL_PERIOD - 1;
-            let (line, lower) = (
+            let (row, lower) = (
                 select(attempt % 2 == 0, end - 1, start),
                 select(attempt % 2 == 0, end - 1, start + 2),
             );
             let reach =
                 l1_size(self.get(lower, lower - 1)) + l1_size(self.get(lower - 1, lower - 2));
-            let exceptional = Shifts::<F, N>::exceptional(self.get(line, line), reach, attempt);
+            let exceptional = Shifts::<F, N>::exceptional(self.get(row, row), reach, attempt);
             shift = exceptional.first;
             frequency = exceptional.frequency;
         }
         Shifts::<F, N> { first: shift, second: shift, frequency }
     }
 
-    /// The mirror on the lines from `k` that moves a bulge out of the column before, and its β.
-    pub fn next_mirror(&self, k: usize, is_full: bool) -> (Mirror<F, N>, F) {
+    /// The reflector on the rows from `k` that moves a bulge out of the column before, and its β.
+    pub fn bulge_reflector(&self, k: usize, is_full: bool) -> (SmallReflector<F, N>, F) {
         let third = self.get(select(is_full, k + 2, k + 1), k - 1);
-        Mirror::<F, N>::of(
+        SmallReflector::<F, N>::of(
             self.get(k, k - 1),
             self.get(k + 1, k - 1),
             select(is_full, third, zero::<F, N>()),
         )
     }
 
-    /// Writes what that mirror makes of its column.
+    /// Writes what that reflector makes of its column.
     pub fn clear_bulge(&mut self, k: usize, is_full: bool, beta: F) {
         self.set(k, k - 1, from_real::<F, N>(beta));
         self.set(k + 1, k - 1, zero::<F, N>());
@@ -158,17 +156,17 @@ impl<F: Real, N: Size> Tableau<F, N> {
 
     fn sweep(&mut self, start: usize, end: usize, shifts: &Shifts<F, N>) {
         let (x, y, z) = shifts.first_column(&self.cells, &self.h, start);
-        let (opening, _beta) = Mirror::<F, N>::of(x, y, z);
+        let (opening, _beta) = SmallReflector::<F, N>::of(x, y, z);
         self.reflect(&opening, start, true, start, min(start + 4, end));
         for k in start + 1..end - 1 {
             let is_full = k + 2 < end;
-            let (mirror, beta) = self.next_mirror(k, is_full);
-            self.begin_reflection(&mirror, k, is_full, k);
-            self.end_reflection(&mirror, k, is_full, k, min(k + 4, end));
-            if self.crew.leads() {
+            let (reflector, beta) = self.bulge_reflector(k, is_full);
+            self.begin_reflection(&reflector, k, is_full, k);
+            self.end_reflection(&reflector, k, is_full, k, min(k + 4, end));
+            if self.group.leads() {
                 self.clear_bulge(k, is_full, beta);
             }
-            self.crew.sync();
+            self.group.sync();
         }
     }
 }

@@ -1,57 +1,46 @@
 //! A whole decomposition in one launch, with `H` and `Z` in shared memory.
 
 use cubecl::prelude::*;
+use eigencube_base::schur::{Domain, MAX_BALANCE_SWEEPS, Request};
+use eigencube_base::status;
 
-use super::balance::MOST_SWEEPS;
-use super::domain::Domain;
-use super::ledger::*;
-use super::publish::BalanceOf;
+use super::int_workspace::*;
+use super::problem::{
+    Balance, BalanceOutput, Eigen, Factors, Form, FormOutput, Problem, Purpose, Spectrum,
+};
 use super::sensitivity::Scratch;
-use super::tableau::{Tableau, tableau_rows};
-use super::vectors::Spectrum;
-use super::{Balance, Eigen, Form, Problem, Purpose, Request};
-use crate::device::gpu::cube_dim;
-use crate::group::lanes::Team;
-use crate::group::units::Staffing;
+use super::workspace::SchurWorkspace;
+use crate::device::{Gpu, cube_dim};
+use crate::group::{LaneGroup, UnitGroupConfig};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Dtype, Gpu, status};
-
-/// For one matrix.
-pub(super) fn shared_bytes(capacity: usize, dtype: Dtype) -> usize {
-    (capacity | 1)
-        * (tableau_rows(capacity, true) * dtype.entry_bytes() + FIELDS * size_of::<i32>())
-}
+use crate::view::{Operand, View};
 
 pub(super) fn schur<F: Real>(
     gpu: &Gpu,
-    staffing: Staffing,
+    config: UnitGroupConfig,
     problem: &Problem,
     purpose: Option<Purpose>,
     balance: &Balance,
 ) -> Form {
-    let (batch, form) = (problem.batch, Form::alloc::<F>(gpu, problem.batch));
-    // SAFETY: the caller checked the matrices against `batch`, and that `staffing` holds its order. The
-    // form was just allocated for it, and so was the balance if there is a purpose.
+    let batch = problem.batch();
+    let form = Form::alloc::<F>(gpu, batch);
+    // SAFETY: the caller checked that `config` holds the order of the matrices. The form was just allocated
+    // for them, and so was the balance if there is a purpose.
     unsafe {
         schur_on_chip::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(batch.count.div_ceil(staffing.crews())),
-            cube_dim(staffing.units()),
+            gpu.cubes(batch.count.div_ceil(config.groups())),
+            cube_dim(config.units()),
             batch.dtype.parts(),
-            problem.matrices.buffer.arg::<F>(),
-            problem.matrices.view(),
-            form.t.arg::<F>(),
-            form.z.arg::<F>(),
-            form.status.arg::<u32>(),
-            balance.arg::<F>(),
-            batch.count,
-            batch.order,
-            problem.largest(),
-            F::from_f64(purpose.map_or(0.0, |purpose| purpose.lenience)),
-            staffing,
-            purpose.is_some(),
-            purpose.map_or(Domain::Everywhere, |purpose| purpose.domain),
+            problem.matrices.arg(),
+            SchurOutputLaunch::new(form.arg(), balance.arg::<F>()),
+            SchurOptionsLaunch::new(
+                problem.largest(),
+                F::from_f64(purpose.map_or(0.0, |purpose| purpose.tolerance)),
+                config,
+                purpose.is_some(),
+                purpose.map_or(Domain::Everywhere, |purpose| purpose.domain),
+            ),
         );
     }
     form
@@ -59,338 +48,407 @@ pub(super) fn schur<F: Real>(
 
 pub(super) fn eig<F: Real>(
     gpu: &Gpu,
-    staffing: Staffing,
+    config: UnitGroupConfig,
     problem: &Problem,
     request: Request,
     (form, balance): &(Form, Balance),
 ) -> Eigen {
-    let batch = problem.batch;
+    let batch = problem.batch();
     let eigen = Eigen::alloc::<F>(gpu, batch, request.with_vectors);
     // SAFETY: as in `schur`. Outputs that were not asked for are not touched.
     unsafe {
         eig_on_chip::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(batch.count.div_ceil(staffing.crews())),
-            cube_dim(staffing.units()),
+            gpu.cubes(batch.count.div_ceil(config.groups())),
+            cube_dim(config.units()),
             batch.dtype.parts(),
-            problem.matrices.buffer.arg::<F>(),
-            problem.matrices.view(),
-            eigen.spectrum::<F>(),
-            eigen.status.arg::<u32>(),
-            form.t.arg::<F>(),
-            form.z.arg::<F>(),
-            balance.arg::<F>(),
-            batch.count,
-            batch.order,
-            problem.largest(),
-            request.balances.into(),
-            request.with_vectors.into(),
-            request.with_form.into(),
-            staffing,
-            request.with_vectors || request.with_form,
+            problem.matrices.arg(),
+            EigOutputLaunch::new(
+                eigen.spectrum::<F>(),
+                eigen.status.arg::<u32>(),
+                form.factors(),
+                balance.arg::<F>(),
+            ),
+            EigOptionsLaunch::new(
+                problem.largest(),
+                u32::from(request.balances),
+                u32::from(request.with_vectors),
+                u32::from(request.with_form),
+                config,
+                request.with_vectors || request.with_form,
+            ),
         );
     }
     eigen
 }
 
+#[derive(CubeType, CubeLaunch)]
+struct SchurOutput<F: Real, N: Size> {
+    form: FormOutput<F, N>,
+    balance: BalanceOutput<F>,
+}
+
+#[derive(CubeType, CubeLaunch)]
+struct SchurOptions<F: Real> {
+    /// The magnitude beyond which an entry is out of range.
+    largest: u32,
+    tolerance: F,
+    #[cube(comptime)]
+    config: UnitGroupConfig,
+    #[cube(comptime)]
+    balances: bool,
+    #[cube(comptime)]
+    domain: Domain,
+}
+
 #[cube(launch_unchecked)]
 fn schur_on_chip<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    view: View,
-    t: &mut [Entry<F, N>],
-    z: &mut [Entry<F, N>],
-    codes: &mut [u32],
-    balance: &mut BalanceOf<F>,
-    count: usize,
-    n: usize,
-    largest: u32,
-    lenience: F,
-    #[comptime] staffing: Staffing,
-    #[comptime] balances: bool,
-    #[comptime] domain: Domain,
+    a: Operand<F, N>,
+    output: &mut SchurOutput<F, N>,
+    options: SchurOptions<F>,
 ) {
-    let mut tableau = Tableau::<F, N>::new(n, staffing, true);
+    let config = comptime![options.config];
+    let balances = comptime![options.balances];
+    let domain = comptime![options.domain];
+    let (count, n) = (a.count, a.rows);
+    let (largest, tolerance) = (options.largest, options.tolerance);
+    let mut workspace = SchurWorkspace::<F, N>::new(n, config, true);
     let mut words =
-        Shared::<[i32]>::new_slice(comptime![FIELDS * staffing.pitch() * staffing.crews()]);
-    let ledger = Ledger { view: tableau.crew.rows(0usize), n };
-    let (matrix, unit, width) = (tableau.crew.matrix(), tableau.crew.unit, tableau.crew.width);
+        Shared::<[i32]>::new_slice(comptime![FIELDS * config.pitch() * config.groups()]);
+    let iwork = IntWorkspace { view: workspace.group.rows(0usize), n };
+    let (matrix, unit, width) =
+        (workspace.group.matrix(), workspace.group.unit, workspace.group.width);
     if matrix < count {
-        let view = view.matrix(matrix);
-        decompose(&mut tableau, &mut words, &ledger, a, &view, true, balances.runtime());
-        if balances {
-            note_scales(&tableau, &mut words, &ledger, a, &view, true);
-            for line in range_stepped(unit, n, width) {
-                ledger.publish_balance::<F>(&words, balance, matrix, line);
+        let view = a.view.matrix(matrix);
+        decompose(&mut workspace, &mut words, &iwork, &a.entries, &view, true, balances.runtime());
+        if comptime![balances] {
+            record_scales(&workspace, &mut words, &iwork, &a.entries, &view, true);
+            for index in range_stepped(unit, n, width) {
+                iwork.write_balance::<F>(&words, &mut output.balance, matrix, index);
             }
         }
         if comptime![domain != Domain::Everywhere] {
-            restrict(&mut tableau, &mut words, &ledger, t, z, lenience, domain);
-        }
-        let phases = tableau.crew.rows(2 * n);
-        for line in range_stepped(unit, n, width) {
-            let phase = ledger.phase(
+            restrict(
+                &mut workspace,
                 &mut words,
-                &tableau.cells,
-                &tableau.h,
-                &tableau.cells,
-                &tableau.z,
-                line,
+                &iwork,
+                &mut output.form.factors,
+                tolerance,
+                domain,
+            );
+        }
+        let phases = workspace.group.rows(2 * n);
+        for index in range_stepped(unit, n, width) {
+            let phase = iwork.phase(
+                &mut words,
+                &workspace.cells,
+                &workspace.h,
+                &workspace.cells,
+                &workspace.z,
+                index,
                 largest,
             );
-            tableau.set(n, line, phase);
+            workspace.set(n, index, phase);
         }
-        tableau.crew.sync();
-        for line in range_stepped(unit, n, width) {
-            let code = ledger.publish(
+        workspace.group.sync();
+        for index in range_stepped(unit, n, width) {
+            let status_word = iwork.write_output(
                 &words,
-                &tableau.cells,
-                &tableau.h,
-                &tableau.cells,
-                &tableau.z,
-                &tableau.cells,
+                &workspace.cells,
+                &workspace.h,
+                &workspace.cells,
+                &workspace.z,
+                &workspace.cells,
                 &phases,
-                t,
-                z,
+                &mut output.form.factors,
                 matrix,
-                line,
+                index,
             );
-            if line == 0 {
-                codes[matrix] = code;
+            if index == 0 {
+                output.form.status[matrix] = status_word;
             }
         }
     }
 }
 
-#[cube(launch_unchecked)]
-fn eig_on_chip<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    view: View,
-    spectrum: &mut Spectrum<F>,
-    codes: &mut [u32],
-    t: &mut [Entry<F, N>],
-    z: &mut [Entry<F, N>],
-    balance: &mut BalanceOf<F>,
-    count: usize,
-    n: usize,
+#[derive(CubeType, CubeLaunch)]
+struct EigOutput<F: Real, N: Size> {
+    spectrum: Spectrum<F>,
+    status: Box<[u32]>,
+    factors: Factors<F, N>,
+    balance: BalanceOutput<F>,
+}
+
+/// The flags of a [`Request`] are run-time values, so that requests share a kernel.
+#[derive(CubeType, CubeLaunch)]
+struct EigOptions {
+    /// The magnitude beyond which an eigenvalue is out of range.
     largest: u32,
     balances: u32,
     with_vectors: u32,
     with_form: u32,
-    #[comptime] staffing: Staffing,
-    #[comptime] with_z: bool,
+    #[cube(comptime)]
+    config: UnitGroupConfig,
+    #[cube(comptime)]
+    with_z: bool,
+}
+
+#[cube(launch_unchecked)]
+fn eig_on_chip<F: Real, N: Size>(
+    a: Operand<F, N>,
+    output: &mut EigOutput<F, N>,
+    options: EigOptions,
 ) {
-    let mut tableau = Tableau::<F, N>::new(n, staffing, with_z);
+    let config = comptime![options.config];
+    let with_z = comptime![options.with_z];
+    let (count, n, largest) = (a.count, a.rows, options.largest);
+    let (balances, with_vectors, with_form) =
+        (options.balances, options.with_vectors, options.with_form);
+    let mut workspace = SchurWorkspace::<F, N>::new(n, config, with_z);
     let mut words =
-        Shared::<[i32]>::new_slice(comptime![FIELDS * staffing.pitch() * staffing.crews()]);
-    let ledger = Ledger { view: tableau.crew.rows(0usize), n };
-    let (matrix, unit, width) = (tableau.crew.matrix(), tableau.crew.unit, tableau.crew.width);
-    let (view, alone) = (view.matrix(matrix), Team::whole_plane(1usize));
+        Shared::<[i32]>::new_slice(comptime![FIELDS * config.pitch() * config.groups()]);
+    let iwork = IntWorkspace { view: workspace.group.rows(0usize), n };
+    let (matrix, unit, width) =
+        (workspace.group.matrix(), workspace.group.unit, workspace.group.width);
+    let (view, alone) = (a.view.matrix(matrix), LaneGroup::full_plane(1usize));
     let mut attempt = 0u32;
     let mut attempts = u32::cast_from(matrix < count);
     while attempt < attempts {
-        let tilts = balances != 0 && attempt == 0;
-        decompose(&mut tableau, &mut words, &ledger, a, &view, balances != 0, tilts);
-        for line in range_stepped(unit, n, width) {
-            ledger.pair_up(&mut words, &tableau.cells, &tableau.h, line, largest);
+        let rescales = balances != 0 && attempt == 0;
+        decompose(&mut workspace, &mut words, &iwork, &a.entries, &view, balances != 0, rescales);
+        for index in range_stepped(unit, n, width) {
+            iwork.pair_up(&mut words, &workspace.cells, &workspace.h, index, largest);
         }
-        tableau.crew.sync();
-        if with_z {
-            note_scales(&tableau, &mut words, &ledger, a, &view, false);
+        workspace.group.sync();
+        if comptime![with_z] {
+            record_scales(&workspace, &mut words, &iwork, &a.entries, &view, false);
             if with_form != 0 {
-                for line in range_stepped(unit, n, width) {
-                    ledger.copy_column(
+                for index in range_stepped(unit, n, width) {
+                    iwork.copy_column(
                         &words,
-                        &tableau.cells,
-                        &tableau.h,
-                        &tableau.cells,
-                        &tableau.z,
-                        t,
-                        z,
+                        &workspace.cells,
+                        &workspace.h,
+                        &workspace.cells,
+                        &workspace.z,
+                        &mut output.factors,
                         matrix,
-                        line,
+                        index,
                     );
-                    ledger.publish_balance::<F>(&words, balance, matrix, line);
+                    iwork.write_balance::<F>(&words, &mut output.balance, matrix, index);
                 }
-                tableau.crew.sync();
+                workspace.group.sync();
             }
-            if with_vectors != 0 && ledger.greatest(&words, VERDICT) == 0 {
-                find_vectors(&mut tableau, &words, &ledger);
+            if with_vectors != 0 && iwork.greatest(&words, STATUS) == 0 {
+                find_vectors(&mut workspace, &words, &iwork);
             }
         }
         let mut spoiled = 0u32;
-        for line in range_stepped(unit, n, width) {
-            let code =
-                ledger.publish_value(&words, &tableau.cells, &tableau.h, spectrum, matrix, line);
-            if with_z {
+        for index in range_stepped(unit, n, width) {
+            let status_word = iwork.write_value(
+                &words,
+                &workspace.cells,
+                &workspace.h,
+                &mut output.spectrum,
+                matrix,
+                index,
+            );
+            if comptime![with_z] {
                 if with_vectors != 0 {
-                    ledger.publish_vector(
+                    iwork.write_vector(
                         &words,
-                        &tableau.cells,
-                        &tableau.z,
-                        spectrum,
+                        &workspace.cells,
+                        &workspace.z,
+                        &mut output.spectrum,
                         matrix,
-                        line,
-                        code,
+                        index,
+                        status_word,
                     );
-                    spoiled |= u32::cast_from(
-                        ledger.is_spoiled(&words, a, &view, &*spectrum, matrix, line, &alone),
-                    );
+                    spoiled |= u32::cast_from(iwork.is_spoiled(
+                        &words,
+                        &a.entries,
+                        &view,
+                        &output.spectrum,
+                        matrix,
+                        index,
+                        &alone,
+                    ));
                 }
             }
-            if line == 0 {
-                codes[matrix] = code;
+            if index == 0 {
+                output.status[matrix] = status_word;
             }
         }
         attempt += 1;
-        if with_z {
-            attempts = 1 + tableau.crew.greatest(spoiled);
+        if comptime![with_z] {
+            attempts = 1 + workspace.group.greatest(spoiled);
         }
     }
 }
 
+/// Loads a matrix, and brings it to Schur form. It `permutes` to isolate eigenvalues, and `rescales` to balance.
 #[cube]
 fn decompose<F: Real, N: Size>(
-    tableau: &mut Tableau<F, N>,
+    workspace: &mut SchurWorkspace<F, N>,
     words: &mut [i32],
-    ledger: &Ledger,
+    iwork: &IntWorkspace,
     a: &[Entry<F, N>],
     view: &View,
     permutes: bool,
-    tilts: bool,
+    rescales: bool,
 ) {
-    let (n, unit, width) = (tableau.n, tableau.crew.unit, tableau.crew.width);
-    for line in range_stepped(unit, n, width) {
-        ledger.open(words, a, view, line);
+    let (n, unit, width) = (workspace.n, workspace.group.unit, workspace.group.width);
+    for index in range_stepped(unit, n, width) {
+        iwork.initialize(words, a, view, index);
     }
-    tableau.crew.sync();
+    workspace.group.sync();
     let mut round = 0usize;
     let mut isolates = permutes;
     while isolates {
         let mut moved = 0u32;
-        for line in range_stepped(unit, n, width) {
-            moved |= u32::cast_from(ledger.isolate(words, a, view, line, round));
+        for index in range_stepped(unit, n, width) {
+            moved |= u32::cast_from(iwork.isolate(words, a, view, index, round));
         }
-        isolates = tableau.crew.greatest(moved) != 0;
+        isolates = workspace.group.greatest(moved) != 0;
         round += 1;
     }
     let mut sweep = 0usize;
-    let mut balances = tilts;
+    let mut balances = rescales;
     while balances {
         let mut moved = 0u32;
-        for line in range_stepped(unit, n, width) {
-            moved |= u32::cast_from(ledger.tilt(words, a, view, line, sweep));
+        for index in range_stepped(unit, n, width) {
+            moved |= u32::cast_from(iwork.balance(words, a, view, index, sweep));
         }
-        let any_moved = tableau.crew.greatest(moved) != 0;
-        balances = any_moved && sweep + 1 < MOST_SWEEPS;
+        let any_moved = workspace.group.greatest(moved) != 0;
+        balances = any_moved && sweep + 1 < MAX_BALANCE_SWEEPS;
         sweep += usize::cast_from(balances);
     }
-    for line in range_stepped(unit, n, width) {
-        ledger.measure(words, a, view, line, sweep);
+    for index in range_stepped(unit, n, width) {
+        iwork.measure(words, a, view, index, sweep);
     }
-    tableau.crew.sync();
-    for line in range_stepped(unit, n, width) {
-        ledger.place::<F>(words, line, permutes);
+    workspace.group.sync();
+    for index in range_stepped(unit, n, width) {
+        iwork.place::<F>(words, index, permutes);
     }
-    tableau.crew.sync();
-    for line in range_stepped(unit, n, width) {
-        ledger.load_column(&*words, a, view, &mut tableau.cells, &tableau.h, line);
+    workspace.group.sync();
+    for index in range_stepped(unit, n, width) {
+        iwork.load_column(&*words, a, view, &mut workspace.cells, &workspace.h, index);
     }
-    for line in range_stepped(unit, tableau.z_rows, width) {
-        ledger.load_permutation(&*words, &mut tableau.cells, &tableau.z, line);
+    for index in range_stepped(unit, workspace.z_rows, width) {
+        iwork.load_permutation(&*words, &mut workspace.cells, &workspace.z, index);
     }
-    tableau.crew.sync();
-    tableau.reduce(n);
-    let converged = tableau.iterate(ledger.active_size::<F>(&*words));
-    for line in range_stepped(unit, n, width) {
-        ledger.condemn(words, line, select(converged, status::OK, status::NO_CONVERGENCE));
+    workspace.group.sync();
+    workspace.reduce(n);
+    let converged = workspace.iterate(iwork.active_size::<F>(&*words));
+    for index in range_stepped(unit, n, width) {
+        iwork.record_failure(words, index, select(converged, status::OK, status::NO_CONVERGENCE));
     }
 }
 
 #[cube]
-fn note_scales<F: Real, N: Size>(
-    tableau: &Tableau<F, N>,
+fn record_scales<F: Real, N: Size>(
+    workspace: &SchurWorkspace<F, N>,
     words: &mut [i32],
-    ledger: &Ledger,
+    iwork: &IntWorkspace,
     a: &[Entry<F, N>],
     view: &View,
     #[comptime] checks: bool,
 ) {
-    let alone = Team::whole_plane(1usize);
-    for line in range_stepped(tableau.crew.unit, tableau.n, tableau.crew.width) {
-        ledger.note_scale(
+    let alone = LaneGroup::full_plane(1usize);
+    for index in range_stepped(workspace.group.unit, workspace.n, workspace.group.width) {
+        iwork.record_scale(
             words,
-            &tableau.cells,
-            &tableau.h,
-            &tableau.cells,
-            &tableau.z,
+            &workspace.cells,
+            &workspace.h,
+            &workspace.cells,
+            &workspace.z,
             a,
             view,
-            line,
+            index,
             &alone,
             checks,
         );
     }
-    tableau.crew.sync();
+    workspace.group.sync();
 }
 
-/// A line's columns of the outputs `t` and `z` are its scratch, until it publishes them.
+/// Checks the eigenvalues against a `domain`. Each uses its columns of the `factors` as scratch, before they are
+/// written.
 #[cube]
 fn restrict<F: Real, N: Size>(
-    tableau: &mut Tableau<F, N>,
+    workspace: &mut SchurWorkspace<F, N>,
     words: &mut [i32],
-    ledger: &Ledger,
-    t: &mut [Entry<F, N>],
-    z: &mut [Entry<F, N>],
-    lenience: F,
+    iwork: &IntWorkspace,
+    factors: &mut Factors<F, N>,
+    tolerance: F,
     #[comptime] domain: Domain,
 ) {
-    let (n, unit, width) = (tableau.n, tableau.crew.unit, tableau.crew.width);
-    let alone = Team::whole_plane(1usize);
-    for line in range_stepped(unit, n, width) {
-        let scratch = Scratch { view: View::row_major(tableau.crew.matrix() * n * n, n), line };
-        ledger.judge(words, &tableau.cells, &tableau.h, t, z, &scratch, lenience, &alone, domain);
+    let (n, unit, width) = (workspace.n, workspace.group.unit, workspace.group.width);
+    let alone = LaneGroup::full_plane(1usize);
+    for index in range_stepped(unit, n, width) {
+        let scratch =
+            Scratch { view: View::row_major(workspace.group.matrix() * n * n, n), col: index };
+        iwork.classify(
+            words,
+            &workspace.cells,
+            &workspace.h,
+            &mut factors.t,
+            &mut factors.z,
+            &scratch,
+            tolerance,
+            &alone,
+            domain,
+        );
     }
-    tableau.crew.sync();
-    for line in range_stepped(unit, n, width) {
-        ledger.snap(words, &mut tableau.cells, &tableau.h, line);
+    workspace.group.sync();
+    for index in range_stepped(unit, n, width) {
+        iwork.snap(words, &mut workspace.cells, &workspace.h, index);
     }
-    tableau.crew.sync();
+    workspace.group.sync();
     if comptime![domain == Domain::Root] {
-        let (_rank, is_stable) = tableau.sort(&*words, ledger, 0usize);
-        tableau.crew.sync();
-        for line in range_stepped(unit, n, width) {
-            ledger.condemn(words, line, select(is_stable, status::OK, status::NO_CONVERGENCE));
-            ledger.clear_null_block(words, &mut tableau.cells, &tableau.h, line, lenience);
+        let (_rank, is_stable) = workspace.sort(&*words, iwork, 0usize);
+        workspace.group.sync();
+        for index in range_stepped(unit, n, width) {
+            iwork.record_failure(
+                words,
+                index,
+                select(is_stable, status::OK, status::NO_CONVERGENCE),
+            );
+            iwork.clear_null_block(words, &mut workspace.cells, &workspace.h, index, tolerance);
         }
-        tableau.crew.sync();
+        workspace.group.sync();
     }
 }
 
 /// Replaces `Z` by `Z·X`. The spare row holds the diagonal of `X`.
 #[cube]
-fn find_vectors<F: Real, N: Size>(tableau: &mut Tableau<F, N>, words: &[i32], ledger: &Ledger) {
-    let (n, unit, width) = (tableau.n, tableau.crew.unit, tableau.crew.width);
-    let alone = Team::whole_plane(1usize);
-    for line in range_stepped(unit, n, width) {
-        let last = words[ledger.at(PARTNER, line)] as usize;
-        if last >= line {
+fn find_vectors<F: Real, N: Size>(
+    workspace: &mut SchurWorkspace<F, N>,
+    words: &[i32],
+    iwork: &IntWorkspace,
+) {
+    let (n, unit, width) = (workspace.n, workspace.group.unit, workspace.group.width);
+    let alone = LaneGroup::full_plane(1usize);
+    for index in range_stepped(unit, n, width) {
+        let last = words[iwork.at(PARTNER, index)] as usize;
+        if last >= index {
             let (first, second) =
-                ledger.substitute(words, &mut tableau.cells, &tableau.h, line, &alone);
-            tableau.set(n, last, from_real::<F, N>(second));
-            tableau.set(n, line, from_real::<F, N>(first));
+                iwork.substitute(words, &mut workspace.cells, &workspace.h, index, &alone);
+            workspace.set(n, last, from_real::<F, N>(second));
+            workspace.set(n, index, from_real::<F, N>(first));
         }
     }
-    tableau.crew.sync();
+    workspace.group.sync();
     for row in range_stepped(unit, n, width) {
         for done in 0..n {
             let col = n - 1 - done;
-            let at = tableau.z.index(row, col);
-            let mut sum = mul(tableau.cells[at], tableau.get(n, col));
-            for k in 0..ledger.stored_rows(words, col) {
-                sum = mul_add(tableau.cells[tableau.z.index(row, k)], tableau.get(col, k), sum);
+            let at = workspace.z.index(row, col);
+            let mut sum = mul(workspace.cells[at], workspace.get(n, col));
+            for k in 0..iwork.stored_rows(words, col) {
+                sum =
+                    mul_add(workspace.cells[workspace.z.index(row, k)], workspace.get(col, k), sum);
             }
-            tableau.cells[at] = sum;
+            workspace.cells[at] = sum;
         }
     }
-    tableau.crew.sync();
+    workspace.group.sync();
 }

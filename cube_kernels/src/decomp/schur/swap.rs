@@ -3,28 +3,26 @@
 //! Bai and Demmel, "On swapping diagonal blocks in real Schur form", Linear Algebra Appl. 186 (1993).
 
 use cubecl::prelude::*;
+use eigencube_base::schur::DROPPED_ROUNDINGS;
 
-use super::blocks::{Block, floored, opens_pair};
-use super::ledger::{CHOSEN, Ledger};
-use super::mirror::Mirror;
-use super::tableau::{Tableau, TableauExpand};
+use super::int_workspace::{CHOSEN, IntWorkspace};
+use super::small_reflector::SmallReflector;
+use super::workspace::{SchurWorkspace, SchurWorkspaceExpand};
+use crate::dense::quasi_triangular::{Block, floored, opens_pair};
 use crate::scalar::*;
 
-/// A swap may drop this many roundings of its blocks' largest entry.
-const DROPPED_ROUNDINGS: f64 = 32.0;
-
 #[cube]
-impl<F: Real, N: Size> Tableau<F, N> {
-    /// Moves up every block with a line that is `CHOSEN`, counted from line `top` of the ledger. Returns
-    /// how many lines that was, and whether every swap was stable.
-    pub fn sort(&mut self, words: &[i32], ledger: &Ledger, top: usize) -> (usize, bool) {
+impl<F: Real, N: Size> SchurWorkspace<F, N> {
+    /// Moves up every block with a row that is `CHOSEN`, counted from index `top` of `iwork`. Returns
+    /// how many rows that was, and whether every swap was stable.
+    pub fn sort(&mut self, words: &[i32], iwork: &IntWorkspace, top: usize) -> (usize, bool) {
         let mut placed = 0usize;
         let mut is_stable = true;
         let mut k = 0usize;
         while k < self.n {
             let size = 1 + usize::cast_from(opens_pair(&self.cells, &self.h, k, self.n));
-            if words[ledger.at(CHOSEN, top + k)] != 0
-                || words[ledger.at(CHOSEN, top + k + size - 1)] != 0
+            if words[iwork.at(CHOSEN, top + k)] != 0
+                || words[iwork.at(CHOSEN, top + k + size - 1)] != 0
             {
                 let mut at = k;
                 while at > placed {
@@ -42,16 +40,16 @@ impl<F: Real, N: Size> Tableau<F, N> {
         (placed, is_stable)
     }
 
-    /// Swaps the block of `upper` lines at `k` with the next, of `lower` lines.
+    /// Swaps the block of `upper` rows at `k` with the next, of `lower` rows.
     fn swap(&mut self, k: usize, upper: usize, lower: usize) -> bool {
         let (middle, end) = (k + upper, k + upper + lower);
-        let mut peak = 0u32;
+        let mut largest = 0u32;
         for i in k..end {
             for j in k..end {
-                peak = max(peak, entry_magnitude(self.get(i, j)));
+                largest = max(largest, entry_magnitude(self.get(i, j)));
             }
         }
-        let (down, _up) = unit_scales::<F>(peak);
+        let (down, _up) = unit_scales::<F>(largest);
         let (first, last) = (self.get(k, k), self.get(end - 1, end - 1));
 
         // The columns of [X; −I] span the lower block's invariant subspace.
@@ -61,15 +59,15 @@ impl<F: Real, N: Size> Tableau<F, N> {
         let mut head = x[0];
         let mut next = x[2];
         for round in 0..lower {
-            let (mirror, _beta) = Mirror::<F, N>::of(
+            let (reflector, _beta) = SmallReflector::<F, N>::of(
                 head,
                 select(is_full, next, unit),
                 select(is_full, unit, nothing),
             );
-            let (_first, second, third) = mirror.conjugated().image(x[1], x[3], nothing);
+            let (_first, second, third) = reflector.conjugated().reflected(x[1], x[3], nothing);
             head = second;
             next = third;
-            self.reflect(&mirror, k + round, is_full, k, end);
+            self.reflect(&reflector, k + round, is_full, k, end);
         }
 
         let mut dropped = F::new(0.0);
@@ -78,8 +76,8 @@ impl<F: Real, N: Size> Tableau<F, N> {
                 dropped = max(dropped, l1_size(self.get(i, j)) * down);
             }
         }
-        self.crew.sync();
-        if self.crew.leads() {
+        self.group.sync();
+        if self.group.leads() {
             for i in k + lower..end {
                 for j in k..k + lower {
                     self.set(i, j, nothing);
@@ -92,7 +90,7 @@ impl<F: Real, N: Size> Tableau<F, N> {
                 self.set(end - 1, end - 1, first);
             }
         }
-        self.crew.sync();
+        self.group.sync();
         let complex = is_complex::<N>();
         if comptime![!complex] {
             for side in 0..2usize {

@@ -1,74 +1,54 @@
 //! Products of tiny matrices: a unit per entry, with the cache in place of shared memory.
 
 use cubecl::prelude::*;
+use eigencube_base::GemmShape;
 
-use super::{Shape, Update};
-use crate::device::gpu::flat_pos;
+use super::operands::{Operands, OperandsLaunch, Update, store};
+use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Gpu, Matrices};
+use crate::view::Matrices;
 
-pub(super) fn launch<F: Real>(gpu: &Gpu, shape: Shape, [a, b, c]: [&Matrices; 3], update: Update) {
-    // SAFETY: `multiply` checked the three operands against `shape`.
+pub(super) fn launch<F: Real>(
+    gpu: &Gpu,
+    shape: GemmShape,
+    [a, b, c]: [&Matrices; 3],
+    update: Update,
+) {
+    // SAFETY: `gemm` checked the three operands against `shape`.
     unsafe {
         gemm_direct::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(shape.count * shape.rows * shape.cols),
+            gpu.flat_cubes(shape.result().entries()),
             gpu.flat_dim(),
             shape.dtype.parts(),
-            a.buffer.arg::<F>(),
-            a.view(),
-            b.buffer.arg::<F>(),
-            b.view(),
-            c.buffer.arg::<F>(),
-            c.view(),
-            shape.count,
-            shape.depth,
+            OperandsLaunch::new(a.arg(), b.arg(), c.arg(), update),
             shape.rows,
             shape.cols,
-            update,
         );
     }
 }
 
 #[cube(launch_unchecked)]
 fn gemm_direct<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    a_view: View,
-    b: &[Entry<F, N>],
-    b_view: View,
-    c: &mut [Entry<F, N>],
-    c_view: View,
-    count: usize,
-    depth: usize,
+    operands: &mut Operands<F, N>,
     #[comptime] rows: usize,
     #[comptime] cols: usize,
-    #[comptime] update: Update,
 ) {
     let matrix = flat_pos() / (rows * cols);
-    if matrix < count {
+    if matrix < operands.c.count {
         let row = flat_pos() / cols % rows;
         let col = flat_pos() % cols;
-        let a_view = a_view.matrix(matrix);
-        let b_view = b_view.matrix(matrix);
+        let a_view = operands.a.view.matrix(matrix);
+        let b_view = operands.b.view.matrix(matrix);
         let mut sum = zero::<F, N>();
-        for k in 0..depth {
-            sum = mul_add(a_view.read(a, row, k), b_view.read(b, k, col), sum);
+        for k in 0..operands.a.cols {
+            sum = mul_add(
+                a_view.read(&operands.a.entries, row, k),
+                b_view.read(&operands.b.entries, k, col),
+                sum,
+            );
         }
-        store(c, c_view.matrix(matrix).index(row, col), sum, update);
-    }
-}
-
-#[cube]
-pub(super) fn store<F: Real, N: Size>(
-    c: &mut [Entry<F, N>],
-    index: usize,
-    product: Entry<F, N>,
-    #[comptime] update: Update,
-) {
-    if comptime![update == Update::Subtract] {
-        c[index] -= product;
-    } else {
-        c[index] = product;
+        let index = operands.c.view.matrix(matrix).index(row, col);
+        store(&mut operands.c.entries, index, sum, operands.update);
     }
 }

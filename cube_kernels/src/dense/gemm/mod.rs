@@ -4,63 +4,36 @@
 //! round f32 operands to TF32, which would leave three digits.
 
 mod direct;
+mod operands;
 pub(crate) mod tiled;
 
-use crate::scalar::Real;
-use crate::view::with_precision;
-use crate::{Batch, Buffer, Dtype, Gpu, Matrices};
+use eigencube_base::Shape;
 
-/// `count` products of a `rows` by `depth` matrix and a `depth` by `cols` one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub count: usize,
-    pub rows: usize,
-    pub cols: usize,
-    pub depth: usize,
-    pub dtype: Dtype,
-}
-
-impl Shape {
-    pub(crate) fn square(Batch { count, order, dtype }: Batch) -> Self {
-        Self { count, rows: order, cols: order, depth: order, dtype }
-    }
-}
-
-/// What becomes of the destination.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Update {
-    Overwrite,
-    Subtract,
-}
+pub(crate) use self::operands::Update;
+use crate::device::Gpu;
+use crate::scalar::{Real, with_precision};
+use crate::view::Matrices;
 
 /// `A·B`, dense.
-pub fn product(gpu: &Gpu, shape: Shape, a: &Matrices, b: &Matrices) -> Buffer {
-    let output = gpu.alloc::<u8>(shape.count * shape.rows * shape.cols * shape.dtype.entry_bytes());
-    let c = Matrices::dense(output.clone(), shape.rows, shape.cols);
-    multiply(gpu, shape, [a, b, &c], Update::Overwrite);
-    output
+pub fn product(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
+    let c = Matrices::alloc(gpu, Shape { cols: b.shape().cols, ..a.shape() });
+    gemm(gpu, a, b, &c, Update::Overwrite);
+    c
 }
 
-/// `C −= A·B`. `C` must not share memory with an operand.
-pub(crate) fn subtract_product(gpu: &Gpu, shape: Shape, a: &Matrices, b: &Matrices, c: &Matrices) {
-    multiply(gpu, shape, [a, b, c], Update::Subtract);
-}
-
-fn multiply(gpu: &Gpu, shape: Shape, operands: [&Matrices; 3], update: Update) {
+/// `C = A·B` or `C −= A·B`, on any views. `C` must not share entries with an operand.
+pub(crate) fn gemm(gpu: &Gpu, a: &Matrices, b: &Matrices, c: &Matrices, update: Update) {
     /// Up to this many rows and columns, even the smallest tile would be mostly padding.
     const DIRECT_SIDE: usize = 8;
 
-    fn launch<F: Real>(gpu: &Gpu, shape: Shape, operands: [&Matrices; 3], update: Update) {
-        let Shape { count, rows, cols, depth, dtype } = shape;
-        let [a, b, c] = operands;
-        a.assert_covers(count, rows, depth, dtype);
-        b.assert_covers(count, depth, cols, dtype);
-        c.assert_covers(count, rows, cols, dtype);
-        if rows.max(cols) <= DIRECT_SIDE {
+    fn launch<F: Real>(gpu: &Gpu, operands @ [a, b, c]: [&Matrices; 3], update: Update) {
+        let shape = c.shape().product(a.shape().cols);
+        assert_eq!((a.shape(), b.shape()), (shape.left(), shape.right()));
+        if shape.rows.max(shape.cols) <= DIRECT_SIDE {
             direct::launch::<F>(gpu, shape, operands, update);
         } else {
             tiled::launch::<F>(gpu, shape, operands, update);
         }
     }
-    with_precision!(shape.dtype.precision, launch(gpu, shape, operands, update));
+    with_precision!(c.shape().dtype.precision, launch(gpu, [a, b, c], update));
 }

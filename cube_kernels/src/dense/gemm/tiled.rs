@@ -3,13 +3,12 @@
 //! Volkov and Demmel, "Benchmarking GPUs to tune dense linear algebra", SC 2008.
 
 use cubecl::prelude::*;
+use eigencube_base::GemmShape;
 
-use super::direct::store;
-use super::{Shape, Update};
-use crate::device::gpu::{cube_dim, cube_pos, place_in_square};
+use super::operands::{Operands, OperandsLaunch, Update, store};
+use crate::device::{Gpu, Limits, cube_dim, cube_pos, place_in_square};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Gpu, Limits, Matrices};
+use crate::view::{Matrices, View};
 
 /// Steps of the inner dimension that are staged in shared memory at once.
 const SLAB: usize = 8;
@@ -30,12 +29,12 @@ impl Tiling {
     const CHOICES: [(usize, usize); 4] = [(16, 8), (16, 4), (8, 4), (8, 2)];
     /// The most scalars that a unit's sums may have. A complex product already reuses each load.
     const BLOCK_SCALARS: usize = 64;
-    /// Up to this depth, as in a panel's update, a product mostly waits for its output. Small blocks leave
-    /// registers for more cubes, which hide that wait.
+    /// Up to this depth, as in a panel's update, a product is mostly bound by the latency of its output. Small blocks leave
+    /// registers for more cubes, which hide it.
     const SHALLOW: usize = 64;
 
     /// The largest tiling that fits the device, fills it, and is not mostly padding.
-    pub(crate) fn choose(limits: &Limits, shape: Shape) -> Self {
+    pub(crate) fn choose(limits: &Limits, shape: GemmShape) -> Self {
         let entry_bytes = shape.dtype.entry_bytes();
         let suits = |tiling: &Self| {
             let tiles = tiling.tiles(shape.rows, shape.cols);
@@ -88,63 +87,50 @@ pub(crate) struct Contiguity {
     pub b_along_depth: bool,
 }
 
-pub(super) fn launch<F: Real>(gpu: &Gpu, shape: Shape, [a, b, c]: [&Matrices; 3], update: Update) {
+pub(super) fn launch<F: Real>(
+    gpu: &Gpu,
+    shape: GemmShape,
+    [a, b, c]: [&Matrices; 3],
+    update: Update,
+) {
     let tiling = Tiling::choose(&gpu.limits, shape);
     let contiguity =
-        Contiguity { a_along_depth: a.strides.col == 1, b_along_depth: b.strides.row == 1 };
-    // SAFETY: `multiply` checked the three operands against `shape`.
+        Contiguity { a_along_depth: a.strides().col == 1, b_along_depth: b.strides().row == 1 };
+    // SAFETY: `gemm` checked the three operands against `shape`.
     unsafe {
         gemm_tiled::launch_unchecked::<F>(
             &gpu.client,
             gpu.cubes(shape.count * tiling.tiles(shape.rows, shape.cols)),
             cube_dim(tiling.cube_units()),
             shape.dtype.parts(),
-            a.buffer.arg::<F>(),
-            a.view(),
-            b.buffer.arg::<F>(),
-            b.view(),
-            c.buffer.arg::<F>(),
-            c.view(),
-            shape.count,
-            shape.rows,
-            shape.cols,
-            shape.depth,
+            OperandsLaunch::new(a.arg(), b.arg(), c.arg(), update),
             tiling,
             contiguity,
-            update,
         );
     }
 }
 
 #[cube(launch_unchecked)]
 fn gemm_tiled<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    a_view: View,
-    b: &[Entry<F, N>],
-    b_view: View,
-    c: &mut [Entry<F, N>],
-    c_view: View,
-    count: usize,
-    rows: usize,
-    cols: usize,
-    depth: usize,
+    operands: &mut Operands<F, N>,
     #[comptime] tiling: Tiling,
     #[comptime] contiguity: Contiguity,
-    #[comptime] update: Update,
 ) {
+    let (rows, cols, depth) = (operands.c.rows, operands.c.cols, operands.a.cols);
     let (matrix, top, left) = locate_tile(rows, cols, tiling);
-    if matrix < count {
+    if matrix < operands.c.count {
+        let c_view = operands.c.view.matrix(matrix);
         multiply_tile(
-            a,
-            &a_view.matrix(matrix),
-            b,
-            &b_view.matrix(matrix),
-            c,
-            &c_view.matrix(matrix),
+            &operands.a.entries,
+            &operands.a.view.matrix(matrix),
+            &operands.b.entries,
+            &operands.b.view.matrix(matrix),
+            &mut operands.c.entries,
+            &c_view,
             &Tile { top, left, rows, cols, depth },
             tiling,
             contiguity,
-            update,
+            operands.update,
         );
     }
 }
@@ -336,11 +322,11 @@ fn block_offset(i: usize, tiling: Tiling) -> usize {
     i / tiling.run * tiling.run * tiling.units + i % tiling.run
 }
 
-/// The lines of one operand that a tile needs: rows of `A`, or columns of `B`.
+/// The rows of `A`, or of `Bᵀ`, that a tile needs.
 #[derive(CubeType)]
 struct Slabs {
-    first_line: usize,
-    lines: usize,
+    first_row: usize,
+    rows: usize,
     depth: usize,
     #[cube(comptime)]
     tiling: Tiling,
@@ -351,16 +337,16 @@ struct Slabs {
 #[cube]
 impl Slabs {
     fn new(
-        first_line: usize,
-        lines: usize,
+        first_row: usize,
+        rows: usize,
         depth: usize,
         #[comptime] tiling: Tiling,
         #[comptime] along_depth: bool,
     ) -> Slabs {
-        Slabs { first_line, lines, depth, tiling, along_depth }
+        Slabs { first_row, rows, depth, tiling, along_depth }
     }
 
-    /// The line and the step, within a slab, of this unit's `fetch`-th entry.
+    /// The row and the step, within a slab, of this unit's `fetch`-th entry.
     fn place(&self, #[comptime] fetch: usize) -> (usize, usize) {
         let side = comptime![self.tiling.side()];
         let skipped = comptime![fetch * self.tiling.cube_units()];
@@ -381,12 +367,12 @@ impl Slabs {
     ) {
         #[unroll]
         for fetch in 0..comptime![self.tiling.fetches()] {
-            let (line, step) = self.place(fetch);
-            let line = self.first_line + line;
+            let (row, step) = self.place(fetch);
+            let row = self.first_row + row;
             let k = slab * SLAB + step;
             let mut value = zero::<F, N>();
-            if line < self.lines && k < self.depth {
-                value = view.read(buffer, line, k);
+            if row < self.rows && k < self.depth {
+                value = view.read(buffer, row, k);
             }
             fetched[fetch] = value;
         }
@@ -400,8 +386,8 @@ impl Slabs {
     ) {
         #[unroll]
         for fetch in 0..comptime![self.tiling.fetches()] {
-            let (line, step) = self.place(fetch);
-            staged[base + step * comptime![self.tiling.pitch()] + line] = fetched[fetch];
+            let (row, step) = self.place(fetch);
+            staged[base + step * comptime![self.tiling.pitch()] + row] = fetched[fetch];
         }
     }
 }

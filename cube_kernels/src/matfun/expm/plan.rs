@@ -1,7 +1,9 @@
 //! Which method exponentiates a batch. The thresholds between methods are all here.
 
-use super::on_chip::Grid;
-use crate::{Batch, Limits};
+use eigencube_base::Batch;
+
+use super::on_chip::grid::Grid;
+use crate::device::Limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -45,7 +47,7 @@ fn on_chip(limits: &Limits, batch: Batch, pass: Pass) -> Option<Grid> {
         .filter(|&block| capacity.is_multiple_of(block))
         .map(|block| {
             let side = capacity / block;
-            Grid { side, block, layers, teams: (SHARED_CUBE_UNITS / side.pow(2)).max(1) }
+            Grid { side, block, layers, groups: (SHARED_CUBE_UNITS / side.pow(2)).max(1) }
         })
         .filter(|grid| grid.units() <= limits.units.min(MOST_UNITS))
         .filter(|grid| grid.shared_bytes(batch.dtype) <= limits.shared_bytes);

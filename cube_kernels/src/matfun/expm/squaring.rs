@@ -9,9 +9,10 @@
 //! ```
 //!
 //! Each `dᵢ` starts as 1, and becomes 0 once `Xᵢᵢ` falls below one half, where `Xᵢᵢ − 1` would lose
-//! digits in its turn.
+//! digits too.
 
 use cubecl::prelude::*;
+use eigencube_base::expm::most_error_octaves;
 
 use crate::scalar::*;
 
@@ -20,11 +21,6 @@ use crate::scalar::*;
 pub fn rebased<F: Real, N: Size>(f: Entry<F, N>, d: F) -> (Entry<F, N>, F) {
     let dropped = select(re(f) < F::new(-0.5), d, F::new(0.0));
     (f + from_real::<F, N>(dropped), d - dropped)
-}
-
-/// log₂ of the most roundings that an entry may be in error by. That many are about a hundredth.
-pub fn most_error_octaves<F: Real>() -> usize {
-    if F::DOUBLE { 46 } else { 17 }
 }
 
 /// The error of a diagonal entry, in roundings, after a squaring that starts from this `error`, `f` and `d`.
@@ -40,5 +36,5 @@ pub fn doubled<F: Real, N: Size>(error: F, f: Entry<F, N>, d: F, n: usize) -> F 
 
 #[cube]
 pub fn has_digits<F: Real>(error: F) -> bool {
-    error <= constant::<F>(comptime![2f64.powi(most_error_octaves::<F>() as i32)])
+    error <= constant::<F>(comptime![2f64.powi(most_error_octaves(F::PRECISION))])
 }

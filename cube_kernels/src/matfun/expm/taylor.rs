@@ -1,22 +1,11 @@
-//! `exp(B) − I` to degree 18 in five products, and how often `B` must be halved for it.
-//!
-//! With `P`, `Q`, `N`, `L` and `R` linear in `B`, `B²`, `B³` and `B⁶`,
-//!
-//! ```text
-//! W = N + P·Q,    exp(B) − I ≈ R + (L + shift·I + W)·W.
-//! ```
-//!
-//! This is the scheme of Bader, Blanes and Casas, "Computing the matrix exponential with an
-//! optimized Taylor polynomial approximation", Mathematics 7 (2019), with its constant terms
-//! multiplied out, so that the identity is never added and rounded.
+//! The terms of the [Taylor polynomial](eigencube_base::expm) for `exp(B) − I`, and how often `B` must be halved for it.
 
 use cubecl::prelude::*;
+use eigencube_base::expm::{ERROR_ORDER, SHIFT, WEIGHTS, radius};
 
 use crate::scalar::*;
 
-pub const DEGREE: i32 = 18;
-
-/// The matrices that are combined from the powers.
+/// The matrices that are combined from the powers, in the order of [`WEIGHTS`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Term {
     P,
@@ -26,23 +15,10 @@ pub enum Term {
     R,
 }
 
-impl Term {
-    #[rustfmt::skip]
-    fn weights(self) -> [f64; 4] {
-        match self {
-            Self::P => [-0.10036558103014462, -0.00802924648241157, -0.00089213849804573, 0.0],
-            Self::Q => [0.0, -0.09233646193671186, -0.016936493900208172, -1.400867981820361e-5],
-            Self::N => [-0.06764045190713819, 0.06759613017704597, 0.029555257042931552, -1.391802575160607e-5],
-            Self::L => [1.680158138789062, 0.05717798464788655, -0.0069821012248805206, 3.349750170860705e-5],
-            Self::R => [0.24591022090110862, 1.3626670832081904, 0.4989210256916943, -0.0006409274300585366],
-        }
-    }
-}
-
 /// What the diagonal of `L` gains. A derivative gains nothing.
 #[cube]
 pub fn shift<F: Real, N: Size>() -> Entry<F, N> {
-    from_real::<F, N>(constant::<F>(-11.148502971774368))
+    from_real::<F, N>(constant::<F>(SHIFT))
 }
 
 /// One entry of each of `B`, `B²`, `B³` and `B⁶`, or of their derivatives.
@@ -70,7 +46,7 @@ impl<F: Real, N: Size> Powers<F, N> {
     }
 
     pub fn term(&self, #[comptime] term: Term) -> Entry<F, N> {
-        let weights = comptime![term.weights()];
+        let weights = comptime![WEIGHTS[term as usize]];
         let mut sum = scaled(self.third, constant::<F>(comptime![weights[2]]));
         if comptime![term != Term::P] {
             sum = scaled_add(self.sixth, constant::<F>(comptime![weights[3]]), sum);
@@ -98,7 +74,7 @@ pub fn size<F: Real, N: Size>(x: Entry<F, N>) -> F {
     }
 }
 
-/// How often `B` must be halved, given its [`MEASURES`] and its frame's `margin`.
+/// How often `B` must be halved, given its [`MEASURES`] and the `margin` of its scaling.
 ///
 /// The error is bounded by `‖Bᵏ‖^(1/k)` for `k` above the degree, which can be far below `‖B‖`:
 /// Al-Mohy and Higham, "A new scaling and squaring algorithm for the matrix exponential", SIMAX 31
@@ -120,17 +96,12 @@ pub fn halvings<F: Real>(measures: &Array<F>, margin: f32) -> u32 {
     rest[4] = second + third;
     rest[5] = sixth;
 
-    let allowance = margin - comptime![radius::<F>().log2()];
+    let allowance = margin - comptime![(radius(F::PRECISION) as f32).log2()];
     let mut octaves = max(rough_log2::<F>(measures[4]), 0.0f32);
     #[unroll]
     for i in 0..6usize {
-        let root = comptime![1.0 / (DEGREE as usize + 1 + i) as f32];
+        let root = comptime![1.0 / (ERROR_ORDER as usize + i) as f32];
         octaves = max(octaves, fma(fma(sixth, 3.0f32, rest[i]), root, allowance));
     }
     u32::cast_from(octaves.ceil())
-}
-
-/// The norm up to which the polynomial's backward error is below rounding.
-fn radius<F: Real>() -> f32 {
-    if F::DOUBLE { 1.09 } else { 3.01 }
 }

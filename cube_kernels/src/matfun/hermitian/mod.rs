@@ -1,22 +1,22 @@
 //! Functions of Hermitian matrices: `f(A) = V f(w) Vᴴ`.
 
+mod arguments;
+mod f_values;
 mod gradient;
-mod images;
 mod null_space;
+mod operands;
+mod second_order;
 
-pub use gradient::{Slopes, real_diagonal, weigh};
-pub use images::{arguments, safe_arguments};
+use eigencube_base::function::{Function, Named};
 
-use crate::decomp::eigh::{
-    Decomposition, Plan, Problem, {self},
-};
-use crate::dense::congruence::{
-    Outcome, {self},
-};
-use crate::scalar::Real;
-use crate::scalar::function::{Function, Named};
-use crate::view::with_precision;
-use crate::{Batch, Buffer, Gpu, Matrices};
+pub use self::arguments::{arguments, safe_arguments};
+pub use self::gradient::{loewner_product, real_diagonal};
+pub use self::second_order::loewner_derivatives;
+use crate::decomp::eigh::{self, Decomposition, Plan, Problem};
+use crate::dense::congruence::{self, Outcome};
+use crate::device::{Buffer, Gpu};
+use crate::scalar::{Real, with_precision};
+use crate::view::Matrices;
 
 /// `f(A)`, dense and NaN for a failed matrix, and the decomposition that it came from, whose status
 /// covers the function too. If `problem` asks for vectors, the decomposition is the one to differentiate at:
@@ -35,14 +35,14 @@ pub fn apply(
         problem: &Problem,
         function: &Function,
     ) -> (Buffer, Decomposition) {
-        let batch = problem.batch;
+        let batch = problem.batch();
         let (factors, scales, fused) = eigh::for_function::<F>(gpu, plan, problem, function);
         let value = fused.unwrap_or_else(|| {
-            let (images, hermitian) =
-                images::of_named::<F>(gpu, batch, &factors, &scales, function);
-            let v = Matrices::dense(factors.vectors.clone(), batch.order, batch.order);
-            let (codes, outcome) = (&factors.status, Outcome::Value { hermitian: &hermitian });
-            congruence::of_diagonal::<F>(gpu, batch, &v, &images, batch.dtype, codes, outcome)
+            let (f_values, hermitian) =
+                f_values::of_named::<F>(gpu, batch, &factors, &scales, function);
+            let v = Matrices::dense(factors.vectors.clone(), batch);
+            let (status, outcome) = (&factors.status, Outcome::Value { hermitian: &hermitian });
+            congruence::of_diagonal::<F>(gpu, &v, &f_values, batch.dtype, status, outcome)
         });
         let is_fractional = match function.named {
             Named::Sqrt => true,
@@ -55,32 +55,31 @@ pub fn apply(
         gpu.submit();
         (value, factors)
     }
-    with_precision!(problem.batch.dtype.precision, run(gpu, plan, problem, function))
+    with_precision!(problem.batch().dtype.precision, run(gpu, plan, problem, function))
 }
 
-/// `V diag(images) Vᴴ` for real `images`, and `status` with a failure added for each matrix that has
-/// an image beyond `largest_value`.
+/// `V diag(f_values) Vᴴ` for real `f_values`, and `status` with a failure added for each matrix that has
+/// one of them beyond `largest_value`.
 pub fn assemble(
     gpu: &Gpu,
-    batch: Batch,
     v: &Matrices,
-    [images, status]: [&Buffer; 2],
+    [f_values, status]: [&Buffer; 2],
     largest_value: f64,
 ) -> (Buffer, Buffer) {
     fn run<F: Real>(
         gpu: &Gpu,
-        batch: Batch,
         v: &Matrices,
-        [images, status]: [&Buffer; 2],
+        [f_values, status]: [&Buffer; 2],
         largest_value: f64,
     ) -> (Buffer, Buffer) {
-        let (status, hermitian) = images::screen::<F>(gpu, batch, images, status, largest_value);
+        let batch = v.batch();
+        let (status, hermitian) = f_values::check::<F>(gpu, batch, f_values, status, largest_value);
         let outcome = Outcome::Value { hermitian: &hermitian };
         let real = batch.dtype.real();
-        (congruence::of_diagonal::<F>(gpu, batch, v, images, real, &status, outcome), status)
+        (congruence::of_diagonal::<F>(gpu, v, f_values, real, &status, outcome), status)
     }
     let output =
-        with_precision!(batch.dtype.precision, run(gpu, batch, v, [images, status], largest_value));
+        with_precision!(v.shape().dtype.precision, run(gpu, v, [f_values, status], largest_value));
     gpu.submit();
     output
 }

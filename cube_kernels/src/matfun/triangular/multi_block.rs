@@ -2,23 +2,22 @@
 //! needs another.
 
 use cubecl::prelude::*;
+use eigencube_base::Shape;
+use eigencube_base::function::{max_roots, pade_degree};
 
 use super::power::*;
-use super::recurrence::{Rule, System};
+use super::recurrence::{Equation, System};
 use super::rotation::Basis;
-use crate::dense::gemm::{
-    Shape, {self},
-};
-use crate::device::gpu::flat_pos;
+use crate::dense::gemm;
+use crate::device::{Buffer, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate};
-use crate::{Batch, Buffer, Dtype, Matrices};
+use crate::view::{Matrices, View, locate};
 
 /// An entrywise step on `X`, with the help of a second matrix `Y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Step {
     /// Notes the eigenvalues of `X`, and that it has had no roots.
-    Open,
+    Init,
     /// Notes that `X` needs the root of this round, if it does.
     Measure,
     /// `X` becomes `R`, and `Y` zero.
@@ -33,130 +32,136 @@ enum Step {
     Square,
 }
 
-pub(super) fn function<F: Real>(basis: &Basis, recipe: Recipe) -> Buffer {
-    let (gpu, batch) = (basis.gpu, basis.batch);
-    let (values, roots) = (gpu.alloc::<F>(2 * batch.lines()), gpu.alloc::<u32>(batch.count));
-    let nothing = gpu.alloc::<F>(2);
+pub(super) fn function<F: Real>(basis: &Basis, method: Method) -> Buffer {
+    let (gpu, shape) = (basis.gpu, basis.shape);
+    let (values, roots) =
+        (gpu.alloc::<F>(2 * shape.count * shape.rows), gpu.alloc::<u32>(shape.count));
+    let unused = gpu.alloc::<F>(2);
     let run = |step, x: &Buffer, y: &Buffer, round: usize| {
-        // SAFETY: each matrix that a step touches is dense and complex over `batch`.
+        // SAFETY: each matrix that a step touches is dense and complex in `shape`, for which the state was allocated.
         unsafe {
             step_entries::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(batch.entries()),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                x.arg::<F>(),
-                y.arg::<F>(),
-                values.arg::<F>(),
-                roots.arg::<u32>(),
-                batch.count,
-                batch.order,
-                round as u32,
-                recipe.argument::<F>(),
-                recipe.kind,
-                step,
+                PassLaunch::new(x.arg::<F>(), y.arg::<F>(), round as u32, step),
+                StateLaunch::new(values.arg::<F>(), roots.arg::<u32>(), shape.count, shape.rows),
+                method.arg::<F>(),
             );
         }
     };
     let product = |left: &Buffer, right: &Buffer| {
-        let [left, right] =
-            [left, right].map(|buffer| Matrices::dense(buffer.clone(), batch.order, batch.order));
-        gemm::product(
-            gpu,
-            Shape::square(Batch { dtype: Dtype { complex: true, ..batch.dtype }, ..batch }),
-            &left,
-            &right,
-        )
+        let complex = Shape { dtype: shape.dtype.complexified(), ..shape };
+        let [left, right] = [left, right].map(|buffer| Matrices::dense(buffer.clone(), complex));
+        gemm::product(gpu, &left, &right).into_buffer()
     };
 
     let x = basis.triangular::<F>();
-    run(Step::Open, &x, &nothing, 0);
+    run(Step::Init, &x, &unused, 0);
     let rooting = System::new(basis, &values, &values);
-    if recipe.kind == Kind::Root {
-        rooting.solve::<F>(Rule::Root, &x);
+    if method.kind == Kind::Root {
+        rooting.solve::<F>(Equation::Root, &x);
         return basis.leave::<F>(&x);
     }
     let mut rounds = 0;
-    while rounds < most_roots::<F>() as usize {
-        run(Step::Measure, &x, &nothing, rounds);
-        if gpu.read(&roots).iter().take(batch.count).all(|&needed| needed as usize <= rounds) {
+    while rounds < max_roots(F::PRECISION) as usize {
+        run(Step::Measure, &x, &unused, rounds);
+        if gpu.read(&roots).iter().take(shape.count).all(|&needed| needed as usize <= rounds) {
             break;
         }
-        System { roots: Some((&roots, rounds)), lifting_round: recipe.lifting_round(), ..rooting }
-            .solve::<F>(Rule::Root, &x);
+        System {
+            roots: Some((&roots, rounds)),
+            perturbation_round: method.perturbation_round(),
+            ..rooting
+        }
+        .solve::<F>(Equation::Root, &x);
         rounds += 1;
     }
 
-    let w = gpu.alloc::<F>(2 * batch.entries());
+    let w = gpu.alloc::<F>(2 * shape.entries());
     run(Step::Shift, &x, &w, 0);
-    for k in (1..=degree::<F>()).rev() {
+    for k in (1..=pade_degree(F::PRECISION)).rev() {
         let denominator = product(&x, &w);
         run(Step::Denominator, &x, &denominator, k);
         run(Step::Copy, &x, &w, 0);
-        System::new(basis, &denominator, &denominator).solve::<F>(Rule::Solve, &w);
+        System::new(basis, &denominator, &denominator).solve::<F>(Equation::Solve, &w);
         gpu.notify();
     }
     drop(x);
-    run(Step::First, &w, &nothing, 0);
-    if recipe.kind == Kind::Power {
-        for left in (0..rounds + recipe.doublings() as usize).rev() {
+    run(Step::First, &w, &unused, 0);
+    if method.kind == Kind::Power {
+        for left in (0..rounds + method.extra_squarings() as usize).rev() {
             run(Step::Square, &w, &product(&w, &w), left);
         }
     }
     basis.leave::<F>(&w)
 }
 
-#[cube(launch_unchecked)]
-fn step_entries<F: Real>(
-    x: &mut [Point<F>],
-    y: &mut [Point<F>],
-    values: &mut [Point<F>],
-    roots: &mut [u32],
+/// A [`Step`] and its operands.
+#[derive(CubeType, CubeLaunch)]
+struct Pass<F: Real> {
+    x: Box<[Point<F>]>,
+    y: Box<[Point<F>]>,
+    /// The number of the root, the `k` of the denominator, or the squarings still to come.
+    round: u32,
+    #[cube(comptime)]
+    step: Step,
+}
+
+/// What the steps keep for each matrix.
+#[derive(CubeType, CubeLaunch)]
+struct State<F: Real> {
+    /// The eigenvalues before any root.
+    values: Box<[Point<F>]>,
+    /// How many roots it needs so far.
+    roots: Box<[u32]>,
     count: usize,
     n: usize,
-    round: u32,
-    steps: Steps<F>,
-    #[comptime] kind: Kind,
-    #[comptime] step: Step,
-) {
+}
+
+#[cube(launch_unchecked)]
+fn step_entries<F: Real>(pass: &mut Pass<F>, state: &mut State<F>, steps: Steps<F>) {
+    let (n, round) = (state.n, pass.round);
+    let step = comptime![pass.step];
     let (at, dense) = (flat_pos(), View::row_major(flat_pos() / (n * n) * n * n, n));
     let (matrix, i, j) = locate(at, n);
-    if matrix < count {
-        if comptime![step == Step::Open] {
+    if matrix < state.count {
+        if comptime![step == Step::Init] {
             if i == j {
-                values[matrix * n + i] = x[at];
+                state.values[matrix * n + i] = pass.x[at];
             }
             if i + j == 0 {
-                roots[matrix] = 0u32;
+                state.roots[matrix] = 0u32;
             }
         } else if comptime![step == Step::Measure] {
             if i == 0 {
                 let mut norm = F::new(0.0);
                 for row in steps.first_row(j)..j + 1 {
-                    norm += l1_size(x[dense.index(row, j)] - kronecker::<F, Two>(row, j));
+                    norm += l1_size(pass.x[dense.index(row, j)] - kronecker::<F, Two>(row, j));
                 }
                 // Units that race here all write the same word, and none reads it.
                 if is_far::<F>(norm) {
-                    roots[matrix] = round + 1;
+                    state.roots[matrix] = round + 1;
                 }
             }
         } else if comptime![step == Step::Shift] {
-            x[at] -= kronecker::<F, Two>(i, j);
-            y[at] = origin::<F>();
+            pass.x[at] -= kronecker::<F, Two>(i, j);
+            pass.y[at] = origin::<F>();
         } else if comptime![step == Step::Denominator] {
-            y[at] = steps.denominator(round as usize, x[at], y[at], i, j);
+            pass.y[at] = steps.denominator(round as usize, pass.x[at], pass.y[at], i, j);
         } else if comptime![step == Step::Copy] {
-            y[at] = x[at];
+            pass.y[at] = pass.x[at];
         } else {
-            let squarings = roots[matrix] + steps.doublings;
+            let squarings = state.roots[matrix] + steps.extra_squarings;
             if comptime![step == Step::First] {
-                x[at] = steps.first_entry(x[at], roots[matrix], kind);
+                pass.x[at] = steps.first_entry(pass.x[at], state.roots[matrix]);
                 if i == j {
-                    x[at] = steps.diagonal(values[matrix * n + i], squarings, kind);
+                    pass.x[at] = steps.diagonal(state.values[matrix * n + i], squarings);
                 }
             } else if round < squarings {
-                x[at] = y[at];
+                pass.x[at] = pass.y[at];
                 if i == j {
-                    x[at] = steps.diagonal(values[matrix * n + i], round, kind);
+                    pass.x[at] = steps.diagonal(state.values[matrix * n + i], round);
                 }
             }
         }

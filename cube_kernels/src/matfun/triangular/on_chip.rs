@@ -1,34 +1,14 @@
 //! A root, logarithm or power in one launch, on packed triangles in shared memory.
 
 use cubecl::prelude::*;
+use eigencube_base::function::{max_roots, pade_degree};
 
 use super::power::*;
-use super::rotation::Line;
-use crate::decomp::schur::blocks::Rotation;
-use crate::device::gpu::cube_dim;
-use crate::group::units::{Crew, Staffing};
+use crate::dense::quasi_triangular::{Rotation, RowRotation};
+use crate::device::{Buffer, Gpu, cube_dim};
+use crate::group::{UnitGroup, UnitGroupConfig};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Batch, Buffer, Gpu, Limits, Matrices};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Plan {
-    OnChip(Staffing),
-    /// Tiles and products in global memory. It fits every batch.
-    MultiBlock,
-}
-
-impl Plan {
-    pub fn choose(limits: &Limits, batch: Batch) -> Self {
-        /// Products have work for more units than substitution has.
-        const UNITS_PER_LINE: usize = 4;
-        let bytes = |staffing: Staffing| {
-            points(staffing.capacity, Kind::Power) * 2 * batch.dtype.scalar_bytes()
-        };
-        Staffing::choose(limits, batch, UNITS_PER_LINE, bytes)
-            .map_or(Self::MultiBlock, Self::OnChip)
-    }
-}
+use crate::view::{Matrices, Operand};
 
 // The triangles. The eigenvalues and the rotations come before them.
 /// `X`, and then `R`.
@@ -36,58 +16,58 @@ const BASE: usize = 0;
 const FRACTION: usize = 1;
 const SCRATCH: usize = 2;
 
-fn points(capacity: usize, kind: Kind) -> usize {
+/// The complex numbers that one matrix needs in shared memory.
+pub(super) fn shared_points(capacity: usize, kind: Kind) -> usize {
     2 * capacity + capacity * (capacity + 1) / 2 * if kind == Kind::Root { 1 } else { 3 }
 }
 
 pub(super) fn function<F: Real>(
     gpu: &Gpu,
-    staffing: Staffing,
-    batch: Batch,
+    config: UnitGroupConfig,
     t: &Matrices,
-    recipe: Recipe,
+    method: Method,
 ) -> Buffer {
+    let batch = t.batch();
     let output = gpu.alloc::<F>(batch.scalars());
-    // SAFETY: the caller checked `t` against `batch`, and that `staffing` holds its order. The output was
-    // just allocated for it.
+    // SAFETY: the caller checked that `config` holds the order of `t`, and the output was just allocated for it.
     unsafe {
         function_on_chip::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(batch.count.div_ceil(staffing.crews())),
-            cube_dim(staffing.units()),
+            gpu.cubes(batch.count.div_ceil(config.groups())),
+            cube_dim(config.units()),
             batch.dtype.parts(),
-            t.buffer.arg::<F>(),
-            t.view(),
-            output.arg::<F>(),
-            batch.count,
-            batch.order,
-            recipe.argument::<F>(),
-            staffing,
-            recipe.kind,
+            OperandsLaunch::new(t.arg(), output.arg::<F>()),
+            method.arg::<F>(),
+            config,
         );
     }
     output
+}
+
+/// `T`, and the dense `f(T)`.
+#[derive(CubeType, CubeLaunch)]
+struct Operands<F: Real, N: Size> {
+    t: Operand<F, N>,
+    output: Box<[Entry<F, N>]>,
 }
 
 #[derive(CubeType)]
 struct Triangles<F: Real> {
     cells: Shared<[Point<F>]>,
     n: usize,
-    crew: Crew,
-    #[cube(comptime)]
-    staffing: Staffing,
+    group: UnitGroup,
 }
 
 #[cube]
 impl<F: Real> Triangles<F> {
-    fn spread(&self, position: usize) -> usize {
-        position * comptime![self.staffing.crews()] + self.crew.index
+    fn interleaved(&self, position: usize) -> usize {
+        position * comptime![self.group.config.groups()] + self.group.index
     }
 
     /// For `i` ≤ `j`.
     fn at(&self, triangle: usize, i: usize, j: usize) -> usize {
-        let capacity = comptime![self.staffing.capacity];
-        self.spread(
+        let capacity = comptime![self.group.config.capacity];
+        self.interleaved(
             triangle * comptime![capacity * (capacity + 1) / 2]
                 + j * (j + 1) / 2
                 + i
@@ -108,28 +88,35 @@ impl<F: Real> Triangles<F> {
         self.cells[at] = x;
     }
 
-    fn eigenvalue(&self, line: usize) -> Point<F> {
-        self.cells[self.spread(line)]
+    fn eigenvalue(&self, row: usize) -> Point<F> {
+        self.cells[self.interleaved(row)]
     }
 
-    fn remember(&mut self, line: &Line<F>) {
-        let (value, rotation) =
-            (self.spread(line.own), self.spread(line.own + comptime![self.staffing.capacity]));
-        self.cells[value] = line.value;
-        self.cells[rotation] = point::<F>(line.rotation.p, line.rotation.q);
+    fn set_rotation(&mut self, row: &RowRotation<F>) {
+        let (value, rotation) = (
+            self.interleaved(row.own),
+            self.interleaved(row.own + comptime![self.group.config.capacity]),
+        );
+        self.cells[value] = row.value;
+        self.cells[rotation] = point::<F>(row.rotation.p, row.rotation.q);
     }
 
-    fn line(&self, own: usize) -> Line<F> {
+    fn rotation(&self, own: usize) -> RowRotation<F> {
         let (value, saved) = (
             self.eigenvalue(own),
-            self.cells[self.spread(own + comptime![self.staffing.capacity])],
+            self.cells[self.interleaved(own + comptime![self.group.config.capacity])],
         );
         let other = select(
             im(saved) > F::new(0.0),
             select(im(value) > F::new(0.0), own + 1, max(own, 1usize) - 1),
             own,
         );
-        Line::<F> { own, other, value, rotation: Rotation::<F> { p: re(saved), q: im(saved) } }
+        RowRotation::<F> {
+            own,
+            other,
+            value,
+            rotation: Rotation::<F> { p: re(saved), q: im(saved) },
+        }
     }
 
     fn entries(&self) -> usize {
@@ -160,15 +147,15 @@ impl<F: Real> Triangles<F> {
     }
 
     /// Replaces `X` by its root, a superdiagonal at a time.
-    fn take_root(&mut self, lifts: bool) {
-        let (unit, width) = (self.crew.unit, self.crew.width);
+    fn take_root(&mut self, perturbs: bool) {
+        let (unit, width) = (self.group.unit, self.group.width);
         for i in range_stepped(unit, self.n, width) {
             let root =
-                diagonal_root::<F>(self.get(BASE, i, i), lifts && is_zero(self.eigenvalue(i)));
+                diagonal_root::<F>(self.get(BASE, i, i), perturbs && is_zero(self.eigenvalue(i)));
             self.set(BASE, i, i, root);
         }
         for distance in 1..self.n {
-            self.crew.sync();
+            self.group.sync();
             for i in range_stepped(unit, self.n - distance, width) {
                 let j = i + distance;
                 let rest = self.get(BASE, i, j) - self.dot(BASE, BASE, i, j, i + 1, j);
@@ -177,30 +164,31 @@ impl<F: Real> Triangles<F> {
                 self.set(BASE, i, j, x);
             }
         }
-        self.crew.sync();
+        self.group.sync();
     }
 
     fn needs_root(&mut self, steps: &Steps<F>) -> bool {
         let mut votes = 0u32;
-        for j in range_stepped(self.crew.unit, self.n, self.crew.width) {
+        for j in range_stepped(self.group.unit, self.n, self.group.width) {
             let mut norm = F::new(0.0);
             for i in steps.first_row(j)..j + 1 {
                 norm += l1_size(self.get(BASE, i, j) - kronecker::<F, Two>(i, j));
             }
             votes |= u32::cast_from(is_far::<F>(norm));
         }
-        self.crew.greatest(votes) != 0
+        self.group.greatest(votes) != 0
     }
 
     /// From `X` to `W₁`.
     fn approximate(&mut self, steps: &Steps<F>) {
-        let (unit, width, terms) = (self.crew.unit, self.crew.width, comptime![degree::<F>()]);
+        let (unit, width, terms) =
+            (self.group.unit, self.group.width, comptime![pade_degree(F::PRECISION)]);
         for i in range_stepped(unit, self.n, width) {
             let r = self.get(BASE, i, i) - kronecker::<F, Two>(i, i);
             self.set(BASE, i, i, r);
         }
         for done in 0..terms {
-            self.crew.sync();
+            self.group.sync();
             for position in range_stepped(unit, self.entries(), width) {
                 let (i, j) = self.place(position);
                 let product = self.dot(BASE, FRACTION, i, j, i, select(done == 0, i, j + 1));
@@ -213,7 +201,7 @@ impl<F: Real> Triangles<F> {
                     select(i == j, scaled(conj(y), reciprocal::<F>(norm_sqr(y))), y),
                 );
             }
-            self.crew.sync();
+            self.group.sync();
             for j in range_stepped(unit, self.n, width) {
                 for distance in 0..j + 1 {
                     let i = j - distance;
@@ -224,45 +212,42 @@ impl<F: Real> Triangles<F> {
                 }
             }
         }
-        self.crew.sync();
+        self.group.sync();
     }
 
-    fn refresh_diagonal(
-        &mut self,
-        triangle: usize,
-        steps: &Steps<F>,
-        squarings: u32,
-        #[comptime] kind: Kind,
-    ) {
-        self.crew.sync();
-        for i in range_stepped(self.crew.unit, self.n, self.crew.width) {
-            let x = steps.diagonal(self.eigenvalue(i), squarings, kind);
+    fn refresh_diagonal(&mut self, triangle: usize, steps: &Steps<F>, squarings: u32) {
+        self.group.sync();
+        for i in range_stepped(self.group.unit, self.n, self.group.width) {
+            let x = steps.diagonal(self.eigenvalue(i), squarings);
             self.set(triangle, i, i, x);
         }
-        self.crew.sync();
+        self.group.sync();
     }
 
     /// From `X` to its logarithm or power. Returns the triangle that holds it.
-    fn log_or_power(&mut self, steps: &Steps<F>, #[comptime] kind: Kind) -> usize {
-        let (unit, width) = (self.crew.unit, self.crew.width);
+    fn log_or_power(&mut self, steps: &Steps<F>) -> usize {
+        let (unit, width) = (self.group.unit, self.group.width);
         let mut roots = 0u32;
         let mut is_far = self.needs_root(steps);
-        while is_far && roots < comptime![most_roots::<F>()] {
-            self.take_root(roots == steps.lifting_round);
+        while is_far && roots < comptime![max_roots(F::PRECISION)] {
+            self.take_root(roots == steps.perturbation_round);
             is_far = self.needs_root(steps);
             roots += 1;
         }
         self.approximate(steps);
         for position in range_stepped(unit, self.entries(), width) {
             let (i, j) = self.place(position);
-            let x = steps.first_entry(self.get(FRACTION, i, j), roots, kind);
+            let x = steps.first_entry(self.get(FRACTION, i, j), roots);
             self.set(FRACTION, i, j, x);
         }
-        let squarings =
-            if comptime![kind == Kind::Power] { roots + steps.doublings } else { 0u32.runtime() };
+        let squarings = if comptime![steps.kind == Kind::Power] {
+            roots + steps.extra_squarings
+        } else {
+            0u32.runtime()
+        };
         let mut result = FRACTION.runtime();
         for done in 0..squarings + 1 {
-            self.refresh_diagonal(result, steps, squarings - done, kind);
+            self.refresh_diagonal(result, steps, squarings - done);
             if done < squarings {
                 let square = FRACTION + SCRATCH - result;
                 for position in range_stepped(unit, self.entries(), width) {
@@ -279,42 +264,43 @@ impl<F: Real> Triangles<F> {
 
 #[cube(launch_unchecked)]
 fn function_on_chip<F: Real, N: Size>(
-    t: &[Entry<F, N>],
-    view: View,
-    output: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
+    operands: &mut Operands<F, N>,
     steps: Steps<F>,
-    #[comptime] staffing: Staffing,
-    #[comptime] kind: Kind,
+    #[comptime] config: UnitGroupConfig,
 ) {
+    let n = operands.t.rows;
+    let kind = comptime![steps.kind];
     let cells = Shared::<[Point<F>]>::new_slice(comptime![
-        points(staffing.capacity, kind) * staffing.crews()
+        shared_points(config.capacity, kind) * config.groups()
     ]);
-    let mut triangles = Triangles::<F> { cells, n, crew: Crew::new(staffing), staffing };
+    let mut triangles = Triangles::<F> { cells, n, group: UnitGroup::new(config) };
     let (matrix, unit, width) =
-        (triangles.crew.matrix(), triangles.crew.unit, triangles.crew.width);
-    if matrix < count {
-        let view = view.matrix(matrix);
+        (triangles.group.matrix(), triangles.group.unit, triangles.group.width);
+    if matrix < operands.t.count {
+        let view = operands.t.view.matrix(matrix);
         for own in range_stepped(unit, n, width) {
-            triangles.remember(&Line::<F>::of::<N>(t, &view, own, n));
+            triangles.set_rotation(&RowRotation::<F>::of::<N>(&operands.t.entries, &view, own, n));
         }
-        triangles.crew.sync();
+        triangles.group.sync();
         for position in range_stepped(unit, triangles.entries(), width) {
             let (i, j) = triangles.place(position);
-            let x = triangles.line(i).triangular::<N>(&triangles.line(j), t, &view);
+            let x = triangles.rotation(i).triangular::<N>(
+                &triangles.rotation(j),
+                &operands.t.entries,
+                &view,
+            );
             triangles.set(BASE, i, j, x);
         }
-        triangles.crew.sync();
+        triangles.group.sync();
         let mut result = BASE.runtime();
         if comptime![kind == Kind::Root] {
             triangles.take_root(false);
         } else {
-            result = triangles.log_or_power(&steps, kind);
+            result = triangles.log_or_power(&steps);
         }
         for position in range_stepped(unit, n * n, width) {
-            let (row, col) = (triangles.line(position / n), triangles.line(position % n));
-            output[matrix * n * n + position] = narrow::<F, N>(row.left(
+            let (row, col) = (triangles.rotation(position / n), triangles.rotation(position % n));
+            operands.output[matrix * n * n + position] = narrow::<F, N>(row.left(
                 &col,
                 triangles.get_or_zero(result, row.own, col.own),
                 triangles.get_or_zero(result, row.own, col.other),

@@ -12,22 +12,10 @@
 use std::f64::consts::PI;
 
 use cubecl::prelude::*;
+use eigencube_base::function::{Named, PADE_RADIUS, max_roots};
 
 use crate::scalar::elementary::{Exponent, ln};
-use crate::scalar::function::Named;
 use crate::scalar::*;
-
-/// The 1-norm of `R` up to which the approximant and its derivative are exact to rounding.
-pub const REACH: f64 = 0.3;
-
-pub fn degree<F: Real>() -> usize {
-    if F::DOUBLE { 8 } else { 4 }
-}
-
-/// More roots than any finite matrix needs: each halves the entries of `R`, in the end.
-pub fn most_roots<F: Real>() -> u32 {
-    (1 << F::EXPONENT_BITS) + 64
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -36,15 +24,16 @@ pub enum Kind {
     Power,
 }
 
+/// The parameters of inverse scaling and squaring for one function.
 #[derive(Clone, Copy, Debug)]
-pub struct Recipe {
+pub struct Method {
     pub kind: Kind,
     /// Zero for a logarithm.
     p: f64,
     half: usize,
 }
 
-impl Recipe {
+impl Method {
     pub fn new(named: Named, half: usize) -> Self {
         let (kind, p) = match named {
             Named::Sqrt => (Kind::Root, 0.0),
@@ -56,31 +45,32 @@ impl Recipe {
     }
 
     /// Further squarings, which keep the approximant's exponent between −1 and 1.
-    pub fn doublings(self) -> u32 {
+    pub fn extra_squarings(self) -> u32 {
         (self.p.abs().log2().floor() + 1.0).max(0.0) as u32
     }
 
     /// A zero eigenvalue never nears 1, so in this round it becomes [`tiny`]. The exponent that remains is
     /// then at least 1, and makes that vanish again.
-    pub fn lifting_round(self) -> u32 {
+    pub fn perturbation_round(self) -> u32 {
         if self.p > 0.0 { (-self.p.log2().floor() - 1.0).clamp(0.0, 60.0) as u32 } else { u32::MAX }
     }
 
-    pub fn argument<F: Real>(self) -> StepsLaunch<F> {
-        let reduced = F::from_f64(self.p / 2f64.powi(self.doublings() as i32));
+    pub fn arg<F: Real>(self) -> StepsLaunch<F> {
+        let reduced = F::from_f64(self.p / 2f64.powi(self.extra_squarings() as i32));
         StepsLaunch::new(
             Exponent::<F>::argument(self.p),
             reduced,
-            self.doublings(),
-            self.lifting_round(),
+            self.extra_squarings(),
+            self.perturbation_round(),
             self.half,
+            self.kind,
         )
     }
 }
 
 #[cube]
-pub fn diagonal_root<F: Real>(x: Point<F>, is_lifted: bool) -> Point<F> {
-    select(is_lifted, point::<F>(tiny::<F>(), F::new(0.0)), principal_root::<F>(x))
+pub fn diagonal_root<F: Real>(x: Point<F>, is_perturbed: bool) -> Point<F> {
+    select(is_perturbed, point::<F>(tiny::<F>(), F::new(0.0)), principal_root::<F>(x))
 }
 
 /// An entry of a root between the diagonal entries `upper` and `lower`. Between eigenvalues that were zero
@@ -98,17 +88,19 @@ pub fn root_entry<F: Real>(
 /// Whether a column of `R` with this `norm` calls for another root. One that has overflowed is past help.
 #[cube]
 pub fn is_far<F: Real>(norm: F) -> bool {
-    norm > constant::<F>(REACH) && is_finite::<F>(magnitude::<F>(norm))
+    norm > constant::<F>(PADE_RADIUS) && is_finite::<F>(magnitude::<F>(norm))
 }
 
-/// The kernels' side of a [`Recipe`].
+/// The kernels' side of a [`Method`].
 #[derive(CubeType, CubeLaunch)]
 pub struct Steps<F: Real> {
     pub exponent: Exponent<F>,
     pub reduced: F,
-    pub doublings: u32,
-    pub lifting_round: u32,
+    pub extra_squarings: u32,
+    pub perturbation_round: u32,
     pub half: usize,
+    #[cube(comptime)]
+    pub kind: Kind,
 }
 
 #[cube]
@@ -135,30 +127,31 @@ impl<F: Real> Steps<F> {
 
     /// An entry of the logarithm, or of the power before any squaring, from that of `W₁`. It is NaN if the
     /// `roots` did not suffice.
-    pub fn first_entry(&self, w: Point<F>, roots: u32, #[comptime] kind: Kind) -> Point<F> {
-        let x = if comptime![kind == Kind::Logarithm] {
+    pub fn first_entry(&self, w: Point<F>, roots: u32) -> Point<F> {
+        let x = if comptime![self.kind == Kind::Logarithm] {
             shifted(w, roots as i32)
         } else {
             scaled(w, self.reduced)
         };
-        select(roots < comptime![most_roots::<F>()], x, not_a_number::<F, Two>())
+        select(roots < comptime![max_roots(F::PRECISION)], x, not_a_number::<F, Two>())
     }
 
     /// The logarithm of an eigenvalue, or its power with some `squarings` still to come.
-    pub fn diagonal(&self, value: Point<F>, squarings: u32, #[comptime] kind: Kind) -> Point<F> {
-        let (size, turns) = (modulus(value), half_turns::<F>(value));
-        let x = if comptime![kind == Kind::Logarithm] {
-            point::<F>(ln::<F>(size), turns * constant::<F>(PI))
+    pub fn diagonal(&self, value: Point<F>, squarings: u32) -> Point<F> {
+        let (size, angle_over_pi) = (modulus(value), half_turns::<F>(value));
+        let x = if comptime![self.kind == Kind::Logarithm] {
+            point::<F>(ln::<F>(size), angle_over_pi * constant::<F>(PI))
         } else {
-            let is_lifted = size == F::new(0.0) && squarings > 0;
-            let octaves = select(is_lifted, self.lifting_round as i32 + 1, 0i32) - squarings as i32;
+            let is_perturbed = size == F::new(0.0) && squarings > 0;
+            let octaves =
+                select(is_perturbed, self.perturbation_round as i32 + 1, 0i32) - squarings as i32;
             let exponent = Exponent::<F> {
                 high: shifted_real::<F>(self.exponent.high, octaves),
                 low: shifted_real::<F>(self.exponent.low, octaves),
             };
             scaled(
-                on_unit_circle::<F>(turns * exponent.value()),
-                exponent.power(select(is_lifted, tiny::<F>(), size)),
+                on_unit_circle::<F>(angle_over_pi * exponent.value()),
+                exponent.power(select(is_perturbed, tiny::<F>(), size)),
             )
         };
         select(is_finite::<F>(magnitude::<F>(size)), x, not_a_number::<F, Two>())

@@ -1,48 +1,40 @@
 //! To and from the complex basis in which a real Schur form is triangular.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, MAX_ENTRIES, Shape};
 
-use crate::decomp::schur::blocks::{Block, Rotation, partner};
-use crate::device::gpu::flat_pos;
+use crate::dense::quasi_triangular::RowRotation;
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate_in};
-use crate::{Batch, Buffer, Gpu, MAX_ENTRIES, Matrices};
+use crate::view::{Matrices, Operand, locate_in};
 
 /// Which entries are kept on the way in. The rest become zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Part {
-    Whole,
+    All,
     AboveBlocks,
     /// Of the form itself, whose diagonal becomes its eigenvalues.
     Triangle,
 }
 
-/// The forms whose blocks turn the rows, and the columns.
+/// The forms whose blocks rotate the rows, and the columns.
 pub(super) struct Basis<'a> {
     pub gpu: &'a Gpu,
-    /// That of the rows' form.
-    pub batch: Batch,
-    pub cols: usize,
+    /// That of the matrices that are rotated, in the forms' own dtype.
+    pub shape: Shape,
     forms: [&'a Matrices; 2],
 }
 
 impl<'a> Basis<'a> {
-    pub fn new(gpu: &'a Gpu, forms: [(Batch, &'a Matrices); 2]) -> Self {
-        let [(batch, _), (right, _)] = forms;
-        assert!(
-            right == Batch { order: right.order, ..batch }
-                && batch.lines() * right.order <= MAX_ENTRIES
-        );
-        forms.iter().for_each(|(batch, t)| t.assert_covers_batch(*batch));
-        Self { gpu, batch, cols: right.order, forms: forms.map(|(_, t)| t) }
+    pub fn new(gpu: &'a Gpu, forms: [&'a Matrices; 2]) -> Self {
+        let [left, right] = forms.map(Matrices::batch);
+        let shape = Shape { cols: right.order, ..left.shape() };
+        assert!(right == Batch { order: right.order, ..left } && shape.entries() <= MAX_ENTRIES);
+        Self { gpu, shape, forms }
     }
 
-    pub fn of(gpu: &'a Gpu, batch: Batch, t: &'a Matrices) -> Self {
-        Self::new(gpu, [(batch, t); 2])
-    }
-
-    pub fn entries(&self) -> usize {
-        self.batch.lines() * self.cols
+    pub fn of(gpu: &'a Gpu, t: &'a Matrices) -> Self {
+        Self::new(gpu, [t; 2])
     }
 
     pub fn triangular<F: Real>(&self) -> Buffer {
@@ -51,27 +43,19 @@ impl<'a> Basis<'a> {
 
     /// `Gᴴ M G`, dense and complex.
     pub fn enter<F: Real>(&self, m: &Matrices, part: Part) -> Buffer {
-        let Self { gpu, batch, cols, forms: [left, right] } = *self;
-        m.assert_covers(batch.count, batch.order, cols, batch.dtype);
-        let output = gpu.alloc::<F>(2 * self.entries());
-        // SAFETY: `new` checked the forms, and the rest was just checked or allocated for their orders.
+        let Self { gpu, shape, .. } = *self;
+        assert_eq!(m.shape(), shape);
+        let output = gpu.alloc::<F>(2 * shape.entries());
+        // SAFETY: `shape` comes from the forms, and the rest was just checked or allocated for it.
         unsafe {
             enter_basis::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(self.entries()),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                batch.dtype.parts(),
-                left.buffer.arg::<F>(),
-                left.view(),
-                right.buffer.arg::<F>(),
-                right.view(),
-                m.buffer.arg::<F>(),
-                m.view(),
-                output.arg::<F>(),
-                batch.count,
-                batch.order,
-                cols,
-                part,
+                shape.dtype.parts(),
+                self.arg(),
+                m.arg(),
+                RotatedLaunch::new(output.arg::<F>(), part),
             );
         }
         output
@@ -79,117 +63,67 @@ impl<'a> Basis<'a> {
 
     /// `G X Gᴴ` in the forms' own dtype, from a result of [`enter`](Self::enter).
     pub fn leave<F: Real>(&self, x: &Buffer) -> Buffer {
-        let Self { gpu, batch, cols, forms: [left, right] } = *self;
-        if batch.dtype.complex {
+        let Self { gpu, shape, .. } = *self;
+        if shape.dtype.complex {
             return x.clone();
         }
-        assert!(x.len::<F>() >= 2 * self.entries());
-        let output = gpu.alloc::<F>(self.entries());
+        assert!(x.len::<F>() >= 2 * shape.entries());
+        let output = gpu.alloc::<F>(shape.entries());
         // SAFETY: as in `enter`.
         unsafe {
             leave_basis::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(self.entries()),
+                gpu.flat_cubes(shape.entries()),
                 gpu.flat_dim(),
-                1,
-                left.buffer.arg::<F>(),
-                left.view(),
-                right.buffer.arg::<F>(),
-                right.view(),
+                shape.dtype.parts(),
+                self.arg(),
                 x.arg::<F>(),
                 output.arg::<F>(),
-                batch.count,
-                batch.order,
-                cols,
             );
         }
         output
     }
+
+    fn arg<F: Real, N: Size>(&self) -> FormsLaunch<F, N> {
+        let [left, right] = self.forms;
+        FormsLaunch::new(left.arg::<F, N>(), right.arg::<F, N>())
+    }
 }
 
-/// A line of a form, with its part of the rotation.
-#[derive(CubeType)]
-pub(crate) struct Line<F: Real> {
-    pub own: usize,
-    /// The other line of its block, or itself.
-    pub other: usize,
-    pub value: Point<F>,
-    pub rotation: Rotation<F>,
+/// The kernels' side of a [`Basis`].
+#[derive(CubeType, CubeLaunch)]
+struct Forms<F: Real, N: Size> {
+    left: Operand<F, N>,
+    right: Operand<F, N>,
 }
 
 #[cube]
-impl<F: Real> Line<F> {
-    pub fn of<N: Size>(t: &[Entry<F, N>], view: &View, own: usize, n: usize) -> Line<F> {
-        let other = partner(t, view, own, n);
-        let block = Block::<F>::around::<N>(t, view, own, other);
-        Line::<F> {
-            own,
-            other,
-            value: select(other < own, block.second, block.first),
-            rotation: block.rotation,
-        }
-    }
+fn rotation_at<F: Real, N: Size>(t: &Operand<F, N>, matrix: usize, row: usize) -> RowRotation<F> {
+    RowRotation::<F>::of::<N>(&t.entries, &t.view.matrix(matrix), row, t.rows)
+}
 
-    /// The entry of `Gᴴ M G` in this row and a `col`.
-    pub fn entered<N: Size>(&self, col: &Line<F>, m: &[Entry<F, N>], view: &View) -> Point<F> {
-        let mut x = widen(view.read(m, self.own, col.own));
-        let complex = is_complex::<N>();
-        if comptime![!complex] {
-            let other = col.rotation.turn(
-                widen(view.read(m, self.other, col.own)),
-                widen(view.read(m, self.other, col.other)),
-            );
-            x = self
-                .rotation
-                .unturn(col.rotation.turn(x, widen(view.read(m, self.own, col.other))), other);
-        }
-        x
-    }
-
-    /// The same for the form itself, on or above the diagonal.
-    pub fn triangular<N: Size>(&self, col: &Line<F>, t: &[Entry<F, N>], view: &View) -> Point<F> {
-        select(self.own == col.own, self.value, self.entered::<N>(col, t, view))
-    }
-
-    /// The entry of `G X Gᴴ`, from that of `X`, the one `beside` it in its block's other column, and the
-    /// two in the other row.
-    pub fn left(
-        &self,
-        col: &Line<F>,
-        own: Point<F>,
-        beside: Point<F>,
-        other: Point<F>,
-        other_beside: Point<F>,
-    ) -> Point<F> {
-        self.rotation
-            .turn(col.rotation.unturn(own, beside), col.rotation.unturn(other, other_beside))
-    }
+/// Dense matrices in the complex basis.
+#[derive(CubeType, CubeLaunch)]
+struct Rotated<F: Real> {
+    entries: Box<[Point<F>]>,
+    #[cube(comptime)]
+    part: Part,
 }
 
 #[cube(launch_unchecked)]
-fn enter_basis<F: Real, N: Size>(
-    left: &[Entry<F, N>],
-    left_view: View,
-    right: &[Entry<F, N>],
-    right_view: View,
-    m: &[Entry<F, N>],
-    view: View,
-    output: &mut [Point<F>],
-    count: usize,
-    rows: usize,
-    cols: usize,
-    #[comptime] part: Part,
-) {
-    let (matrix, i, j) = locate_in(flat_pos(), rows, cols);
-    if matrix < count {
-        let row = Line::<F>::of::<N>(left, &left_view.matrix(matrix), i, rows);
-        let col = Line::<F>::of::<N>(right, &right_view.matrix(matrix), j, cols);
-        output[flat_pos()] = if comptime![part == Part::Triangle] {
-            select(i <= j, row.triangular::<N>(&col, m, &view.matrix(matrix)), origin::<F>())
+fn enter_basis<F: Real, N: Size>(forms: Forms<F, N>, m: Operand<F, N>, output: &mut Rotated<F>) {
+    let part = comptime![output.part];
+    let (matrix, i, j) = m.locate(flat_pos());
+    if matrix < m.count {
+        let row = rotation_at::<F, N>(&forms.left, matrix, i);
+        let col = rotation_at::<F, N>(&forms.right, matrix, j);
+        let view = m.view.matrix(matrix);
+        output.entries[flat_pos()] = if comptime![part == Part::Triangle] {
+            select(i <= j, row.triangular::<N>(&col, &m.entries, &view), origin::<F>())
         } else {
             select(
-                max(i, row.other) < j || comptime![part == Part::Whole],
-                row.entered::<N>(&col, m, &view.matrix(matrix)),
+                max(i, row.other) < j || comptime![part == Part::All],
+                row.entered::<N>(&col, &m.entries, &view),
                 origin::<F>(),
             )
         };
@@ -197,21 +131,12 @@ fn enter_basis<F: Real, N: Size>(
 }
 
 #[cube(launch_unchecked)]
-fn leave_basis<F: Real, N: Size>(
-    left: &[Entry<F, N>],
-    left_view: View,
-    right: &[Entry<F, N>],
-    right_view: View,
-    x: &[Point<F>],
-    output: &mut [Entry<F, N>],
-    count: usize,
-    rows: usize,
-    cols: usize,
-) {
+fn leave_basis<F: Real, N: Size>(forms: Forms<F, N>, x: &[Point<F>], output: &mut [Entry<F, N>]) {
+    let (rows, cols) = (forms.left.rows, forms.right.rows);
     let (matrix, i, j) = locate_in(flat_pos(), rows, cols);
-    if matrix < count {
-        let row = Line::<F>::of::<N>(left, &left_view.matrix(matrix), i, rows);
-        let col = Line::<F>::of::<N>(right, &right_view.matrix(matrix), j, cols);
+    if matrix < forms.left.count {
+        let row = rotation_at::<F, N>(&forms.left, matrix, i);
+        let col = rotation_at::<F, N>(&forms.right, matrix, j);
         let (own, other) = ((matrix * rows + i) * cols, (matrix * rows + row.other) * cols);
         output[flat_pos()] = narrow::<F, N>(row.left(
             &col,

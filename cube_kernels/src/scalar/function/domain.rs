@@ -1,8 +1,8 @@
 //! What happens to an eigenvalue before a function sees it: the floor, and counting as zero.
 
 use cubecl::prelude::*;
+use eigencube_base::function::{Floor, ZeroBand};
 
-use super::{Floor, ZeroBand};
 use crate::scalar::Real;
 
 #[derive(CubeType, CubeLaunch)]
@@ -45,7 +45,11 @@ impl<F: Real> Domain<F> {
             scale,
             has_floor,
             floor: max(self.absolute_floor, relative),
-            floor_slope: select(relative > self.absolute_floor, self.relative_floor, F::new(0.0)),
+            floor_derivative: select(
+                relative > self.absolute_floor,
+                self.relative_floor,
+                F::new(0.0),
+            ),
             lowest_zero: -max(self.zero_below * unit, self.least_below * widest),
             highest_zero: self.zero_above * unit,
         }
@@ -71,7 +75,7 @@ pub struct Spectrum<F: Real> {
     /// Zero if there is none.
     pub floor: F,
     /// The derivative of the floor with respect to `widest`.
-    pub floor_slope: F,
+    pub floor_derivative: F,
     lowest_zero: F,
     highest_zero: F,
 }
@@ -91,11 +95,11 @@ impl<F: Real> Spectrum<F> {
     }
 
     /// The divided difference of [`raised`](Self::raised).
-    pub fn raising_slope(&self, first: F, second: F) -> F {
-        let mut slope = F::cast_from(!self.raises(first));
+    pub fn floor_difference(&self, first: F, second: F) -> F {
+        let mut quotient = F::cast_from(!self.raises(first));
         if self.raises(min(first, second)) && !self.raises(max(first, second)) {
-            slope = (self.raised(first) - self.raised(second)) / (first - second);
+            quotient = (self.raised(first) - self.raised(second)) / (first - second);
         }
-        slope
+        quotient
     }
 }

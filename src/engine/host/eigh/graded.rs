@@ -3,23 +3,19 @@
 //! The test and the method are those of the kernels' `graded` and `ritz`, which give the reasons and sources. Here all
 //! is computed in double precision, which by itself resolves most matrices of a narrow dtype.
 
+use eigencube_base::eigh::{GRADED_RANGE, NEAR_POLE, RANGE_NEAR_POLE, RESOLVED_OCTAVES};
+use eigencube_base::{Batch, Dtype, Precision};
 use num_complex::ComplexFloat;
 
-use super::Solver;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{Grid, Wide, octaves, peak};
-use crate::engine::{Batch, Dtype, EighProblem, Precision};
+use super::solver::Solver;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::{Scalar, Wide, octaves};
+use crate::engine::lapack::EighProblem;
 use crate::{Failure, Uplo};
 
-/// An eigenvalue within this many octaves of the largest loses too little to be refined.
-const RESOLVED_OCTAVES: i32 = 8;
 /// The octaves that one level resolves, for results in double precision and in single.
 const LEVEL_OCTAVES: [i32; 2] = [5, 29];
-/// The ratio of the largest to the least row scale from which a matrix is graded.
-const GRADED_RANGE: f64 = 1024.0;
-/// The same, if a function has a pole at zero and an eigenvalue is within `NEAR_POLE` roundings of it.
-const RANGE_NEAR_POLE: f64 = 8.0;
-const NEAR_POLE: f64 = 512.0;
 /// ⌊log₂⌋ of the largest entry that is computed with. It is high, so that small rows do not underflow.
 const CEILING: i32 = 960;
 
@@ -38,7 +34,7 @@ impl Grading {
         has_pole: bool,
     ) -> Option<Self> {
         let (n, sizes) = (values.len(), values.iter().map(|w| w.widen().re.abs()));
-        let (nearest, widest) = (sizes.clone().fold(f64::INFINITY, f64::min), peak(sizes));
+        let (nearest, widest) = (sizes.clone().fold(f64::INFINITY, f64::min), maximum(sizes));
         let is_near_pole = has_pole && nearest <= widest * NEAR_POLE * T::PRECISION.epsilon();
         let range = if is_near_pole { RANGE_NEAR_POLE } else { GRADED_RANGE };
         let size = |i, j| entry(i, j).larger_part();
@@ -47,11 +43,14 @@ impl Grading {
         if nearest > widest.shifted(-RESOLVED_OCTAVES) || (0..n).all(is_clear) {
             return None;
         }
-        let peaks: Vec<_> = (0..n).map(|i| peak((0..n).map(|j| size(i, j)))).collect();
-        let scale =
-            |i| peak((0..n).map(|j| size(i, j) * if i == j { 1.0 } else { size(i, j) / peaks[j] }));
+        let row_maxima: Vec<_> = (0..n).map(|i| maximum((0..n).map(|j| size(i, j)))).collect();
+        let scale = |i| {
+            maximum(
+                (0..n).map(|j| size(i, j) * if i == j { 1.0 } else { size(i, j) / row_maxima[j] }),
+            )
+        };
         let mut rows: Vec<_> = (0..n).map(scale).collect();
-        let greatest = peak(rows.iter().copied());
+        let greatest = maximum(rows.iter().copied());
         let least = rows.iter().copied().filter(|&scale| scale > 0.0).fold(greatest, f64::min);
         rows.iter_mut().for_each(|scale| *scale = scale.max(least));
         (least * range < greatest).then_some(Self { rows, least, greatest })
@@ -92,12 +91,12 @@ impl Grading {
             });
             v = v.times(&correction);
             let basis = Grid::from_fn(n, active.len(), |i, j| v[(i, active.start + j)]);
-            let (inner, turn) = decompose(batch, &basis.adjoint().times(&a.times(&basis)))?;
-            let basis = basis.times(&turn);
-            for (k, line) in active.enumerate() {
+            let (inner, rotation) = decompose(batch, &basis.adjoint().times(&a.times(&basis)))?;
+            let basis = basis.times(&rotation);
+            for (k, col) in active.enumerate() {
                 // Rounding must not take an eigenvalue past one that is not active.
-                w[line] = inner[k].clamp(-threshold, threshold);
-                v.column_mut(line).copy_from_slice(basis.column(k));
+                w[col] = inner[k].clamp(-threshold, threshold);
+                v.column_mut(col).copy_from_slice(basis.column(k));
             }
         }
         Ok((w.into_iter().map(|w| w.shifted(greatest - CEILING)).collect(), v))

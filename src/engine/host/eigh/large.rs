@@ -15,8 +15,9 @@ use faer::{Conj, Mat, MatRef, Par};
 
 use super::root_free;
 use crate::Failure;
-use crate::engine::EighProblem;
-use crate::engine::host::{Scalar, parallelism};
+use crate::engine::host::parallel::parallelism;
+use crate::engine::host::scalar::Scalar;
+use crate::engine::lapack::EighProblem;
 
 pub(super) struct Workspace<T> {
     par: Par,
@@ -25,7 +26,7 @@ pub(super) struct Workspace<T> {
     reduced: Mat<T>,
     block_factors: Mat<T>,
     /// faer's eigenvalues.
-    blurred: Diag<T>,
+    rough_values: Diag<T>,
     vectors: Option<Mat<T>>,
     scratch: MemBuffer,
 }
@@ -39,7 +40,7 @@ impl<T: Scalar> Workspace<T> {
             input: vec![T::zeroed(); n * n],
             reduced: Mat::zeros(n, n),
             block_factors: Mat::zeros(recommended_block_size::<T>(n, n), n - 1),
-            blurred: Diag::zeros(n),
+            rough_values: Diag::zeros(n),
             vectors: with_vectors.then(|| Mat::zeros(n, n)),
             scratch: MemBuffer::new(self_adjoint_evd_scratch::<T>(
                 n,
@@ -55,7 +56,7 @@ impl<T: Scalar> Workspace<T> {
         &mut self,
         load: impl for<'m> FnOnce(&'m mut [T]) -> MatRef<'m, T>,
     ) -> Result<(Vec<f64>, Option<&mut Mat<T>>), Failure> {
-        let Self { par, input, reduced, block_factors, blurred, vectors, scratch } = self;
+        let Self { par, input, reduced, block_factors, rough_values, vectors, scratch } = self;
         let (n, stack) = (reduced.nrows(), MemStack::new(scratch));
         reduced.copy_from_triangular_lower(load(input));
         tridiag_in_place(reduced.as_mut(), block_factors.as_mut(), *par, stack, Default::default());
@@ -64,7 +65,7 @@ impl<T: Scalar> Workspace<T> {
             tridiagonal_self_adjoint_evd(
                 reduced.diagonal(),
                 below.diagonal(),
-                blurred.as_mut(),
+                rough_values.as_mut(),
                 Some(vectors.as_mut()),
                 *par,
                 stack,

@@ -2,12 +2,12 @@
 //!
 //! Pal, Walker and Kahan's variant: Parlett, *The Symmetric Eigenvalue Problem* (1998), §8.15.
 
+use eigencube_base::eigh::MAX_SWEEPS_PER_VALUE;
+
 use crate::Failure;
 
-const MOST_SWEEPS_PER_VALUE: usize = 30;
-
 /// In ascending order, to a relative accuracy of `epsilon`. The largest entry is near 1, and square `i`
-/// couples lines `i` and `i + 1`.
+/// couples rows `i` and `i + 1`.
 pub(super) fn eigenvalues(
     mut d: Vec<f64>,
     mut squares: Vec<f64>,
@@ -22,7 +22,7 @@ pub(super) fn eigenvalues(
     }
     squares.push(0.0);
     let mut top = 0;
-    for _ in 0..=MOST_SWEEPS_PER_VALUE * n {
+    for _ in 0..=MAX_SWEEPS_PER_VALUE * n {
         let is_negligible =
             |i: usize| squares[i] <= tolerance * ((d[i] * d[i + 1]).abs() + tolerance);
         let Some(first) = (top..n - 1).find(|&i| !is_negligible(i)) else {
@@ -36,7 +36,7 @@ pub(super) fn eigenvalues(
     Err(Failure::NoConvergence)
 }
 
-/// From the last line up, with Wilkinson's shift. The cosines and sines are squares too.
+/// From the last row up, with Wilkinson's shift. The cosines and sines are squares too.
 fn sweep(d: &mut [f64], squares: &mut [f64]) {
     let half_gap = (d[1] - d[0]) / 2.0;
     let shift =

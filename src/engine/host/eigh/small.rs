@@ -6,33 +6,33 @@
 
 use std::array::from_fn;
 
+use eigencube_base::eigh::MAX_SWEEPS_PER_VALUE;
+
 use crate::Failure;
-use crate::engine::host::grid::Wide;
+use crate::engine::host::scalar::Wide;
 
-const MOST_SWEEPS_PER_VALUE: usize = 30;
-
-/// `A = Q T Qᴴ`, with a real tridiagonal `T` of order `n`. Columns are padded to `LINES`, so that loops over
+/// `A = Q T Qᴴ`, with a real tridiagonal `T` of order `n`. Columns are padded to `CAPACITY`, so that loops over
 /// them have a known length.
-pub(super) struct Tridiagonal<S, const LINES: usize> {
+pub(super) struct Tridiagonal<S, const CAPACITY: usize> {
     n: usize,
     epsilon: f64,
-    diagonal: [f64; LINES],
-    /// Entry `i` couples lines `i` and `i + 1`.
-    couplings: [f64; LINES],
-    q: [[S; LINES]; LINES],
+    diagonal: [f64; CAPACITY],
+    /// Entry `i` couples rows `i` and `i + 1`.
+    couplings: [f64; CAPACITY],
+    q: [[S; CAPACITY]; CAPACITY],
 }
 
-impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
+impl<S: Wide, const CAPACITY: usize> Tridiagonal<S, CAPACITY> {
     /// From the `lower` triangle of a matrix whose largest entry is near 1, to a relative accuracy of `epsilon`.
     pub fn reduce(n: usize, epsilon: f64, lower: impl Fn(usize, usize) -> S) -> Self {
-        let zeros = [S::zero(); LINES];
-        let (mut a, mut q) = ([zeros; LINES], [zeros; LINES]);
+        let zeros = [S::zero(); CAPACITY];
+        let (mut a, mut q) = ([zeros; CAPACITY], [zeros; CAPACITY]);
         for j in 0..n {
             q[j][j] = S::one();
             (j..n).map(|i| (i, lower(i, j))).for_each(|(i, x)| (a[j][i], a[i][j]) = (x, x.conj()));
         }
 
-        let mut couplings = [0.0; LINES];
+        let mut couplings = [0.0; CAPACITY];
         for k in 1..n {
             let head = a[k - 1][k];
             let rest = (k + 1..n).fold(head.im().powi(2), |sum, i| sum + a[k - 1][i].square_size());
@@ -42,12 +42,12 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
             }
             // `I − τ v vᴴ` takes the column to `β` times an axis.
             let beta = -(head.re().powi(2) + rest).sqrt().copysign(head.re());
-            let mut v: [S; LINES] = from_fn(|i| if i > k { a[k - 1][i] } else { S::zero() });
+            let mut v: [S; CAPACITY] = from_fn(|i| if i > k { a[k - 1][i] } else { S::zero() });
             v[k] = head - S::real(beta);
             let tau = v[k] * (-1.0 / (beta * v[k].square_size()));
             couplings[k - 1] = beta;
 
-            let times_v = |m: &[[S; LINES]; LINES]| {
+            let times_v = |m: &[[S; CAPACITY]; CAPACITY]| {
                 (k..n).fold(zeros, |sum, j| add_multiple(sum, &m[j], tau * v[j]))
             };
             let (p, y) = (times_v(&a), times_v(&q));
@@ -62,11 +62,11 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
     }
 
     /// The eigenvalues in ascending order, each with its eigenvector.
-    pub fn solve(&mut self) -> Result<impl Iterator<Item = (f64, &[S; LINES])>, Failure> {
+    pub fn solve(&mut self) -> Result<impl Iterator<Item = (f64, &[S; CAPACITY])>, Failure> {
         let (n, mut top) = (self.n, 0);
-        for _ in 0..=MOST_SWEEPS_PER_VALUE * n {
+        for _ in 0..=MAX_SWEEPS_PER_VALUE * n {
             let Some(first) = (top..n - 1).find(|&i| !self.is_negligible(i)) else {
-                let mut order: [usize; LINES] = from_fn(|i| i);
+                let mut order: [usize; CAPACITY] = from_fn(|i| i);
                 order[..n].sort_by(|&i, &j| self.diagonal[i].total_cmp(&self.diagonal[j]));
                 return Ok(order.into_iter().take(n).map(|i| (self.diagonal[i], &self.q[i])));
             };
@@ -81,7 +81,7 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
         self.couplings[i].abs() <= self.epsilon / 4.0 * beside
     }
 
-    /// Chases a bulge from line `bottom` up to `top`, with Wilkinson's shift.
+    /// Chases a bulge from row `bottom` up to `top`, with Wilkinson's shift.
     fn sweep(&mut self, top: usize, bottom: usize) {
         let Self { diagonal: d, couplings: e, q, .. } = self;
         let (half_gap, square) = ((d[top + 1] - d[top]) / 2.0, e[top] * e[top]);
@@ -102,8 +102,8 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
             let (length, inverse_square) = (square.sqrt(), square.recip());
             (sin, cos) = (bulge * inverse_square * length, leg * inverse_square * length);
             let lower = d[i + 1] - moved;
-            let turned = (d[i] - lower) * sin + 2.0 * coupling * cos;
-            (moved, leg) = (sin * turned, cos * turned - coupling);
+            let rotated = (d[i] - lower) * sin + 2.0 * coupling * cos;
+            (moved, leg) = (sin * rotated, cos * rotated - coupling);
             (d[i + 1], e[i + 1]) = (lower + moved, length);
             let (x, y) = (q[i], q[i + 1]);
             q[i] = from_fn(|row| x[row] * cos - y[row] * sin);
@@ -113,10 +113,10 @@ impl<S: Wide, const LINES: usize> Tridiagonal<S, LINES> {
     }
 }
 
-fn add_multiple<S: Wide, const LINES: usize>(
-    sum: [S; LINES],
-    x: &[S; LINES],
+fn add_multiple<S: Wide, const CAPACITY: usize>(
+    sum: [S; CAPACITY],
+    x: &[S; CAPACITY],
     factor: S,
-) -> [S; LINES] {
+) -> [S; CAPACITY] {
     from_fn(|i| sum[i] + x[i] * factor)
 }

@@ -1,11 +1,12 @@
 //! Products of row-major square matrices: faer's, or plain loops where its dispatch would cost more.
 
+use eigencube_base::Batch;
 use faer::linalg::matmul::matmul;
 use faer::{Accum, MatMut, MatRef, Par};
 use num_complex::Complex64;
 
-use crate::engine::Batch;
-use crate::engine::host::{Scalar, parallelism};
+use crate::engine::host::parallel::parallelism;
+use crate::engine::host::scalar::Scalar;
 
 pub(super) trait Multiplier: Copy {
     fn of(batch: Batch) -> Self;

@@ -1,30 +1,18 @@
-//! `exp(B) − I ≈ R + (L + SHIFT·I + W)·W` with `W = N + P·Q`, to degree 18.
-//!
-//! Bader, Blanes and Casas, "Computing the matrix exponential with an optimized Taylor polynomial
-//! approximation", Mathematics 7 (2019), with the constant terms multiplied out.
+//! The Taylor polynomial of `exp(B) − I`, by the scheme that [`eigencube_base::expm`] derives.
 
 use std::array::from_fn;
 
+use eigencube_base::expm::{ERROR_ORDER, SHIFT, WEIGHTS, radius};
 use faer::Accum;
 use num_complex::ComplexFloat;
 
-use super::balance::Frame;
+use super::balance::Scaling;
 use super::multiplier::Multiplier;
-use crate::engine::Precision;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{LINEAR_LOG2_ERROR, Wide, linear_log2, peak};
+use crate::engine::host::exponent::{LINEAR_LOG2_ERROR, linear_log2};
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::{Scalar, Wide};
 
-pub(super) const DEGREE: i32 = 18;
-
-/// `P`, `Q`, `N`, `L` and `R` in terms of `B`, `B²`, `B³` and `B⁶`.
-const WEIGHTS: [[f64; 4]; 5] = [
-    [-0.10036558103014462, -0.00802924648241157, -0.00089213849804573, 0.0],
-    [0.0, -0.09233646193671186, -0.016936493900208172, -1.400867981820361e-5],
-    [-0.06764045190713819, 0.06759613017704597, 0.029555257042931552, -1.391802575160607e-5],
-    [1.680158138789062, 0.05717798464788655, -0.0069821012248805206, 3.349750170860705e-5],
-    [0.24591022090110862, 1.3626670832081904, 0.4989210256916943, -0.0006409274300585366],
-];
-const SHIFT: f64 = -11.148502971774368;
+/// The powers of `B` that the [`WEIGHTS`] apply to.
 const POWERS: [i32; 4] = [1, 2, 3, 6];
 
 /// From `B` in the first dual to `exp(B/2ˢ) − I` in the last. Returns `s`.
@@ -32,14 +20,14 @@ const POWERS: [i32; 4] = [1, 2, 3, 6];
 pub(super) fn polynomial<T: Scalar>(
     multiplier: impl Multiplier,
     duals: &mut [&mut [T]; 5],
-    frame: &Frame,
+    scaling: &Scaling,
 ) -> i32 {
     let n = multiplier.order();
     let [b, second, third, sixth, _] = duals;
     multiplier.duals(second, Accum::Replace, b, b);
     multiplier.duals(third, Accum::Replace, second, b);
     multiplier.duals(sixth, Accum::Replace, third, third);
-    let halvings = halvings([b, second, third, sixth].map(|power| &power[..n * n]), n, frame);
+    let halvings = halvings([b, second, third, sixth].map(|power| &power[..n * n]), n, scaling);
 
     for layer in 0..duals[0].len() / (n * n) {
         // The direction of a derivative is not halved, so that it cannot underflow.
@@ -72,19 +60,16 @@ fn combine<T: Scalar>([p, q, n, l, r]: [&mut [T]; 5], factors: [f64; 4]) {
 /// Enough to bring `‖Bᵏ‖^(1/k)` into the polynomial's radius for every `k` above its degree, and the
 /// diagonal above −1.
 #[inline(always)]
-fn halvings<T: Scalar>(powers: [&[T]; 4], n: usize, frame: &Frame) -> i32 {
-    let radius_octaves = match frame.precision {
-        Precision::Single => 3.01f64.log2(),
-        Precision::Double => 1.09f64.log2(),
-    };
+fn halvings<T: Scalar>(powers: [&[T]; 4], n: usize, scaling: &Scaling) -> i32 {
+    let radius_octaves = radius(scaling.precision).log2();
     let octaves = |power: &[T]| {
         let size = |x: &T| x.wide().l1_norm();
-        let norm = peak(power.chunks_exact(n).map(|row| row.iter().map(size).sum()));
+        let norm = maximum(power.chunks_exact(n).map(|row| row.iter().map(size).sum()));
         linear_log2(norm + f64::MIN_POSITIVE) + LINEAR_LOG2_ERROR
     };
     let [first, second, third, sixth]: [f64; 4] = from_fn(|k| octaves(powers[k]));
     let rest = [first, second, third, (2.0 * second).min(first + third), second + third, sixth];
-    let roots = rest.iter().zip(DEGREE + 1..).map(|(rest, k)| (3.0 * sixth + rest) / f64::from(k));
-    let decay = linear_log2(peak((0..n).map(|i| -powers[0][i * (n + 1)].widen().re)).max(1.0));
-    peak(roots.map(|root| root + frame.margin - radius_octaves)).max(decay).ceil() as i32
+    let roots = rest.iter().zip(ERROR_ORDER..).map(|(rest, k)| (3.0 * sixth + rest) / f64::from(k));
+    let decay = linear_log2(maximum((0..n).map(|i| -powers[0][i * (n + 1)].widen().re)).max(1.0));
+    maximum(roots.map(|root| root + scaling.margin - radius_octaves)).max(decay).ceil() as i32
 }

@@ -1,16 +1,14 @@
 //! Whether a solve by the factors has a correct digit. The kernels' module of this name explains the estimate.
 
+use eigencube_base::Batch;
+use eigencube_base::ldl::{MAX_SOLVE_ERROR, PROBES, Spec};
+
 use super::form::Stored;
 use super::solve::Systems;
-use crate::engine::Batch;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{norm, probe};
-use crate::engine::ldl::Spec;
-use crate::types::status;
-
-const PROBES: usize = 8;
-/// The largest relative error that leaves a digit.
-const MOST_ERROR: f64 = 0.125;
+use crate::engine::host::probe::probe;
+use crate::engine::host::reductions::norm;
+use crate::engine::host::scalar::Scalar;
+use crate::types::status::OK;
 
 impl<T: Scalar> Stored<'_, T> {
     /// For a factorisation that succeeded.
@@ -23,16 +21,16 @@ impl<T: Scalar> Stored<'_, T> {
         };
         // Row `k` of `|D|`, as the column and the size of each entry.
         let block_row = |k: usize| {
-            let lines = self.pair(k).map_or(k..k + 1, |(_, first)| first..first + 2);
-            lines.map(move |other| (other, self.get(k.max(other), k.min(other)).norm()))
+            let cols = self.pair(k).map_or(k..k + 1, |(_, first)| first..first + 2);
+            cols.map(move |other| (other, self.get(k.max(other), k.min(other)).norm()))
         };
         // Each entry is rounded once per column that is eliminated before it.
         let rounding = T::PRECISION.epsilon() * ((n as f64).sqrt() / 4.0).max(1.0);
         let perturbed = |sizes: &[f64]| {
             let gathered: Vec<_> =
-                self.lines().map(|j| norm((j..n).map(|i| multiplier(i, j) * sizes[i]))).collect();
+                self.indices().map(|j| norm((j..n).map(|i| multiplier(i, j) * sizes[i]))).collect();
             let terms: Vec<_> = self
-                .lines()
+                .indices()
                 .map(|k| norm(block_row(k).map(|(other, size)| size * gathered[other])))
                 .collect();
             self.solution_sizes(1, |i| {
@@ -45,16 +43,16 @@ impl<T: Scalar> Stored<'_, T> {
         errors
             .iter()
             .zip(sizes)
-            .all(|(&error, size)| error.is_finite() && error <= MOST_ERROR * size)
+            .all(|(&error, size)| error.is_finite() && error <= MAX_SOLVE_ERROR * size)
     }
 
     /// The typical size of each unknown, for right-hand sides with these sizes in their rows. Both are in logical order.
     fn solution_sizes(self, round: usize, size: impl Fn(usize) -> f64) -> Vec<f64> {
-        let (origins, mut b) = (self.origins(), vec![T::zeroed(); self.lines().len() * PROBES]);
-        for (line, origin) in origins.iter().enumerate() {
-            let size = size(line);
+        let (origins, mut b) = (self.origins(), vec![T::zeroed(); self.indices().len() * PROBES]);
+        for (row, origin) in origins.iter().enumerate() {
+            let size = size(row);
             for (k, slot) in b[origin * PROBES..][..PROBES].iter_mut().enumerate() {
-                *slot = T::narrow((size * probe((line * PROBES + k) * 2 + round)).into());
+                *slot = T::narrow((size * probe((row * PROBES + k) * 2 + round)).into());
             }
         }
         let spec = Spec { batch: Batch { count: 1, ..self.spec.batch }, ..self.spec };
@@ -62,7 +60,7 @@ impl<T: Scalar> Stored<'_, T> {
             spec,
             entries: self.entries,
             pivots: self.pivots,
-            codes: &[status::OK],
+            status: &[OK],
             cols: PROBES,
         };
         let x = system.solve(&b, false);

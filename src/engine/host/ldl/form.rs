@@ -1,29 +1,25 @@
-//! Reading one [stored](crate::engine::ldl) factorisation.
+//! Reading one [stored](eigencube_base::ldl) factorisation.
 
+use eigencube_base::ldl::{Kind, Pivot, Spec};
 use num_complex::Complex64;
 
 use crate::Failure;
-use crate::engine::host::Scalar;
-use crate::engine::host::dense::{are_within, is_within};
-use crate::engine::ldl::{Kind, Pivot, Spec};
-use crate::types::status;
+use crate::engine::host::buffers::Buffer;
+use crate::engine::host::reductions::{are_within, is_within};
+use crate::engine::host::scalar::Scalar;
+use crate::engine::lapack::Factors;
+use crate::types::status::OK;
 
-impl Spec {
-    /// Whether a result may hold `x`. NaN it may not.
-    #[inline]
-    pub(super) fn holds(self, x: Complex64) -> bool {
-        is_within(x, self.largest_value)
-    }
+/// The entry across the diagonal from `x`.
+#[inline]
+pub(super) fn star(spec: Spec, x: Complex64) -> Complex64 {
+    if spec.hermitian { x.conj() } else { x }
+}
 
-    /// The entry across the diagonal from `x`.
-    pub(super) fn star(self, x: Complex64) -> Complex64 {
-        if self.hermitian { x.conj() } else { x }
-    }
-
-    /// `x` as a diagonal entry, which is real in a Hermitian matrix.
-    pub(super) fn diagonal(self, x: Complex64) -> Complex64 {
-        if self.hermitian { x.re.into() } else { x }
-    }
+/// `x` as a diagonal entry, which is real in a Hermitian matrix.
+#[inline]
+pub(super) fn on_diagonal(spec: Spec, x: Complex64) -> Complex64 {
+    if spec.hermitian { x.re.into() } else { x }
 }
 
 /// `x/y`, without squaring `y` at its own scale.
@@ -48,7 +44,7 @@ pub(super) struct Pair {
 impl Pair {
     pub fn new(spec: Spec, a: Complex64, b: Complex64, c: Complex64) -> Self {
         let scale = if spec.hermitian { b.norm().into() } else { b };
-        let entries @ [a, _, _, c] = [a, spec.star(b), b, c].map(|x| divided(x, scale));
+        let entries @ [a, _, _, c] = [a, star(spec, b), b, c].map(|x| divided(x, scale));
         Self { entries, scale, determinant: a * c - 1.0 }
     }
 
@@ -75,12 +71,12 @@ impl Pair {
 pub(super) struct Stored<'a, T> {
     pub spec: Spec,
     pub entries: &'a [T],
-    pub pivots: &'a [i32],
+    pub pivots: &'a [u32],
 }
 
 impl<'a, T: Scalar> Stored<'a, T> {
     /// One matrix of a batch.
-    pub fn at(spec: Spec, entries: &'a [T], pivots: &'a [i32], index: usize) -> Self {
+    pub fn at(spec: Spec, entries: &'a [T], pivots: &'a [u32], index: usize) -> Self {
         let n = spec.batch.order;
         Self {
             spec,
@@ -89,7 +85,7 @@ impl<'a, T: Scalar> Stored<'a, T> {
         }
     }
 
-    pub fn lines(self) -> std::ops::Range<usize> {
+    pub fn indices(self) -> std::ops::Range<usize> {
         0..self.pivots.len()
     }
 
@@ -111,10 +107,10 @@ impl<'a, T: Scalar> Stored<'a, T> {
     pub fn get(self, i: usize, j: usize) -> Complex64 {
         let n = self.pivots.len();
         let x = self.entries[if self.couples_pair(i, j) { i * n + j } else { j * n + i }].widen();
-        if i == j { self.spec.diagonal(x) } else { x }
+        if i == j { on_diagonal(self.spec, x) } else { x }
     }
 
-    /// The pair that line `k` is in, if it is in one, and the pair's first line.
+    /// The pair that column `k` is in, if it is in one, and the pair's first column.
     pub fn pair(self, k: usize) -> Option<(Pair, usize)> {
         let k = match self.pivot(k).kind {
             Kind::FirstOfPair => k,
@@ -132,15 +128,15 @@ impl<'a, T: Scalar> Stored<'a, T> {
         }
     }
 
-    /// For each logical line, the caller's line that it came from.
+    /// For each logical row, the caller's row that it came from.
     pub fn origins(self) -> Vec<usize> {
-        let mut origins: Vec<_> = self.lines().map(|i| self.spec.mirror(i)).collect();
-        self.lines().for_each(|k| origins.swap(k, self.pivot(k).partner));
+        let mut origins: Vec<_> = self.indices().map(|i| self.spec.reindex(i)).collect();
+        self.indices().for_each(|k| origins.swap(k, self.pivot(k).partner));
         origins
     }
 
     pub fn first_zero_pivot(self) -> Option<usize> {
-        self.lines().find(|&k| match self.pair(k) {
+        self.indices().find(|&k| match self.pair(k) {
             // Pivoting makes no such pair, but factors from elsewhere may have one.
             Some((pair, _)) => pair.determinant == Complex64::ZERO || !pair.determinant.is_finite(),
             None => self.pivot(k).kind == Kind::Single && self.get(k, k) == Complex64::ZERO,
@@ -149,19 +145,29 @@ impl<'a, T: Scalar> Stored<'a, T> {
 
     /// NaN and infinity move, but never vanish, so the factors show those of the input too.
     #[inline(always)]
-    pub fn code(self) -> i32 {
-        let n = self.pivots.len();
-        for j in self.lines() {
+    pub fn status(self) -> i32 {
+        let (n, largest_value) = (self.pivots.len(), self.spec.largest_value);
+        for j in self.indices() {
             let coupling = self.couples_pair(j + 1, j).then(|| self.get(j + 1, j));
             let below = &self.entries[j * n..][j + 1 + usize::from(coupling.is_some())..n];
             // A pair is divided by its coupling.
-            let is_usable = self.spec.holds(self.get(j, j))
-                && coupling.is_none_or(|x| self.spec.holds(x) && x != Complex64::ZERO)
-                && are_within(below, self.spec.largest_value);
+            let is_usable = is_within(self.get(j, j), largest_value)
+                && coupling.is_none_or(|x| is_within(x, largest_value) && x != Complex64::ZERO)
+                && are_within(below, largest_value);
             if !is_usable {
                 return Failure::NonFinite as i32;
             }
         }
-        self.first_zero_pivot().map_or(status::OK, |_| Failure::Singular as i32)
+        self.first_zero_pivot().map_or(OK, |_| Failure::Singular as i32)
+    }
+}
+
+impl<'a> Factors<'a, Buffer<'_>> {
+    pub(super) fn stored<T: Scalar>(self, spec: Spec, index: usize) -> Stored<'a, T> {
+        Stored::at(spec, self.entries.as_slice(), self.pivots.as_slice(), index)
+    }
+
+    pub(super) fn status_of(self, index: usize) -> i32 {
+        self.status.as_slice()[index]
     }
 }

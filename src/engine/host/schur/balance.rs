@@ -2,15 +2,16 @@
 
 use std::cmp::Reverse;
 
-use super::tableau::Tableau;
-use crate::Failure;
-use crate::engine::Precision;
-use crate::engine::host::grid::{Grid, Wide, octaves, peak};
-use crate::engine::host::scales::EVEN_OCTAVES;
+use eigencube_base::Precision;
+use eigencube_base::eigh::EVEN_OCTAVES;
+use eigencube_base::schur::{LEAST_IMBALANCE, MAX_BALANCE_SWEEPS};
 
-const MOST_SWEEPS: usize = 24;
-/// A line moves once the peaks of its row and column differ by this many octaves.
-const LEAST_IMBALANCE: i32 = 4;
+use super::workspace::SchurWorkspace;
+use crate::Failure;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::{Wide, octaves};
+
 /// Row scales that span this many octaves are decomposed in double precision.
 const GRADED_OCTAVES: i32 = 10;
 /// ⌊log₂⌋ of the largest scaled entry. It is as high as sums of products with eigenvectors
@@ -21,29 +22,29 @@ pub(super) const TO_SINGLE: i32 = f32::MAX_EXP - f64::MAX_EXP;
 /// From here on, narrower entries save time.
 const LEAST_ORDER_IN_SINGLE: usize = 64;
 
-pub(super) struct Frame {
-    /// The caller's line at each position.
+pub(super) struct Balance {
+    /// The caller's index at each position.
     order: Vec<usize>,
     /// The positions that no permutation isolates.
     pub active: std::ops::Range<usize>,
     /// The largest scaled entry among those, which rounding errors follow.
     pub active_size: f64,
-    /// For the caller's lines: entry (`i`, `j`) is multiplied by `2^(lift + tilts[j] − tilts[i])`.
-    pub tilts: Vec<i32>,
-    pub lift: i32,
-    /// For the caller's lines: ⌊log₂⌋ of the row's scale among the active lines, if it has one.
+    /// In the caller's order. Entry (`i`, `j`) is multiplied by `2^(scale_exponent + exponents[j] − exponents[i])`.
+    pub exponents: Vec<i32>,
+    pub scale_exponent: i32,
+    /// In the caller's order: ⌊log₂⌋ of each row's scale among the active indices, if it has one.
     pub row_scales: Vec<Option<i32>>,
     /// That of the reduction and the iteration.
     pub precision: Precision,
 }
 
-impl Frame {
+impl Balance {
     /// `a` came in the `given` precision.
     pub fn fit<S: Wide>(
         a: &Grid<S>,
         given: Precision,
         permutes: bool,
-        balances: bool,
+        rescales: bool,
     ) -> Result<Self, Failure> {
         if !a.entries().iter().all(|x| x.is_finite()) {
             return Err(Failure::NonFinite);
@@ -51,42 +52,50 @@ impl Frame {
         let [top, mut middle, bottom] =
             if permutes { isolate(a) } else { [Vec::new(), (0..a.rows).collect(), Vec::new()] };
         let sizes: Vec<_> = a.entries().iter().map(|&x| octaves(x)).collect();
-        // Within this limit, no ratio of two tilts is out of range.
+        // Within this limit, no ratio of two scale factors is out of range.
         let limit = if given == Precision::Single { f32::MAX_EXP } else { f64::MAX_EXP } / 2 - 1;
-        let (tilts, peaks) = balance(a.rows, &sizes, if balances { limit } else { 0 });
-        let lift = CEILING - peaks.iter().flatten().max().unwrap_or(&0);
+        let (exponents, row_maxima) =
+            balance_exponents(a.rows, &sizes, if rescales { limit } else { 0 });
+        let scale_exponent = CEILING - row_maxima.iter().flatten().max().unwrap_or(&0);
 
-        let tilted = |i: usize, j: usize| Some(sizes[j * a.rows + i]? + tilts[j] - tilts[i]);
+        let balanced =
+            |i: usize, j: usize| Some(sizes[j * a.rows + i]? + exponents[j] - exponents[i]);
         let mut row_scales = vec![None; a.rows];
-        for &line in &middle {
+        for &index in &middle {
             let scale = |&other: &usize| {
-                let size = tilted(line, other).max(tilted(other, line))?;
-                let shortfall =
-                    peaks[other].filter(|_| other != line).map_or(0, |peak| peak - size);
+                let size = balanced(index, other).max(balanced(other, index))?;
+                let shortfall = row_maxima[other]
+                    .filter(|_| other != index)
+                    .map_or(0, |row_max| row_max - size);
                 Some(size - shortfall.max(0))
             };
-            row_scales[line] = middle.iter().filter_map(scale).max();
+            row_scales[index] = middle.iter().filter_map(scale).max();
         }
         let known = row_scales.iter().flatten();
         let (least, greatest) = (known.clone().min().unwrap_or(&0), known.max().unwrap_or(&0));
         if permutes {
-            middle
-                .sort_by_key(|&line| Reverse(row_scales[line].min(Some(greatest - EVEN_OCTAVES))));
+            middle.sort_by_key(|&index| {
+                Reverse(row_scales[index].min(Some(greatest - EVEN_OCTAVES)))
+            });
         }
 
-        // Undoing a balance magnifies errors, and the lift may take entries out of the narrower range.
+        // Undoing a balance magnifies errors, and scaling may take entries out of the narrower range.
         let needs_double = given == Precision::Double
             || a.rows < LEAST_ORDER_IN_SINGLE
-            || is_uneven(&tilts)
+            || is_uneven(&exponents)
             || greatest - least >= GRADED_OCTAVES
-            || !fits_single(a, lift);
-        let size = |i: usize, j: usize| a[(i, j)].larger_part().shifted(lift + tilts[j] - tilts[i]);
+            || !fits_single(a, scale_exponent);
+        let size = |i: usize, j: usize| {
+            a[(i, j)].larger_part().shifted(scale_exponent + exponents[j] - exponents[i])
+        };
         Ok(Self {
             active: top.len()..top.len() + middle.len(),
-            active_size: peak(middle.iter().map(|&j| peak(middle.iter().map(|&i| size(i, j))))),
+            active_size: maximum(
+                middle.iter().map(|&j| maximum(middle.iter().map(|&i| size(i, j)))),
+            ),
             order: [top, middle, bottom].concat(),
-            tilts,
-            lift,
+            exponents,
+            scale_exponent,
             row_scales,
             precision: if needs_double { Precision::Double } else { Precision::Single },
         })
@@ -97,43 +106,44 @@ impl Frame {
         (self.precision.epsilon() * size).max(tiny(self.precision))
     }
 
-    pub fn is_tilted(&self) -> bool {
-        is_uneven(&self.tilts)
+    /// Whether it does more than permute the matrix and scale it as a whole.
+    pub fn rescales(&self) -> bool {
+        is_uneven(&self.exponents)
     }
 
     /// Of the balanced and scaled matrix, in the caller's order.
     pub fn entry<S: Wide>(&self, a: &Grid<S>, i: usize, j: usize) -> S {
-        a[(i, j)].shifted(self.lift + self.tilts[j] - self.tilts[i])
+        a[(i, j)].shifted(self.scale_exponent + self.exponents[j] - self.exponents[i])
     }
 
-    pub fn load<S: Wide>(&self, a: &Grid<S>, with_z: bool) -> Tableau<S> {
+    pub fn load<S: Wide>(&self, a: &Grid<S>, with_z: bool) -> SchurWorkspace<S> {
         let h = a.map(|i, j, _| self.entry(a, self.order[i], self.order[j]));
         let z = Grid::from_fn(if with_z { a.rows } else { 0 }, a.cols, |i, j| {
             S::real(f64::from(self.order[j] == i))
         });
-        Tableau { h, z }
+        SchurWorkspace { h, z }
     }
 }
 
-fn is_uneven(tilts: &[i32]) -> bool {
-    tilts.iter().any(|&tilt| tilt != tilts[0])
+fn is_uneven(exponents: &[i32]) -> bool {
+    exponents.iter().any(|&exponent| exponent != exponents[0])
 }
 
-/// [`Tableau::TINY`] of that precision, at the frame's scale.
+/// [`SchurWorkspace::TINY`] of that precision, at the scale of a balanced matrix.
 fn tiny(precision: Precision) -> f64 {
     match precision {
-        Precision::Single => Tableau::<f32>::TINY.shifted(-TO_SINGLE),
-        Precision::Double => Tableau::<f64>::TINY,
+        Precision::Single => SchurWorkspace::<f32>::TINY.shifted(-TO_SINGLE),
+        Precision::Double => SchurWorkspace::<f64>::TINY,
     }
 }
 
-fn fits_single<S: Wide>(a: &Grid<S>, lift: i32) -> bool {
-    let least = tiny(Precision::Single).shifted(-lift);
+fn fits_single<S: Wide>(a: &Grid<S>, scale_exponent: i32) -> bool {
+    let least = tiny(Precision::Single).shifted(-scale_exponent);
     let parts: &[f64] = bytemuck::cast_slice(a.entries());
     parts.iter().all(|x| *x == 0.0 || x.abs() >= least)
 }
 
-/// The lines that a permutation can put before the rest in a triangle, the rest, and those that it can put
+/// The indices that a permutation can put before the rest in a triangle, the rest, and those that it can put
 /// after.
 fn isolate<S: Wide>(a: &Grid<S>) -> [Vec<usize>; 3] {
     let (mut top, mut middle, mut bottom) =
@@ -155,25 +165,25 @@ fn isolate<S: Wide>(a: &Grid<S>) -> [Vec<usize>; 3] {
     }
 }
 
-/// From the octaves of each entry, column by column: tilts within a `limit`, and each row's most octaves under them.
-fn balance(n: usize, sizes: &[Option<i32>], limit: i32) -> (Vec<i32>, Vec<Option<i32>>) {
-    let mut tilts = vec![0; n];
+/// From the octaves of each entry, column by column: exponents within a `limit`, and each row's maximum under them.
+fn balance_exponents(n: usize, sizes: &[Option<i32>], limit: i32) -> (Vec<i32>, Vec<Option<i32>>) {
+    let mut exponents = vec![0; n];
     for sweep in 1.. {
         let (mut rows, mut columns) = (vec![None; n], vec![None; n]);
         for (j, column) in sizes.chunks_exact(n).enumerate() {
             for (i, size) in column.iter().enumerate() {
-                let size = size.map(|size| size + tilts[j] - tilts[i]);
+                let size = size.map(|size| size + exponents[j] - exponents[i]);
                 (rows[i], columns[j]) = (rows[i].max(size), columns[j].max(size));
             }
         }
-        let step = |line: usize| Some((rows[line]? - columns[line]?) / LEAST_IMBALANCE);
+        let step = |index: usize| Some((rows[index]? - columns[index]?) / LEAST_IMBALANCE);
         let next: Vec<_> = (0..n)
-            .map(|line| (tilts[line] + step(line).unwrap_or(0)).clamp(-limit, limit))
+            .map(|index| (exponents[index] + step(index).unwrap_or(0)).clamp(-limit, limit))
             .collect();
-        if sweep == MOST_SWEEPS || next == tilts {
-            return (tilts, rows);
+        if sweep == MAX_BALANCE_SWEEPS || next == exponents {
+            return (exponents, rows);
         }
-        tilts = next;
+        exponents = next;
     }
     unreachable!("the last sweep returns")
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use num_complex::Complex64;
 
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{Grid, Wide, octaves};
+use crate::engine::host::grid::Grid;
+use crate::engine::host::scalar::{Scalar, Wide, octaves};
 
 /// What a 2×2 matrix becomes under the reflection that takes `axis` to the first.
 pub(super) struct Standard<S> {
@@ -43,57 +43,57 @@ impl<S: Wide> Standard<S> {
     }
 }
 
-/// The lines of the block that starts at `k`.
+/// The rows of the block that starts at `k`.
 pub(super) fn block_from<S: Scalar>(t: &Grid<S>, k: usize) -> Range<usize> {
     k..k + 1 + usize::from(!S::Wide::COMPLEX && k + 1 < t.rows && t[(k + 1, k)] != S::zeroed())
 }
 
-/// A unitary `G` for which `Gᴴ T G` is triangular. It has `[[p, iq], [iq, p]]` in the lines of each pair.
+/// A unitary `G` for which `Gᴴ T G` is triangular. It has `[[p, iq], [iq, p]]` in the rows and columns of each pair.
 pub(in crate::engine::host) struct Rotation {
-    /// For each line, the other line of its block or itself, `p` and `q`.
-    lines: Vec<(usize, f64, f64)>,
+    /// For each row, the other row of its block or itself, `p` and `q`.
+    rows: Vec<(usize, f64, f64)>,
     /// The diagonal of the triangle.
     pub values: Vec<Complex64>,
 }
 
 impl Rotation {
     pub fn of<S: Scalar>(t: &Grid<S>) -> Self {
-        let (mut lines, mut values) = (Vec::new(), Vec::new());
-        while lines.len() < t.rows {
-            let k = lines.len();
+        let (mut rows, mut values) = (Vec::new(), Vec::new());
+        while rows.len() < t.rows {
+            let k = rows.len();
             if block_from(t, k).len() == 1 {
-                lines.push((k, 1.0, 0.0));
+                rows.push((k, 1.0, 0.0));
                 values.push(t[(k, k)].widen());
                 continue;
             }
             let (b, c) = (t[(k, k + 1)].widen().re, t[(k + 1, k)].widen().re);
             let (upper, lower) = (b.abs().sqrt(), c.abs().sqrt());
             let (p, q) = (upper.copysign(b) / upper.hypot(lower), lower / upper.hypot(lower));
-            lines.extend([(k + 1, p, q), (k, p, q)]);
+            rows.extend([(k + 1, p, q), (k, p, q)]);
             values.extend(
                 [1.0, -1.0].map(|sign| Complex64::new(t[(k, k)].widen().re, sign * upper * lower)),
             );
         }
-        Self { lines, values }
+        Self { rows, values }
     }
 
-    /// The lines of each diagonal block.
+    /// The rows of each diagonal block.
     pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> {
-        let firsts = (0..self.lines.len()).filter(|&line| self.partner(line) >= line);
-        firsts.map(|line| line..self.partner(line) + 1)
+        let firsts = (0..self.rows.len()).filter(|&row| self.partner(row) >= row);
+        firsts.map(|row| row..self.partner(row) + 1)
     }
 
-    pub fn partner(&self, line: usize) -> usize {
-        self.lines[line].0
+    pub fn partner(&self, row: usize) -> usize {
+        self.rows[row].0
     }
 
-    /// Entry `line` of `G` times a vector, or with a `sign` of −1 of `Gᴴ` times it.
-    pub fn mix(&self, line: usize, sign: f64, vector: impl Fn(usize) -> Complex64) -> Complex64 {
-        let (other, p, q) = self.lines[line];
-        if other == line {
-            vector(line)
+    /// Entry `row` of `G` times a vector, or with a `sign` of −1 of `Gᴴ` times it.
+    pub fn mix(&self, row: usize, sign: f64, vector: impl Fn(usize) -> Complex64) -> Complex64 {
+        let (other, p, q) = self.rows[row];
+        if other == row {
+            vector(row)
         } else {
-            vector(line) * p + vector(other) * Complex64::new(0.0, sign * q)
+            vector(row) * p + vector(other) * Complex64::new(0.0, sign * q)
         }
     }
 
@@ -105,7 +105,7 @@ impl Rotation {
     }
 
     /// `M G`.
-    pub fn turn_columns<S: Wide>(&self, m: &Grid<S>) -> Grid<Complex64> {
+    pub fn rotate_columns<S: Wide>(&self, m: &Grid<S>) -> Grid<Complex64> {
         Grid::from_fn(m.rows, m.cols, |i, j| self.mix(j, 1.0, |j| m[(i, j)].widen()))
     }
 

@@ -2,117 +2,116 @@
 //!
 //! An eigenvalue lies on a pole or a cut if its own [error](super::sensitivity) reaches that far.
 
+use eigencube_base::schur::{Domain, FORM_ROUNDINGS, NEAR_ZERO_ERRORS};
 use num_complex::Complex64;
 
-use super::balance::Frame;
+use super::balance::Balance;
 use super::blocks::Rotation;
 use super::sensitivity::Sensitivity;
-use super::tableau::Tableau;
+use super::workspace::SchurWorkspace;
 use crate::Failure;
-use crate::engine::host::grid::{Wide, peak};
-use crate::engine::schur::{Domain, Problem};
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::Wide;
+use crate::engine::lapack::SchurProblem;
 
-/// The roundings that the form may be in error by.
-const ROUNDINGS: f64 = 4.0;
-/// An eigenvalue is *faint* within this many times its error of zero.
-const GAP: f64 = 16.0;
-
-/// What an eigenvalue is taken for.
+/// What an eigenvalue counts as.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Taken {
-    Itself,
+enum Class {
+    Regular,
     Negative,
-    Faint,
-    /// A spectrum that decays through its errors has no rank, and its positive eigenvalues are better kept.
-    ZeroUnlessFaint,
+    /// Farther from zero than its error, but within [`NEAR_ZERO_ERRORS`] times that.
+    NearZero,
+    /// Zero, unless another is near zero. A spectrum that decays through its errors has no rank, and its positive
+    /// eigenvalues are better kept.
+    ZeroIfSeparated,
     Zero,
 }
 
-/// For the first line of a block.
-fn judge(
+/// For the first eigenvalue of a block.
+fn classify(
     form: &Sensitivity,
-    line: usize,
+    index: usize,
     domain: Domain,
-    problem: Problem,
-) -> Result<Taken, Failure> {
-    let (value, scale) = (form.value(line), form.scales[line]);
-    let (epsilon, reach) = (problem.batch.dtype.precision.epsilon(), problem.lenience() * scale);
+    problem: SchurProblem,
+) -> Result<Class, Failure> {
+    let (value, scale) = (form.value(index), form.scales[index]);
+    let (epsilon, reach) = (problem.batch.dtype.precision.epsilon(), problem.tolerance() * scale);
     let is_clear =
-        |distance: f64, condition: f64| distance > ROUNDINGS * epsilon * scale * condition;
+        |distance: f64, condition: f64| distance > FORM_ROUNDINGS * epsilon * scale * condition;
     if domain == Domain::Sign {
-        let condition = form.condition(line, Complex64::new(0.0, value.im));
+        let condition = form.condition(index, Complex64::new(0.0, value.im));
         return is_clear(value.re.abs(), condition)
-            .then_some(Taken::Itself)
+            .then_some(Class::Regular)
             .ok_or(Failure::NoPrincipalValue);
     }
-    let condition = form.condition(line, Complex64::ZERO);
+    let condition = form.condition(index, Complex64::ZERO);
     if !is_clear(value.norm(), condition) {
-        let is_sound = value.re > 0.0 && condition <= epsilon.cbrt().recip();
-        let taken = if is_sound { Taken::ZeroUnlessFaint } else { Taken::Zero };
-        return (domain == Domain::Root).then_some(taken).ok_or(Failure::Singular);
+        let may_be_kept = value.re > 0.0 && condition <= epsilon.cbrt().recip();
+        let class = if may_be_kept { Class::ZeroIfSeparated } else { Class::Zero };
+        return (domain == Domain::Root).then_some(class).ok_or(Failure::Singular);
     }
-    if value.re >= 0.0 || is_clear(value.im.abs(), form.condition(line, value.re.into())) {
-        return Ok(if is_clear(value.norm() / GAP, condition) {
-            Taken::Itself
+    if value.re >= 0.0 || is_clear(value.im.abs(), form.condition(index, value.re.into())) {
+        return Ok(if is_clear(value.norm() / NEAR_ZERO_ERRORS, condition) {
+            Class::Regular
         } else {
-            Taken::Faint
+            Class::NearZero
         });
     }
     if problem.batch.dtype.complex {
         // Rounding has spread a defective eigenvalue to both sides of the cut.
-        (value.im.abs() <= reach).then_some(Taken::Negative).ok_or(Failure::NoPrincipalValue)
+        (value.im.abs() <= reach).then_some(Class::Negative).ok_or(Failure::NoPrincipalValue)
     } else {
         (domain == Domain::Root && value.norm() <= reach)
-            .then_some(Taken::Zero)
+            .then_some(Class::Zero)
             .ok_or(Failure::NoRealResult)
     }
 }
 
-impl<S: Wide> Tableau<S> {
+impl<S: Wide> SchurWorkspace<S> {
     /// The `scales` are those of its eigenvalues.
     pub(super) fn restrict(
         &mut self,
         domain: Domain,
-        problem: Problem,
-        frame: &Frame,
+        problem: SchurProblem,
+        balance: &Balance,
         scales: &[f64],
     ) -> Result<(), Failure> {
         if domain == Domain::Everywhere {
             return Ok(());
         }
         let (n, rotation) = (self.h.rows, Rotation::of(&self.h));
-        let form = Sensitivity::new(&self.h, &rotation, frame, scales);
-        let verdicts: Vec<_> = rotation
+        let form = Sensitivity::new(&self.h, &rotation, balance, scales);
+        let results: Vec<_> = rotation
             .blocks()
-            .flat_map(|block| vec![judge(&form, block.start, domain, problem); block.len()])
+            .flat_map(|block| vec![classify(&form, block.start, domain, problem); block.len()])
             .collect();
-        if let Some(failure) = verdicts
-            .iter()
-            .filter_map(|verdict| verdict.err())
-            .max_by_key(|&failure| failure as i32)
+        if let Some(failure) =
+            results.iter().filter_map(|result| result.err()).max_by_key(|&failure| failure as i32)
         {
             return Err(failure);
         }
-        let taken: Vec<_> = verdicts.into_iter().flatten().collect();
-        for line in (0..n).filter(|&line| taken[line] == Taken::Negative) {
-            self.h[(line, line)] = S::real(self.h[(line, line)].re());
+        let classes: Vec<_> = results.into_iter().flatten().collect();
+        for index in (0..n).filter(|&index| classes[index] == Class::Negative) {
+            self.h[(index, index)] = S::real(self.h[(index, index)].re());
         }
 
         // Once the zero eigenvalues are last, their block must vanish for a root to exist.
         let least_null =
-            if taken.contains(&Taken::Faint) { Taken::Zero } else { Taken::ZeroUnlessFaint };
-        self.sort(|line| taken[line] < least_null)?;
-        let rank = taken.iter().filter(|&&taken| taken < least_null).count();
+            if classes.contains(&Class::NearZero) { Class::Zero } else { Class::ZeroIfSeparated };
+        self.sort(|index| classes[index] < least_null)?;
+        let rank = classes.iter().filter(|&&class| class < least_null).count();
         let epsilon = problem.batch.dtype.precision.epsilon();
-        let scale = peak(
-            (0..n).filter(|&line| taken[line] >= Taken::ZeroUnlessFaint).map(|line| scales[line]),
+        let scale = maximum(
+            (0..n)
+                .filter(|&index| classes[index] >= Class::ZeroIfSeparated)
+                .map(|index| scales[index]),
         );
-        for line in rank..n {
-            let (above, null) = self.h.column_mut(line).split_at_mut(rank);
-            let size = |entries: &[S]| peak(entries.iter().map(|x| x.larger_part()));
+        for index in rank..n {
+            let (above, null) = self.h.column_mut(index).split_at_mut(rank);
+            let size = |entries: &[S]| maximum(entries.iter().map(|x| x.larger_part()));
             // Sorting rounds the column, and an oblique null space magnifies that. A true coupling is far larger still.
             let limit = (size(above) * epsilon * n.max(16) as f64)
-                .max(scale * epsilon.sqrt().max(4.0 * problem.lenience()));
+                .max(scale * epsilon.sqrt().max(4.0 * problem.tolerance()));
             if size(null) > limit {
                 return Err(Failure::Singular);
             }

@@ -1,21 +1,23 @@
 //! The entrywise steps in the backward passes of `schur` and `eig`.
 
+use eigencube_base::Batch;
+use eigencube_base::ties::Ties;
 use num_complex::Complex64;
 
 use super::blocks::Rotation;
-use crate::engine::Batch;
+use crate::engine::fused::schur::Skew;
+use crate::engine::host::buffers::Buffer;
 use crate::engine::host::entrywise::{matrix_at, tabulate, vector_at};
-use crate::engine::host::grid::{Grid, Wide, first_largest};
-use crate::engine::host::{Buffer, Scalar};
-use crate::engine::schur::Skew;
-use crate::engine::ties::Ties;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::reductions::first_largest;
+use crate::engine::host::scalar::{Scalar, Wide};
 
 pub(super) fn moduli<T: Scalar>(Batch { count, order: n, .. }: Batch, t: &[T]) -> Vec<T::Part> {
     let values = (0..count).flat_map(|index| Rotation::of(&Grid::<T>::read(t, index, n, n)).values);
     values.map(|value| Scalar::narrow(value.norm().into())).collect()
 }
 
-pub(super) fn null_lines<T: Scalar>(batch: Batch, t: &[T]) -> Vec<T> {
+pub(super) fn null_diagonal<T: Scalar>(batch: Batch, t: &[T]) -> Vec<T> {
     tabulate(batch, |index| {
         let values = Rotation::of(&Grid::<T>::read(t, index, batch.order, batch.order)).values;
         move |i, j| f64::from(i == j && values[i] == Complex64::ZERO).into()
@@ -37,10 +39,10 @@ pub(super) fn skew<T: Scalar>(
             let other = rotation.partner(row);
             let in_pair = t(row, other).re + t(other, row).re;
             let Skew::WithoutNoise { levels } = step else {
-                let is_twisted = row == col
+                let is_rotated = row == col
                     && other != row
                     && !ties.is_tie(in_pair.abs(), scale(row).max(scale(other)), 0.0);
-                return if is_twisted { c(row, other) / (-2.0 * in_pair) } else { Complex64::ZERO };
+                return if is_rotated { c(row, other) / (-2.0 * in_pair) } else { Complex64::ZERO };
             };
             let (own, across) = (rotation.values[row], rotation.values[col]);
             let gap = match batch.dtype.complex {
@@ -79,8 +81,8 @@ pub(super) fn project_vector_grads<T: Scalar>(
         let columns: Vec<_> = (0..n).map(of_column).collect();
         move |i, j| {
             let (overlap, pivot) = columns[j];
-            let turn = if i == pivot { overlap.im / v[(i, j)].re } else { 0.0 };
-            grads[(i, j)] - v[(i, j)] * overlap.re - Complex64::new(0.0, turn)
+            let phase_grad = if i == pivot { overlap.im / v[(i, j)].re } else { 0.0 };
+            grads[(i, j)] - v[(i, j)] * overlap.re - Complex64::new(0.0, phase_grad)
         }
     })
 }

@@ -1,36 +1,17 @@
 //! The implicit double-shift QR iteration, for real and complex matrices alike.
 
+use eigencube_base::schur::{EXCEPTIONAL_PERIOD, NORMWISE_DEFLATION_SWEEPS};
 use faer::Par;
 use num_complex::ComplexFloat;
 
 use super::blocks::Standard;
+use super::bulge::Shifts;
 use super::multishift;
-use super::tableau::{Mirror, Tableau};
+use super::workspace::SchurWorkspace;
 use crate::Failure;
-use crate::engine::Precision;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::Wide;
+use crate::engine::host::scalar::{Scalar, Wide};
 
-/// Sweeps without a deflation, between exceptional shifts.
-const EXCEPTIONAL_PERIOD: usize = 10;
-/// After this many, a subdiagonal entry need only be small beside the whole matrix.
-const PATIENCE: usize = 24;
-
-/// The polynomial `(z − c₀)(z − c₁) + ω²` of one bulge.
-#[derive(Clone, Copy)]
-pub(super) struct Shifts<S> {
-    pub centers: [S; 2],
-    pub frequency: f64,
-}
-
-impl<S: Scalar> Tableau<S> {
-    pub(super) const EPSILON: f64 = S::PRECISION.epsilon();
-    /// The least number whose roundings are still normal numbers.
-    pub(super) const TINY: f64 = match S::PRECISION {
-        Precision::Single => f32::MIN_POSITIVE as f64 / Self::EPSILON,
-        Precision::Double => f64::MIN_POSITIVE / Self::EPSILON,
-    };
-
+impl<S: Scalar> SchurWorkspace<S> {
     /// In Schur form, for entries of up to about `size`.
     pub(super) fn decomposed(mut self, size: f64, par: Par) -> Result<Self, Failure> {
         self.reduce(par);
@@ -41,8 +22,11 @@ impl<S: Scalar> Tableau<S> {
     pub(super) fn iterate(&mut self, size: f64, par: Par) -> Result<(), Failure> {
         let (mut end, mut sweeps) = (self.h.rows, 0);
         while end > 1 {
-            let floor =
-                if sweeps < PATIENCE { Self::TINY } else { Self::TINY.max(Self::EPSILON * size) };
+            let floor = if sweeps < NORMWISE_DEFLATION_SWEEPS {
+                Self::TINY
+            } else {
+                Self::TINY.max(Self::EPSILON * size)
+            };
             let start = (1..end).rfind(|&k| self.is_negligible(k, end, floor)).unwrap_or(0);
             if start > 0 {
                 self.h[(start, start - 1)] = S::zeroed();
@@ -66,10 +50,6 @@ impl<S: Scalar> Tableau<S> {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn size_at(&self, i: usize, j: usize) -> f64 {
-        self.at(i, j).l1_norm()
     }
 
     /// Whether the entry left of `(k, k)` can be dropped.
@@ -97,40 +77,10 @@ impl<S: Scalar> Tableau<S> {
             return (nearer, pair.map_or(0.0, |[b, c]| b.abs().sqrt() * c.abs().sqrt()));
         }
         let attempt = sweep / EXCEPTIONAL_PERIOD - 1;
-        let (line, lower) =
+        let (corner, lower) =
             if attempt.is_multiple_of(2) { (end - 1, end - 1) } else { (start, start + 2) };
         let reach = self.size_at(lower, lower - 1) + self.size_at(lower - 1, lower - 2);
         let along = 0.75 - 0.22 * (attempt / 2 % 7) as f64;
-        (self.at(line, line) + S::Wide::real(along * reach), 0.66 * reach)
-    }
-
-    /// At the top of the block from `start` to `end`.
-    pub(super) fn open_bulge(
-        &mut self,
-        start: usize,
-        end: usize,
-        Shifts { centers, frequency }: Shifts<S::Wide>,
-    ) {
-        let h = |i, j| self.at(start + i, start + j);
-        let [near, other] = centers.map(|center| h(0, 0) - center);
-        let size = other.l1_norm() + frequency + h(1, 0).l1_norm();
-        // In a train, an earlier bulge may have deflated the top.
-        let down = size.max(f64::MIN_POSITIVE).recip();
-        let below = h(1, 0) * down;
-        let first =
-            near * (other * down) + S::Wide::real(frequency * (frequency * down)) + below * h(0, 1);
-        let (opening, _) =
-            Mirror::of(&[first, below * (near + (h(1, 1) - centers[1])), below * h(2, 1)]);
-        self.reflect(&opening, start, start, end.min(start + 4));
-    }
-
-    /// From column `k − 1` to the next, in a block that goes up to `end`.
-    pub(super) fn move_bulge(&mut self, k: usize, end: usize) {
-        let bulge = &mut self.h.column_mut(k - 1)[k..end.min(k + 3)];
-        let wide = [bulge[0].wide(), bulge[1].wide(), bulge[bulge.len() - 1].wide()];
-        let (mirror, beta) = Mirror::of(&wide[..bulge.len()]);
-        bulge.fill(S::zeroed());
-        bulge[0] = S::narrow(beta.into());
-        self.reflect(&mirror, k, k, end.min(k + 4));
+        (self.at(corner, corner) + S::Wide::real(along * reach), 0.66 * reach)
     }
 }

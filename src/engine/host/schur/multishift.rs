@@ -10,20 +10,20 @@ use faer::{Accum, Par};
 use num_complex::{Complex64, ComplexFloat};
 
 use super::blocks::{block_from, eigenvalues};
-use super::iteration::Shifts;
-use super::tableau::Tableau;
+use super::bulge::Shifts;
+use super::workspace::SchurWorkspace;
 use crate::Failure;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{Grid, Wide};
+use crate::engine::host::grid::Grid;
+use crate::engine::host::scalar::{Scalar, Wide};
 
 /// Smaller matrices take one bulge at a time.
 pub(super) const LEAST_ORDER: usize = 128;
-/// Lines from one bulge to the next.
+/// Rows from one bulge to the next.
 const SPACING: usize = 3;
 
-impl<S: Scalar> Tableau<S> {
+impl<S: Scalar> SchurWorkspace<S> {
     /// Deflates early at the end of an unreduced `block`, and sweeps the rest unless that found plenty. Returns
-    /// how many lines are finished.
+    /// how many rows are finished.
     pub(super) fn multishift_round(
         &mut self,
         block: Range<usize>,
@@ -40,17 +40,17 @@ impl<S: Scalar> Tableau<S> {
         Ok(deflated)
     }
 
-    /// Takes the window of these `lines` to Schur form, and splits off the blocks that the column to its left
-    /// no longer reaches. Returns how many lines those have, and the other eigenvalues.
+    /// Takes the window of these `rows` to Schur form, and splits off the blocks that the column to its left
+    /// no longer reaches. Returns how many rows those have, and the other eigenvalues.
     fn deflate_early(
         &mut self,
-        lines: Range<usize>,
+        rows: Range<usize>,
         size: f64,
         par: Par,
     ) -> Result<(usize, Vec<Complex64>), Failure> {
-        let (top, len) = (lines.start, lines.len());
+        let (top, len) = (rows.start, rows.len());
         let coupling = if top > 0 { self.at(top, top - 1) } else { Wide::real(0.0) };
-        let mut window = self.window(lines);
+        let mut window = self.window(rows);
         window.iterate(size, Par::Seq)?;
         let unsorted = eigenvalues(&window.h);
         let Ok(kept) = window.gather_coupled(coupling) else { return Ok((0, unsorted)) };
@@ -65,7 +65,7 @@ impl<S: Scalar> Tableau<S> {
         Ok((len - kept, values))
     }
 
-    /// Moves to the top every block in which `coupling` times the first row of `Z` matters. Returns their lines.
+    /// Moves to the top every block in which `coupling` times the first row of `Z` matters. Returns their rows.
     fn gather_coupled(&mut self, coupling: S::Wide) -> Result<usize, Failure> {
         let (mut kept, mut end) = (0, self.h.rows);
         while kept < end {
@@ -78,14 +78,14 @@ impl<S: Scalar> Tableau<S> {
             if (first..end).all(|j| (coupling * self.z[(0, j)].wide()).l1_norm() <= bound) {
                 end = first;
             } else {
-                self.lift(first..end, kept)?;
+                self.move_up(first..end, kept)?;
                 kept += len;
             }
         }
         Ok(kept)
     }
 
-    /// Reduces the first `kept` lines, with the column to their left, and returns the one entry left in that.
+    /// Reduces the first `kept` rows, with the column to their left, and returns the one entry left in that.
     fn restore_hessenberg(&mut self, coupling: S::Wide, kept: usize) -> S {
         if kept == 0 {
             return S::zeroed();
@@ -102,12 +102,12 @@ impl<S: Scalar> Tableau<S> {
         bordered.h[(1, 0)]
     }
 
-    /// One sweep of the `block` with a train of bulges.
+    /// One sweep of the `block` with a chain of bulges.
     fn chase(&mut self, block: Range<usize>, shifts: &[Shifts<S::Wide>], par: Par) {
         let Some(tail) = shifts.len().checked_sub(1).map(|followers| SPACING * followers) else {
             return;
         };
-        // At time `t`, bulge `b` is at line `t − SPACING·b`.
+        // At time `t`, bulge `b` is at row `t − SPACING·b`.
         let (stride, last_time) = (SPACING * shifts.len(), block.end - 1 + tail);
         for time in (block.start..last_time).step_by(stride) {
             let times = time..last_time.min(time + stride);
@@ -128,11 +128,11 @@ impl<S: Scalar> Tableau<S> {
         }
     }
 
-    fn window(&self, lines: Range<usize>) -> Self {
-        Self { z: Grid::identity(lines.len()), h: self.h.square(lines) }
+    fn window(&self, rows: Range<usize>) -> Self {
+        Self { z: Grid::identity(rows.len()), h: self.h.square(rows) }
     }
 
-    /// Puts back a `window` that starts at line `top`, and applies its similarity to all outside it.
+    /// Puts back a `window` that starts at row `top`, and applies its similarity to all outside it.
     fn spread(&mut self, top: usize, window: &Self, par: Par) {
         let (len, u, one) = (window.h.rows, window.z.view(), S::narrow(Complex64::ONE));
         self.h.view_mut().submatrix_mut(top, top, len, len).copy_from(window.h.view());

@@ -3,25 +3,25 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use eigencube_base::schur::DROPPED_ROUNDINGS;
 use num_complex::ComplexFloat;
 
 use super::blocks::{block_from, floored};
-use super::tableau::{Mirror, Tableau};
+use super::small_reflector::SmallReflector;
+use super::workspace::SchurWorkspace;
 use crate::Failure;
-use crate::engine::host::Scalar;
-use crate::engine::host::grid::{Grid, Wide, octaves, peak};
+use crate::engine::host::grid::Grid;
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::{Scalar, Wide, octaves};
 
-/// A swap may drop this many roundings of its blocks' largest entry.
-const DROPPED_ROUNDINGS: f64 = 32.0;
-
-impl<S: Scalar> Tableau<S> {
-    /// Moves up every block that has a line which `is_chosen`, and keeps the order otherwise.
+impl<S: Scalar> SchurWorkspace<S> {
+    /// Moves up every block that has a row which `is_chosen`, and keeps the order otherwise.
     pub fn sort(&mut self, is_chosen: impl Fn(usize) -> bool) -> Result<(), Failure> {
         let (mut placed, mut k) = (0, 0);
         while k < self.h.rows {
             let block = block_from(&self.h, k);
             if block.clone().any(&is_chosen) {
-                self.lift(block.clone(), placed)?;
+                self.move_up(block.clone(), placed)?;
                 placed += block.len();
             }
             k = block.end;
@@ -29,8 +29,8 @@ impl<S: Scalar> Tableau<S> {
         Ok(())
     }
 
-    /// Moves a `block` up until it starts at line `top`.
-    pub(super) fn lift(&mut self, block: Range<usize>, top: usize) -> Result<(), Failure> {
+    /// Moves a `block` up until it starts at row `top`.
+    pub(super) fn move_up(&mut self, block: Range<usize>, top: usize) -> Result<(), Failure> {
         let mut k = block.start;
         while k > top {
             let above = if k >= top + 2 { block_from(&self.h, k - 2).len() } else { 1 };
@@ -40,20 +40,20 @@ impl<S: Scalar> Tableau<S> {
         Ok(())
     }
 
-    /// Swaps the block of `upper` lines at `k` with the next, of `lower` lines.
+    /// Swaps the block of `upper` rows at `k` with the next, of `lower` rows.
     fn swap(&mut self, k: usize, upper: usize, lower: usize) -> Result<(), Failure> {
         let end = k + upper + lower;
         let entries = (k..end).flat_map(|j| &self.h.column(j)[k..end]);
-        let power = octaves(peak(entries.map(|x| x.wide().larger_part()))).unwrap_or(0);
+        let power = octaves(maximum(entries.map(|x| x.wide().larger_part()))).unwrap_or(0);
         let mut basis = invariant_basis(|i, j| self.at(k + i, k + j).shifted(-power), upper, lower);
 
         let (first, last) = (self.h[(k, k)], self.h[(end - 1, end - 1)]);
         for j in 0..lower {
             let column = &basis.column(j)[j..=j + upper];
-            self.reflect(&Mirror::of(column).0, k + j, k, end);
+            self.reflect(&SmallReflector::of(column).0, k + j, k, end);
             if j + 1 < lower {
-                // The basis is in double precision, and so is this mirror.
-                Mirror::of(column).0.reflect_rows(&mut basis, j, j + 1..lower);
+                // The basis is in double precision, and so is this reflector.
+                SmallReflector::of(column).0.reflect_rows(&mut basis, j, j + 1..lower);
             }
         }
         for at in (k + lower..end).flat_map(|i| (k..k + lower).map(move |j| (i, j))) {
@@ -63,11 +63,11 @@ impl<S: Scalar> Tableau<S> {
                 return Err(Failure::NoConvergence);
             }
         }
-        for (line, size, value) in [(k, lower, last), (k + lower, upper, first)] {
+        for (row, size, value) in [(k, lower, last), (k + lower, upper, first)] {
             if size == 1 {
-                self.h[(line, line)] = value;
+                self.h[(row, row)] = value;
             } else {
-                self.standardize(line);
+                self.standardize(row);
             }
         }
         Ok(())

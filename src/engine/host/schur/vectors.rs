@@ -5,26 +5,21 @@
 
 use std::ops::Range;
 
+use eigencube_base::schur::{HEADROOM, MAX_RESIDUAL};
 use faer::linalg::matmul::matmul;
-use faer::linalg::matmul::triangular::{
-    BlockStructure, {self},
-};
+use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::{Accum, Par};
 use num_complex::Complex64;
 
-use super::balance::Frame;
+use super::balance::Balance;
 use super::blocks::{Rotation, floored};
-use super::tableau::Tableau;
-use crate::engine::host::grid::{Grid, Wide, first_largest, norm, octaves};
+use super::workspace::SchurWorkspace;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::reductions::{first_largest, norm};
+use crate::engine::host::scalar::{Wide, octaves};
 
-/// An eigenvector is scaled down before an entry exceeds 2 to this power.
-const HEADROOM: i32 = 10;
 /// Diagonal blocks that are solved for, before one product passes them on to the rows above.
 const BLOCKS_PER_BAND: usize = 12;
-/// Roundings of an eigenvalue's scale within which a gap and a coupling are both noise.
-pub(super) const NOISE: f64 = 16.0;
-/// The largest residual of a vector that was found under a balance, over `ε√n` times the largest entry.
-const MOST_RESIDUAL: f64 = 16.0;
 
 /// Whether undoing a balance has magnified the errors of the `vectors` of `a`.
 pub(super) fn are_spoiled<S: Wide>(
@@ -33,23 +28,28 @@ pub(super) fn are_spoiled<S: Wide>(
     vectors: &Grid<Complex64>,
     epsilon: f64,
 ) -> bool {
-    let down = -octaves(a.peak()).unwrap_or(0);
-    let images = a.converted::<Complex64>(down).times(vectors);
+    let down = -octaves(a.largest_part()).unwrap_or(0);
+    let products = a.converted::<Complex64>(down).times(vectors);
     values.iter().map(|value| value.shifted(down)).enumerate().any(|(j, value)| {
-        let residual = images
+        let residual = products
             .column(j)
             .iter()
             .zip(vectors.column(j))
-            .map(|(image, v)| (image - v * value).norm());
-        norm(residual) > MOST_RESIDUAL * epsilon * (a.rows as f64).sqrt() * value.norm().max(1.0)
+            .map(|(product, v)| (product - v * value).norm());
+        norm(residual) > MAX_RESIDUAL * epsilon * (a.rows as f64).sqrt() * value.norm().max(1.0)
     })
 }
 
-impl<S: Wide> Tableau<S> {
-    /// Unit columns, with the balance of the `frame` undone. Each eigenvalue has its own level of `noise`.
-    pub(super) fn eigenvectors(self, frame: &Frame, noise: &[f64], par: Par) -> Grid<Complex64> {
-        let (n, tilts, rotation) = (self.h.rows, &frame.tilts, Rotation::of(&self.h));
-        let of_form = self.vectors_of_form(&rotation, frame, noise, par);
+impl<S: Wide> SchurWorkspace<S> {
+    /// Unit columns, with the `balance` undone. Each eigenvalue has its own level of `noise`.
+    pub(super) fn eigenvectors(
+        self,
+        balance: &Balance,
+        noise: &[f64],
+        par: Par,
+    ) -> Grid<Complex64> {
+        let (n, exponents, rotation) = (self.h.rows, &balance.exponents, Rotation::of(&self.h));
+        let of_form = self.vectors_of_form(&rotation, balance, noise, par);
         let Self { h: mut packed, z } = self;
         triangular::matmul(
             packed.view_mut(),
@@ -67,11 +67,13 @@ impl<S: Wide> Tableau<S> {
         for own in rotation.blocks() {
             let vector = Vector::in_columns(&mut packed, own.clone());
             let mut columns = vectors.columns_mut(own);
-            let column = columns.next().expect("a block has a line");
-            let peak = (0..n).filter_map(|i| Some(octaves(vector.get(i))? + tilts[i])).max();
-            (0..n).for_each(|i| column[i] = vector.get(i).shifted(tilts[i] - peak.unwrap_or(0)));
+            let column = columns.next().expect("a block has a column");
+            let largest = (0..n).filter_map(|i| Some(octaves(vector.get(i))? + exponents[i])).max();
+            (0..n).for_each(|i| {
+                column[i] = vector.get(i).shifted(exponents[i] - largest.unwrap_or(0))
+            });
             normalise(column);
-            columns.flatten().zip(column).for_each(|(mirrored, x)| *mirrored = x.conj());
+            columns.flatten().zip(column).for_each(|(conjugate, x)| *conjugate = x.conj());
         }
         vectors
     }
@@ -80,7 +82,7 @@ impl<S: Wide> Tableau<S> {
     fn vectors_of_form(
         &self,
         rotation: &Rotation,
-        frame: &Frame,
+        balance: &Balance,
         noise: &[f64],
         par: Par,
     ) -> Grid<S> {
@@ -92,17 +94,17 @@ impl<S: Wide> Tableau<S> {
                 let mut vector = Vector::in_columns(&mut x, own.clone());
                 let value = rotation.values[own.start];
                 let (floor, noise) =
-                    (frame.resolution(value.l1_norm()), noise[own.start].max(noise[own.end - 1]));
-                let eigenvalue = Eigenvalue { line: own.start, value, floor, noise };
+                    (balance.resolution(value.l1_norm()), noise[own.start].max(noise[own.end - 1]));
+                let eigenvalue = Eigenvalue { row: own.start, value, floor, noise };
                 for block in band.iter().rev().filter(|block| block.start <= own.start) {
                     let solved = if block == own {
                         [Complex64::ONE, Complex64::ZERO]
                     } else {
                         vector.solve(&self.h, rotation, block, eigenvalue)
                     };
-                    for line in block.clone() {
-                        vector.set(line, rotation.mix(line, 1.0, |i| solved[i - block.start]));
-                        vector.pass_on(line, self.h.column(line), top..block.start);
+                    for row in block.clone() {
+                        vector.set(row, rotation.mix(row, 1.0, |i| solved[i - block.start]));
+                        vector.pass_on(row, self.h.column(row), top..block.start);
                     }
                 }
             }
@@ -116,7 +118,7 @@ impl<S: Wide> Tableau<S> {
 
 #[derive(Clone, Copy)]
 struct Eigenvalue {
-    line: usize,
+    row: usize,
     value: Complex64,
     /// No divisor is below this.
     floor: f64,
@@ -149,7 +151,7 @@ impl<'a, S: Wide> Vector<'a, S> {
         self.imaginary.get_mut(i).into_iter().for_each(|im| *im = S::real(x.im));
     }
 
-    /// The entries in the lines of a `block` of `t`, in the coordinates that make that triangular.
+    /// The entries in the rows of a `block` of `t`, in the coordinates that make that triangular.
     fn solve(
         &mut self,
         t: &Grid<S>,
@@ -159,11 +161,11 @@ impl<'a, S: Wide> Vector<'a, S> {
     ) -> [Complex64; 2] {
         let (first, last) = (block.start, block.end - 1);
         let mut x = [Complex64::ZERO; 2];
-        block.clone().for_each(|line| x[line - first] = rotation.mix(line, -1.0, |i| self.get(i)));
-        for line in block.clone().rev() {
-            let (slot, gap) = (line - first, own.value - rotation.values[line]);
+        block.clone().for_each(|row| x[row - first] = rotation.mix(row, -1.0, |i| self.get(i)));
+        for row in block.clone().rev() {
+            let (slot, gap) = (row - first, own.value - rotation.values[row]);
             if gap.l1_norm() <= own.noise
-                && x[slot].l1_norm() <= own.noise * self.get(own.line).l1_norm()
+                && x[slot].l1_norm() <= own.noise * self.get(own.row).l1_norm()
             {
                 x[slot] = Complex64::ZERO;
             }
@@ -177,7 +179,7 @@ impl<'a, S: Wide> Vector<'a, S> {
                 x = x.map(|x| x.shifted(-excess));
             }
             x[slot] = x[slot].over(divisor);
-            if line > first {
+            if row > first {
                 // The corner of a rotated pair.
                 x[0] += x[1] * (t[(first, last)] + t[(last, first)]).re();
             }
@@ -185,10 +187,10 @@ impl<'a, S: Wide> Vector<'a, S> {
         x
     }
 
-    /// Adds the solved entry `line`, times its `column` of the form, to the sums of these `rows`.
-    fn pass_on(&mut self, line: usize, column: &[S], rows: Range<usize>) {
+    /// Adds the solved entry `row`, times its `column` of the form, to the sums of these `rows`.
+    fn pass_on(&mut self, row: usize, column: &[S], rows: Range<usize>) {
         for part in [&mut *self.entries, &mut *self.imaginary] {
-            let Some(&solved) = part.get(line) else { continue };
+            let Some(&solved) = part.get(row) else { continue };
             let sums = part[rows.clone()].iter_mut().zip(&column[rows.clone()]);
             sums.for_each(|(sum, &t)| *sum += t * solved);
         }
@@ -197,9 +199,9 @@ impl<'a, S: Wide> Vector<'a, S> {
 
 /// Brings a column to unit length, with its first largest entry real and positive.
 fn normalise(column: &mut [Complex64]) {
-    let pivot = first_largest(column, |x| x.rank());
+    let pivot = first_largest(column, |x| x.pivot_size());
     let norm = column.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
-    let factor = column[pivot].straightened().0 / norm;
+    let factor = column[pivot].phase_and_modulus().0 / norm;
     column.iter_mut().for_each(|x| *x *= factor);
     column[pivot].im = 0.0;
 }

@@ -1,15 +1,16 @@
 //! Separates the eigenvalues of a complex triangle only as far as a gradient needs. The kernels' module of this name
 //! explains the method.
 
+use eigencube_base::Batch;
+use eigencube_base::ties::Ties;
 use num_complex::Complex64;
 
 use super::recurrence::subtract;
-use crate::engine::Batch;
+use crate::engine::host::buffers::Buffer;
 use crate::engine::host::entrywise::vector_at;
-use crate::engine::host::grid::{Grid, Wide};
-use crate::engine::host::schur::each_matrix;
-use crate::engine::host::{Buffer, Scalar};
-use crate::engine::ties::Ties;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::per_matrix::each_matrix;
+use crate::engine::host::scalar::{Scalar, Wide};
 
 pub(super) fn decouple<T: Scalar>(
     Batch { count, order: n, .. }: Batch,
@@ -19,7 +20,7 @@ pub(super) fn decouple<T: Scalar>(
 ) -> [Buffer<'static>; 3] {
     let (outputs, _) = each_matrix(count, [n * n; 3], |index| {
         let (t, grads) = (Grid::<Complex64>::read(t, index, n, n), &value_grads[index * n..][..n]);
-        let [scale, level] = scales_and_levels.map(|lines| vector_at(lines, index, n));
+        let [scale, level] = scales_and_levels.map(|all| vector_at(all, index, n));
         let (mut x, mut s) = (
             Grid::<Complex64>::identity(n),
             t.map(|i, j, t| if i == j { t } else { Complex64::ZERO }),
@@ -42,8 +43,8 @@ pub(super) fn decouple<T: Scalar>(
                 }
             }
         }
-        let weighed = x.map(|_, j, x| x * grads[j].widen().conj());
-        Ok([x, s, weighed].map(|m| m.narrowed::<T>()))
+        let scaled = x.map(|_, j, x| x * grads[j].widen().conj());
+        Ok([x, s, scaled].map(|m| m.narrowed::<T>()))
     });
     outputs
 }
@@ -56,8 +57,7 @@ pub(super) fn resolve_rows<T: Scalar>(
 ) -> Buffer<'static> {
     let ([y], _) = each_matrix(count, [n * n], |index| {
         let [s, mut y] = s_and_c.map(|m| Grid::<Complex64>::read(m, index, n, n));
-        let [scale, level, length] =
-            scales_levels_and_lengths.map(|lines| vector_at(lines, index, n));
+        let [scale, level, length] = scales_levels_and_lengths.map(|all| vector_at(all, index, n));
         for j in 0..n {
             let mut rest = y.column(j).to_vec();
             (0..j)

@@ -9,29 +9,30 @@
 
 use num_complex::Complex64;
 
-use super::Triangle;
+use super::form::Triangle;
 use super::recurrence::{commuted, fill_upper};
-use super::taylor::{
-    Circle, Function, {self},
-};
+use super::taylor::{self, Circle, Function};
 use crate::Failure;
-use crate::engine::host::grid::{Grid, Wide, octaves, peak, probe};
-use crate::engine::host::schur::tableau::Tableau;
-use crate::engine::triangular::Pass;
+use crate::engine::fused::triangular::Pass;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::probe::probe;
+use crate::engine::host::reductions::maximum;
+use crate::engine::host::scalar::{Wide, octaves};
+use crate::engine::host::schur::SchurWorkspace;
 
 /// Eigenvalues within this, times the largest coupling if that is above 1, start in one cluster.
 const SEPARATION: f64 = 0.1;
 /// A wide cluster is split if `f` is this much larger around it than on it, since the series would cancel.
-const MOST_GROWTH: f64 = 16.0;
+const MAX_GROWTH: f64 = 16.0;
 /// Larger clusters are tried if the relative error is estimated above this.
 const GOOD_ERROR: f64 = 1e-12;
 /// The largest relative error that is returned with success.
-const MOST_ERROR: f64 = 1e-2;
+const MAX_ERROR: f64 = 1e-2;
 /// A result that is zero has no relative error. It counts as at least this share of what `f` gives nearby.
 const LEAST_SHARE: f64 = 1e-7;
 
 struct Cluster {
-    lines: Vec<usize>,
+    indices: Vec<usize>,
     /// A single eigenvalue needs none.
     circle: Option<Circle>,
 }
@@ -39,8 +40,8 @@ struct Cluster {
 pub(super) fn apply(t: &Triangle, pass: Pass, f: Function) -> Result<Triangle, Failure> {
     let n = t.rows;
     let checked = |(value, error): (Triangle, f64)| {
-        // A value that overflows is screened later, under its own name.
-        if error <= MOST_ERROR || !value.peak().is_finite() {
+        // A value that overflows is checked later, under its own name.
+        if error <= MAX_ERROR || !value.largest_part().is_finite() {
             Ok(value)
         } else {
             Err(Failure::IllConditioned)
@@ -68,7 +69,7 @@ fn most_accurate(t: &Triangle, half: usize, f: Function) -> Result<(Triangle, f6
     // Swaps mix `E` with `S`, so it is brought to that size.
     let is_direction = |i, j| i < half && j >= half;
     let size = |x: &Triangle, direction| {
-        x.map(|i, j, x| x * f64::from(is_direction(i, j) == direction)).peak()
+        x.map(|i, j, x| x * f64::from(is_direction(i, j) == direction)).largest_part()
     };
     let [own, power] = [false, true].map(|direction| octaves(size(t, direction)).unwrap_or(0));
     let scaled = |x: &Triangle, power| {
@@ -76,18 +77,19 @@ fn most_accurate(t: &Triangle, half: usize, f: Function) -> Result<(Triangle, f6
     };
     let (t, reach) = (scaled(t, own - power), 1f64.shifted(own));
 
-    let slope = |w: Complex64| 16.0 * (f(w + 1.0 / 16.0) - f(w)).larger_part();
-    let steepest = peak((0..half).map(|i| slope(t[(i, i)])).filter(|slope| slope.is_finite()));
+    let difference = |w: Complex64| 16.0 * (f(w + 1.0 / 16.0) - f(w)).larger_part();
+    let steepest =
+        maximum((0..half).map(|i| difference(t[(i, i)])).filter(|rate| rate.is_finite()));
     let relative_error = |[value, noise]: &[Triangle; 2]| {
         let nearby = steepest.max(size(value, false)) * reach.min(1.0);
         let error = size(noise, half < n)
             / size(value, half < n).max(LEAST_SHARE * nearby).max(f64::MIN_POSITIVE);
         if noise.entries().iter().all(|x| x.is_finite()) { error } else { f64::INFINITY }
     };
-    let coupling = Grid::from_fn(half, half, |i, j| t[(i, j)] * f64::from(i != j)).peak();
+    let coupling = Grid::from_fn(half, half, |i, j| t[(i, j)] * f64::from(i != j)).largest_part();
     let (_, spread) = taylor::enclose(&(0..n).map(|i| t[(i, i)]).collect::<Vec<_>>());
     let mut distance = SEPARATION * coupling.max(1.0);
-    let mut best = evaluate(&t, distance, MOST_GROWTH, f)?;
+    let mut best = evaluate(&t, distance, MAX_GROWTH, f)?;
     let (mut least_error, mut is_exhausted) = (relative_error(&best), false);
     while least_error > GOOD_ERROR && !is_exhausted {
         distance *= 2.0;
@@ -104,28 +106,28 @@ fn most_accurate(t: &Triangle, half: usize, f: Function) -> Result<(Triangle, f6
 fn evaluate(
     t: &Triangle,
     distance: f64,
-    most_growth: f64,
+    max_growth: f64,
     f: Function,
 ) -> Result<[Triangle; 2], Failure> {
     let n = t.rows;
     let values: Vec<_> = (0..n).map(|i| t[(i, i)]).collect();
     let mut clusters = Vec::new();
-    gather(&values, (0..n).collect(), distance, most_growth, f, &mut clusters)?;
-    let mut tableau = Tableau { h: t.clone(), z: Grid::identity(n) };
+    gather(&values, (0..n).collect(), distance, max_growth, f, &mut clusters)?;
+    let mut workspace = SchurWorkspace { h: t.clone(), z: Grid::identity(n) };
     let mut owners = vec![0; n];
     for (index, cluster) in clusters.iter().enumerate() {
-        cluster.lines.iter().for_each(|&line| owners[line] = index);
+        cluster.indices.iter().for_each(|&k| owners[k] = index);
     }
     for index in 0..clusters.len() {
-        tableau.sort(|line| owners[line] <= index)?;
+        workspace.sort(|k| owners[k] <= index)?;
         owners.sort_by_key(|&owner| owner > index);
     }
 
-    let Tableau { h, z } = tableau;
+    let SchurWorkspace { h, z } = workspace;
     let mut blocks = Vec::new();
-    for (index, Cluster { lines, circle }) in clusters.into_iter().enumerate() {
+    for (index, Cluster { indices, circle }) in clusters.into_iter().enumerate() {
         let top = owners.partition_point(|&owner| owner < index);
-        let block = h.square(top..top + lines.len());
+        let block = h.square(top..top + indices.len());
         let (value, error) = circle.map_or_else(
             || (block.map(|_, _, w| f(w)), 0.0),
             |circle| taylor::apply(&block, circle, f),
@@ -151,35 +153,34 @@ fn evaluate(
     Ok([value, noise].map(|x| z.times(&x).times(&z.adjoint())))
 }
 
-/// Divides `lines` into chains of eigenvalues that are within `distance`, and those further if need be.
+/// Divides `indices` into chains of eigenvalues that are within `distance`, and those further if need be.
 fn gather(
     values: &[Complex64],
-    mut lines: Vec<usize>,
+    mut indices: Vec<usize>,
     distance: f64,
-    most_growth: f64,
+    max_growth: f64,
     f: Function,
     clusters: &mut Vec<Cluster>,
 ) -> Result<(), Failure> {
-    while !lines.is_empty() {
-        let (mut chain, mut searched) = (vec![lines.remove(0)], 0);
+    while !indices.is_empty() {
+        let (mut chain, mut searched) = (vec![indices.remove(0)], 0);
         while let Some(&member) = chain.get(searched) {
-            chain
-                .extend(lines.extract_if(.., |&mut line| {
-                    (values[line] - values[member]).norm() <= distance
-                }));
+            chain.extend(
+                indices.extract_if(.., |&mut k| (values[k] - values[member]).norm() <= distance),
+            );
             searched += 1;
         }
-        let members: Vec<_> = chain.iter().map(|&line| values[line]).collect();
+        let members: Vec<_> = chain.iter().map(|&k| values[k]).collect();
         let (_, spread) = taylor::enclose(&members);
         let size = members.iter().fold(0.0, |size, &w| f(w).larger_part().max(size));
         let circle =
             (chain.len() > 1).then(|| Circle::around(&members, f)).flatten().filter(|circle| {
-                spread <= 1.0 || circle.peak <= most_growth * size.max(f64::MIN_POSITIVE)
+                spread <= 1.0 || circle.largest_sample <= max_growth * size.max(f64::MIN_POSITIVE)
             });
         if chain.len() == 1 || circle.is_some() {
-            clusters.push(Cluster { lines: chain, circle });
+            clusters.push(Cluster { indices: chain, circle });
         } else if spread > 0.0 && distance > 0.0 {
-            gather(values, chain, distance.min(spread) / 2.0, most_growth, f, clusters)?;
+            gather(values, chain, distance.min(spread) / 2.0, max_growth, f, clusters)?;
         } else {
             // `f` is not analytic at a repeated eigenvalue.
             return Err(Failure::NoConvergence);

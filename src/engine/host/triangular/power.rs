@@ -1,19 +1,17 @@
 //! Roots, logarithms and powers of a triangle. The kernels' module of this name explains the method.
 
+use eigencube_base::Precision;
+use eigencube_base::function::{PADE_RADIUS, max_roots, pade_degree};
 use num_complex::Complex64;
 
-use super::Triangle;
+use super::form::Triangle;
 use super::recurrence::{dot, fill_upper};
 use crate::Failure;
-use crate::engine::host::grid::{Grid, Wide};
+use crate::engine::host::grid::Grid;
+use crate::engine::host::scalar::Wide;
 
-/// The 1-norm of `X − I` up to which an approximant of this degree and its derivative are exact to rounding.
-const REACH: f64 = 0.3;
-const DEGREE: usize = 8;
-/// More than any finite matrix needs: each root halves the entries of `X − I`, in the end.
-const MOST_ROOTS: i32 = 2112;
 /// What a zero eigenvalue becomes, once the exponent that remains is at least 1.
-const LIFTED: f64 = 1e-290;
+const PERTURBED_ZERO: f64 = 1e-290;
 
 /// On the negative axis the upper side counts, even for −0.
 fn above_cut(x: Complex64) -> Complex64 {
@@ -31,7 +29,7 @@ fn principal_root(x: Complex64) -> Complex64 {
 /// The root of `x`, which is a root of `t`. Between zero eigenvalues of `t` it is zero, and on the diagonal
 /// there it is `null` if that is given.
 fn root(x: &Triangle, t: &Triangle, null: Option<f64>) -> Triangle {
-    let is_null = |line| t[(line, line)] == Complex64::ZERO;
+    let is_null = |k| t[(k, k)] == Complex64::ZERO;
     fill_upper(x.rows, |u, i, j| match (i == j, is_null(i) && is_null(j)) {
         (true, is_null) => {
             null.filter(|_| is_null).map_or_else(|| principal_root(x[(i, i)]), Into::into)
@@ -52,7 +50,7 @@ pub(super) fn log_or_power(
     half: usize,
 ) -> Result<Triangle, Failure> {
     let (n, p) = (t.rows, exponent.unwrap_or(0.0));
-    let lifting_round = (-p.log2().floor() - 1.0).clamp(0.0, 60.0) as i32;
+    let perturbation_round = (-p.log2().floor() - 1.0).clamp(0.0, 60.0) as i32;
     let less_identity = |x: &Triangle| x.map(|i, j, x| x - f64::from(i == j));
     let (mut x, mut roots) = (t.clone(), 0);
     loop {
@@ -63,12 +61,14 @@ pub(super) fn log_or_power(
                 .map(Complex64::l1_norm)
                 .sum::<f64>()
         };
-        if (0..n).all(|j| norm(j) <= REACH) {
+        if (0..n).all(|j| norm(j) <= PADE_RADIUS) {
             break;
-        } else if roots == MOST_ROOTS || !(0..n).all(|j| norm(j).is_finite()) {
+        } else if roots == max_roots(Precision::Double) as i32
+            || !(0..n).all(|j| norm(j).is_finite())
+        {
             return Err(Failure::NonFinite);
         }
-        x = root(&x, t, (roots == lifting_round).then_some(LIFTED));
+        x = root(&x, t, (roots == perturbation_round).then_some(PERTURBED_ZERO));
         roots += 1;
     }
 
@@ -84,7 +84,7 @@ pub(super) fn log_or_power(
         x.map(|i, j, x| match above_cut(t[(i, i)]) {
             _ if i != j => x,
             Complex64::ZERO if squarings > 0 => {
-                LIFTED.powf(p.shifted(lifting_round + 1 - squarings)).into()
+                PERTURBED_ZERO.powf(p.shifted(perturbation_round + 1 - squarings)).into()
             }
             value => value.powf(p.shifted(-squarings)),
         })
@@ -95,12 +95,15 @@ pub(super) fn log_or_power(
 
 /// Of `((I + R)ᵖ − I)/p`, as a continued fraction.
 fn approximant(r: &Triangle, p: f64) -> Triangle {
-    (1..=DEGREE).rfold(Grid::from_fn(r.rows, r.cols, |_, _| Complex64::ZERO), |w, k| {
-        let (a, k) = (if k == 1 { (1.0 - p) / 2.0 } else { 0.5 }, k as f64);
-        let b_squared = (k - p) * (k + p) / (16.0 * k * k - 4.0);
-        let y = r
-            .times(&w)
-            .map(|i, j, product| f64::from(i == j) + a * r[(i, j)] - b_squared * product);
-        fill_upper(r.rows, |w, i, j| (r[(i, j)] - dot(&y, w, i, j)) / y[(i, i)])
-    })
+    (1..=pade_degree(Precision::Double)).rfold(
+        Grid::from_fn(r.rows, r.cols, |_, _| Complex64::ZERO),
+        |w, k| {
+            let (a, k) = (if k == 1 { (1.0 - p) / 2.0 } else { 0.5 }, k as f64);
+            let b_squared = (k - p) * (k + p) / (16.0 * k * k - 4.0);
+            let y = r
+                .times(&w)
+                .map(|i, j, product| f64::from(i == j) + a * r[(i, j)] - b_squared * product);
+            fill_upper(r.rows, |w, i, j| (r[(i, j)] - dot(&y, w, i, j)) / y[(i, i)])
+        },
+    )
 }

@@ -2,8 +2,9 @@
 
 use num_complex::Complex64;
 
-use super::Triangle;
-use crate::engine::host::grid::{Grid, Wide};
+use super::form::Triangle;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::scalar::Wide;
 
 /// Turns `C` into the `X` with `A X + X B = C`.
 pub(super) fn solve_sylvester(a: &Triangle, b: &Triangle, x: &mut Grid<Complex64>) {
@@ -45,7 +46,7 @@ pub(super) fn commuted(t: &Triangle, x: &Triangle, i: usize, j: usize) -> Comple
 
 /// From `S² = I` between equal signs, and from `S T = T S` between opposite ones.
 pub(super) fn sign(t: &Triangle) -> Triangle {
-    let sign = |line| t[(line, line)].re.signum();
+    let sign = |k| t[(k, k)].re.signum();
     fill_upper(t.rows, |s, i, j| match sign(i) + sign(j) {
         _ if i == j => sign(i).into(),
         0.0 => commuted(t, s, i, j).over(t[(j, j)] - t[(i, i)]),

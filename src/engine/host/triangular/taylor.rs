@@ -11,8 +11,9 @@ use std::sync::LazyLock;
 
 use num_complex::Complex64;
 
-use super::Triangle;
-use crate::engine::host::grid::{Grid, Wide};
+use super::form::Triangle;
+use crate::engine::host::grid::Grid;
+use crate::engine::host::scalar::Wide;
 
 pub(super) type Function<'a> = &'a dyn Fn(Complex64) -> Complex64;
 
@@ -32,7 +33,7 @@ pub(super) struct Circle {
     center: Complex64,
     radius: f64,
     samples: [Complex64; SAMPLES],
-    pub peak: f64,
+    pub largest_sample: f64,
     /// The error in each sample, from its own rounding and that of its argument.
     noise: f64,
 }
@@ -49,17 +50,17 @@ impl Circle {
             .find_map(|radius| Self::new(center, radius, values[0], f))
     }
 
-    /// It must reproduce `f` at a `witness` inside, or else it has stepped over a feature.
-    fn new(center: Complex64, radius: f64, witness: Complex64, f: Function) -> Option<Self> {
+    /// It must reproduce `f` at a `test_point` inside, or else it has stepped over a feature.
+    fn new(center: Complex64, radius: f64, test_point: Complex64, f: Function) -> Option<Self> {
         let samples = ROOTS_OF_UNITY.map(|root| f(center + root * radius));
-        let peak = samples.iter().fold(0.0, |peak, x| x.larger_part().max(peak));
+        let largest_sample = samples.iter().fold(0.0, |size, x| x.larger_part().max(size));
         let step =
             samples.windows(2).fold(0.0, |step, pair| (pair[1] - pair[0]).larger_part().max(step));
-        let slope = step * SAMPLES as f64 / TAU;
-        let noise = f64::EPSILON * (peak + slope * (1.0 + center.norm() / radius));
-        let circle = Self { center, radius, samples, peak, noise };
+        let derivative = step * SAMPLES as f64 / TAU;
+        let noise = f64::EPSILON * (largest_sample + derivative * (1.0 + center.norm() / radius));
+        let circle = Self { center, radius, samples, largest_sample, noise };
         let is_quiet = |x: Complex64| x.l1_norm() <= NOISE * noise;
-        let inside = (witness - center) / radius;
+        let inside = (test_point - center) / radius;
         // Cauchy's formula in barycentric form.
         let weights = ROOTS_OF_UNITY.map(|root| root / (root - inside));
         let interpolated = || {
@@ -71,7 +72,7 @@ impl Circle {
                 * (1.0 - inside.powu(SAMPLES as u32))
         };
         let decays = (SAMPLES - GUARDS..SAMPLES).all(|k| is_quiet(circle.coefficient(k)));
-        (noise.is_finite() && decays && is_quiet((interpolated() - f(witness)) / NOISE))
+        (noise.is_finite() && decays && is_quiet((interpolated() - f(test_point)) / NOISE))
             .then_some(circle)
     }
 
@@ -111,7 +112,7 @@ pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> (Triangle, f64)
     let (n, center) = (t.rows, known.center);
     let values: Vec<_> = (0..n).map(|i| t[(i, i)]).collect();
     let m = t.map(|i, j, x| if i == j { x - center } else { x });
-    let size = m.peak();
+    let size = m.largest_part();
     if size == 0.0 {
         return (Grid::identity(n).map(|_, _, x| x * f(center)), 0.0);
     }
@@ -119,10 +120,10 @@ pub(super) fn apply(t: &Triangle, known: Circle, f: Function) -> (Triangle, f64)
     // log₂ of the norm of each power, from its action on one vector.
     let mut probe = Grid::from_fn(n, 1, |i, _| Complex64::cis(i as f64 * i as f64));
     let mut octaves = vec![0.0];
-    while octaves.len() < SAMPLES && probe.peak() > 0.0 {
-        let peak = probe.peak();
-        probe = m.times(&probe.map(|_, _, x| x / peak));
-        octaves.push(octaves[octaves.len() - 1] + probe.peak().log2());
+    while octaves.len() < SAMPLES && probe.largest_part() > 0.0 {
+        let largest = probe.largest_part();
+        probe = m.times(&probe.map(|_, _, x| x / largest));
+        octaves.push(octaves[octaves.len() - 1] + probe.largest_part().log2());
     }
     // log₂ of the error above the diagonal, which the constant term does not reach.
     let error = |circle: &Circle| {

@@ -3,29 +3,14 @@
 mod panels;
 mod strips;
 
-pub(super) use self::panels::Panels;
-use super::tridiagonal::Reflectors;
-use super::{Decomposition, publish};
+use eigencube_base::Batch;
+
+use super::output;
+use super::problem::Decomposition;
+use super::reflectors::{BackTransform, Reflectors};
+use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum BackTransform {
-    /// One launch, with columns of up to `capacity` entries in registers.
-    Strips { capacity: usize },
-    /// Matrix products.
-    Panels(Panels),
-}
-
-impl BackTransform {
-    /// How many reflectors it wants stored per matrix, and how many entries for each.
-    pub fn reflector_extents(self, order: usize) -> (usize, usize) {
-        match self {
-            Self::Strips { capacity } => (order, capacity),
-            Self::Panels(panels) => (panels.reflectors(), order),
-        }
-    }
-}
+use crate::view::Matrices;
 
 /// Fills `output.vectors` with `Q` times the real `unsorted` columns, each at its rank and oriented.
 pub(super) fn apply<F: Real>(
@@ -41,9 +26,9 @@ pub(super) fn apply<F: Real>(
             strips::apply::<F>(gpu, batch, capacity, reflectors, &unsorted, ranks, output)
         }
         BackTransform::Panels(panels) => {
-            publish::sort_columns::<F>(gpu, batch, unsorted, ranks, &output.vectors);
-            panels::apply::<F>(gpu, batch, panels, reflectors, &output.vectors);
-            publish::orient_columns::<F>(gpu, batch, output);
+            output::sort_columns::<F>(gpu, batch, unsorted, ranks, &output.vectors);
+            panels::apply(gpu, panels, reflectors, &Matrices::dense(output.vectors.clone(), batch));
+            output::orient_columns::<F>(gpu, batch, output);
         }
     }
 }

@@ -1,58 +1,58 @@
 //! Sorting the poles of `D + ρ z zᵀ`, and setting aside those that already are eigenvalues.
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
 
 use super::tree::{Level, Node, Tree};
-use crate::decomp::eigh::publish::precedes;
+use crate::decomp::eigh::output::precedes;
 use crate::decomp::eigh::tridiagonal::Tridiagonal;
-use crate::device::gpu::{cube_dim, cube_pos};
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu, cube_dim, cube_pos};
+use crate::group::{LaneConfig, LaneGroup};
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu};
 
-/// Each node's poles, ascending. Every buffer has an item per line.
+/// Each node's poles, ascending. Every buffer has an item per index.
 pub(super) struct Sorted {
     poles: Buffer,
     /// `√ρ·z`, so that the rank-one term is the outer product of these.
     weights: Buffer,
-    /// The line of the child's eigenvector that each pole belongs to.
+    /// The index of the child's eigenvector that each pole belongs to.
     pub sources: Buffer,
 }
 
 impl Sorted {
     fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
-        let lines = batch.lines();
+        let total = batch.total_rows();
         Self {
-            poles: gpu.alloc::<F>(lines),
-            weights: gpu.alloc::<F>(lines),
-            sources: gpu.alloc::<u32>(lines),
+            poles: gpu.alloc::<F>(total),
+            weights: gpu.alloc::<F>(total),
+            sources: gpu.alloc::<u32>(total),
         }
     }
 }
 
 /// Each node's poles in a rotated basis: those with a weight first, ascending and well apart, then
-/// the deflated ones. Every buffer has an item per line.
+/// the deflated ones. Every buffer has an item per index.
 ///
-/// The basis comes from a walk over the sorted poles that holds one vector, at first the lowest.
+/// The basis comes from a scan over the sorted poles that holds one vector, at first the lowest.
 /// On meeting the next, `q`, it finishes `cos·held − sin·q` and goes on with `sin·held + cos·q`.
-/// A proper rotation gathers the weights of close poles. With (1, 0) the walk just passes on to
+/// A proper rotation gathers the weights of close poles. With (1, 0) the scan just passes on to
 /// `q`, and with (0, 1) it passes over it.
 pub(super) struct Deflated {
     pub poles: Buffer,
     pub weights: Buffer,
-    /// At a node's first line, the line where its weighted poles end.
+    /// At a node's first index, the index where its weighted poles end.
     pub weighted_ends: Buffer,
-    /// The rotation that finished each vector, in the order of the walk. The last needs none.
+    /// The rotation that finished each vector, in the order of the scan. The last needs none.
     pub cosines: Buffer,
     pub sines: Buffer,
-    /// The line in `poles` of each finished vector, in the order of the walk.
+    /// The index in `poles` of each finished vector, in the order of the scan.
     pub places: Buffer,
 }
 
 impl Deflated {
     fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
-        let scalars = || gpu.alloc::<F>(batch.lines());
-        let indices = || gpu.alloc::<u32>(batch.lines());
+        let scalars = || gpu.alloc::<F>(batch.total_rows());
+        let indices = || gpu.alloc::<u32>(batch.total_rows());
         Self {
             poles: scalars(),
             weights: scalars(),
@@ -61,6 +61,74 @@ impl Deflated {
             sines: scalars(),
             places: indices(),
         }
+    }
+
+    /// With these `weights`, which are its own or the fitted ones.
+    pub fn equations_arg<F: Real>(&self, level: Level, weights: &Buffer) -> EquationsLaunch<F> {
+        EquationsLaunch::new(
+            self.poles.arg::<F>(),
+            weights.arg::<F>(),
+            self.weighted_ends.arg::<u32>(),
+            level.arg(),
+        )
+    }
+
+    pub fn rotations_arg<F: Real>(&self) -> RotationsLaunch<F> {
+        RotationsLaunch::new(
+            self.cosines.arg::<F>(),
+            self.sines.arg::<F>(),
+            self.places.arg::<u32>(),
+        )
+    }
+}
+
+/// The kernels' side of the secular equations that [`Deflated`] holds, one for each node of `tree`.
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Equations<F: Real> {
+    pub poles: Box<[F]>,
+    pub weights: Box<[F]>,
+    pub weighted_ends: Box<[u32]>,
+    pub tree: Tree,
+}
+
+/// The kernels' side of the basis of [`Deflated`].
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Rotations<F: Real> {
+    pub cosines: Box<[F]>,
+    pub sines: Box<[F]>,
+    pub places: Box<[u32]>,
+}
+
+/// The eigenpairs of the children of the nodes of `tree`, and the couplings that were torn out between them.
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Children<F: Real> {
+    pub off: Box<[F]>,
+    pub values: Box<[F]>,
+    vectors: Box<[F]>,
+    pub tree: Tree,
+}
+
+impl<F: Real> Children<F> {
+    pub fn of(
+        level: Level,
+        tridiagonal: &Tridiagonal,
+        values: &Buffer,
+        vectors: &Buffer,
+    ) -> ChildrenLaunch<F> {
+        let [off, values, vectors] = [&tridiagonal.off, values, vectors].map(Buffer::arg::<F>);
+        ChildrenLaunch::new(off, values, vectors, level.arg())
+    }
+}
+
+#[cube]
+impl<F: Real> Children<F> {
+    /// An entry of `√ρ·z`: the last row of the first child's vectors, then the first row of the second's.
+    pub fn weight(&self, node: &Node, index: usize) -> F {
+        let coupling = self.off[node.middle - 1];
+        let in_first = index < node.middle;
+        let row = select(in_first, node.middle - 1, node.middle);
+        let edge = self.vectors[self.tree.cell(node, row, index)];
+        select(in_first, edge, times_sign::<F>(edge, coupling)) * coupling.abs().sqrt()
     }
 }
 
@@ -73,73 +141,59 @@ pub(super) fn sort<F: Real>(
     vectors: &Buffer,
 ) -> Sorted {
     let sorted = Sorted::alloc::<F>(gpu, level.batch);
-    let lanes = level.lanes_per_line(&gpu.limits);
-    // SAFETY: every buffer was allocated for the level's batch. A rank counts other lines of the
+    let lanes = level.lanes_per_index(&gpu.limits);
+    // SAFETY: every buffer was allocated for the level's batch. A rank counts other indices of the
     // node, so it stays inside it.
     unsafe {
         sort_poles::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(level.batch.lines() * lanes),
+            gpu.flat_cubes(level.batch.total_rows() * lanes),
             gpu.flat_dim(),
-            tridiagonal.off.arg::<F>(),
-            values.arg::<F>(),
-            vectors.arg::<F>(),
-            sorted.poles.arg::<F>(),
-            sorted.weights.arg::<F>(),
-            sorted.sources.arg::<u32>(),
-            level.arg(),
-            lanes,
-            gpu.limits.plane,
+            Children::<F>::of(level, tridiagonal, values, vectors),
+            SortedPolesLaunch::new(
+                sorted.poles.arg::<F>(),
+                sorted.weights.arg::<F>(),
+                sorted.sources.arg::<u32>(),
+            ),
+            LaneConfig::of(gpu, lanes),
         );
     }
     sorted
 }
 
+/// The kernels' side of [`Sorted`].
+#[derive(CubeType, CubeLaunch)]
+struct SortedPoles<F: Real> {
+    poles: Box<[F]>,
+    weights: Box<[F]>,
+    sources: Box<[u32]>,
+}
+
 #[cube(launch_unchecked)]
-fn sort_poles<F: Real>(
-    off: &[F],
+fn sort_poles<F: Real>(children: Children<F>, sorted: &mut SortedPoles<F>, lanes: LaneConfig) {
+    let group = lanes.group();
+    let index = min(group.flat_index(), children.tree.total_rows() - 1);
+    let node = children.tree.node_of(index);
+    let place = node.start + rank_in_node::<F>(&group, &children.values, &node, index);
+    if group.leads() && group.flat_index() < children.tree.total_rows() {
+        sorted.poles[place] = children.values[index];
+        sorted.weights[place] = children.weight(&node, index);
+        sorted.sources[place] = index as u32;
+    }
+}
+
+#[cube]
+pub(super) fn rank_in_node<F: Real>(
+    group: &LaneGroup,
     values: &[F],
-    vectors: &[F],
-    poles: &mut [F],
-    weights: &mut [F],
-    sources: &mut [u32],
-    tree: Tree,
-    lanes: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::new(lanes, plane);
-    let line = min(team.flat_index(), tree.lines() - 1);
-    let node = tree.node_of(line);
-    let place = node.start + rank_in_node::<F>(&team, values, &node, line);
-    if team.leads() && team.flat_index() < tree.lines() {
-        poles[place] = values[line];
-        weights[place] = weight_of::<F>(off, vectors, &tree, &node, line);
-        sources[place] = line as u32;
-    }
-}
-
-#[cube]
-pub(super) fn rank_in_node<F: Real>(team: &Team, values: &[F], node: &Node, line: usize) -> usize {
-    let mut rank = 0u32;
-    for other in range_stepped(node.start + team.lane, node.end, team.lanes) {
-        rank += u32::cast_from(precedes::<F>(values[other], other, values[line], line));
-    }
-    team.sum::<u32>(rank) as usize
-}
-
-/// An entry of `√ρ·z`: the last row of the first child's vectors, then the first row of the second's.
-#[cube]
-pub(super) fn weight_of<F: Real>(
-    off: &[F],
-    vectors: &[F],
-    tree: &Tree,
     node: &Node,
-    line: usize,
-) -> F {
-    let coupling = off[node.middle - 1];
-    let in_first = line < node.middle;
-    let edge = vectors[tree.cell(node, select(in_first, node.middle - 1, node.middle), line)];
-    select(in_first, edge, times_sign::<F>(edge, coupling)) * coupling.abs().sqrt()
+    index: usize,
+) -> usize {
+    let mut rank = 0u32;
+    for other in range_stepped(node.start + group.lane, node.end, group.lanes) {
+        rank += u32::cast_from(precedes::<F>(values[other], other, values[index], index));
+    }
+    group.sum::<u32>(rank) as usize
 }
 
 pub(super) fn deflate<F: Real>(
@@ -149,67 +203,66 @@ pub(super) fn deflate<F: Real>(
     sorted: &Sorted,
 ) -> Deflated {
     let deflated = Deflated::alloc::<F>(gpu, level.batch);
-    // SAFETY: every buffer was allocated for the level's batch, and the walk finishes exactly one
-    // vector per line of its node.
+    // SAFETY: every buffer was allocated for the level's batch, and the scan finishes exactly one
+    // vector per index of its node.
     unsafe {
         deflate_poles::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(level.nodes().div_ceil(WALKS_PER_CUBE)),
-            cube_dim(WALKS_PER_CUBE),
-            tridiagonal.off.arg::<F>(),
-            sorted.poles.arg::<F>(),
-            sorted.weights.arg::<F>(),
-            deflated.poles.arg::<F>(),
-            deflated.weights.arg::<F>(),
-            deflated.weighted_ends.arg::<u32>(),
-            deflated.cosines.arg::<F>(),
-            deflated.sines.arg::<F>(),
-            deflated.places.arg::<u32>(),
-            level.arg(),
+            gpu.cubes(level.nodes().div_ceil(SCANS_PER_CUBE)),
+            cube_dim(SCANS_PER_CUBE),
+            RankOneLaunch::new(
+                tridiagonal.off.arg::<F>(),
+                sorted.poles.arg::<F>(),
+                sorted.weights.arg::<F>(),
+            ),
+            deflated.equations_arg::<F>(level, &deflated.weights),
+            deflated.rotations_arg::<F>(),
         );
     }
     deflated
 }
 
-/// Walks touch unrelated memory and branch apart, so few share a plane.
-const WALKS_PER_CUBE: usize = 4;
+/// Scans touch unrelated memory and branch apart, so few share a plane.
+const SCANS_PER_CUBE: usize = 4;
+
+/// The problems `D + ρ z zᵀ` as [`Sorted`] holds them, and the couplings that give each `ρ`.
+#[derive(CubeType, CubeLaunch)]
+struct RankOne<F: Real> {
+    off: Box<[F]>,
+    poles: Box<[F]>,
+    weights: Box<[F]>,
+}
 
 /// A unit per node.
 #[cube(launch_unchecked)]
 fn deflate_poles<F: Real>(
-    off: &[F],
-    sorted_poles: &[F],
-    sorted_weights: &[F],
-    poles: &mut [F],
-    weights: &mut [F],
-    weighted_ends: &mut [u32],
-    cosines: &mut [F],
-    sines: &mut [F],
-    places: &mut [u32],
-    tree: Tree,
+    sorted: RankOne<F>,
+    equations: &mut Equations<F>,
+    rotations: &mut Rotations<F>,
 ) {
-    let index = cube_pos() * WALKS_PER_CUBE + UNIT_POS as usize;
-    if index >= tree.nodes() {
+    let number = cube_pos() * SCANS_PER_CUBE + UNIT_POS as usize;
+    if number >= equations.tree.nodes() {
         terminate!();
     }
-    let node = tree.node(index);
-    let coupling = off[node.middle - 1];
-    weighted_ends[node.start] = walk::<F>(
-        sorted_poles,
-        sorted_weights,
-        poles,
-        weights,
-        cosines,
-        sines,
-        places,
+    let node = equations.tree.node(number);
+    let coupling = sorted.off[node.middle - 1];
+    let weighted_end = scan::<F>(
+        &sorted.poles,
+        &sorted.weights,
+        &mut equations.poles,
+        &mut equations.weights,
+        &mut rotations.cosines,
+        &mut rotations.sines,
+        &mut rotations.places,
         &node,
         coupling,
-    ) as u32;
+    );
+    equations.weighted_ends[node.start] = weighted_end as u32;
 }
 
-/// The walk that [`Deflated`] describes, by one unit. Returns where the weighted poles end.
+/// The scan that [`Deflated`] describes, by one unit. Returns where the weighted poles end.
 #[cube]
-pub(super) fn walk<F: Real>(
+pub(super) fn scan<F: Real>(
     sorted_poles: &[F],
     sorted_weights: &[F],
     poles: &mut [F],
@@ -229,13 +282,13 @@ pub(super) fn walk<F: Real>(
     let mut held_weight = sorted_weights[node.start];
     let mut fetched_pole = sorted_poles[node.start + 1];
     let mut fetched_weight = sorted_weights[node.start + 1];
-    for line in node.start..node.end {
-        let is_last = line + 1 == node.end;
+    for index in node.start..node.end {
+        let is_last = index + 1 == node.end;
         let next_pole = fetched_pole;
         let next_weight = fetched_weight;
-        // Fetched a step ahead, since nothing else hides the wait of a lone unit.
-        fetched_pole = sorted_poles[min(line + 2, node.end - 1)];
-        fetched_weight = sorted_weights[min(line + 2, node.end - 1)];
+        // Fetched a step ahead, since nothing else hides the latency of a lone unit.
+        fetched_pole = sorted_poles[min(index + 2, node.end - 1)];
+        fetched_weight = sorted_weights[min(index + 2, node.end - 1)];
         // Dropping a weight changes the matrix by √ρ times it.
         let held_counts = held_weight * held_weight * rho > tolerance * tolerance;
         let next_counts = next_weight * next_weight * rho > tolerance * tolerance;
@@ -272,9 +325,9 @@ pub(super) fn walk<F: Real>(
         deflated_start -= usize::cast_from(!weighted);
         poles[place] = pole;
         weights[place] = weight;
-        cosines[line] = cos;
-        sines[line] = sin;
-        places[line] = place as u32;
+        cosines[index] = cos;
+        sines[index] = sin;
+        places[index] = place as u32;
     }
     weighted_end
 }

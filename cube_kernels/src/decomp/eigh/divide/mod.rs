@@ -15,11 +15,13 @@ mod secular;
 mod tree;
 mod vectors;
 
+use eigencube_base::Batch;
+
+use self::leaves::LEAF;
 use self::tree::Level;
-use super::plan::LEAF;
 use super::tridiagonal::Tridiagonal;
+use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu};
 
 /// The eigenvalues, in no order, and the real eigenvectors as dense columns.
 ///

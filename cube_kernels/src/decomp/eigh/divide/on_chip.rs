@@ -1,17 +1,20 @@
 //! Every phase of a small merge but its product, in one launch: a cube per node, in shared memory.
 
 use cubecl::prelude::*;
+use eigencube_base::status;
 
-use super::deflation::{rank_in_node, walk, weight_of};
+use super::deflation::{Children, rank_in_node, scan};
 use super::secular::{find_root, fit_weight};
-use super::tree::{Level, Node, Tree};
+use super::tree::{Level, Node};
 use super::vectors::{Column, write_column};
-use crate::decomp::eigh::plan::ON_CHIP_MERGE;
 use crate::decomp::eigh::tridiagonal::Tridiagonal;
-use crate::device::gpu::{cube_dim, cube_pos};
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu, Limits, cube_dim, cube_pos};
+use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::{Buffer, Gpu, Limits, status};
+
+/// The largest node that one cube merges in shared memory. Beyond it, one multiprocessor is too
+/// slow for the secular equation of a lone matrix.
+const ON_CHIP_MERGE: usize = 256;
 
 /// More units than this would cost registers, and gain little on one multiprocessor.
 const MAX_UNITS: usize = 512;
@@ -38,40 +41,44 @@ pub(super) fn merge<F: Real>(
     let limits = &gpu.limits;
     let capacity = capacity(limits, level);
     let lanes =
-        level.lanes_per_line(limits).min(1 << (MAX_UNITS.min(limits.units) / capacity).ilog2());
+        level.lanes_per_index(limits).min(1 << (MAX_UNITS.min(limits.units) / capacity).ilog2());
     // SAFETY: every buffer covers the level's batch, and `capacity` covers a node.
     unsafe {
         merge_on_chip::launch_unchecked::<F>(
             &gpu.client,
             gpu.cubes(level.nodes()),
             cube_dim(capacity * lanes),
-            tridiagonal.off.arg::<F>(),
-            vectors.arg::<F>(),
-            values.arg::<F>(),
-            mixing.arg::<F>(),
-            tridiagonal.progress.arg::<u32>(),
-            level.arg(),
-            capacity,
-            lanes,
-            limits.plane,
+            Children::<F>::of(level, tridiagonal, values, vectors),
+            OutputLaunch::new(mixing.arg::<F>(), tridiagonal.status.arg::<u32>()),
+            Config { capacity, lanes, plane: limits.plane },
         );
     }
+}
+
+/// Each node's eigenvectors in the basis of its children's, and the status of each matrix.
+#[derive(CubeType, CubeLaunch)]
+struct Output<F: Real> {
+    mixing: Box<[F]>,
+    status: Box<[u32]>,
+}
+
+/// A cube has `lanes` for each of up to `capacity` indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Config {
+    capacity: usize,
+    lanes: usize,
+    plane: usize,
 }
 
 /// The shared arrays are the fields of `Sorted`, `Deflated` and `Roots`, counted from the node's start.
 #[cube(launch_unchecked)]
 fn merge_on_chip<F: Real>(
-    off: &[F],
-    vectors: &[F],
-    values: &mut [F],
-    mixing: &mut [F],
-    progress: &mut [u32],
-    tree: Tree,
-    #[comptime] capacity: usize,
-    #[comptime] lanes: usize,
-    #[comptime] plane: usize,
+    children: &mut Children<F>,
+    output: &mut Output<F>,
+    #[comptime] config: Config,
 ) {
-    if cube_pos() >= tree.nodes() {
+    let capacity = config.capacity;
+    if cube_pos() >= children.tree.nodes() {
         terminate!();
     }
     let mut unsorted = Shared::<[F]>::new_slice(capacity);
@@ -88,28 +95,28 @@ fn merge_on_chip<F: Real>(
     let mut offsets = Shared::<[F]>::new_slice(capacity);
     let mut fitted = Shared::<[F]>::new_slice(capacity);
 
-    let node = tree.node(cube_pos());
+    let node = children.tree.node(cube_pos());
     let size = node.end - node.start;
     let local = Node { matrix: 0, start: 0, middle: node.middle - node.start, end: size };
-    let team = Team::new(lanes, plane);
-    let line = min(team.cube_index(), size - 1);
-    let writes = team.leads() && team.cube_index() < size;
+    let group = LaneGroup::new(config.lanes, config.plane);
+    let index = min(group.cube_index(), size - 1);
+    let writes = group.leads() && group.cube_index() < size;
 
-    let weight = weight_of::<F>(off, vectors, &tree, &node, node.start + line);
+    let weight = children.weight(&node, node.start + index);
     if writes {
-        unsorted[line] = values[node.start + line];
+        unsorted[index] = children.values[node.start + index];
     }
     sync_cube();
-    let place = rank_in_node::<F>(&team, &unsorted, &local, line);
+    let place = rank_in_node::<F>(&group, &unsorted, &local, index);
     if writes {
-        sorted_poles[place] = unsorted[line];
+        sorted_poles[place] = unsorted[index];
         sorted_weights[place] = weight;
-        sources[place] = line as u32;
+        sources[place] = index as u32;
     }
     sync_cube();
 
     if UNIT_POS == 0 {
-        weighted_end[0] = walk::<F>(
+        weighted_end[0] = scan::<F>(
             &sorted_poles,
             &sorted_weights,
             &mut poles,
@@ -118,39 +125,48 @@ fn merge_on_chip<F: Real>(
             &mut sines,
             &mut places,
             &local,
-            off[node.middle - 1],
+            children.off[node.middle - 1],
         ) as u32;
     }
     sync_cube();
 
     let end = weighted_end[0] as usize;
-    let root = find_root::<F>(&team, &poles, &weights, 0usize, end, line);
+    let root = find_root::<F>(&group, &poles, &weights, 0usize, end, index);
     if writes {
-        origins[line] = root.origin;
-        offsets[line] = root.offset;
-        values[node.start + line] = root.value;
+        origins[index] = root.origin;
+        offsets[index] = root.offset;
+        children.values[node.start + index] = root.value;
         if !root.converged {
-            progress[node.matrix] = status::NO_CONVERGENCE;
+            output.status[node.matrix] = status::NO_CONVERGENCE;
         }
     }
     sync_cube();
-    let weight = fit_weight::<F>(&team, &poles, &weights, &origins, &offsets, 0usize, end, line);
+    let weight = fit_weight::<F>(&group, &poles, &weights, &origins, &offsets, 0usize, end, index);
     if writes {
-        fitted[line] = weight;
+        fitted[index] = weight;
     }
     sync_cube();
 
     let col = UNIT_POS as usize;
     if col < size {
         let column = Column::<F> {
-            line: col,
+            index: col,
             origin: origins[col],
             offset: offsets[col],
-            top: tree.cell(&node, node.start, node.start + col),
-            pitch: tree.n,
+            top: children.tree.cell(&node, node.start, node.start + col),
+            pitch: children.tree.n,
         };
         write_column::<F>(
-            &sources, &poles, &fitted, &cosines, &sines, &places, mixing, &local, end, &column,
+            &sources,
+            &poles,
+            &fitted,
+            &cosines,
+            &sines,
+            &places,
+            &mut output.mixing,
+            &local,
+            end,
+            &column,
         );
     }
 }

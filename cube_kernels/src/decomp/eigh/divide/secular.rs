@@ -1,22 +1,23 @@
-//! The roots of `f(λ) = 1 + Σ zᵢ²/(dᵢ − λ)`, a team per root, and the weights that fit them.
+//! The roots of `f(λ) = 1 + Σ zᵢ²/(dᵢ − λ)`, a lane group per root, and the weights that fit them.
 //!
 //! Each step solves a model with two poles. It is the fixed-weight model until that stalls, then
 //! the middle way, and so on in turn: Li, "Solving secular equations stably and efficiently",
 //! LAPACK Working Note 89 (1994).
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, status};
 
-use super::deflation::Deflated;
-use super::tree::{Level, Tree};
+use super::deflation::{Deflated, Equations, EquationsLaunch};
+use super::tree::Level;
 use crate::decomp::eigh::tridiagonal::Tridiagonal;
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu};
+use crate::group::{LaneConfig, LaneGroup};
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu, status};
 
 /// A root takes about four steps. Bisection alone would get there within this many.
 const MAX_STEPS: usize = 128;
 
-/// An item per line, set for the weighted poles only.
+/// An item per index, set for the weighted poles only.
 ///
 /// A root is kept as an offset from its nearest pole. Its distance to any pole then follows without
 /// cancellation, which the orthogonality of the vectors rests on.
@@ -29,9 +30,22 @@ pub(super) struct Roots {
 
 impl Roots {
     fn alloc<F: Real>(gpu: &Gpu, batch: Batch) -> Self {
-        let scalars = || gpu.alloc::<F>(batch.lines());
+        let scalars = || gpu.alloc::<F>(batch.total_rows());
         Self { origins: scalars(), offsets: scalars(), weights: scalars() }
     }
+
+    /// As the roots of these `equations`.
+    pub fn arg<F: Real>(&self, equations: EquationsLaunch<F>) -> SecularLaunch<F> {
+        SecularLaunch::new(equations, self.origins.arg::<F>(), self.offsets.arg::<F>())
+    }
+}
+
+/// Secular equations and their [`Roots`].
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Secular<F: Real> {
+    pub equations: Equations<F>,
+    pub origins: Box<[F]>,
+    pub offsets: Box<[F]>,
 }
 
 /// Also fills `values` with each node's eigenvalues in the order of its deflated poles.
@@ -43,8 +57,9 @@ pub(super) fn solve<F: Real>(
     values: &Buffer,
 ) -> Roots {
     let roots = Roots::alloc::<F>(gpu, level.batch);
-    let lanes = level.lanes_per_line(&gpu.limits);
-    let cubes = || gpu.flat_cubes(level.batch.lines() * lanes);
+    let lanes = level.lanes_per_index(&gpu.limits);
+    let cubes = || gpu.flat_cubes(level.batch.total_rows() * lanes);
+    let secular = || roots.arg::<F>(deflated.equations_arg::<F>(level, &deflated.weights));
     // SAFETY: every buffer was allocated for the level's batch, and `deflate` ends each node's
     // weighted poles inside the node.
     unsafe {
@@ -52,60 +67,50 @@ pub(super) fn solve<F: Real>(
             &gpu.client,
             cubes(),
             gpu.flat_dim(),
-            deflated.poles.arg::<F>(),
-            deflated.weights.arg::<F>(),
-            deflated.weighted_ends.arg::<u32>(),
-            roots.origins.arg::<F>(),
-            roots.offsets.arg::<F>(),
-            values.arg::<F>(),
-            tridiagonal.progress.arg::<u32>(),
-            level.arg(),
-            lanes,
-            gpu.limits.plane,
+            secular(),
+            MergedLaunch::new(values.arg::<F>(), tridiagonal.status.arg::<u32>()),
+            LaneConfig::of(gpu, lanes),
         );
         fit_weights::launch_unchecked::<F>(
             &gpu.client,
             cubes(),
             gpu.flat_dim(),
-            deflated.poles.arg::<F>(),
-            deflated.weights.arg::<F>(),
-            deflated.weighted_ends.arg::<u32>(),
-            roots.origins.arg::<F>(),
-            roots.offsets.arg::<F>(),
+            secular(),
             roots.weights.arg::<F>(),
-            level.arg(),
-            lanes,
-            gpu.limits.plane,
+            LaneConfig::of(gpu, lanes),
         );
     }
     roots
 }
 
-#[cube(launch_unchecked)]
-fn find_roots<F: Real>(
-    poles: &[F],
-    weights: &[F],
-    weighted_ends: &[u32],
-    origins: &mut [F],
-    offsets: &mut [F],
-    values: &mut [F],
-    progress: &mut [u32],
-    tree: Tree,
-    lanes: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::new(lanes, plane);
-    let line = min(team.flat_index(), tree.lines() - 1);
-    let node = tree.node_of(line);
-    let end = weighted_ends[node.start] as usize;
-    let root = find_root::<F>(&team, poles, weights, node.start, end, line);
+/// The eigenvalues of the merged nodes, and the status of each matrix.
+#[derive(CubeType, CubeLaunch)]
+struct Merged<F: Real> {
+    values: Box<[F]>,
+    status: Box<[u32]>,
+}
 
-    if team.leads() && team.flat_index() < tree.lines() {
-        origins[line] = root.origin;
-        offsets[line] = root.offset;
-        values[line] = root.value;
+#[cube(launch_unchecked)]
+fn find_roots<F: Real>(secular: &mut Secular<F>, merged: &mut Merged<F>, lanes: LaneConfig) {
+    let (group, total) = (lanes.group(), secular.equations.tree.total_rows());
+    let index = min(group.flat_index(), total - 1);
+    let node = secular.equations.tree.node_of(index);
+    let end = secular.equations.weighted_ends[node.start] as usize;
+    let root = find_root::<F>(
+        &group,
+        &secular.equations.poles,
+        &secular.equations.weights,
+        node.start,
+        end,
+        index,
+    );
+
+    if group.leads() && group.flat_index() < total {
+        secular.origins[index] = root.origin;
+        secular.offsets[index] = root.offset;
+        merged.values[index] = root.value;
         if !root.converged {
-            progress[node.matrix] = status::NO_CONVERGENCE;
+            merged.status[node.matrix] = status::NO_CONVERGENCE;
         }
     }
 }
@@ -119,30 +124,30 @@ pub(super) struct Root<F: Real> {
     pub converged: bool,
 }
 
-/// The root just above pole `line`, among poles `start..end`. A `line` past the end only keeps pace.
+/// The root just above pole `index`, among poles `start..end`. An `index` past the end only keeps pace.
 #[cube]
 pub(super) fn find_root<F: Real>(
-    team: &Team,
+    group: &LaneGroup,
     poles: &[F],
     weights: &[F],
     start: usize,
     end: usize,
-    line: usize,
+    index: usize,
 ) -> Root<F> {
     // The two poles that the model keeps: those around the root, or the last two for the last root.
-    let outermost = line + 1 >= end;
-    let lower = select(outermost, max(line, start + 1) - 1, line);
-    let upper = select(outermost, line, line + 1);
+    let outermost = index + 1 >= end;
+    let lower = select(outermost, max(index, start + 1) - 1, index);
+    let upper = select(outermost, index, index + 1);
     // A lone pole has no neighbour. Any positive gap serves, since its weight is zero.
     let gap = select(lower == upper, F::new(1.0), poles[upper] - poles[lower]);
     let lower_weight = select(lower == upper, F::new(0.0), weights[lower] * weights[lower]);
     let upper_weight = weights[upper] * weights[upper];
 
     let mut total_weight = F::new(0.0);
-    for i in range_stepped(start + team.lane, select(outermost, end, start), team.lanes) {
+    for i in range_stepped(start + group.lane, select(outermost, end, start), group.lanes) {
         total_weight = fma(weights[i], weights[i], total_weight);
     }
-    let total_weight = team.sum::<F>(total_weight);
+    let total_weight = group.sum::<F>(total_weight);
 
     // The root lies at `direction·distance` from the origin, with `distance` in (`near`, `far`].
     let mut from_upper = outermost;
@@ -153,15 +158,22 @@ pub(super) fn find_root<F: Real>(
 
     let mut fixed_weight = true;
     let mut last_residual = F::new(0.0);
-    let mut done = line >= end;
+    let mut done = index >= end;
     let mut step = 0usize;
-    while team.any_in_plane(!done) && step < MAX_STEPS {
+    while group.any_in_plane(!done) && step < MAX_STEPS {
         let origin = poles[select(from_upper, upper, lower)];
         let offset = direction * distance;
-        let below =
-            pole_sums::<F>(team, poles, weights, start, select(done, start, lower), origin, offset);
+        let below = pole_sums::<F>(
+            group,
+            poles,
+            weights,
+            start,
+            select(done, start, lower),
+            origin,
+            offset,
+        );
         let above = pole_sums::<F>(
-            team,
+            group,
             poles,
             weights,
             upper + 1,
@@ -195,16 +207,16 @@ pub(super) fn find_root<F: Real>(
             }
             last_residual = residual;
 
-            // The other poles' slope goes to the model's poles: all of it to the far one, or each
+            // The other poles' derivative goes to the model's poles: all of it to the far one, or each
             // side's to its own. A constant then matches the value.
-            let slope = below.slope + above.slope;
-            let lower_slope =
-                select(fixed_weight, select(from_upper, slope, F::new(0.0)), below.slope);
-            let upper_slope =
-                select(fixed_weight, select(from_upper, F::new(0.0), slope), above.slope);
-            let level = rest - to_lower * lower_slope - to_upper * upper_slope;
-            let lower_mass = fma(to_lower * lower_slope, to_lower, lower_weight);
-            let upper_mass = fma(to_upper * upper_slope, to_upper, upper_weight);
+            let derivative = below.derivative + above.derivative;
+            let lower_derivative =
+                select(fixed_weight, select(from_upper, derivative, F::new(0.0)), below.derivative);
+            let upper_derivative =
+                select(fixed_weight, select(from_upper, F::new(0.0), derivative), above.derivative);
+            let level = rest - to_lower * lower_derivative - to_upper * upper_derivative;
+            let lower_mass = fma(to_lower * lower_derivative, to_lower, lower_weight);
+            let upper_mass = fma(to_upper * upper_derivative, to_upper, upper_weight);
             let guess = gap
                 * model_root::<F>(
                     level * select(from_upper, -gap, gap),
@@ -233,7 +245,7 @@ pub(super) fn find_root<F: Real>(
     Root::<F> {
         origin,
         offset,
-        value: select(line < end, origin + offset, poles[line]),
+        value: select(index < end, origin + offset, poles[index]),
         converged: done,
     }
 }
@@ -255,13 +267,13 @@ fn model_root<F: Real>(level: F, own: F, other: F, outermost: bool) -> F {
 #[derive(CubeType)]
 struct Sums<F: Real> {
     value: F,
-    slope: F,
+    derivative: F,
 }
 
 /// What poles `start..end` add to `f` and its derivative at `origin + offset`.
 #[cube]
 fn pole_sums<F: Real>(
-    team: &Team,
+    group: &LaneGroup,
     poles: &[F],
     weights: &[F],
     start: usize,
@@ -270,56 +282,55 @@ fn pole_sums<F: Real>(
     offset: F,
 ) -> Sums<F> {
     let mut value = F::new(0.0);
-    let mut slope = F::new(0.0);
-    for i in range_stepped(start + team.lane, end, team.lanes) {
+    let mut derivative = F::new(0.0);
+    for i in range_stepped(start + group.lane, end, group.lanes) {
         let ratio = weights[i] * reciprocal::<F>(poles[i] - origin - offset);
         value = fma(weights[i], ratio, value);
-        slope = fma(ratio, ratio, slope);
+        derivative = fma(ratio, ratio, derivative);
     }
-    Sums::<F> { value: team.sum::<F>(value), slope: team.sum::<F>(slope) }
+    Sums::<F> { value: group.sum::<F>(value), derivative: group.sum::<F>(derivative) }
 }
 
 #[cube(launch_unchecked)]
-fn fit_weights<F: Real>(
-    poles: &[F],
-    weights: &[F],
-    weighted_ends: &[u32],
-    origins: &[F],
-    offsets: &[F],
-    fitted: &mut [F],
-    tree: Tree,
-    lanes: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::new(lanes, plane);
-    let line = min(team.flat_index(), tree.lines() - 1);
-    let node = tree.node_of(line);
-    let end = weighted_ends[node.start] as usize;
-    let weight = fit_weight::<F>(&team, poles, weights, origins, offsets, node.start, end, line);
-    if team.leads() && team.flat_index() < tree.lines() {
-        fitted[line] = weight;
+fn fit_weights<F: Real>(secular: Secular<F>, fitted: &mut [F], lanes: LaneConfig) {
+    let (group, total) = (lanes.group(), secular.equations.tree.total_rows());
+    let index = min(group.flat_index(), total - 1);
+    let node = secular.equations.tree.node_of(index);
+    let end = secular.equations.weighted_ends[node.start] as usize;
+    let weight = fit_weight::<F>(
+        &group,
+        &secular.equations.poles,
+        &secular.equations.weights,
+        &secular.origins,
+        &secular.offsets,
+        node.start,
+        end,
+        index,
+    );
+    if group.leads() && group.flat_index() < total {
+        fitted[index] = weight;
     }
 }
 
 /// Löwner's formula, `zᵢ² = (λᵢ − dᵢ) Π (λⱼ − dᵢ)/(dⱼ − dᵢ)` over the other poles in `start..end`.
 #[cube]
 pub(super) fn fit_weight<F: Real>(
-    team: &Team,
+    group: &LaneGroup,
     poles: &[F],
     weights: &[F],
     origins: &[F],
     offsets: &[F],
     start: usize,
     end: usize,
-    line: usize,
+    index: usize,
 ) -> F {
-    let pole = poles[line];
+    let pole = poles[index];
     let mut product = F::new(1.0);
-    for other in range_stepped(start + team.lane, select(line < end, end, start), team.lanes) {
-        let to_root = select(other == line, F::new(1.0), origins[other] - pole + offsets[other]);
-        product *= to_root / select(other == line, F::new(1.0), poles[other] - pole);
+    for other in range_stepped(start + group.lane, select(index < end, end, start), group.lanes) {
+        let to_root = select(other == index, F::new(1.0), origins[other] - pole + offsets[other]);
+        product *= to_root / select(other == index, F::new(1.0), poles[other] - pole);
     }
     // The ratios come first: with this factor among them, a partial product could underflow.
-    let own = select(line < end, origins[line] - pole + offsets[line], F::new(0.0));
-    times_sign::<F>((team.product::<F>(product) * own).sqrt(), weights[line])
+    let own = select(index < end, origins[index] - pole + offsets[index], F::new(0.0));
+    times_sign::<F>((group.product::<F>(product) * own).sqrt(), weights[index])
 }

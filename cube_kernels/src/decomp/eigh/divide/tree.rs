@@ -1,11 +1,12 @@
 //! How a tridiagonal is split: at depth `d`, into `2ᵈ` nodes whose sizes differ by at most one.
 //!
-//! Vectors are dense over the batch, so a node is a range of *lines*: `matrix·n + row`. Its
+//! Vectors are dense over the batch, so a node is a range of indices: `matrix·n + row`. Its
 //! eigenvectors are the matching diagonal block of a dense matrix.
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
 
-use crate::{Batch, Limits};
+use crate::device::Limits;
 
 /// All nodes of one depth, across the batch.
 #[derive(Clone, Copy, Debug)]
@@ -23,12 +24,12 @@ impl Level {
         self.batch.order.div_ceil(1 << self.depth)
     }
 
-    /// How many lanes share a pass over a node, when each line makes one.
-    pub fn lanes_per_line(self, limits: &Limits) -> usize {
+    /// How many lanes share a pass over a node, when each index makes one.
+    pub fn lanes_per_index(self, limits: &Limits) -> usize {
         /// With fewer steps than this per lane, combining the lanes costs more than it saves.
         const MIN_STEPS: usize = 4;
         let useful = self.largest_node().div_ceil(MIN_STEPS).next_power_of_two();
-        limits.lanes_per_task(self.batch.lines()).min(useful)
+        limits.lanes_per_task(self.batch.total_rows()).min(useful)
     }
 
     pub fn arg(self) -> TreeLaunch {
@@ -44,7 +45,7 @@ pub struct Tree {
     pub depth: usize,
 }
 
-/// Lines `start..end`, whose second child begins at `middle`.
+/// Indices `start..end`, whose second child begins at `middle`.
 #[derive(CubeType)]
 pub struct Node {
     pub matrix: usize,
@@ -59,13 +60,13 @@ impl Tree {
         self.count << self.depth
     }
 
-    pub fn lines(&self) -> usize {
+    pub fn total_rows(&self) -> usize {
         self.count * self.n
     }
 
-    pub fn node(&self, index: usize) -> Node {
-        let matrix = index >> self.depth;
-        let within = index - (matrix << self.depth);
+    pub fn node(&self, number: usize) -> Node {
+        let matrix = number >> self.depth;
+        let within = number - (matrix << self.depth);
         let first = matrix * self.n;
         Node {
             matrix,
@@ -75,12 +76,12 @@ impl Tree {
         }
     }
 
-    pub fn node_of(&self, line: usize) -> Node {
-        let within = (((line % self.n + 1) << self.depth) - 1) / self.n;
-        self.node(((line / self.n) << self.depth) + within)
+    pub fn node_of(&self, index: usize) -> Node {
+        let within = (((index % self.n + 1) << self.depth) - 1) / self.n;
+        self.node(((index / self.n) << self.depth) + within)
     }
 
-    /// Where the entry in the row of one line and the column of another lies in the dense batch.
+    /// Where the entry in the row of one index and the column of another lies in the dense batch.
     pub fn cell(&self, node: &Node, row: usize, col: usize) -> usize {
         row * self.n + (col - node.matrix * self.n)
     }

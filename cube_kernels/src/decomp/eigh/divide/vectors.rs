@@ -1,16 +1,16 @@
 //! The eigenvectors of a merged node.
 
 use cubecl::prelude::*;
+use eigencube_base::GemmShape;
 
-use super::deflation::{Deflated, Sorted};
-use super::secular::Roots;
+use super::deflation::{Deflated, Rotations, Sorted};
+use super::secular::{Roots, Secular};
 use super::tree::{Level, Node, Tree};
+use crate::dense::gemm::Update;
 use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, multiply_tile};
-use crate::dense::gemm::{Shape, Update};
-use crate::device::gpu::{cube_dim, flat_pos};
+use crate::device::{Buffer, Gpu, cube_dim, flat_pos};
 use crate::scalar::*;
 use crate::view::View;
-use crate::{Buffer, Gpu};
 
 /// Steps of a column whose loads are in flight together.
 const BURST: usize = 4;
@@ -31,58 +31,45 @@ pub(super) fn rank_one<F: Real>(
     unsafe {
         rank_one_vectors::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(level.batch.lines()),
+            gpu.flat_cubes(level.batch.total_rows()),
             gpu.flat_dim(),
-            sorted.sources.arg::<u32>(),
-            deflated.poles.arg::<F>(),
-            deflated.weighted_ends.arg::<u32>(),
-            deflated.cosines.arg::<F>(),
-            deflated.sines.arg::<F>(),
-            deflated.places.arg::<u32>(),
-            roots.origins.arg::<F>(),
-            roots.offsets.arg::<F>(),
-            roots.weights.arg::<F>(),
+            roots.arg::<F>(deflated.equations_arg::<F>(level, &roots.weights)),
+            BasisLaunch::new(sorted.sources.arg::<u32>(), deflated.rotations_arg::<F>()),
             mixing.arg::<F>(),
-            level.arg(),
         );
     }
 }
 
-/// A unit per column.
+/// The sort and the rotations that lead from the children's eigenvectors to the basis of the secular equations.
+#[derive(CubeType, CubeLaunch)]
+struct Basis<F: Real> {
+    sources: Box<[u32]>,
+    rotations: Rotations<F>,
+}
+
+/// A unit per column. The equations have the fitted weights.
 #[cube(launch_unchecked)]
-fn rank_one_vectors<F: Real>(
-    sources: &[u32],
-    poles: &[F],
-    weighted_ends: &[u32],
-    cosines: &[F],
-    sines: &[F],
-    places: &[u32],
-    origins: &[F],
-    offsets: &[F],
-    weights: &[F],
-    mixing: &mut [F],
-    tree: Tree,
-) {
+fn rank_one_vectors<F: Real>(secular: Secular<F>, basis: Basis<F>, mixing: &mut [F]) {
     let col = flat_pos();
-    if col >= tree.lines() {
+    if col >= secular.equations.tree.total_rows() {
         terminate!();
     }
-    let node = tree.node_of(col);
+    let node = secular.equations.tree.node_of(col);
     let column = Column::<F> {
-        line: col,
-        origin: origins[col],
-        offset: offsets[col],
-        top: tree.cell(&node, node.start, col),
-        pitch: tree.n,
+        index: col,
+        origin: secular.origins[col],
+        offset: secular.offsets[col],
+        top: secular.equations.tree.cell(&node, node.start, col),
+        pitch: secular.equations.tree.n,
     };
-    let weighted_end = weighted_ends[node.start] as usize;
+    let weighted_end = secular.equations.weighted_ends[node.start] as usize;
     write_column::<F>(
-        sources,
-        poles,
-        weights,
-        cosines,
-        sines,
-        places,
+        &basis.sources,
+        &secular.equations.poles,
+        &secular.equations.weights,
+        &basis.rotations.cosines,
+        &basis.rotations.sines,
+        &basis.rotations.places,
         mixing,
         &node,
         weighted_end,
@@ -93,14 +80,14 @@ fn rank_one_vectors<F: Real>(
 /// An eigenvalue of a node, and where its vector goes in `mixing`.
 #[derive(CubeType)]
 pub(super) struct Column<F: Real> {
-    pub line: usize,
+    pub index: usize,
     pub origin: F,
     pub offset: F,
     pub top: usize,
     pub pitch: usize,
 }
 
-/// Retraces the walk of deflation backwards, carrying one eigenvector into the children's basis.
+/// Retraces the scan of deflation backwards, carrying one eigenvector into the children's basis.
 #[cube]
 pub(super) fn write_column<F: Real>(
     sources: &[u32],
@@ -115,7 +102,7 @@ pub(super) fn write_column<F: Real>(
     column: &Column<F>,
 ) {
     // A root's vector has entries zᵢ/(dᵢ − λ) at the weighted poles. A deflated pole keeps its own.
-    let support_end = select(column.line < weighted_end, weighted_end, node.start);
+    let support_end = select(column.index < weighted_end, weighted_end, node.start);
     let mut length_sqr = F::new(0.0);
     for i in node.start..support_end {
         let entry = weights[i] * reciprocal::<F>(poles[i] - column.origin - column.offset);
@@ -126,24 +113,24 @@ pub(super) fn write_column<F: Real>(
     let size = node.end - node.start;
     let mut held = F::new(0.0);
     for first in range_stepped(0usize, size, BURST) {
-        // The entries come first, side by side. Only the rotations have to wait for each other.
+        // The entries come first, side by side. Only the rotations depend on each other.
         let mut finished = Array::<F>::new(BURST);
         #[unroll]
         for step in 0..BURST {
             let place = places[node.end - 1 - min(first + step, size - 1)] as usize;
             let on_support =
                 weights[place] * reciprocal::<F>(poles[place] - column.origin - column.offset);
-            let elsewhere = select(place == column.line, F::new(1.0), F::new(0.0));
+            let elsewhere = select(place == column.index, F::new(1.0), F::new(0.0));
             finished[step] = select(place < support_end, on_support * inverse_length, elsewhere);
         }
         #[unroll]
         for step in 0..BURST {
             let back = first + step;
-            let line = node.end - 1 - min(back, size - 1);
-            let row = source_row(sources, node, min(line + 1, node.end - 1));
-            let met = fma(cosines[line], held, -sines[line] * finished[step]);
+            let index = node.end - 1 - min(back, size - 1);
+            let row = source_row(sources, node, min(index + 1, node.end - 1));
+            let met = fma(cosines[index], held, -sines[index] * finished[step]);
             held =
-                select(back < size, fma(cosines[line], finished[step], sines[line] * held), held);
+                select(back < size, fma(cosines[index], finished[step], sines[index] * held), held);
             if back > 0 && back < size {
                 mixing[column.top + row * column.pitch] = met;
             }
@@ -154,8 +141,8 @@ pub(super) fn write_column<F: Real>(
 
 /// After a failed iteration the poles may not sort, and sources are then arbitrary.
 #[cube]
-fn source_row(sources: &[u32], node: &Node, line: usize) -> usize {
-    min(sources[line] as usize - node.start, node.end - node.start - 1)
+fn source_row(sources: &[u32], node: &Node, index: usize) -> usize {
+    min(sources[index] as usize - node.start, node.end - node.start - 1)
 }
 
 /// Each child's `vectors` times its rows of `mixing`, into its rows of the node's block of `merged`.
@@ -168,7 +155,7 @@ pub(super) fn multiply<F: Real>(
 ) {
     let cols = level.largest_node();
     let rows = cols.div_ceil(2);
-    let shape = Shape {
+    let shape = GemmShape {
         count: 2 * level.nodes(),
         rows,
         cols,
@@ -183,37 +170,39 @@ pub(super) fn multiply<F: Real>(
             &gpu.client,
             gpu.cubes(shape.count * tiling.tiles(rows, cols)),
             cube_dim(tiling.cube_units()),
-            vectors.arg::<F>(),
-            mixing.arg::<F>(),
+            FactorsLaunch::new(vectors.arg::<F>(), mixing.arg::<F>(), level.arg(), rows, cols),
             merged.arg::<F>(),
-            level.arg(),
-            rows,
-            cols,
             tiling,
         );
     }
 }
 
-#[cube(launch_unchecked)]
-fn multiply_children<F: Real>(
-    vectors: &[Entry<F, Const<1>>],
-    mixing: &[Entry<F, Const<1>>],
-    merged: &mut [Entry<F, Const<1>>],
+/// The factors of a product for each child of the nodes of `tree`.
+#[derive(CubeType, CubeLaunch)]
+struct Factors<F: Real> {
+    vectors: Box<[Entry<F, Const<1>>]>,
+    mixing: Box<[Entry<F, Const<1>>]>,
     tree: Tree,
     largest_child: usize,
     largest_node: usize,
+}
+
+#[cube(launch_unchecked)]
+fn multiply_children<F: Real>(
+    factors: Factors<F>,
+    merged: &mut [Entry<F, Const<1>>],
     #[comptime] tiling: Tiling,
 ) {
-    let (child, top, left) = locate_tile(largest_child, largest_node, tiling);
-    if child / 2 < tree.nodes() {
-        let node = tree.node(child / 2);
+    let (child, top, left) = locate_tile(factors.largest_child, factors.largest_node, tiling);
+    if child / 2 < factors.tree.nodes() {
+        let node = factors.tree.node(child / 2);
         let start = select(child % 2 == 0, node.start, node.middle);
         let size = select(child % 2 == 0, node.middle, node.end) - start;
-        let rows = View::row_major(tree.cell(&node, start, node.start), tree.n);
+        let rows = View::row_major(factors.tree.cell(&node, start, node.start), factors.tree.n);
         multiply_tile(
-            vectors,
-            &View::row_major(tree.cell(&node, start, start), tree.n),
-            mixing,
+            &factors.vectors,
+            &View::row_major(factors.tree.cell(&node, start, start), factors.tree.n),
+            &factors.mixing,
             &rows,
             merged,
             &rows,

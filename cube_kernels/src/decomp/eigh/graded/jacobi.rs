@@ -4,32 +4,31 @@
 //! leaves the kernel once its rows show that.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, status};
 
-use super::{ForFunction, Range, has_pole, is_doubtful, row_peak, row_scale, widest};
+use super::criteria::{Range, has_pole, may_be_graded, row_maximum, row_scale, widest};
+use crate::decomp::eigh::output::precedes;
 use crate::decomp::eigh::pivot::{oriented, phase, pivot_size};
-use crate::decomp::eigh::publish::precedes;
-use crate::decomp::eigh::thread::rotated;
-use crate::decomp::eigh::{Decomposition, Fused, Problem};
+use crate::decomp::eigh::problem::{Decomposition, ForFunction, Output, Problem};
+use crate::decomp::eigh::rotation::rotated;
 use crate::dense::scales::{column_weight, greatest_size};
-use crate::device::gpu::cube_dim;
-use crate::group::lanes::Team;
-use crate::group::units::{Crew, Staffing};
-use crate::scalar::function::{Rule, evaluate};
+use crate::device::{Gpu, Limits, cube_dim};
+use crate::group::{LaneGroup, UnitGroup, UnitGroupConfig};
+use crate::scalar::function::evaluate;
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Batch, Gpu, Limits, status};
+use crate::view::{Operand, View};
 
 const MAX_SWEEPS: usize = 100;
 
 // Rows of real numbers.
-const PEAKS: usize = 0;
+const MAXIMA: usize = 0;
 const SCALES: usize = 1;
 const COSINES: usize = 2;
 const VALUES: usize = 3;
 const REAL_ROWS: usize = 4;
-/// The scales in the order of the loaded matrix. They take the place of the peaks.
-const SORTED_SCALES: usize = PEAKS;
-/// Where each of the caller's lines is loaded, until there are values.
+/// The scales in the order of the loaded matrix. They take the place of the maxima.
+const SORTED_SCALES: usize = MAXIMA;
+/// Where each of the caller's rows and columns is loaded, until there are values.
 const RANKS: usize = VALUES;
 
 /// `A`, `V`, and a row for the sines and then for the function's values.
@@ -37,65 +36,55 @@ fn entry_rows(capacity: usize) -> usize {
     2 * capacity + 1
 }
 
-pub(super) fn staffing(limits: &Limits, batch: Batch) -> Option<Staffing> {
-    const UNITS_PER_LINE: usize = 2;
+pub(super) fn choose_groups(limits: &Limits, batch: Batch) -> Option<UnitGroupConfig> {
+    const UNITS_PER_ROW: usize = 2;
     let dtype = batch.dtype;
-    Staffing::choose(limits, batch, UNITS_PER_LINE, |staffing| {
-        let entries = entry_rows(staffing.capacity) * dtype.entry_bytes();
-        staffing.pitch() * (entries + REAL_ROWS * dtype.scalar_bytes())
+    UnitGroupConfig::choose(limits, batch, UNITS_PER_ROW, |config| {
+        let entries = entry_rows(config.capacity) * dtype.entry_bytes();
+        config.pitch() * (entries + REAL_ROWS * dtype.scalar_bytes())
     })
 }
 
 pub(super) fn launch<F: Real>(
     gpu: &Gpu,
-    staffing: Staffing,
+    config: UnitGroupConfig,
     problem: &Problem,
     function: Option<&ForFunction>,
     output: &Decomposition,
 ) {
-    let (batch, fused) = (problem.batch, function.and_then(|wanted| wanted.fused));
-    let (rule, function_value) = Fused::args::<F>(fused, gpu, batch.dtype);
+    let (batch, fused) = (problem.batch(), function.and_then(|wanted| wanted.fused));
     let scales = function.map_or_else(|| gpu.alloc::<F>(1), |wanted| wanted.scales.clone());
     // SAFETY: the input was checked, and the outputs that the kernel is told to write were allocated, for
-    // `batch`. So was `staffing`.
+    // `batch`. So was `config`.
     unsafe {
         eigh_graded::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(batch.count.div_ceil(staffing.crews())),
-            cube_dim(staffing.units()),
+            gpu.cubes(batch.count.div_ceil(config.groups())),
+            cube_dim(config.units()),
             batch.dtype.parts(),
-            problem.lower.buffer.arg::<F>(),
-            problem.lower.view(),
-            ResultsLaunch::new(
-                output.values.arg::<F>(),
-                output.vectors.arg::<F>(),
-                output.status.arg::<u32>(),
+            problem.lower.arg(),
+            output.arg(gpu, problem, fused),
+            RequestLaunch::new(
                 scales.arg::<F>(),
-                function_value,
-                F::from_f64(problem.largest_value),
-                problem.with_vectors.into(),
                 function.is_some().into(),
+                problem.with_vectors.into(),
+                has_pole(function),
+                config,
             ),
-            rule,
-            batch.count,
-            batch.order,
-            has_pole(function),
-            staffing,
-            fused.is_some(),
         );
     }
 }
 
+/// What is wanted beside the eigenvalues, and the groups that work on it. The flags are run-time values, so that all
+/// requests share a compiled kernel.
 #[derive(CubeType, CubeLaunch)]
-struct Results<F: Real, N: Size> {
-    values: Box<[F]>,
-    vectors: Box<[Entry<F, N>]>,
-    codes: Box<[u32]>,
+struct Request<F: Real> {
     scales: Box<[F]>,
-    function_value: Box<[Entry<F, N>]>,
-    largest_value: F,
-    with_vectors: u32,
     with_scales: u32,
+    with_vectors: u32,
+    has_pole: u32,
+    #[cube(comptime)]
+    config: UnitGroupConfig,
 }
 
 #[derive(CubeType)]
@@ -106,54 +95,56 @@ struct Workspace<F: Real, N: Size> {
     a: View,
     v: View,
     n: usize,
-    crew: Crew,
+    group: UnitGroup,
 }
 
 #[cube(launch_unchecked)]
 fn eigh_graded<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: View,
-    results: &mut Results<F, N>,
-    rule: Rule<F>,
-    count: usize,
-    n: usize,
-    has_pole: u32,
-    #[comptime] staffing: Staffing,
-    #[comptime] with_function: bool,
+    input: Operand<F, N>,
+    output: &mut Output<F, N>,
+    request: &mut Request<F>,
 ) {
-    let crew = Crew::new(staffing);
-    let row_len = comptime![staffing.pitch() * staffing.crews()];
+    let (count, n, has_pole) = (input.count, input.rows, request.has_pole);
+    let config = comptime![request.config];
+    let group = UnitGroup::new(config);
+    let row_len = comptime![config.pitch() * config.groups()];
     let mut work = Workspace::<F, N> {
-        cells: Shared::<[Entry<F, N>]>::new_slice(comptime![
-            entry_rows(staffing.capacity) * row_len
-        ]),
+        cells: Shared::<[Entry<F, N>]>::new_slice(comptime![entry_rows(config.capacity) * row_len]),
         reals: Shared::<[F]>::new_slice(REAL_ROWS * row_len),
-        a: crew.rows(0usize),
-        v: crew.rows(n),
+        a: group.rows(0usize),
+        v: group.rows(n),
         n,
-        crew,
+        group,
     };
-    let (matrix, alone) = (work.crew.matrix(), Team::whole_plane(1usize));
+    let (matrix, alone) = (work.group.matrix(), LaneGroup::full_plane(1usize));
     if matrix < count {
-        let (view, own) = (view.matrix(matrix), View::row_major(matrix * n, n));
-        let widest = widest::<F>(&results.values, matrix, n);
-        let mut doubts = 0u32;
-        for line in range_stepped(work.crew.unit, n, work.crew.width) {
-            let value = results.values[matrix * n + line];
-            doubts |= u32::cast_from(is_doubtful(input, &view, line, n, value, widest, has_pole));
+        let (view, own) = (input.view.matrix(matrix), View::row_major(matrix * n, n));
+        let widest = widest::<F>(&output.values, matrix, n);
+        let mut candidates = 0u32;
+        for index in range_stepped(work.group.unit, n, work.group.width) {
+            let value = output.values[matrix * n + index];
+            candidates |= u32::cast_from(may_be_graded(
+                &input.entries,
+                &view,
+                index,
+                n,
+                value,
+                widest,
+                has_pole,
+            ));
         }
-        let mut is_graded = work.crew.greatest(doubts) != 0;
+        let mut is_graded = work.group.greatest(candidates) != 0;
         if is_graded {
-            let values = Range::<F>::of(&results.values, &own, n, &alone, false);
-            is_graded = work.measure_rows(input, &view).is_graded(&values, has_pole);
+            let values = Range::<F>::of(&output.values, &own, n, &alone, false);
+            is_graded = work.measure_rows(&input.entries, &view).is_graded(&values, has_pole);
         }
         if is_graded {
-            work.load(input, &view);
+            work.load(&input.entries, &view);
             let converged = work.diagonalize();
-            work.write(results, &rule, matrix, converged, with_function);
-        } else if results.with_scales != 0 {
-            for line in range_stepped(work.crew.unit, n, work.crew.width) {
-                results.scales[matrix * n + line] = widest;
+            work.write_output(output, request, matrix, converged);
+        } else if request.with_scales != 0 {
+            for index in range_stepped(work.group.unit, n, work.group.width) {
+                request.scales[matrix * n + index] = widest;
             }
         }
     }
@@ -182,19 +173,20 @@ impl<F: Real, N: Size> Workspace<F, N> {
 
     /// A row of zeros gets the least scale of the others.
     fn measure_rows(&mut self, input: &[Entry<F, N>], view: &View) -> Range<F> {
-        let (n, unit, width) = (self.n, self.crew.unit, self.crew.width);
-        let alone = Team::whole_plane(1usize);
+        let (n, unit, width) = (self.n, self.group.unit, self.group.width);
+        let alone = LaneGroup::full_plane(1usize);
         for row in range_stepped(unit, n, width) {
-            self.set_real(PEAKS, row, row_peak(input, view, row, n, &alone));
+            self.set_real(MAXIMA, row, row_maximum(input, view, row, n, &alone));
         }
-        self.crew.sync();
+        self.group.sync();
         for row in range_stepped(unit, n, width) {
-            let scale = row_scale(input, view, &self.reals, &self.crew.rows(PEAKS), row, n, &alone);
+            let scale =
+                row_scale(input, view, &self.reals, &self.group.rows(MAXIMA), row, n, &alone);
             self.set_real(SCALES, row, scale);
         }
-        self.crew.sync();
-        let range = Range::<F>::of(&self.reals, &self.crew.rows(SCALES), n, &alone, true);
-        self.crew.sync();
+        self.group.sync();
+        let range = Range::<F>::of(&self.reals, &self.group.rows(SCALES), n, &alone, true);
+        self.group.sync();
         for row in range_stepped(unit, n, width) {
             let scale = max(self.real(SCALES, row), range.least);
             self.set_real(SCALES, row, scale);
@@ -202,34 +194,39 @@ impl<F: Real, N: Size> Workspace<F, N> {
         range
     }
 
-    /// With the lines sorted by their scales. In another order, an indefinite matrix can take several times the sweeps.
+    /// With rows and columns sorted by their scales. In another order, an indefinite matrix can take
+    /// several times the sweeps.
     fn load(&mut self, input: &[Entry<F, N>], view: &View) {
         let n = self.n;
-        self.crew.sync();
-        for line in range_stepped(self.crew.unit, n, self.crew.width) {
-            let scale = self.real(SCALES, line);
+        self.group.sync();
+        for index in range_stepped(self.group.unit, n, self.group.width) {
+            let scale = self.real(SCALES, index);
             let mut rank = 0usize;
             for other in 0..n {
-                rank +=
-                    usize::cast_from(precedes::<F>(-self.real(SCALES, other), other, -scale, line));
+                rank += usize::cast_from(precedes::<F>(
+                    -self.real(SCALES, other),
+                    other,
+                    -scale,
+                    index,
+                ));
             }
             self.set_real(SORTED_SCALES, rank, scale);
-            self.set_real(RANKS, line, F::cast_from(rank));
+            self.set_real(RANKS, index, F::cast_from(rank));
         }
-        self.crew.sync();
-        for at in range_stepped(self.crew.unit, n * n, self.crew.width) {
+        self.group.sync();
+        for at in range_stepped(self.group.unit, n * n, self.group.width) {
             let (i, j) = (at / n, at % n);
             let (row, col) =
                 (usize::cast_from(self.real(RANKS, i)), usize::cast_from(self.real(RANKS, j)));
             self.set(row, col, view.read_hermitian(input, i, j));
             self.set(n + i, j, kronecker::<F, N>(row, j));
         }
-        self.crew.sync();
+        self.group.sync();
     }
 
     /// Sweeps until no pair rotates, and says whether it got there.
     fn diagonalize(&mut self) -> bool {
-        let (pairs, unit, width) = ((self.n + 1) / 2, self.crew.unit, self.crew.width);
+        let (pairs, unit, width) = ((self.n + 1) / 2, self.group.unit, self.group.width);
         let mut sweeps = 0usize;
         let mut converged = false;
         while !converged && sweeps < MAX_SWEEPS {
@@ -238,17 +235,17 @@ impl<F: Real, N: Size> Workspace<F, N> {
                 for pair in range_stepped(unit, pairs, width) {
                     rotated |= u32::cast_from(self.choose_rotation(round, pair));
                 }
-                self.crew.sync();
+                self.group.sync();
                 for task in range_stepped(unit, 2 * self.n * pairs, width) {
                     self.rotate_columns(round, task % pairs, task / pairs);
                 }
-                self.crew.sync();
+                self.group.sync();
                 for task in range_stepped(unit, self.n * pairs, width) {
                     self.rotate_rows(round, task % pairs, task / pairs);
                 }
-                self.crew.sync();
+                self.group.sync();
             }
-            converged = self.crew.greatest(rotated) == 0;
+            converged = self.group.greatest(rotated) == 0;
             sweeps += 1;
         }
         converged
@@ -322,46 +319,47 @@ impl<F: Real, N: Size> Workspace<F, N> {
             pivot_row = select(pivot_size(entry) > pivot_size(pivot), row, pivot_row);
             pivot = select(pivot_row == row, entry, pivot);
         }
-        let turn = phase(pivot);
+        let factor = phase(pivot);
         for row in n..2 * n {
-            let entry = oriented(scaled(self.get(row, col), correction), turn, row == pivot_row);
+            let entry = oriented(scaled(self.get(row, col), correction), factor, row == pivot_row);
             self.set(row, col, entry);
         }
     }
 
-    fn scale(&self, line: usize, widest: F) -> F {
-        let (rows, alone) = (self.crew.rows(SCALES), Team::whole_plane(1usize));
-        widest * column_weight(&self.cells, &self.v, &self.reals, &rows, line, self.n, &alone)
+    fn scale(&self, index: usize, widest: F) -> F {
+        let (rows, alone) = (self.group.rows(SCALES), LaneGroup::full_plane(1usize));
+        widest * column_weight(&self.cells, &self.v, &self.reals, &rows, index, self.n, &alone)
     }
 
-    fn write(
+    fn write_output(
         &mut self,
-        results: &mut Results<F, N>,
-        rule: &Rule<F>,
+        output: &mut Output<F, N>,
+        request: &mut Request<F>,
         matrix: usize,
         converged: bool,
-        #[comptime] with_function: bool,
     ) {
-        let (n, unit, width) = (self.n, self.crew.unit, self.crew.width);
+        let with_function = comptime![output.with_function];
+        let (n, unit, width) = (self.n, self.group.unit, self.group.width);
         let mut worst = select(converged, status::OK, status::NO_CONVERGENCE);
-        for line in range_stepped(unit, n, width) {
-            let value = real_part(self.get(line, line));
-            worst = select(is_within(value, results.largest_value), worst, status::NON_FINITE);
-            self.set_real(VALUES, line, re(value));
-            self.normalize_column(line);
+        for index in range_stepped(unit, n, width) {
+            let value = real_part(self.get(index, index));
+            worst = select(is_within(value, output.largest_value), worst, status::NON_FINITE);
+            self.set_real(VALUES, index, re(value));
+            self.normalize_column(index);
         }
-        let mut code = self.crew.greatest(worst);
-        let alone = Team::whole_plane(1usize);
-        let widest = greatest_size::<F>(&self.reals, &self.crew.rows(VALUES), n, &alone);
+        let mut word = self.group.greatest(worst);
+        let alone = LaneGroup::full_plane(1usize);
+        let widest = greatest_size::<F>(&self.reals, &self.group.rows(VALUES), n, &alone);
         if with_function {
-            for line in range_stepped(unit, n, width) {
-                let spectrum = rule.domain.around(widest, self.scale(line, widest));
-                let (image, own_code) = evaluate::<F, N>(rule, &spectrum, self.real(VALUES, line));
-                worst = max(worst, own_code);
-                self.set(2 * n, line, image);
+            for index in range_stepped(unit, n, width) {
+                let spectrum = output.rule.domain.around(widest, self.scale(index, widest));
+                let (f_value, own_word) =
+                    evaluate::<F, N>(&output.rule, &spectrum, self.real(VALUES, index));
+                worst = max(worst, own_word);
+                self.set(2 * n, index, f_value);
             }
-            let evaluated = self.crew.greatest(worst);
-            code = select(code == status::OK, evaluated, code);
+            let evaluated = self.group.greatest(worst);
+            word = select(word == status::OK, evaluated, word);
             for at in range_stepped(unit, n * n, width) {
                 let (row, col) = (at / n, at % n);
                 let mut sum = zero::<F, N>();
@@ -369,31 +367,31 @@ impl<F: Real, N: Size> Workspace<F, N> {
                     let term = outer(self.get(n + row, k), self.get(n + col, k), row, col);
                     sum = mul_add(term, self.get(2 * n, k), sum);
                 }
-                results.function_value[matrix * n * n + at] =
-                    select(code == status::OK, sum, not_a_number::<F, N>());
+                output.function_value[matrix * n * n + at] =
+                    select(word == status::OK, sum, not_a_number::<F, N>());
             }
         }
 
-        for line in range_stepped(unit, n, width) {
-            let value = self.real(VALUES, line);
+        for index in range_stepped(unit, n, width) {
+            let value = self.real(VALUES, index);
             let mut rank = 0usize;
             for other in 0..n {
                 rank +=
-                    usize::cast_from(precedes::<F>(self.real(VALUES, other), other, value, line));
+                    usize::cast_from(precedes::<F>(self.real(VALUES, other), other, value, index));
             }
             // A NaN has no rank.
-            rank = select(code == status::OK, rank, line);
-            results.values[matrix * n + rank] = select(code == status::OK, value, nan::<F>());
-            if results.with_scales != 0 {
-                results.scales[matrix * n + rank] = self.scale(line, widest);
+            rank = select(word == status::OK, rank, index);
+            output.values[matrix * n + rank] = select(word == status::OK, value, nan::<F>());
+            if request.with_scales != 0 {
+                request.scales[matrix * n + rank] = self.scale(index, widest);
             }
-            for row in 0..select(results.with_vectors != 0, n, 0usize) {
-                results.vectors[(matrix * n + row) * n + rank] =
-                    select(code == status::OK, self.get(n + row, line), not_a_number::<F, N>());
+            for row in 0..select(request.with_vectors != 0, n, 0usize) {
+                output.vectors[(matrix * n + row) * n + rank] =
+                    select(word == status::OK, self.get(n + row, index), not_a_number::<F, N>());
             }
         }
-        if self.crew.leads() {
-            results.codes[matrix] = code;
+        if self.group.leads() {
+            output.status[matrix] = word;
         }
     }
 }

@@ -7,30 +7,28 @@
 //! decomposed on its own, with an error of ε times the threshold.
 
 use cubecl::prelude::*;
+use eigencube_base::eigh::RESOLVED_OCTAVES;
+use eigencube_base::status;
 
-use super::{
-    ForFunction, RESOLVED_OCTAVES, Range, has_pole, is_doubtful, row_peak, row_scale, widest,
-};
-use crate::decomp::eigh::publish::orient_columns;
-use crate::decomp::eigh::{Decomposition, Plan, Problem, solve};
-use crate::dense::gemm::{
-    Shape, {self},
-};
+use super::criteria::{Range, has_pole, may_be_graded, row_maximum, row_scale, widest};
+use crate::decomp::eigh::output::orient_columns;
+use crate::decomp::eigh::plan::Plan;
+use crate::decomp::eigh::problem::{Decomposition, ForFunction, Problem};
+use crate::decomp::eigh::solve::solve;
+use crate::dense::gemm;
 use crate::dense::norms::column_norms;
-use crate::dense::parts::Extents;
 use crate::dense::scales::column_weight;
-use crate::device::gpu::flat_pos;
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu, flat_pos};
+use crate::group::LaneConfig;
 use crate::scalar::*;
-use crate::view::{View, locate};
-use crate::{Buffer, Gpu, Matrices, status};
+use crate::view::{Matrices, Operand, View, locate};
 
-/// A step that gives each row, or each matrix, to a team.
+/// A step that gives each row, or each matrix, to a lane group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Measure {
-    /// Gives a level to each matrix that has a doubtful line.
-    Doubts,
-    Peaks,
+    /// Gives a level to each matrix that [may be graded](may_be_graded).
+    Candidates,
+    RowMaxima,
     RowScales,
     /// Counts the levels that each matrix needs, and gives a row of zeros the least scale of the others.
     Levels,
@@ -68,18 +66,18 @@ pub(super) fn refine<F: Real>(
     function: Option<&ForFunction>,
     output: &Decomposition,
 ) {
-    let batch = problem.batch;
+    let batch = problem.batch();
     let work = Work { gpu, problem, levels: gpu.upload(&vec![0; batch.count]) };
     let measure = |step, matrices: &Matrices, rows: &Buffer, result: &Buffer| {
         work.measure::<F>(step, matrices, [&output.values, rows, result], has_pole(function));
     };
     let most_levels = || gpu.read(&work.levels).into_iter().take(batch.count).max().unwrap_or(0);
-    let rows = gpu.alloc::<F>(batch.lines());
-    measure(Measure::Doubts, &problem.lower, &output.values, &rows);
+    let rows = gpu.alloc::<F>(batch.total_rows());
+    measure(Measure::Candidates, &problem.lower, &output.values, &rows);
     if most_levels() > 0 {
-        // `rows` holds the peaks until it gets the final scales.
-        let unfloored = gpu.alloc::<F>(batch.lines());
-        measure(Measure::Peaks, &problem.lower, &output.values, &rows);
+        // `rows` holds the maxima until it gets the final scales.
+        let unfloored = gpu.alloc::<F>(batch.total_rows());
+        measure(Measure::RowMaxima, &problem.lower, &output.values, &rows);
         measure(Measure::RowScales, &problem.lower, &rows, &unfloored);
         measure(Measure::Levels, &problem.lower, &unfloored, &rows);
         if let levels @ 1.. = most_levels() {
@@ -94,12 +92,11 @@ pub(super) fn refine<F: Real>(
 
 impl Work<'_> {
     fn dense(&self, buffer: &Buffer) -> Matrices {
-        let n = self.problem.batch.order;
-        Matrices::dense(buffer.clone(), n, n)
+        Matrices::dense(buffer.clone(), self.problem.batch())
     }
 
     fn descend<F: Real>(&self, plan: Plan, levels: u32, output: &Decomposition) {
-        let (gpu, batch, n) = (self.gpu, self.problem.batch, self.problem.batch.order);
+        let (gpu, batch) = (self.gpu, self.problem.batch());
         let with_vectors = |lower| Problem { lower, with_vectors: true, ..self.problem.clone() };
         let mut current = if self.problem.with_vectors {
             output.clone()
@@ -107,13 +104,11 @@ impl Work<'_> {
             solve::<F>(gpu, plan, &with_vectors(self.problem.lower.clone()), None)
         };
         let new = || Decomposition {
-            values: gpu.alloc::<F>(batch.lines()),
+            values: gpu.alloc::<F>(batch.total_rows()),
             vectors: gpu.alloc::<F>(batch.scalars()),
             status: output.status.clone(),
         };
-        let product = |left: &Matrices, right: &Matrices| {
-            self.dense(&gemm::product(gpu, Shape::square(batch), left, right))
-        };
+        let product = |left: &Matrices, right: &Matrices| gemm::product(gpu, left, right);
         let step = |step, level, operands: [&Matrices; 2], values: [&Buffer; 2]| {
             let result = new();
             self.step::<F>(step, level, operands, values, &result);
@@ -122,29 +117,22 @@ impl Work<'_> {
 
         let (lower, w) = (&self.problem.lower, &current.values);
         let a = self.dense(&step(Step::Complete, 0, [lower; 2], [w; 2]).vectors);
-        let projected = |v: &Matrices| product(&v.clone().adjoint(), &product(&a, v));
+        let projected = |v: &Matrices| product(&v.adjoint(), &product(&a, v));
         for level in 0..levels {
             let (v, w) = (self.dense(&current.vectors), &current.values);
-            let gram = product(&v.clone().adjoint(), &v);
+            let gram = product(&v.adjoint(), &v);
             let correction = step(Step::Correct, level, [&projected(&v), &gram], [w; 2]).vectors;
             drop(gram);
             let v = product(&v, &self.dense(&correction));
             drop(correction);
             let block = step(Step::Isolate, level, [&projected(&v); 2], [w; 2]).vectors;
-            let extents =
-                Extents { count: batch.count, rows: n, cols: n, precision: batch.dtype.precision };
-            let norms = column_norms(gpu, extents, batch.dtype.complex, &self.dense(&block));
-            let norms = column_norms(
-                gpu,
-                Extents { cols: 1, ..extents },
-                false,
-                &Matrices::dense(norms, n, 1),
-            );
+            let norms = column_norms(gpu, &column_norms(gpu, &self.dense(&block)).transposed())
+                .into_buffer();
             let block = step(Step::Surround, level, [&self.dense(&block); 2], [w, &norms]).vectors;
             let inner = solve::<F>(gpu, plan, &with_vectors(self.dense(&block)), None);
             let u = self.dense(&inner.vectors);
             let embedded = step(Step::Embed, level, [&u; 2], [w, &inner.values]);
-            let vectors = product(&v, &self.dense(&embedded.vectors)).buffer;
+            let vectors = product(&v, &self.dense(&embedded.vectors)).into_buffer();
             current = Decomposition { vectors, ..embedded };
         }
         orient_columns::<F>(gpu, batch, &current);
@@ -159,29 +147,28 @@ impl Work<'_> {
         [values, rows, result]: [&Buffer; 3],
         has_pole: u32,
     ) {
-        let (gpu, batch) = (self.gpu, self.problem.batch);
-        let tasks = if step == Measure::Levels { batch.count } else { batch.lines() };
-        let lanes = if step == Measure::Doubts { 1 } else { gpu.limits.lanes_per_task(tasks) };
+        let (gpu, batch) = (self.gpu, self.problem.batch());
+        let tasks = if step == Measure::Levels { batch.count } else { batch.total_rows() };
+        let lanes = if step == Measure::Candidates { 1 } else { gpu.limits.lanes_per_task(tasks) };
         // SAFETY: the matrices were checked or allocated for `batch`, and the rest hold a number for each of its
-        // lines or matrices.
+        // rows or matrices.
         unsafe {
             measure_grading::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(tasks * lanes),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                matrices.buffer.arg::<F>(),
-                matrices.view(),
-                values.arg::<F>(),
-                rows.arg::<F>(),
-                result.arg::<F>(),
-                self.levels.arg::<u32>(),
-                tasks,
-                batch.order,
-                has_pole,
-                lanes,
-                gpu.limits.plane,
-                step,
+                matrices.arg(),
+                MeasuresLaunch::new(
+                    values.arg::<F>(),
+                    rows.arg::<F>(),
+                    result.arg::<F>(),
+                    self.levels.arg::<u32>(),
+                    tasks,
+                    has_pole,
+                    step,
+                ),
+                LaneConfig::of(gpu, lanes),
             );
         }
     }
@@ -194,7 +181,7 @@ impl Work<'_> {
         [values, inner]: [&Buffer; 2],
         result: &Decomposition,
     ) {
-        let (gpu, batch) = (self.gpu, self.problem.batch);
+        let (gpu, batch) = (self.gpu, self.problem.batch());
         // SAFETY: every buffer was checked or allocated for `batch`, but for vectors that are not wanted, which
         // the kernel is told not to write.
         unsafe {
@@ -203,110 +190,144 @@ impl Work<'_> {
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
                 batch.dtype.parts(),
-                x.buffer.arg::<F>(),
-                x.view(),
-                y.buffer.arg::<F>(),
-                values.arg::<F>(),
-                inner.arg::<F>(),
-                self.levels.arg::<u32>(),
-                result.vectors.arg::<F>(),
-                result.values.arg::<F>(),
-                result.status.arg::<u32>(),
-                batch.count,
-                batch.order,
-                level,
-                self.problem.with_vectors.into(),
-                step,
+                x.arg(),
+                IterateLaunch::new(
+                    y.arg(),
+                    values.arg::<F>(),
+                    inner.arg::<F>(),
+                    self.levels.arg::<u32>(),
+                    level,
+                    step,
+                ),
+                NextLaunch::new(
+                    result.vectors.arg::<F>(),
+                    result.values.arg::<F>(),
+                    result.status.arg::<u32>(),
+                    self.problem.with_vectors.into(),
+                ),
             );
         }
     }
 }
 
+/// What a [`Measure`] reads and writes beside the matrices.
+#[derive(CubeType, CubeLaunch)]
+struct Measures<F: Real> {
+    values: Box<[F]>,
+    /// The number for each row that an earlier step left.
+    rows: Box<[F]>,
+    result: Box<[F]>,
+    levels: Box<[u32]>,
+    tasks: usize,
+    has_pole: u32,
+    #[cube(comptime)]
+    step: Measure,
+}
+
 #[cube(launch_unchecked)]
 fn measure_grading<F: Real, N: Size>(
-    x: &[Entry<F, N>],
-    view: View,
-    values: &[F],
-    rows: &[F],
-    result: &mut [F],
-    levels: &mut [u32],
-    tasks: usize,
-    n: usize,
-    has_pole: u32,
-    lanes: usize,
-    #[comptime] plane: usize,
-    #[comptime] step: Measure,
+    x: Operand<F, N>,
+    measures: &mut Measures<F>,
+    lanes: LaneConfig,
 ) {
-    let team = Team::new(lanes, plane);
-    let task = min(team.flat_index(), tasks - 1);
+    let (group, n, tasks, has_pole) = (lanes.group(), x.rows, measures.tasks, measures.has_pole);
+    let step = comptime![measures.step];
+    let task = min(group.flat_index(), tasks - 1);
     let matrix = if comptime![step == Measure::Levels] { task } else { task / n };
-    let (view, own, line) = (view.matrix(matrix), View::row_major(matrix * n, n), task % n);
-    let is_real = team.flat_index() < tasks;
-    if comptime![step == Measure::Doubts] {
+    let (view, own, index) = (x.view.matrix(matrix), View::row_major(matrix * n, n), task % n);
+    let is_real = group.flat_index() < tasks;
+    if comptime![step == Measure::Candidates] {
         // Units that race here all write the same word, and none reads it.
-        if is_doubtful(x, &view, line, n, values[task], widest::<F>(values, matrix, n), has_pole) {
-            levels[matrix] = 1u32;
+        if may_be_graded(
+            &x.entries,
+            &view,
+            index,
+            n,
+            measures.values[task],
+            widest::<F>(&measures.values, matrix, n),
+            has_pole,
+        ) {
+            measures.levels[matrix] = 1u32;
         }
     } else if comptime![step == Measure::Levels] {
-        let spectrum = Range::<F>::of(values, &own, n, &team, false);
-        let range = Range::<F>::of(rows, &own, n, &team, true);
-        for k in range_stepped(team.lane, select(is_real, n, 0usize), lanes) {
-            result[matrix * n + k] = max(rows[matrix * n + k], range.least);
+        let spectrum = Range::<F>::of(&measures.values, &own, n, &group, false);
+        let range = Range::<F>::of(&measures.rows, &own, n, &group, true);
+        for k in range_stepped(group.lane, select(is_real, n, 0usize), group.lanes) {
+            measures.result[matrix * n + k] = max(measures.rows[matrix * n + k], range.least);
         }
         let octaves = exponent::<F>(magnitude::<F>(range.greatest))
             - exponent::<F>(magnitude::<F>(range.least));
         let needed = (octaves + RESOLVED_OCTAVES - 1) / RESOLVED_OCTAVES;
         let is_graded = spectrum.greatest > F::new(0.0) && range.is_graded(&spectrum, has_pole);
-        if is_real && team.leads() {
-            levels[matrix] = select(is_graded, needed as u32, 0u32);
+        if is_real && group.leads() {
+            measures.levels[matrix] = select(is_graded, needed as u32, 0u32);
         }
     } else {
-        let number = if comptime![step == Measure::Peaks] {
-            row_peak(x, &view, line, n, &team)
+        let number = if comptime![step == Measure::RowMaxima] {
+            row_maximum(&x.entries, &view, index, n, &group)
         } else if comptime![step == Measure::RowScales] {
-            row_scale(x, &view, rows, &own, line, n, &team)
+            row_scale(&x.entries, &view, &measures.rows, &own, index, n, &group)
         } else {
-            let weight = column_weight(x, &view, rows, &own, line, n, &team);
-            widest::<F>(values, matrix, n) * select(levels[matrix] > 0, weight, F::new(1.0))
+            let weight = column_weight(&x.entries, &view, &measures.rows, &own, index, n, &group);
+            widest::<F>(&measures.values, matrix, n)
+                * select(measures.levels[matrix] > 0, weight, F::new(1.0))
         };
-        if is_real && team.leads() {
-            result[task] = number;
+        if is_real && group.leads() {
+            measures.result[task] = number;
         }
     }
 }
 
+/// What a [`Step`] reads beside its matrices.
+#[derive(CubeType, CubeLaunch)]
+struct Iterate<F: Real, N: Size> {
+    /// `VᴴV`. Where it is read, it is dense like the matrices, and shares their view.
+    gram: Operand<F, N>,
+    values: Box<[F]>,
+    /// The norm of the active block, or its eigenvalues.
+    inner: Box<[F]>,
+    /// How many levels each matrix needs.
+    levels: Box<[u32]>,
+    level: u32,
+    #[cube(comptime)]
+    step: Step,
+}
+
+/// What a [`Step`] writes.
+#[derive(CubeType, CubeLaunch)]
+struct Next<F: Real, N: Size> {
+    entries: Box<[Entry<F, N>]>,
+    values: Box<[F]>,
+    status: Box<[u32]>,
+    with_vectors: u32,
+}
+
 #[cube(launch_unchecked)]
 fn refine_entries<F: Real, N: Size>(
-    x: &[Entry<F, N>],
-    view: View,
-    gram: &[Entry<F, N>],
-    values: &[F],
-    inner: &[F],
-    levels: &[u32],
-    output: &mut [Entry<F, N>],
-    next_values: &mut [F],
-    codes: &mut [u32],
-    count: usize,
-    n: usize,
-    level: u32,
-    with_vectors: u32,
-    #[comptime] step: Step,
+    x: Operand<F, N>,
+    current: Iterate<F, N>,
+    next: &mut Next<F, N>,
 ) {
+    let (count, n, level) = (x.count, x.rows, current.level);
+    let step = comptime![current.step];
     let (at, half) = (flat_pos(), F::new(0.5));
     let (matrix, i, j) = locate(at, n);
     if matrix < count {
-        let (view, is_graded) = (view.matrix(matrix), level < levels[matrix]);
-        let (own, other) = (values[matrix * n + i], values[matrix * n + j]);
+        let (view, is_graded) = (x.view.matrix(matrix), level < current.levels[matrix]);
+        let (own, other) = (current.values[matrix * n + i], current.values[matrix * n + j]);
         let threshold = shifted_real::<F>(
-            widest::<F>(values, matrix, n),
+            widest::<F>(&current.values, matrix, n),
             -(level as i32 + 1) * RESOLVED_OCTAVES,
         );
         let is_active = is_graded && max(own.abs(), other.abs()) < threshold;
         if comptime![step == Step::Complete] {
-            output[at] = select(is_graded, view.read_hermitian(x, i, j), zero::<F, N>());
+            next.entries[at] =
+                select(is_graded, view.read_hermitian(&x.entries, i, j), zero::<F, N>());
         } else if comptime![step == Step::Correct] {
-            let (coupling, overlap) =
-                (view.read_hermitian(x, i, j), view.read_hermitian(gram, i, j));
+            let (coupling, overlap) = (
+                view.read_hermitian(&x.entries, i, j),
+                view.read_hermitian(&current.gram.entries, i, j),
+            );
             let gap = other - own;
             // The step is of first order, so it must be short. Other pairs are only made orthogonal.
             let is_apart = gap.abs() > half * max(max(own.abs(), other.abs()), threshold)
@@ -315,31 +336,33 @@ fn refine_entries<F: Real, N: Size>(
             if is_apart {
                 change = divided(scaled_add(overlap, -other, coupling), from_real::<F, N>(gap));
             }
-            output[at] = kronecker::<F, N>(i, j) + select(is_graded, change, zero::<F, N>());
+            next.entries[at] = kronecker::<F, N>(i, j) + select(is_graded, change, zero::<F, N>());
         } else if comptime![step == Step::Isolate] {
-            output[at] = select(is_active, x[at], zero::<F, N>());
+            next.entries[at] = select(is_active, x.entries[at], zero::<F, N>());
         } else if comptime![step == Step::Surround] {
-            let beyond = F::new(2.0) * max(threshold, inner[matrix]);
+            let beyond = F::new(2.0) * max(threshold, current.inner[matrix]);
             let outside = select(is_graded, times_sign::<F>(beyond, own), F::new(0.0));
-            output[at] = select(is_active, x[at], scaled(kronecker::<F, N>(i, j), outside));
+            next.entries[at] =
+                select(is_active, x.entries[at], scaled(kronecker::<F, N>(i, j), outside));
         } else if comptime![step == Step::Embed] {
-            output[at] = select(is_active, x[at], kronecker::<F, N>(i, j));
+            next.entries[at] = select(is_active, x.entries[at], kronecker::<F, N>(i, j));
             if i == j {
                 // Rounding must not take an eigenvalue past one that is not active.
-                let value = inner[matrix * n + i];
-                next_values[matrix * n + i] =
+                let value = current.inner[matrix * n + i];
+                next.values[matrix * n + i] =
                     select(is_active, max(min(value, threshold), -threshold), own);
                 // Units that race here all write the same word, and none reads it.
                 if is_active && !is_finite::<F>(magnitude::<F>(value)) {
-                    codes[matrix] = status::NO_CONVERGENCE;
+                    next.status[matrix] = status::NO_CONVERGENCE;
                 }
             }
         } else if is_graded {
-            if with_vectors != 0 {
-                output[at] = x[at];
+            if next.with_vectors != 0 {
+                next.entries[at] = x.entries[at];
             }
             if i == j {
-                next_values[matrix * n + i] = select(codes[matrix] == status::OK, own, nan::<F>());
+                next.values[matrix * n + i] =
+                    select(next.status[matrix] == status::OK, own, nan::<F>());
             }
         }
     }

@@ -4,12 +4,12 @@
 //! so units that own consecutive rows never conflict.
 
 use cubecl::prelude::*;
+use eigencube_base::Dtype;
 
-use super::{Output, cube_largest};
-use crate::Dtype;
-use crate::dense::householder::{reflected, reflector, shift_term};
-use crate::device::gpu::{anchor, unit_by_plane};
-use crate::group::lanes::{Team, total};
+use super::cube_output::{Output, cube_largest};
+use crate::dense::householder::{larfg, reflected, shift_term};
+use crate::device::{anchor, unit_by_plane};
+use crate::group::{LaneGroup, total};
 use crate::scalar::*;
 use crate::view::View;
 
@@ -67,7 +67,7 @@ pub(super) fn reduce<F: Real, N: Size>(
     let mut partial_tails = Shared::<[F]>::new_slice(planes);
     let mut partial_shifts = Shared::<[F]>::new_slice(planes);
 
-    let team = Team::whole_plane(packing.plane);
+    let group = LaneGroup::full_plane(packing.plane);
     let unit = unit_by_plane(packing.plane);
     let row = unit % capacity;
     let slice = unit / capacity;
@@ -84,12 +84,12 @@ pub(super) fn reduce<F: Real, N: Size>(
         }
         partial_products[unit] = product;
         if slice == 0 {
-            team.post_sum::<F>(norm_sqr(x), &mut partial_tails);
+            group.post_sum::<F>(norm_sqr(x), &mut partial_tails);
         }
         sync_cube();
 
         if slice == 0 {
-            let h = reflector(a[row_start(k + 1) + k], total::<F>(&partial_tails, planes));
+            let h = larfg(a[row_start(k + 1) + k], total::<F>(&partial_tails, planes));
             #[unroll]
             for other in 1..packing.slices {
                 product += partial_products[other * capacity + row];
@@ -101,7 +101,7 @@ pub(super) fn reduce<F: Real, N: Size>(
             }
             v[row] = v_row;
             p[row] = p_row;
-            team.post_sum::<F>(shift_term(h.tau, p_row, v_row), &mut partial_shifts);
+            group.post_sum::<F>(shift_term(h.tau, p_row, v_row), &mut partial_shifts);
             output.put_reflector_entry(k, row, v_row, n);
             if row == k {
                 output.put_scalars(k, &h, n);
@@ -165,9 +165,9 @@ fn times_tail<F: Real, N: Size>(
     let own = row_start(row);
     let mut sum = zero::<F, N>();
     for col in range_stepped(k + 2 + slice, n, slices) {
-        let mirrored = row_start(col);
-        let stored = a[select(col <= row, own + col, mirrored + row)];
-        sum = mul_add(select(col <= row, stored, conj(stored)), a[mirrored + k], sum);
+        let other = row_start(col);
+        let stored = a[select(col <= row, own + col, other + row)];
+        sum = mul_add(select(col <= row, stored, conj(stored)), a[other + k], sum);
     }
     sum
 }

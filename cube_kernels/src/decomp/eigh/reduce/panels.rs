@@ -9,17 +9,18 @@
 //! next column from them, row by row.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, Dtype, GemmShape};
 
-use crate::decomp::eigh::plan::PANEL;
-use crate::decomp::eigh::tridiagonal::Reduced;
+use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
+use crate::dense::gemm::Update;
 use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, multiply_tile};
-use crate::dense::gemm::{Shape, Update};
-use crate::dense::householder::reflector;
-use crate::device::gpu::{anchor, cube_dim, cube_pos, flat_pos};
+use crate::dense::householder::larfg;
+use crate::device::{Buffer, Gpu, Limits, anchor, cube_dim, cube_pos, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate};
-use crate::{Batch, Buffer, Dtype, Gpu, Limits};
+use crate::view::{Dims, View, locate};
 
+/// The columns of a panel.
+pub(in crate::decomp::eigh) const PANEL: usize = 32;
 /// A cube is a square of this many units by as many.
 const SIDE: usize = 16;
 const UNITS: usize = SIDE * SIDE;
@@ -28,6 +29,14 @@ const ROWS: usize = 32;
 const SLICES: usize = UNITS / ROWS;
 /// `Vᴴx`, `Wᴴx` and `‖x‖²`.
 const DOTS: usize = 2 * PANEL + 1;
+
+/// The dense matrices, and the scratch that a [`Layout`] describes.
+#[derive(CubeType, CubeLaunch)]
+struct Workspace<F: Real, N: Size> {
+    a: Box<[Entry<F, N>]>,
+    panel: Box<[Entry<F, N>]>,
+    sums: Box<[Entry<F, N>]>,
+}
 
 /// Where a matrix's scratch lies, in entries.
 #[derive(CubeType, CubeLaunch)]
@@ -92,12 +101,11 @@ pub(super) fn reduce<F: Real>(
 ) {
     let Batch { count, order: n, dtype } = batch;
     assert!(columns.is_multiple_of(PANEL) && columns < n);
-    let Reduced { tridiagonal, reflectors } = reduced;
     let run = run_of(dtype);
     let tiles_from = |top: usize| (n - top).div_ceil(SIDE * run);
     let sums_len = DOTS + tiles_from(0) * (tiles_from(0) + n);
     let (panel, sums) = (
-        gpu.alloc::<F>(batch.lines() * (COLUMN + 1) * dtype.parts()),
+        gpu.alloc::<F>(batch.total_rows() * (COLUMN + 1) * dtype.parts()),
         gpu.alloc::<F>(count * sums_len * dtype.parts()),
     );
 
@@ -115,9 +123,7 @@ pub(super) fn reduce<F: Real>(
                     gpu.cubes(cubes),
                     cube_dim(UNITS),
                     dtype.parts(),
-                    a.arg::<F>(),
-                    panel.arg::<F>(),
-                    sums.arg::<F>(),
+                    WorkspaceLaunch::new(a.arg::<F>(), panel.arg::<F>(), sums.arg::<F>()),
                     layout(),
                     run,
                 );
@@ -127,28 +133,21 @@ pub(super) fn reduce<F: Real>(
                 gpu.cubes(count * (n - top).div_ceil(ROWS - 1)),
                 cube_dim(UNITS),
                 dtype.parts(),
-                a.arg::<F>(),
-                sums.arg::<F>(),
-                panel.arg::<F>(),
-                tridiagonal.diagonal.arg::<F>(),
-                tridiagonal.off.arg::<F>(),
-                reflectors.rows.arg::<F>(),
-                reflectors.taus.arg::<F>(),
+                WorkspaceLaunch::new(a.arg::<F>(), panel.arg::<F>(), sums.arg::<F>()),
+                reduced.arg(),
                 layout(),
-                reflectors.count,
             );
             if done + 1 == PANEL {
                 let tiling = Tiling::choose(
                     &gpu.limits,
-                    Shape { count, rows: n - top, cols: n - top, depth: 2 * PANEL, dtype },
+                    GemmShape { count, rows: n - top, cols: n - top, depth: 2 * PANEL, dtype },
                 );
                 subtract_panel::launch_unchecked::<F>(
                     &gpu.client,
                     gpu.cubes(count * tiling.tiles(n - top, n - top)),
                     cube_dim(tiling.cube_units()),
                     dtype.parts(),
-                    a.arg::<F>(),
-                    panel.arg::<F>(),
+                    OperandsLaunch::new(a.arg::<F>(), panel.arg::<F>()),
                     layout(),
                     tiling,
                 );
@@ -164,8 +163,7 @@ pub(super) fn reduce<F: Real>(
             gpu.flat_dim(),
             dtype.parts(),
             a.arg::<F>(),
-            count,
-            n,
+            Dims::of(batch),
             columns,
         );
     }
@@ -221,12 +219,10 @@ fn dot_row(dot: usize) -> usize {
 }
 
 /// The first cubes of a matrix take the dot products, and the rest a tile of the upper triangle, which
-/// serves its mirror image too.
+/// serves its adjoint in the lower one too.
 #[cube(launch_unchecked)]
 fn multiply_column<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    panel: &[Entry<F, N>],
-    sums: &mut [Entry<F, N>],
+    work: &mut Workspace<F, N>,
     layout: Layout,
     #[comptime] run: usize,
 ) {
@@ -253,7 +249,11 @@ fn multiply_column<F: Real, N: Size>(
                 let i = first + step * sharers;
                 sum = select(
                     i < n,
-                    mul_add(conj(panel[other + min(i, n - 1)]), panel[x + min(i, n - 1)], sum),
+                    mul_add(
+                        conj(work.panel[other + min(i, n - 1)]),
+                        work.panel[x + min(i, n - 1)],
+                        sum,
+                    ),
                     sum,
                 );
             }
@@ -263,7 +263,7 @@ fn multiply_column<F: Real, N: Size>(
             total = sum_of_first_units(&mut shares, total);
         }
         if unit < UNITS / sharers && first_dot + unit <= 2 * layout.done {
-            sums[layout.dot(matrix, min(dot_row(first_dot + unit), 2 * PANEL))] = total;
+            work.sums[layout.dot(matrix, min(dot_row(first_dot + unit), 2 * PANEL))] = total;
         }
     } else {
         // Odd columns run backwards, so that each starts with the tiles that are still in the cache.
@@ -272,7 +272,7 @@ fn multiply_column<F: Real, N: Size>(
         let (i, j) = (tile % height, tile / height + layout.tiles / 2);
         let (tile_row, tile_col) =
             (select(i <= j, i, i - j - 1), select(i <= j, j, height - 2 - j));
-        // Tiles are counted from the last line, so that they stay where they are as the matrix shrinks.
+        // Tiles are counted from the last row and column, so that they stay where they are as the matrix shrinks.
         let (row_end, col_end) = (n - tile_col * side, n - tile_row * side);
         let (down, across) = (unit / SIDE, unit % SIDE);
 
@@ -288,7 +288,7 @@ fn multiply_column<F: Real, N: Size>(
                 let start = anchor((matrix * n + first_row + r * SIDE) * n + first_col);
                 #[unroll]
                 for c in 0..run {
-                    entries[r * run + c] = a[start + c * SIDE];
+                    entries[r * run + c] = work.a[start + c * SIDE];
                 }
             }
         } else {
@@ -299,7 +299,7 @@ fn multiply_column<F: Real, N: Size>(
                     let (row, col) = (first_row + r * SIDE, first_col + c * SIDE);
                     let mut entry = nothing;
                     if row >= top && row <= col && col < n {
-                        entry = a[(matrix * n + row) * n + col];
+                        entry = work.a[(matrix * n + row) * n + col];
                     }
                     // The diagonal is met from both sides.
                     entries[r * run + c] =
@@ -310,8 +310,8 @@ fn multiply_column<F: Real, N: Size>(
         #[unroll]
         for k in 0..run {
             let (row, col) = (first_row + k * SIDE, first_col + k * SIDE);
-            x_rows[k] = select(row > top && row < n, panel[x + min(row, n - 1)], nothing);
-            x_cols[k] = select(col > top && col < n, panel[x + min(col, n - 1)], nothing);
+            x_rows[k] = select(row > top && row < n, work.panel[x + min(row, n - 1)], nothing);
+            x_cols[k] = select(col > top && col < n, work.panel[x + min(col, n - 1)], nothing);
             col_sums[k] = nothing;
         }
         let mut form = F::new(0.0);
@@ -335,16 +335,16 @@ fn multiply_column<F: Real, N: Size>(
         let (output, row, col) =
             (layout.shares(matrix), row_end + unit - side, col_end + unit - side);
         if unit < side && row >= top && row < n {
-            sums[output.index(tile_row, row)] =
+            work.sums[output.index(tile_row, row)] =
                 select(tile_row == tile_col, of_row + of_col, of_row);
         }
         if unit < side && tile_row != tile_col {
-            sums[output.index(tile_col, col)] = of_col;
+            work.sums[output.index(tile_col, col)] = of_col;
         }
         let partial = row_sums(&mut shares, from_real::<F, N>(form + form));
         let total = sum_of_first_units(&mut shares, partial);
         if unit == 0 {
-            sums[layout.form(matrix, tile)] = total;
+            work.sums[layout.form(matrix, tile)] = total;
         }
     }
 }
@@ -352,15 +352,9 @@ fn multiply_column<F: Real, N: Size>(
 /// Every cube needs the first row, and so takes it beside its own.
 #[cube(launch_unchecked)]
 fn extend_panel<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    sums: &[Entry<F, N>],
-    panel: &mut [Entry<F, N>],
-    diagonal: &mut [F],
-    off: &mut [F],
-    reflectors: &mut [Entry<F, N>],
-    taus: &mut [Entry<F, N>],
+    work: &mut Workspace<F, N>,
+    output: &mut Reduction<F, N>,
     layout: Layout,
-    reflector_count: usize,
 ) {
     let mut columns = Shared::<[Entry<F, N>]>::new_slice(UNITS);
     let mut products = Shared::<[Entry<F, N>]>::new_slice(UNITS);
@@ -384,11 +378,11 @@ fn extend_panel<F: Real, N: Size>(
     let mut head = nothing;
     let mut tail = F::new(0.0);
     if slice == 0 {
-        column = conj(a[(matrix * n + top) * n + row]);
+        column = conj(work.a[(matrix * n + top) * n + row]);
         if top > 0 {
-            x = panel[view.index(COLUMN, row)];
-            head = panel[view.index(COLUMN, top)];
-            tail = re(sums[layout.dot(matrix, 2 * PANEL)]);
+            x = work.panel[view.index(COLUMN, row)];
+            head = work.panel[view.index(COLUMN, top)];
+            tail = re(work.sums[layout.dot(matrix, 2 * PANEL)]);
         }
     }
     if layout.done > 0 {
@@ -396,13 +390,14 @@ fn extend_panel<F: Real, N: Size>(
         for step in 0..comptime![PANEL / SLICES] {
             let is_done = slice + step * SLICES < layout.done;
             let q = min(slice + step * SLICES, layout.done - 1);
-            let v = select(is_done, -panel[view.index(q, row)], nothing);
-            let w = select(is_done, -panel[view.index(PANEL + q, row)], nothing);
-            let (v_dot, w_dot) = (sums[layout.dot(matrix, q)], sums[layout.dot(matrix, PANEL + q)]);
+            let v = select(is_done, -work.panel[view.index(q, row)], nothing);
+            let w = select(is_done, -work.panel[view.index(PANEL + q, row)], nothing);
+            let (v_dot, w_dot) =
+                (work.sums[layout.dot(matrix, q)], work.sums[layout.dot(matrix, PANEL + q)]);
             column = mul_add(
                 v,
-                conj(panel[view.index(PANEL + q, top)]),
-                mul_add(w, conj(panel[view.index(q, top)]), column),
+                conj(work.panel[view.index(PANEL + q, top)]),
+                mul_add(w, conj(work.panel[view.index(q, top)]), column),
             );
             product = mul_add(v, w_dot, mul_add(w, v_dot, product));
             form -= select(is_done && slot == 0, F::new(2.0) * real_dot(v_dot, w_dot), F::new(0.0));
@@ -414,7 +409,7 @@ fn extend_panel<F: Real, N: Size>(
             let tile = first + step * SLICES;
             product += select(
                 tile < layout.tiles,
-                sums[shares.index(min(tile, layout.tiles - 1), row)],
+                work.sums[shares.index(min(tile, layout.tiles - 1), row)],
                 nothing,
             );
         }
@@ -425,7 +420,7 @@ fn extend_panel<F: Real, N: Size>(
             let tile = first + step * UNITS;
             form += select(
                 tile < layout.triangle(),
-                re(sums[layout.form(matrix, min(tile, layout.triangle() - 1))]),
+                re(work.sums[layout.form(matrix, min(tile, layout.triangle() - 1))]),
                 F::new(0.0),
             );
         }
@@ -448,14 +443,14 @@ fn extend_panel<F: Real, N: Size>(
     sync_cube();
 
     if slice == 0 && wanted < n && (slot > 0 || strip == 0) {
-        let mut whole_form = F::new(0.0);
+        let mut total_form = F::new(0.0);
         #[unroll]
         for other in 0..ROWS {
-            whole_form += forms[other];
+            total_form += forms[other];
         }
-        let h = reflector(head, tail);
+        let h = larfg(head, tail);
         let (corner, coupling) = (real_part(columns[0]), mul(products[0], h.scale));
-        let curvature = re(corner) + F::new(2.0) * re(coupling) + norm_sqr(h.scale) * whole_form;
+        let curvature = re(corner) + F::new(2.0) * re(coupling) + norm_sqr(h.scale) * total_form;
         let shift = F::new(-0.5) * norm_sqr(h.tau) * curvature;
         let first_w = mul_add(corner + coupling, h.tau, from_real::<F, N>(shift));
         let v = select(slot == 0, from_real::<F, N>(F::new(1.0)), mul(x, h.scale));
@@ -466,29 +461,35 @@ fn extend_panel<F: Real, N: Size>(
         );
         let next = mul_add(-v, conj(first_w), column - w);
         if slot == 0 {
-            diagonal[matrix * n + top] = re(next);
+            output.t.diagonal[matrix * n + top] = re(next);
         } else {
-            panel[view.index(COLUMN, row)] = next;
+            work.panel[view.index(COLUMN, row)] = next;
         }
         if top > 0 {
-            let k = matrix * reflector_count + top - 1;
-            panel[view.index(layout.done, row)] = v;
-            panel[view.index(PANEL + layout.done, row)] = w;
-            panel[view.index(2 * PANEL + layout.done, row)] = v;
-            reflectors[k * n + row] = v;
+            let k = matrix * output.q.count + top - 1;
+            work.panel[view.index(layout.done, row)] = v;
+            work.panel[view.index(PANEL + layout.done, row)] = w;
+            work.panel[view.index(2 * PANEL + layout.done, row)] = v;
+            output.q.rows[k * n + row] = v;
             if slot == 0 {
-                taus[k] = h.tau;
-                off[matrix * n + top - 1] = h.beta;
+                output.q.taus[k] = h.tau;
+                output.t.off[matrix * n + top - 1] = h.beta;
             }
         }
     }
 }
 
+/// The part of the [`Workspace`] that the update of the trailing matrix takes.
+#[derive(CubeType, CubeLaunch)]
+struct Operands<F: Real, N: Size> {
+    a: Box<[Entry<F, N>]>,
+    panel: Box<[Entry<F, N>]>,
+}
+
 /// `A −= [V W] [W V]ᴴ`, in the tiles that reach the upper triangle.
 #[cube(launch_unchecked)]
 fn subtract_panel<F: Real, N: Size>(
-    a: &mut [Entry<F, N>],
-    panel: &[Entry<F, N>],
+    operands: &mut Operands<F, N>,
     layout: Layout,
     #[comptime] tiling: Tiling,
 ) {
@@ -504,11 +505,11 @@ fn subtract_panel<F: Real, N: Size>(
             conjugate: 1,
         };
         multiply_tile(
-            panel,
+            &operands.panel,
             &View::row_major(view.index(0usize, layout.top), n).transposed(),
-            panel,
+            &operands.panel,
             &right,
-            a,
+            &mut operands.a,
             &View::row_major((matrix * n + layout.top) * n + layout.top, n),
             &Tile { top, left, rows: size, cols: size, depth: comptime![2 * PANEL].runtime() },
             tiling,
@@ -519,7 +520,8 @@ fn subtract_panel<F: Real, N: Size>(
 }
 
 #[cube(launch_unchecked)]
-fn fill_lower<F: Real, N: Size>(a: &mut [Entry<F, N>], count: usize, n: usize, top: usize) {
+fn fill_lower<F: Real, N: Size>(a: &mut [Entry<F, N>], dims: Dims, top: usize) {
+    let (count, n) = (dims.count, dims.n);
     let (matrix, i, j) = locate(flat_pos(), n - top);
     let view = View::row_major((matrix * n + top) * n + top, n);
     if matrix < count && i >= j {

@@ -1,17 +1,17 @@
 //! Tridiagonalisation by one cube, with the lower triangle in its registers.
 //!
-//! Entries are dealt cyclically to a square grid of units, so that all stay busy as the trailing
-//! matrix shrinks. A team holds one column of the grid. An entry under the diagonal tiles also stands for its mirror
-//! image, so a row of `A v` has a share in each unit of one row and of one column of the grid. The shares meet in
-//! shared memory, and a step takes three barriers.
+//! Entries are distributed cyclically over a square grid of units, so that all stay busy as the trailing matrix
+//! shrinks. A lane group holds one column of the grid. An entry under the diagonal tiles also stands for its conjugate
+//! in the upper triangle, so a row of `A v` has a share in each unit of one row and of one column of the grid. The shares
+//! meet in shared memory, and a step takes three barriers.
 
 use cubecl::prelude::*;
+use eigencube_base::Dtype;
 
-use super::{Output, cube_largest};
-use crate::Dtype;
-use crate::dense::householder::{reflected, reflector, shift_term};
-use crate::device::gpu::{anchor, unit_by_plane};
-use crate::group::lanes::{Team, total};
+use super::cube_output::{Output, cube_largest};
+use crate::dense::householder::{larfg, reflected, shift_term};
+use crate::device::{anchor, unit_by_plane};
+use crate::group::{LaneGroup, total};
 use crate::scalar::*;
 use crate::view::View;
 
@@ -47,7 +47,7 @@ impl Grid {
         self.units() / self.plane
     }
 
-    /// From one team's shares to the next's. With this and [`column_pitch`](Self::column_pitch), the units of a
+    /// From one lane group's shares to the next's. With this and [`column_pitch`](Self::column_pitch), the units of a
     /// plane write to different banks.
     fn row_pitch(self) -> usize {
         self.capacity() + self.side
@@ -72,9 +72,9 @@ struct Exchange<F: Real, N: Size> {
     v: Shared<[Entry<F, N>]>,
     p: Shared<[Entry<F, N>]>,
     tau: Shared<[Entry<F, N>]>,
-    /// Each team's share of `A v`, from the entries that it holds.
+    /// Each lane group's share of `A v`, from the entries that it holds.
     row_shares: Shared<[Entry<F, N>]>,
-    /// Each lane's share, from their mirror images.
+    /// Each lane's share, from their conjugates in the upper triangle.
     column_shares: Shared<[Entry<F, N>]>,
     partial_shifts: Shared<[F]>,
 }
@@ -89,7 +89,7 @@ pub(super) fn reduce<F: Real, N: Size>(
 ) {
     let side = grid.side;
     let tiles = grid.tiles;
-    let team = Team::new(side, grid.plane);
+    let group = LaneGroup::new(side, grid.plane);
     let mut exchange = Exchange::<F, N> {
         v: Shared::<[Entry<F, N>]>::new_slice(2 * grid.capacity()),
         p: Shared::<[Entry<F, N>]>::new_slice(grid.capacity()),
@@ -99,7 +99,7 @@ pub(super) fn reduce<F: Real, N: Size>(
         partial_shifts: Shared::<[F]>::new_slice(grid.planes()),
     };
     let mut a = Array::<Entry<F, N>>::new(comptime![cell(tiles, 0)]);
-    output.begin(load(&team, input, view, &mut a, n, grid), n);
+    output.begin(load(&group, input, view, &mut a, n, grid), n);
 
     // Registers have no run-time index, so each column of tiles gets its own copy of the loop,
     // which also leaves out the tiles that are done.
@@ -108,27 +108,27 @@ pub(super) fn reduce<F: Real, N: Size>(
         let mut v_cols = Array::<Entry<F, N>>::new(tiles);
         for k in stage * side..min(n - 1, (stage + 1) * side) {
             let v = k % 2 * grid.capacity();
-            if k % side / team.teams == unit_by_plane(grid.plane) / grid.plane {
-                post_reflector(&team, &a, &mut exchange, output, v, k, n, stage, grid);
+            if k % side / group.groups == unit_by_plane(grid.plane) / grid.plane {
+                post_reflector(&group, &a, &mut exchange, output, v, k, n, stage, grid);
             }
             sync_cube();
             let tau = exchange.tau[0];
             #[unroll]
             for j in stage..tiles {
-                v_cols[j] = exchange.v[anchor(v + team.cube_index()) + j * side];
+                v_cols[j] = exchange.v[anchor(v + group.cube_index()) + j * side];
             }
-            post_shares(&team, &a, &v_cols, &mut exchange, v, stage, grid);
+            post_shares(&group, &a, &v_cols, &mut exchange, v, stage, grid);
             sync_cube();
             gather_product(&mut exchange, output, tau, v, k, n, grid);
             sync_cube();
-            reflect(&team, &mut a, &v_cols, &exchange, v, stage, grid);
+            reflect(&group, &mut a, &v_cols, &exchange, v, stage, grid);
         }
     }
 
     #[unroll]
     for tile in 0..tiles {
-        let row = team.lane + tile * side;
-        if team.lane == team.cube_index() && row < n {
+        let row = group.lane + tile * side;
+        if group.lane == group.cube_index() && row < n {
             output.put_diagonal(row, a[comptime![cell(tile, tile)]], n);
         }
     }
@@ -137,7 +137,7 @@ pub(super) fn reduce<F: Real, N: Size>(
 /// Fills `a`, normalised and padded with zeros, and returns the matrix's largest magnitude.
 #[cube]
 fn load<F: Real, N: Size>(
-    team: &Team,
+    group: &LaneGroup,
     input: &[Entry<F, N>],
     view: &View,
     a: &mut Array<Entry<F, N>>,
@@ -151,7 +151,7 @@ fn load<F: Real, N: Size>(
     for i in 0..tiles {
         #[unroll]
         for j in 0..comptime![i + 1] {
-            let (row, col) = (team.lane + i * side, team.cube_index() + j * side);
+            let (row, col) = (group.lane + i * side, group.cube_index() + j * side);
             let (below, left) = (max(row, col), min(row, col));
             let stored = view.read_lower(input, min(below, n - 1), min(left, n - 1));
             a[comptime![cell(i, j)]] =
@@ -167,10 +167,10 @@ fn load<F: Real, N: Size>(
     largest
 }
 
-/// The team that holds column `k` builds its reflector. The rest of its plane only keeps pace.
+/// The lane group that holds column `k` builds its reflector. The rest of its plane only keeps pace.
 #[cube]
 fn post_reflector<F: Real, N: Size>(
-    team: &Team,
+    group: &LaneGroup,
     a: &Array<Entry<F, N>>,
     exchange: &mut Exchange<F, N>,
     output: &mut Output<F, N>,
@@ -186,7 +186,7 @@ fn post_reflector<F: Real, N: Size>(
     let mut tail = F::new(0.0);
     #[unroll]
     for i in stage..tiles {
-        let (row, entry) = (team.lane + i * side, a[comptime![cell(i, stage)]]);
+        let (row, entry) = (group.lane + i * side, a[comptime![cell(i, stage)]]);
         // Only the first two tiles reach up to the subdiagonal.
         if comptime![i < stage + 2] {
             head = select(row == k + 1, entry, head);
@@ -195,18 +195,18 @@ fn post_reflector<F: Real, N: Size>(
             tail += norm_sqr(entry);
         }
     }
-    let h = reflector(team.loose_sum(head), team.sum::<F>(tail));
-    if team.cube_index() == k % side {
+    let h = larfg(group.loose_sum(head), group.sum::<F>(tail));
+    if group.cube_index() == k % side {
         #[unroll]
         for i in stage..tiles {
-            let row = team.lane + i * side;
+            let row = group.lane + i * side;
             let mut entry = mul(a[comptime![cell(i, stage)]], h.scale);
             if comptime![i < stage + 2] {
                 entry = select(row > k + 1, entry, kronecker::<F, N>(row, k + 1));
             }
-            exchange.v[anchor(v + team.lane) + i * side] = entry;
+            exchange.v[anchor(v + group.lane) + i * side] = entry;
         }
-        if team.leads() {
+        if group.leads() {
             exchange.tau[0] = h.tau;
             output.put_scalars(k, &h, n);
         }
@@ -216,7 +216,7 @@ fn post_reflector<F: Real, N: Size>(
 /// Posts this unit's shares of `A v`.
 #[cube]
 fn post_shares<F: Real, N: Size>(
-    team: &Team,
+    group: &LaneGroup,
     a: &Array<Entry<F, N>>,
     v_cols: &Array<Entry<F, N>>,
     exchange: &mut Exchange<F, N>,
@@ -226,25 +226,25 @@ fn post_shares<F: Real, N: Size>(
 ) {
     let side = grid.side;
     let tiles = grid.tiles;
-    let rows = anchor(team.cube_index() * grid.row_pitch() + team.lane);
-    let columns = anchor(team.lane * grid.column_pitch() + team.cube_index());
-    let mut mirrored = Array::<Entry<F, N>>::new(tiles);
+    let rows = anchor(group.cube_index() * grid.row_pitch() + group.lane);
+    let columns = anchor(group.lane * grid.column_pitch() + group.cube_index());
+    let mut transposed = Array::<Entry<F, N>>::new(tiles);
     #[unroll]
     for i in stage..tiles {
-        let v_row = exchange.v[anchor(v + team.lane) + i * side];
+        let v_row = exchange.v[anchor(v + group.lane) + i * side];
         let mut share = mul(a[comptime![cell(i, i)]], v_cols[i]);
-        mirrored[i] = zero::<F, N>();
+        transposed[i] = zero::<F, N>();
         #[unroll]
         for j in stage..i {
             let entry = a[comptime![cell(i, j)]];
             share = mul_add(entry, v_cols[j], share);
-            mirrored[j] = mul_add(conj(entry), v_row, mirrored[j]);
+            transposed[j] = mul_add(conj(entry), v_row, transposed[j]);
         }
         exchange.row_shares[rows + i * side] = share;
     }
     #[unroll]
     for j in stage..tiles {
-        exchange.column_shares[columns + j * side] = mirrored[j];
+        exchange.column_shares[columns + j * side] = transposed[j];
     }
 }
 
@@ -266,26 +266,26 @@ fn gather_product<F: Real, N: Size>(
         let mut v_row = zero::<F, N>();
         let mut p_row = zero::<F, N>();
         if row > k {
-            let mut mirrored = zero::<F, N>();
+            let mut transposed = zero::<F, N>();
             #[unroll]
             for unit in 0..grid.side {
                 p_row += exchange.row_shares[row + unit * grid.row_pitch()];
-                mirrored += exchange.column_shares[row + unit * grid.column_pitch()];
+                transposed += exchange.column_shares[row + unit * grid.column_pitch()];
             }
             v_row = exchange.v[v + row];
-            p_row = mul(p_row + mirrored, tau);
+            p_row = mul(p_row + transposed, tau);
             shift += shift_term(tau, p_row, v_row);
         }
         exchange.p[row] = p_row;
         output.put_reflector_entry(k, row, v_row, n);
     }
-    Team::whole_plane(grid.plane).post_sum::<F>(shift, &mut exchange.partial_shifts);
+    LaneGroup::full_plane(grid.plane).post_sum::<F>(shift, &mut exchange.partial_shifts);
 }
 
 /// Applies the posted reflector from both sides.
 #[cube]
 fn reflect<F: Real, N: Size>(
-    team: &Team,
+    group: &LaneGroup,
     a: &mut Array<Entry<F, N>>,
     v_cols: &Array<Entry<F, N>>,
     exchange: &Exchange<F, N>,
@@ -299,9 +299,9 @@ fn reflect<F: Real, N: Size>(
     let mut p_cols = Array::<Entry<F, N>>::new(tiles);
     #[unroll]
     for i in stage..tiles {
-        p_cols[i] = exchange.p[team.cube_index() + i * side];
-        let v_row = exchange.v[anchor(v + team.lane) + i * side];
-        let q_row = scaled_add(v_row, shift, exchange.p[team.lane + i * side]);
+        p_cols[i] = exchange.p[group.cube_index() + i * side];
+        let v_row = exchange.v[anchor(v + group.lane) + i * side];
+        let q_row = scaled_add(v_row, shift, exchange.p[group.lane + i * side]);
         #[unroll]
         for j in stage..comptime![i + 1] {
             let own = comptime![cell(i, j)];

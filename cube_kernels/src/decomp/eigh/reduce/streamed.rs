@@ -7,13 +7,13 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
 
-use crate::decomp::eigh::tridiagonal::Reduced;
-use crate::dense::householder::{reflected, reflector, shift_term};
-use crate::device::gpu::{cube_dim, cube_pos};
-use crate::group::lanes::{Team, total};
+use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
+use crate::dense::householder::{larfg, reflected, shift_term};
+use crate::device::{Buffer, Gpu, cube_dim, cube_pos};
+use crate::group::{LaneGroup, total};
 use crate::scalar::*;
-use crate::{Batch, Buffer, Gpu};
 
 /// Rows per cube. They share the loads of the three vectors.
 const ROWS: usize = 8;
@@ -32,7 +32,7 @@ pub(super) fn reduce<F: Real>(
     columns: Range<usize>,
     mut pending: Buffer,
 ) -> Buffer {
-    let (n, Reduced { tridiagonal, reflectors }) = (batch.order, reduced);
+    let n = batch.order;
     let mut next_pending = alloc_pending::<F>(gpu, batch);
     for k in columns {
         let strips = (n - 1 - k).div_ceil(ROWS).max(1);
@@ -43,19 +43,9 @@ pub(super) fn reduce<F: Real>(
                 gpu.cubes(batch.count * strips),
                 cube_dim(cube_units(gpu.limits.plane)),
                 batch.dtype.parts(),
-                a.arg::<F>(),
-                pending.arg::<F>(),
-                next_pending.arg::<F>(),
-                tridiagonal.diagonal.arg::<F>(),
-                tridiagonal.off.arg::<F>(),
-                reflectors.rows.arg::<F>(),
-                reflectors.taus.arg::<F>(),
-                batch.count,
-                n,
-                reflectors.count,
-                k,
-                strips,
-                gpu.limits.plane,
+                Trailing::of(batch, a, &pending),
+                StepLaunch::new(next_pending.arg::<F>(), k, strips, gpu.limits.plane),
+                reduced.arg(),
             );
         }
         gpu.notify();
@@ -74,25 +64,42 @@ pub(super) fn pending_len(n: usize) -> usize {
     2 * n + 1
 }
 
-/// Applies the `pending` reflector to rows `k + 1` on, and leaves reflector `k` in `next_pending`.
+/// The dense matrices, and the [pending](pending_len) reflector of each.
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Trailing<F: Real, N: Size> {
+    pub a: Box<[Entry<F, N>]>,
+    pub pending: Box<[Entry<F, N>]>,
+    pub count: usize,
+    pub n: usize,
+}
+
+impl<F: Real, N: Size> Trailing<F, N> {
+    pub fn of(batch: Batch, a: &Buffer, pending: &Buffer) -> TrailingLaunch<F, N> {
+        TrailingLaunch::new(a.arg::<F>(), pending.arg::<F>(), batch.count, batch.order)
+    }
+}
+
+/// The reduction of column `k`, by `strips` cubes per matrix.
+#[derive(CubeType, CubeLaunch)]
+struct Step<F: Real, N: Size> {
+    next_pending: Box<[Entry<F, N>]>,
+    k: usize,
+    strips: usize,
+    #[cube(comptime)]
+    plane: usize,
+}
+
+/// Applies the pending reflector to rows `k + 1` on, and leaves reflector `k` in `next_pending`.
 ///
 /// All cubes read row `k`, and none writes it.
 #[cube(launch_unchecked)]
 fn reduce_column<F: Real, N: Size>(
-    a: &mut [Entry<F, N>],
-    pending: &[Entry<F, N>],
-    next_pending: &mut [Entry<F, N>],
-    diagonal: &mut [F],
-    off: &mut [F],
-    reflectors: &mut [Entry<F, N>],
-    taus: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    reflector_count: usize,
-    k: usize,
-    strips: usize,
-    #[comptime] plane: usize,
+    work: &mut Trailing<F, N>,
+    step: &mut Step<F, N>,
+    output: &mut Reduction<F, N>,
 ) {
+    let (count, n, k, strips) = (work.count, work.n, step.k, step.strips);
+    let plane = comptime![step.plane];
     let matrix = cube_pos() / strips;
     if matrix >= count {
         terminate!();
@@ -106,7 +113,7 @@ fn reduce_column<F: Real, N: Size>(
     let mut partial_products = Shared::<[F]>::new_slice(parts * ROWS * planes);
     let mut first_column = Shared::<[Entry<F, N>]>::new_slice(ROWS);
 
-    let team = Team::whole_plane(plane);
+    let group = LaneGroup::full_plane(plane);
     let unit = UNIT_POS as usize;
     let top = k + 1 + cube_pos() % strips * ROWS;
     let origin = matrix * n * n;
@@ -116,9 +123,9 @@ fn reduce_column<F: Real, N: Size>(
 
     let mut shift = F::new(0.0);
     for col in range_stepped(k + unit, n, units) {
-        shift += shift_term(pending[tau], pending[p + col], pending[v + col]);
+        shift += shift_term(work.pending[tau], work.pending[p + col], work.pending[v + col]);
     }
-    team.post_sum::<F>(shift, &mut partial_shifts);
+    group.post_sum::<F>(shift, &mut partial_shifts);
     sync_cube();
     let shift = total::<F>(&partial_shifts, planes);
 
@@ -129,52 +136,61 @@ fn reduce_column<F: Real, N: Size>(
     #[unroll]
     for r in 0..ROWS {
         let row = min(top + r, n - 1);
-        v_rows[r] = pending[v + row];
-        q_rows[r] = scaled_add(v_rows[r], shift, pending[p + row]);
+        v_rows[r] = work.pending[v + row];
+        q_rows[r] = scaled_add(v_rows[r], shift, work.pending[p + row]);
         products[r] = zero::<F, N>();
     }
     let pivot_row = PivotRow::<F, N> {
         start: origin + k * n,
         v_start: v,
         p_start: p,
-        v: pending[v + k],
-        q: scaled_add(pending[v + k], shift, pending[p + k]),
+        v: work.pending[v + k],
+        q: scaled_add(work.pending[v + k], shift, work.pending[p + k]),
     };
 
     let mut tail = F::new(0.0);
     for col in range_stepped(k + 1 + unit, n, units) {
-        let x = select(col > k + 1, pivot_row.column_entry(&*a, pending, col), zero::<F, N>());
+        let x = select(
+            col > k + 1,
+            pivot_row.column_entry(&work.a, &work.pending, col),
+            zero::<F, N>(),
+        );
         tail += norm_sqr(x);
         #[unroll]
         for r in 0..ROWS {
             // Rows past the end read the pivot row, which no cube writes.
-            entries[r] = a[origin + select(top + r < n, top + r, k) * n + col];
+            entries[r] = work.a[origin + select(top + r < n, top + r, k) * n + col];
         }
         #[unroll]
         for r in 0..ROWS {
-            let entry =
-                reflected(entries[r], v_rows[r], q_rows[r], pending[v + col], pending[p + col]);
+            let entry = reflected(
+                entries[r],
+                v_rows[r],
+                q_rows[r],
+                work.pending[v + col],
+                work.pending[p + col],
+            );
             products[r] = mul_add(entry, x, products[r]);
             if top + r < n {
-                a[origin + (top + r) * n + col] = entry;
+                work.a[origin + (top + r) * n + col] = entry;
             }
             if col == k + 1 {
                 first_column[r] = entry;
             }
         }
     }
-    team.post_sum::<F>(tail, &mut partial_tails);
+    group.post_sum::<F>(tail, &mut partial_tails);
     #[unroll]
     for sum in 0..parts * ROWS {
         let part = products[sum / parts].extract(sum % parts);
-        team.post_sum::<F>(part, &mut partial_products[sum * planes..(sum + 1) * planes]);
+        group.post_sum::<F>(part, &mut partial_products[sum * planes..(sum + 1) * planes]);
     }
     sync_cube();
 
     let row = top + unit;
     if unit < ROWS && row < n {
-        let h = reflector(
-            pivot_row.column_entry(&*a, pending, k + 1),
+        let h = larfg(
+            pivot_row.column_entry(&work.a, &work.pending, k + 1),
             total::<F>(&partial_tails, planes),
         );
         let mut product = zero::<F, N>();
@@ -183,21 +199,21 @@ fn reduce_column<F: Real, N: Size>(
             let first = (unit * parts + part) * planes;
             product.insert(part, total::<F>(&partial_products[first..first + planes], planes));
         }
-        let x = pivot_row.column_entry(&*a, pending, row);
+        let x = pivot_row.column_entry(&work.a, &work.pending, row);
         let v_row = select(row == k + 1, from_real::<F, N>(F::new(1.0)), mul(x, h.scale));
-        next_pending[v + row] = v_row;
-        next_pending[p + row] = mul(mul_add(product, h.scale, first_column[unit]), h.tau);
-        reflectors[(matrix * reflector_count + k) * n + row] = v_row;
+        step.next_pending[v + row] = v_row;
+        step.next_pending[p + row] = mul(mul_add(product, h.scale, first_column[unit]), h.tau);
+        output.q.rows[(matrix * output.q.count + k) * n + row] = v_row;
         if row == k + 1 {
-            next_pending[tau] = h.tau;
-            taus[matrix * reflector_count + k] = h.tau;
-            off[matrix * n + k] = h.beta;
+            step.next_pending[tau] = h.tau;
+            output.q.taus[matrix * output.q.count + k] = h.tau;
+            output.t.off[matrix * n + k] = h.beta;
         }
     }
     if row == k + 1 {
-        diagonal[matrix * n + k] = re(pivot_row.column_entry(&*a, pending, k));
+        output.t.diagonal[matrix * n + k] = re(pivot_row.column_entry(&work.a, &work.pending, k));
         if row == n {
-            off[matrix * n + k] = F::new(0.0);
+            output.t.off[matrix * n + k] = F::new(0.0);
         }
     }
 }

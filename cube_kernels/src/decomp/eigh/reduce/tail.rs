@@ -1,55 +1,45 @@
-//! Hands the end of a large reduction to one cube, which takes its columns without a launch for each.
+//! Leaves the end of a large reduction to one cube, which takes its columns without a launch for each.
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
 
-use super::streamed::pending_len;
-use super::{Residence, in_one_cube};
-use crate::decomp::eigh::Problem;
-use crate::decomp::eigh::tridiagonal::Reduced;
+use super::one_cube::{OnChipLayout, in_one_cube};
+use super::streamed::{Trailing, pending_len};
+use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
 use crate::dense::householder::{reflected, shift_term};
-use crate::device::gpu::flat_pos;
-use crate::group::lanes::Team;
+use crate::device::{Buffer, Gpu, flat_pos};
+use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::view::locate;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::view::{Dims, Matrices, Operand, locate};
 
-/// Finishes `reduced` with the last `order` lines of `a`, which have yet to receive the `pending` reflector.
+/// Finishes `reduced` with the last `order` rows and columns of `a`, which have yet to receive the `pending`
+/// reflector.
 pub(super) fn reduce<F: Real>(
     gpu: &Gpu,
     batch: Batch,
     order: usize,
-    residence: Residence,
+    layout: OnChipLayout,
     [a, pending]: [Buffer; 2],
     reduced: &Reduced,
 ) {
     let (plane, parts) = (gpu.limits.plane, batch.dtype.parts());
-    assert!(order <= batch.order.min(residence.capacity));
+    assert!(order <= batch.order.min(layout.capacity));
     let own = Batch { order, ..batch };
-    let trailing = gpu.alloc::<F>(own.scalars());
+    let block = Matrices::alloc(gpu, own);
     // SAFETY: the caller allocated `a` and `pending` for `batch`, and the tail fits within it.
     unsafe {
         copy_trailing::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(own.lines() * plane),
+            gpu.flat_cubes(own.total_rows() * plane),
             gpu.flat_dim(),
             parts,
-            a.arg::<F>(),
-            pending.arg::<F>(),
-            trailing.arg::<F>(),
-            batch.count,
-            batch.order,
-            order,
+            Trailing::of(batch, &a, &pending),
+            block.arg(),
             plane,
         );
     }
     drop(a);
-    let problem = Problem {
-        batch: own,
-        lower: Matrices::dense(trailing, order, order),
-        with_vectors: true,
-        largest_value: f64::MAX,
-    };
-    let Reduced { tridiagonal, reflectors } = in_one_cube::<F>(gpu, residence, &problem);
+    let tail = in_one_cube::<F>(gpu, layout, &block);
     // SAFETY: the tail has `order` reflectors of its capacity, and `reduced` those of `batch`.
     unsafe {
         splice::launch_unchecked::<F>(
@@ -57,82 +47,70 @@ pub(super) fn reduce<F: Real>(
             gpu.flat_cubes(own.entries()),
             gpu.flat_dim(),
             parts,
-            tridiagonal.diagonal.arg::<F>(),
-            tridiagonal.off.arg::<F>(),
-            tridiagonal.largest.arg::<u32>(),
-            reflectors.rows.arg::<F>(),
-            reflectors.taus.arg::<F>(),
-            reduced.tridiagonal.diagonal.arg::<F>(),
-            reduced.tridiagonal.off.arg::<F>(),
-            reduced.reflectors.rows.arg::<F>(),
-            reduced.reflectors.taus.arg::<F>(),
-            batch.count,
-            batch.order,
-            order,
-            residence.capacity,
-            reduced.reflectors.count,
+            TailLaunch::new(
+                tail.arg(),
+                tail.tridiagonal.largest.arg::<u32>(),
+                order,
+                layout.capacity,
+            ),
+            reduced.arg(),
+            Dims::of(batch),
         );
     }
 }
 
-/// A plane per row of the lower triangle.
+/// A plane per row of the lower triangle of the dense `block`.
 #[cube(launch_unchecked)]
 fn copy_trailing<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    pending: &[Entry<F, N>],
-    trailing: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    order: usize,
+    work: Trailing<F, N>,
+    block: &mut Operand<F, N>,
     #[comptime] plane: usize,
 ) {
-    let team = Team::whole_plane(plane);
-    let (matrix, i, top) = (team.flat_index() / order, team.flat_index() % order, n - order);
+    let (count, n, order) = (work.count, work.n, block.rows);
+    let group = LaneGroup::full_plane(plane);
+    let (matrix, i, top) = (group.flat_index() / order, group.flat_index() % order, n - order);
     if matrix < count {
         let v = matrix * pending_len(n) + top;
-        let (p, tau) = (v + n, pending[v - top + 2 * n]);
+        let (p, tau) = (v + n, work.pending[v - top + 2 * n]);
         let mut shift = F::new(0.0);
-        for j in range_stepped(team.lane, order, plane) {
-            shift += shift_term(tau, pending[p + j], pending[v + j]);
+        for j in range_stepped(group.lane, order, plane) {
+            shift += shift_term(tau, work.pending[p + j], work.pending[v + j]);
         }
-        let q = scaled_add(pending[v + i], team.sum::<F>(shift), pending[p + i]);
-        for j in range_stepped(team.lane, i + 1, plane) {
-            let entry = a[(matrix * n + top + i) * n + top + j];
-            trailing[team.flat_index() * order + j] =
-                reflected(entry, pending[v + i], q, pending[v + j], pending[p + j]);
+        let q = scaled_add(work.pending[v + i], group.sum::<F>(shift), work.pending[p + i]);
+        for j in range_stepped(group.lane, i + 1, plane) {
+            let entry = work.a[(matrix * n + top + i) * n + top + j];
+            block.entries[group.flat_index() * order + j] =
+                reflected(entry, work.pending[v + i], q, work.pending[v + j], work.pending[p + j]);
         }
     }
 }
 
-/// The tail was normalised by its own `largest` entry, which this undoes.
-#[cube(launch_unchecked)]
-fn splice<F: Real, N: Size>(
-    own_diagonal: &[F],
-    own_off: &[F],
-    largest: &[u32],
-    own_reflectors: &[Entry<F, N>],
-    own_taus: &[Entry<F, N>],
-    diagonal: &mut [F],
-    off: &mut [F],
-    reflectors: &mut [Entry<F, N>],
-    taus: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
+/// The reduction of the last `order` rows and columns on their own, with reflectors of `capacity` entries.
+#[derive(CubeType, CubeLaunch)]
+struct Tail<F: Real, N: Size> {
+    factors: Reduction<F, N>,
+    largest: Box<[u32]>,
     order: usize,
     capacity: usize,
-    reflector_count: usize,
-) {
+}
+
+/// The tail was normalised by its own `largest` entry, which this undoes.
+#[cube(launch_unchecked)]
+fn splice<F: Real, N: Size>(tail: Tail<F, N>, output: &mut Reduction<F, N>, dims: Dims) {
+    let (count, n, order) = (dims.count, dims.n, tail.order);
     let (matrix, k, i) = locate(flat_pos(), order);
     if matrix < count {
         let (top, own) = (n - order, matrix * order + k);
-        let reflector = matrix * reflector_count + top + k;
+        let reflector = matrix * output.q.count + top + k;
         if i > k {
-            reflectors[reflector * n + top + i] = own_reflectors[own * capacity + i];
+            output.q.rows[reflector * n + top + i] = tail.factors.q.rows[own * tail.capacity + i];
         } else if i == k {
-            diagonal[matrix * n + top + k] = denormalize::<F>(own_diagonal[own], largest[matrix]);
-            off[matrix * n + top + k] = denormalize::<F>(own_off[own], largest[matrix]);
+            output.t.diagonal[matrix * n + top + k] =
+                denormalize::<F>(tail.factors.t.diagonal[own], tail.largest[matrix]);
+            output.t.off[matrix * n + top + k] =
+                denormalize::<F>(tail.factors.t.off[own], tail.largest[matrix]);
             if k + 1 < order {
-                taus[reflector] = own_taus[own];
+                output.q.taus[reflector] = tail.factors.q.taus[own];
             }
         }
     }

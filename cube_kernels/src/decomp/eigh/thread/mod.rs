@@ -1,30 +1,26 @@
 //! One unit per matrix: cyclic Jacobi, unrolled in registers.
-//!
-//! Golub and Van Loan, *Matrix Computations*, 4th ed., §8.5. The stopping rule is from Demmel and
-//! Veselić, "Jacobi's method is more accurate than QR", SIMAX 13 (1992).
 
 mod gradient;
+mod jacobi;
 mod staging;
 
 use cubecl::prelude::*;
-pub use gradient::tiny_gradient;
+use eigencube_base::{Dtype, status};
 
+pub use self::gradient::tiny_gradient;
+use self::jacobi::diagonalize;
 use self::staging::{UNITS, pitch, stage, unstage};
+use super::output::{final_status, precedes};
 use super::pivot::{oriented, phase_or_nan, pivot_size};
-use super::publish::{precedes, verdict};
-use super::{Decomposition, Fused, Problem};
-use crate::device::gpu::{anchor, cube_dim, cube_pos};
+use super::problem::{Decomposition, Fused, Output, Problem};
+use crate::device::{Gpu, anchor, cube_dim, cube_pos};
 use crate::scalar::function::{Rule, evaluate};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Dtype, Gpu, status};
-
-/// Convergence is quadratic: order 8 takes about six sweeps.
-const MAX_SWEEPS: usize = 30;
+use crate::view::Operand;
 
 /// What the normalised matrix is multiplied by. It is as large as squares allow, so that the small entries of a graded
 /// matrix stay above the negligible ones.
-fn lift<F: Real>() -> f64 {
+fn scale_factor<F: Real>() -> f64 {
     2f64.powi(if F::DOUBLE { 500 } else { 56 })
 }
 
@@ -38,8 +34,7 @@ pub(super) fn launch<F: Real>(
     fused: Option<&Fused>,
     output: &Decomposition,
 ) {
-    let batch = problem.batch;
-    let (rule, function_value) = Fused::args::<F>(fused, gpu, batch.dtype);
+    let batch = problem.batch();
     // SAFETY: the input was checked, and the outputs that the kernel is told to write were allocated, for
     // `batch`.
     unsafe {
@@ -48,37 +43,29 @@ pub(super) fn launch<F: Real>(
             gpu.cubes(batch.count.div_ceil(UNITS)),
             cube_dim(UNITS),
             batch.dtype.parts(),
-            problem.lower.buffer.arg::<F>(),
-            problem.lower.view(),
-            output.values.arg::<F>(),
-            output.vectors.arg::<F>(),
-            output.status.arg::<u32>(),
-            rule,
-            function_value,
-            batch.count,
-            F::from_f64(problem.largest_value),
-            batch.order,
-            problem.with_vectors,
-            fused.is_some(),
+            problem.lower.arg(),
+            output.arg(gpu, problem, fused),
+            Config { n: batch.order, with_vectors: problem.with_vectors },
         );
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Config {
+    n: usize,
+    with_vectors: bool,
+}
+
 #[cube(launch_unchecked)]
 fn eigh_thread<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: View,
-    values: &mut [F],
-    vectors: &mut [Entry<F, N>],
-    codes: &mut [u32],
-    rule: Rule<F>,
-    function_value: &mut [Entry<F, N>],
-    count: usize,
-    largest_value: F,
-    #[comptime] n: usize,
-    #[comptime] with_vectors: bool,
-    #[comptime] with_function: bool,
+    input: Operand<F, N>,
+    output: &mut Output<F, N>,
+    #[comptime] config: Config,
 ) {
+    let count = input.count;
+    let n = config.n;
+    let with_vectors = config.with_vectors;
+    let with_function = comptime![output.with_function];
     let needs_vectors = comptime![with_vectors || with_function];
     let first = cube_pos() * UNITS;
     if first >= count {
@@ -91,7 +78,7 @@ fn eigh_thread<F: Real, N: Size>(
     let mut staged = Shared::<[Entry<F, N>]>::new_slice(UNITS * matrix_pitch);
     let mut staged_values = Shared::<[F]>::new_slice(UNITS * values_pitch);
 
-    stage(input, &view, &mut staged, first, present, n);
+    stage(&input, &mut staged, first, present, n);
     sync_cube();
 
     let own = unit * matrix_pitch;
@@ -107,11 +94,11 @@ fn eigh_thread<F: Real, N: Size>(
     let mut widest = F::new(0.0);
     #[unroll]
     for j in 0..n {
-        a[j * n + j] = scaled(a[j * n + j], constant::<F>(comptime![lift::<F>().recip()]));
+        a[j * n + j] = scaled(a[j * n + j], constant::<F>(comptime![scale_factor::<F>().recip()]));
         widest = max(widest, re(a[j * n + j]).abs());
     }
-    let progress = select(converged, status::OK, status::NO_CONVERGENCE);
-    let mut code = verdict::<F>(progress, largest, widest, largest_value);
+    let so_far = select(converged, status::OK, status::NO_CONVERGENCE);
+    let mut word = final_status::<F>(so_far, largest, widest, output.largest_value);
     #[unroll]
     for j in 0..n {
         let value = re(a[j * n + j]);
@@ -121,30 +108,37 @@ fn eigh_thread<F: Real, N: Size>(
             rank += usize::cast_from(precedes::<F>(re(a[i * n + i]), i, value, j));
         }
         staged_values[unit * values_pitch + rank] =
-            select(code == status::OK, denormalize::<F>(value, largest), nan::<F>());
+            select(word == status::OK, denormalize::<F>(value, largest), nan::<F>());
         if needs_vectors {
-            stage_column(&v, j, &mut staged, own + rank, code == status::OK, n);
+            stage_column(&v, j, &mut staged, own + rank, word == status::OK, n);
         }
     }
     if with_function {
-        let mut images = Shared::<[Entry<F, N>]>::new_slice(UNITS * values_pitch);
-        code = stage_images(&rule, &staged_values, &mut images, unit * values_pitch, code, n);
+        let mut f_values = Shared::<[Entry<F, N>]>::new_slice(UNITS * values_pitch);
+        word = stage_f_values(
+            &output.rule,
+            &staged_values,
+            &mut f_values,
+            unit * values_pitch,
+            word,
+            n,
+        );
         sync_cube();
-        write_function_values(&staged, &images, function_value, first, present, n);
+        write_function_values(&staged, &f_values, &mut output.function_value, first, present, n);
     } else {
         sync_cube();
     }
     if unit < present {
-        codes[first + unit] = code;
+        output.status[first + unit] = word;
     }
 
-    unstage::<F>(&staged_values, values, first, present, n);
+    unstage::<F>(&staged_values, &mut output.values, first, present, n);
     if with_vectors {
-        unstage::<Entry<F, N>>(&staged, vectors, first, present, n * n);
+        unstage::<Entry<F, N>>(&staged, &mut output.vectors, first, present, n * n);
     }
 }
 
-/// Fills the lower triangle of `a`, normalised and lifted, and returns its largest magnitude.
+/// Fills the lower triangle of `a`, normalised and multiplied by [`scale_factor`], and returns its largest magnitude.
 #[cube]
 fn load<F: Real, N: Size>(
     staged: &[Entry<F, N>],
@@ -167,135 +161,13 @@ fn load<F: Real, N: Size>(
     for i in 0..n {
         #[unroll]
         for j in 0..i + 1 {
-            a[i * n + j] =
-                scaled(normalize(a[i * n + j], largest), constant::<F>(comptime![lift::<F>()]));
+            a[i * n + j] = scaled(
+                normalize(a[i * n + j], largest),
+                constant::<F>(comptime![scale_factor::<F>()]),
+            );
         }
     }
     largest
-}
-
-/// Sweeps until the lower triangle of `a` is diagonal, and says whether it got there.
-#[cube]
-fn diagonalize<F: Real, N: Size>(
-    a: &mut Array<Entry<F, N>>,
-    v: &mut Array<Entry<F, N>>,
-    #[comptime] n: usize,
-    #[comptime] with_vectors: bool,
-) -> bool {
-    let pairs = comptime![round_robin(n)];
-    let mut converged = is_diagonal(&*a, n);
-    let mut sweeps = 0usize;
-    while !converged && sweeps < MAX_SWEEPS {
-        #[unroll]
-        for pair in 0..pairs.len() {
-            rotate(a, v, comptime![pairs[pair].0], comptime![pairs[pair].1], n, with_vectors);
-        }
-        converged = is_diagonal(&*a, n);
-        sweeps += 1;
-    }
-    converged
-}
-
-/// Every pair `p < q`, in rounds of disjoint pairs, whose angles can be computed side by side.
-fn round_robin(n: usize) -> Vec<(usize, usize)> {
-    let mut pairs: Vec<_> = (0..n).flat_map(|q| (0..q).map(move |p| (p, q))).collect();
-    // With an odd number of rounds, index r has no partner in round 2r. An even order gives it the
-    // last index.
-    let rounds = (n - 1) | 1;
-    pairs.sort_by_key(|&(p, q)| if q == rounds { 2 * p } else { p + q } % rounds);
-    pairs
-}
-
-#[cube]
-fn is_diagonal<F: Real, N: Size>(a: &Array<Entry<F, N>>, #[comptime] n: usize) -> bool {
-    let mut excess = F::new(0.0);
-    #[unroll]
-    for q in 0..n {
-        let allowed = re(a[q * n + q]).abs() * epsilon::<F>() * epsilon::<F>();
-        #[unroll]
-        for p in 0..q {
-            excess = max(excess, fma(-allowed, re(a[p * n + p]).abs(), norm_sqr(a[q * n + p])));
-        }
-    }
-    excess <= negligible_square::<F>()
-}
-
-/// Zeroes entry (q, p) by the smaller of the two rotations that do so.
-#[cube]
-fn rotate<F: Real, N: Size>(
-    a: &mut Array<Entry<F, N>>,
-    v: &mut Array<Entry<F, N>>,
-    #[comptime] p: usize,
-    #[comptime] q: usize,
-    #[comptime] n: usize,
-    #[comptime] with_vectors: bool,
-) {
-    let coupling = conj(a[q * n + p]);
-    let coupling_sqr = norm_sqr(coupling);
-    let half_gap = (re(a[q * n + q]) - re(a[p * n + p])) * F::new(0.5);
-    // The floor keeps the radius from underflowing, and turns a zero block into the identity.
-    let gap_size = max(half_gap.abs(), below_negligible::<F>());
-    let inverse_radius = inverse_sqrt::<F>(fma(gap_size, gap_size, coupling_sqr));
-    // From cos 2θ = gap / radius. Every sum has terms of one sign, so nothing cancels.
-    let cos_sqr = fma(gap_size * F::new(0.5), inverse_radius, F::new(0.5));
-    let secant = inverse_sqrt::<F>(cos_sqr);
-    let cos = cos_sqr * secant;
-    let sin_per_coupling = times_sign::<F>(F::new(0.5), half_gap) * inverse_radius * secant;
-    let sin = scaled(coupling, sin_per_coupling);
-    let shift = from_real::<F, N>(coupling_sqr * sin_per_coupling * secant);
-
-    a[p * n + p] -= shift;
-    a[q * n + q] += shift;
-    a[q * n + p] = zero::<F, N>();
-    #[unroll]
-    for k in 0..n {
-        if comptime![k != p && k != q] {
-            let (x, y) = rotated(get(&*a, k, p, n), get(&*a, k, q, n), cos, sin);
-            set(a, k, p, x, n);
-            set(a, k, q, y, n);
-        }
-        if with_vectors {
-            let (x, y) = rotated(v[k * n + p], v[k * n + q], cos, sin);
-            v[k * n + p] = x;
-            v[k * n + q] = y;
-        }
-    }
-}
-
-#[cube]
-pub(super) fn rotated<F: Real, N: Size>(
-    x: Entry<F, N>,
-    y: Entry<F, N>,
-    cos: F,
-    sin: Entry<F, N>,
-) -> (Entry<F, N>, Entry<F, N>) {
-    (mul_add(y, -conj(sin), scaled(x, cos)), mul_add(x, sin, scaled(y, cos)))
-}
-
-/// Any entry of the Hermitian matrix whose lower triangle `a` holds.
-#[cube]
-fn get<F: Real, N: Size>(
-    a: &Array<Entry<F, N>>,
-    #[comptime] i: usize,
-    #[comptime] j: usize,
-    #[comptime] n: usize,
-) -> Entry<F, N> {
-    if i >= j { a[i * n + j] } else { conj(a[j * n + i]) }
-}
-
-#[cube]
-fn set<F: Real, N: Size>(
-    a: &mut Array<Entry<F, N>>,
-    #[comptime] i: usize,
-    #[comptime] j: usize,
-    entry: Entry<F, N>,
-    #[comptime] n: usize,
-) {
-    if i >= j {
-        a[i * n + j] = entry;
-    } else {
-        a[j * n + i] = conj(entry);
-    }
 }
 
 /// Writes column `j` of `v` from `top` down, with unit length and the conventional phase.
@@ -335,10 +207,10 @@ fn stage_column<F: Real, N: Size>(
 
 /// Maps the `n` values from `own` on, to NaN if the matrix fails. Returns its final status.
 #[cube]
-fn stage_images<F: Real, N: Size>(
+fn stage_f_values<F: Real, N: Size>(
     rule: &Rule<F>,
     values: &[F],
-    images: &mut [Entry<F, N>],
+    f_values: &mut [Entry<F, N>],
     own: usize,
     decomposed: u32,
     #[comptime] n: usize,
@@ -346,23 +218,23 @@ fn stage_images<F: Real, N: Size>(
     let spectrum = rule.domain.of(values, own, n);
     let mut worst = status::OK.runtime();
     for k in 0..n {
-        let (image, code) = evaluate::<F, N>(rule, &spectrum, values[own + k]);
-        images[own + k] = image;
-        worst = max(worst, code);
+        let (f_value, word) = evaluate::<F, N>(rule, &spectrum, values[own + k]);
+        f_values[own + k] = f_value;
+        worst = max(worst, word);
     }
-    let code = select(decomposed == status::OK, worst, decomposed);
-    if code != status::OK {
+    let word = select(decomposed == status::OK, worst, decomposed);
+    if word != status::OK {
         // Every entry of the result has a term with it.
-        images[own] = not_a_number::<F, N>();
+        f_values[own] = not_a_number::<F, N>();
     }
-    code
+    word
 }
 
-/// `V diag(images) Vᴴ` for the `present` matrices from `first` on.
+/// `V diag(f_values) Vᴴ` for the `present` matrices from `first` on.
 #[cube]
 fn write_function_values<F: Real, N: Size>(
     vectors: &[Entry<F, N>],
-    images: &[Entry<F, N>],
+    f_values: &[Entry<F, N>],
     output: &mut [Entry<F, N>],
     first: usize,
     present: usize,
@@ -373,32 +245,15 @@ fn write_function_values<F: Real, N: Size>(
         let (matrix, row, col) = (position / (n * n), position / n % n, position % n);
         let corner = matrix * comptime![pitch(n * n)];
         let (row_start, col_start) = (anchor(corner + row * n), anchor(corner + col * n));
-        let images_start = anchor(matrix * comptime![pitch(n)]);
+        let f_values_start = anchor(matrix * comptime![pitch(n)]);
         let mut sum = zero::<F, N>();
         #[unroll]
         for k in 0..n {
             let term = outer(vectors[row_start + k], vectors[col_start + k], row, col);
-            sum = mul_add(term, images[images_start + k], sum);
+            sum = mul_add(term, f_values[f_values_start + k], sum);
         }
         if matrix < present {
             output[first * n * n + position] = sum;
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::round_robin;
-
-    #[test]
-    fn rounds_hold_disjoint_pairs() {
-        for n in 2..=8 {
-            let pairs = round_robin(n);
-            assert_eq!(pairs.len(), n * (n - 1) / 2);
-            for round in pairs.chunks(n / 2) {
-                let touched = round.iter().fold(0u32, |mask, (p, q)| mask | 1 << p | 1 << q);
-                assert_eq!(touched.count_ones() as usize, 2 * round.len(), "order {n}: {round:?}");
-            }
         }
     }
 }

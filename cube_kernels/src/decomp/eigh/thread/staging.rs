@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use crate::scalar::*;
-use crate::view::View;
+use crate::view::Operand;
 
 pub(super) const UNITS: usize = 64;
 
@@ -15,8 +15,7 @@ pub(super) const fn pitch(len: usize) -> usize {
 /// Copies the `present` matrices from `first` on to `staged`. Any further units get the last of them.
 #[cube]
 pub(super) fn stage<F: Real, N: Size>(
-    input: &[Entry<F, N>],
-    view: &View,
+    input: &Operand<F, N>,
     staged: &mut [Entry<F, N>],
     first: usize,
     present: usize,
@@ -26,7 +25,7 @@ pub(super) fn stage<F: Real, N: Size>(
     for round in 0..n * n {
         let position = round * UNITS + UNIT_POS as usize;
         let matrix = min(position / (n * n), present - 1);
-        fetched[round] = view.matrix(first + matrix).read(input, position / n % n, position % n);
+        fetched[round] = input.read(first + matrix, position / n % n, position % n);
     }
     for round in 0..n * n {
         let position = round * UNITS + UNIT_POS as usize;

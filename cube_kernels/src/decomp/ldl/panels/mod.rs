@@ -7,61 +7,44 @@
 mod interchange;
 mod panel;
 mod update;
+mod workspace;
 
 use cubecl::prelude::*;
+use eigencube_base::Shape;
 
-use super::form::{Form, NOT_ELIMINATED, pivot};
-use super::plan::PANEL;
-use super::{Spec, summary};
-use crate::device::gpu::flat_pos;
+use self::workspace::{PANEL, Round, Workspace};
+use super::form::{NOT_ELIMINATED, pivot};
+use super::problem::{Input, Problem};
+use super::summary::factor_status;
+use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{View, locate};
-use crate::{Buffer, Gpu, Matrices};
+use crate::view::{Matrices, locate};
 
-/// What the rounds share. Everything is dense over the batch.
-struct Work {
-    spec: Spec,
-    entries: Buffer,
-    pivots: Buffer,
-    /// The panel's `PANEL` columns of `L·D`, each contiguous.
-    products: Buffer,
-    /// Where each line has got to within the panel.
-    positions: Buffer,
-    /// For each column of the panel, the line that has come to it. Then for each, where its own went.
-    moves: Buffer,
-}
-
-/// A word per matrix: the columns that were done before a round, and after it.
-struct Round {
-    start: Buffer,
-    end: Buffer,
-}
-
-pub(super) fn factor<F: Real>(gpu: &Gpu, spec: Spec, a: &Matrices, columns: usize) -> [Buffer; 3] {
-    let batch = spec.batch;
-    let work = Work {
+pub(super) fn factor<F: Real>(gpu: &Gpu, problem: Problem) -> [Buffer; 3] {
+    let (Problem { spec, columns, .. }, batch) = (problem, problem.batch());
+    let work = Workspace {
         spec,
-        entries: gpu.alloc::<F>(batch.scalars()),
-        pivots: gpu.alloc::<u32>(batch.lines()),
-        products: gpu.alloc::<F>(batch.lines() * PANEL * batch.dtype.parts()),
-        positions: gpu.alloc::<u32>(batch.lines()),
+        entries: Matrices::alloc(gpu, batch),
+        pivots: gpu.alloc::<u32>(batch.total_rows()),
+        products: Matrices::alloc(gpu, Shape { rows: PANEL, ..batch.shape() }),
+        positions: gpu.alloc::<u32>(batch.total_rows()),
         moves: gpu.alloc::<u32>(batch.count * 2 * PANEL),
     };
     let mut round =
         Round { start: gpu.alloc::<u32>(batch.count), end: gpu.alloc::<u32>(batch.count) };
-    // SAFETY: `factor` checked `a` against `batch`, and the rest was just allocated for it.
+    // SAFETY: `factor` checked the problem against `batch`, and the rest was just allocated for it.
     unsafe {
         complete::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(batch.entries()),
             gpu.flat_dim(),
             batch.dtype.parts(),
-            a.buffer.arg::<F>(),
-            a.view(),
-            spec.form(),
-            work.entries.arg::<F>(),
-            work.pivots.arg::<u32>(),
-            round.start.arg::<u32>(),
+            problem.arg(),
+            InitialStateLaunch::new(
+                work.entries.buffer().arg::<F>(),
+                work.pivots.arg::<u32>(),
+                round.start.arg::<u32>(),
+            ),
         );
     }
     for done in (0..columns).step_by(PANEL - 1) {
@@ -71,28 +54,29 @@ pub(super) fn factor<F: Real>(gpu: &Gpu, spec: Spec, a: &Matrices, columns: usiz
         std::mem::swap(&mut round.start, &mut round.end);
         gpu.notify();
     }
-    let Work { entries, pivots, .. } = work;
-    let dense = Matrices::dense(entries.clone(), batch.order, batch.order);
-    let status = summary::screen(gpu, spec, &dense, &pivots);
-    [entries, pivots, status]
+    let status = factor_status(gpu, spec, &work.entries, &work.pivots);
+    [work.entries.into_buffer(), work.pivots, status]
+}
+
+/// What the first round starts from: both triangles, and no column eliminated.
+#[derive(CubeType, CubeLaunch)]
+struct InitialState<F: Real, N: Size> {
+    entries: Box<[Entry<F, N>]>,
+    pivots: Box<[u32]>,
+    done: Box<[u32]>,
 }
 
 #[cube(launch_unchecked)]
-fn complete<F: Real, N: Size>(
-    a: &[Entry<F, N>],
-    view: View,
-    form: Form,
-    entries: &mut [Entry<F, N>],
-    pivots: &mut [u32],
-    done: &mut [u32],
-) {
-    let (matrix, j, i) = locate(flat_pos(), form.n);
-    if matrix < form.count {
-        entries[flat_pos()] = form.given(a, &view.matrix(matrix), i, j);
+fn complete<F: Real, N: Size>(input: Input<F, N>, state: &mut InitialState<F, N>) {
+    let n = input.form.n;
+    let (matrix, j, i) = locate(flat_pos(), n);
+    if matrix < input.form.count {
+        state.entries[flat_pos()] =
+            input.form.given(&input.a.entries, &input.a.view.matrix(matrix), i, j);
         if j == 0 {
-            pivots[matrix * form.n + i] = pivot(i, NOT_ELIMINATED);
+            state.pivots[matrix * n + i] = pivot(i, NOT_ELIMINATED);
             if i == 0 {
-                done[matrix] = 0u32;
+                state.done[matrix] = 0u32;
             }
         }
     }

@@ -1,26 +1,24 @@
 //! Subtracts a panel from the columns after it.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, GemmShape};
 
 use super::super::form::Form;
-use super::super::plan::PANEL;
-use super::{Round, Work};
-use crate::Gpu;
-use crate::dense::gemm::Shape;
+use super::workspace::{Bounds, PANEL, Round, Workspace};
 use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, sum_tile};
-use crate::device::gpu::cube_dim;
+use crate::device::{Gpu, cube_dim};
 use crate::scalar::*;
 use crate::view::View;
 
 /// No matrix has more than `rest` columns left.
-pub(super) fn subtract<F: Real>(gpu: &Gpu, work: &Work, round: &Round, rest: usize) {
+pub(super) fn subtract<F: Real>(gpu: &Gpu, work: &Workspace, round: &Round, rest: usize) {
     if rest == 0 {
         return;
     }
     let batch = work.spec.batch;
     // That of a middling round, so that one kernel serves all.
-    let half = crate::Batch { order: batch.order.div_ceil(2), ..batch };
-    let tiling = Tiling::choose(&gpu.limits, Shape { depth: PANEL, ..Shape::square(half) });
+    let half = Batch { order: batch.order.div_ceil(2), ..batch };
+    let tiling = Tiling::choose(&gpu.limits, GemmShape { depth: PANEL, ..GemmShape::square(half) });
     // SAFETY: every buffer was allocated for `batch`, and tiles stop at its order.
     unsafe {
         subtract_panel::launch_unchecked::<F>(
@@ -28,42 +26,50 @@ pub(super) fn subtract<F: Real>(gpu: &Gpu, work: &Work, round: &Round, rest: usi
             gpu.cubes(batch.count * tiling.tiles(rest, rest)),
             cube_dim(tiling.cube_units()),
             batch.dtype.parts(),
-            work.spec.form(),
-            work.entries.arg::<F>(),
-            work.products.arg::<F>(),
-            round.start.arg::<u32>(),
-            round.end.arg::<u32>(),
-            rest,
+            TrailingLaunch::new(
+                Form::of(work.spec),
+                work.entries.buffer().arg::<F>(),
+                work.products.buffer().arg::<F>(),
+                rest,
+            ),
+            round.arg(),
             tiling,
         );
     }
 }
 
+/// The matrices whose trailing blocks are updated, and the panel's products that update them.
+#[derive(CubeType, CubeLaunch)]
+struct Trailing<F: Real, N: Size> {
+    form: Form,
+    entries: Box<[Entry<F, N>]>,
+    products: Box<[Entry<F, N>]>,
+    /// No trailing block is larger.
+    most_rest: usize,
+}
+
 #[cube(launch_unchecked)]
 fn subtract_panel<F: Real, N: Size>(
-    form: Form,
-    entries: &mut [Entry<F, N>],
-    products: &[Entry<F, N>],
-    starts: &[u32],
-    ends: &[u32],
-    most_rest: usize,
+    work: &mut Trailing<F, N>,
+    round: Bounds,
     #[comptime] tiling: Tiling,
 ) {
-    let (matrix, top, left) = locate_tile(most_rest, most_rest, tiling);
-    if matrix < form.count {
-        let (n, start, end) = (form.n, starts[matrix] as usize, ends[matrix] as usize);
+    let (matrix, top, left) = locate_tile(work.most_rest, work.most_rest, tiling);
+    if matrix < work.form.count {
+        let (n, start, end) =
+            (work.form.n, round.starts[matrix] as usize, round.ends[matrix] as usize);
         let multipliers = View {
             offset: (matrix * n + start) * n + end,
             matrix_stride: 0,
             row_stride: 1,
             col_stride: n,
-            conjugate: form.hermitian,
+            conjugate: work.form.hermitian,
         };
         let tile = Tile { top, left, rows: n - end, cols: n - end, depth: end - start };
         let sums = sum_tile(
-            &*entries,
+            &work.entries,
             &multipliers,
-            products,
+            &work.products,
             &View::row_major(matrix * n * PANEL + end, n),
             &tile,
             tiling,
@@ -73,12 +79,12 @@ fn subtract_panel<F: Real, N: Size>(
         #[unroll]
         for i in 0..tiling.block {
             if tile.row(i, tiling) < tile.rows {
-                let mut row = tile.read_row(&*entries, &rest, i, tiling);
+                let mut row = tile.read_row(&work.entries, &rest, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     row[j] -= sums[i * tiling.block + j];
                 }
-                tile.write_row(entries, &rest, &row, i, tiling);
+                tile.write_row(&mut work.entries, &rest, &row, i, tiling);
             }
         }
     }

@@ -6,88 +6,60 @@
 
 mod chase;
 mod deflate;
-mod judge;
-mod lines;
+mod eigenvectors;
+mod finish;
+mod inspect;
+mod prepare;
 mod reduce;
 mod sort;
 mod spread;
+mod sweep;
+mod window;
+mod work;
 
-use self::judge::Inspect;
-use self::lines::{Finish, Prepare};
-use super::balance::MOST_SWEEPS;
-use super::domain::Domain;
-use super::ledger::FIELDS;
-use super::{Balance, Eigen, Form, Problem, Purpose, Request};
+use eigencube_base::schur::{Domain, MAX_BALANCE_SWEEPS, Request};
+
+use self::finish::Finish;
+use self::inspect::Inspect;
+use self::prepare::{Prepare, stamp};
+use self::work::Work;
+use super::problem::{Balance, Eigen, Form, Problem, Purpose};
+use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::view::Matrices;
 
-/// What the launches share. Everything is dense over the batch.
-struct Work<'a> {
-    gpu: &'a Gpu,
-    batch: Batch,
-    h: Buffer,
-    z: Option<Buffer>,
-    /// The [ledger](super::ledger).
-    words: Buffer,
-    /// The magnitude of the largest number that a result may hold.
-    largest: u32,
-}
-
-impl<'a> Work<'a> {
-    fn new<F: Real>(gpu: &'a Gpu, problem: &Problem, with_z: bool) -> Self {
-        let batch = problem.batch;
-        assert!(batch.lines() * FIELDS <= u32::MAX as usize, "{batch:?} is too large to index");
-        let square = || gpu.alloc::<F>(batch.scalars());
-        Self {
-            gpu,
-            batch,
-            h: square(),
-            z: with_z.then(square),
-            words: gpu.alloc::<i32>(batch.lines() * FIELDS),
-            largest: problem.largest(),
-        }
-    }
-
-    fn dense(&self, buffer: &Buffer) -> Matrices {
-        Matrices::dense(buffer.clone(), self.batch.order, self.batch.order)
-    }
-
-    /// `Z`, or something to bind in its place.
-    fn z_or_nothing<F: Real>(&self) -> Buffer {
-        self.z.clone().unwrap_or_else(|| self.gpu.alloc::<F>(self.batch.dtype.parts()))
-    }
-
-    /// Only a matrix whose word in `tilts` is not zero is balanced.
-    fn decompose<F: Real>(&self, a: &Matrices, permutes: bool, tilts: Option<&Buffer>) {
+impl Work<'_> {
+    /// Only a matrix whose word in `balances` is not zero is balanced.
+    fn decompose<F: Real>(&self, a: &Matrices, permutes: bool, balances: Option<&Buffer>) {
         let last_moved = self.gpu.alloc::<u32>(1);
-        let prepare = |step, round| self.prepare::<F>(step, a, &last_moved, tilts, round);
-        // Repeats a step until no line moves, with ever more rounds between waits. Returns the last round.
-        let repeat = |step, most_rounds: usize| {
+        let prepare = |step, round| self.prepare::<F>(step, a, &last_moved, balances, round);
+        // Repeats a step until no index moves, with ever more rounds between synchronisations. Returns the last round.
+        let repeat = |step, max_rounds: usize| {
             let mut done = 0;
-            while done < most_rounds {
-                let end = most_rounds.min(2 * done + 1);
+            while done < max_rounds {
+                let end = max_rounds.min(2 * done + 1);
                 (done..end).for_each(|round| prepare(step, round));
                 done = end;
-                if self.gpu.read(&last_moved).first() != Some(&lines::stamp(step, done - 1)) {
+                if self.gpu.read(&last_moved).first() != Some(&stamp(step, done - 1)) {
                     break;
                 }
             }
             done.saturating_sub(1)
         };
-        prepare(Prepare::Open, 0);
+        prepare(Prepare::Initialize, 0);
         repeat(Prepare::Isolate, (self.batch.order + 1) * usize::from(permutes));
-        let sweep = repeat(Prepare::Tilt, tilts.map_or(0, |_| MOST_SWEEPS));
+        let sweep = repeat(Prepare::Balance, balances.map_or(0, |_| MAX_BALANCE_SWEEPS));
         prepare(Prepare::Measure, sweep);
         prepare(Prepare::Place { sorts: permutes }, 0);
         prepare(Prepare::Load, 0);
         self.reduce::<F>();
-        prepare(Prepare::Tidy, 0);
+        prepare(Prepare::ClearBelowSubdiagonal, 0);
         self.iterate::<F>();
     }
 
     fn into_form<F: Real>(self) -> Form {
         let form = Form::alloc::<F>(self.gpu, self.batch);
-        self.finish::<F>(&[Finish::Phase, Finish::Publish], Some(&form), 0.0);
+        self.finish::<F>(&[Finish::Phase, Finish::WriteOutput], Some(&form), 0.0);
         form
     }
 }
@@ -98,18 +70,18 @@ pub(super) fn schur<F: Real>(
     purpose: Option<Purpose>,
     balance: &Balance,
 ) -> Form {
-    let (work, a) = (Work::new::<F>(gpu, problem, true), &problem.matrices);
-    let tilts = purpose.map(|_| gpu.upload(&vec![1; problem.batch.count]));
-    work.decompose::<F>(a, true, tilts.as_ref());
-    if let Some(Purpose { domain, lenience }) = purpose {
-        work.inspect::<F>(Inspect::Scales { checks: true }, a, Some(balance), lenience);
+    let (work, a) = (Work::new(gpu, problem, true), &problem.matrices);
+    let balances = purpose.map(|_| gpu.upload(&vec![1; problem.batch().count]));
+    work.decompose::<F>(a, true, balances.as_ref());
+    if let Some(Purpose { domain, tolerance }) = purpose {
+        work.inspect::<F>(Inspect::Scales { checks: true }, a, Some(balance), tolerance);
         if domain != Domain::Everywhere {
-            work.inspect::<F>(Inspect::Judge(domain), a, None, lenience);
-            work.finish::<F>(&[Finish::Snap], None, lenience);
+            work.inspect::<F>(Inspect::Classify(domain), a, None, tolerance);
+            work.finish::<F>(&[Finish::Snap], None, tolerance);
         }
         if domain == Domain::Root {
             work.sort::<F>();
-            work.finish::<F>(&[Finish::ClearNullBlock], None, lenience);
+            work.finish::<F>(&[Finish::ClearNullBlock], None, tolerance);
         }
     }
     work.into_form::<F>()
@@ -118,13 +90,13 @@ pub(super) fn schur<F: Real>(
 pub(super) fn eig<F: Real>(
     gpu: &Gpu,
     problem: &Problem,
-    Request { balances, with_vectors, with_form }: Request,
+    Request { balances: may_balance, with_vectors, with_form }: Request,
     (form, balance): &(Form, Balance),
 ) -> Eigen {
-    let (a, count) = (&problem.matrices, problem.batch.count);
-    let attempt = |tilts: Option<&Buffer>| {
-        let mut work = Work::new::<F>(gpu, problem, with_vectors || with_form);
-        work.decompose::<F>(a, balances, tilts);
+    let (a, count) = (&problem.matrices, problem.batch().count);
+    let attempt = |balances: Option<&Buffer>| {
+        let mut work = Work::new(gpu, problem, with_vectors || with_form);
+        work.decompose::<F>(a, may_balance, balances);
         work.finish::<F>(&[Finish::PairUp], None, 0.0);
         if work.z.is_some() {
             work.inspect::<F>(
@@ -138,18 +110,18 @@ pub(super) fn eig<F: Real>(
             work.finish::<F>(&[Finish::Copy], Some(form), 0.0);
         }
         work.z = work.z.take().filter(|_| with_vectors).map(|z| work.times_vectors::<F>(&z));
-        let eigen = work.publish_spectrum::<F>();
+        let eigen = work.write_spectrum::<F>();
         (work, eigen)
     };
-    let tilts = balances.then(|| gpu.upload(&vec![1; count]));
-    let (work, eigen) = attempt(tilts.as_ref());
-    let Some(tilts) = tilts.filter(|_| with_vectors) else { return eigen };
-    work.drop_harmful_tilts::<F>(a, &eigen, &tilts);
-    if gpu.read(&tilts).iter().take(count).all(|&keeps| keeps != 0) {
+    let balances = may_balance.then(|| gpu.upload(&vec![1; count]));
+    let (work, eigen) = attempt(balances.as_ref());
+    let Some(balances) = balances.filter(|_| with_vectors) else { return eigen };
+    work.drop_harmful_balances::<F>(a, &eigen, &balances);
+    if gpu.read(&balances).iter().take(count).all(|&keeps| keeps != 0) {
         return eigen;
     }
     drop((work, eigen));
-    attempt(Some(&tilts)).1
+    attempt(Some(&balances)).1
 }
 
 pub(super) fn reorder<F: Real>(
@@ -159,8 +131,8 @@ pub(super) fn reorder<F: Real>(
     status: &Buffer,
     chosen: &Buffer,
 ) -> Form {
-    let work = Work::new::<F>(gpu, problem, true);
-    work.adopt::<F>([&problem.matrices, z], status, chosen);
+    let work = Work::new(gpu, problem, true);
+    work.load_form::<F>([&problem.matrices, z], status, chosen);
     work.sort::<F>();
     work.into_form::<F>()
 }

@@ -5,27 +5,26 @@
 //! Hammarling, "Block reduction of matrices to condensed forms", J. Comput. Appl. Math. 27 (1989).
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, Shape};
 
-use super::Work;
-use crate::dense::gemm::{
-    Shape, {self},
-};
-use crate::dense::householder::reflector;
-use crate::device::gpu::{cube_dim, cube_pos};
-use crate::group::lanes::Team;
+use super::work::Work;
+use crate::dense::gemm::{self, Update};
+use crate::dense::householder::larfg;
+use crate::device::{Buffer, cube_dim, cube_pos};
+use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Batch, Buffer, Matrices, Strides};
+use crate::view::{Matrices, Strides, View};
 
 const PANEL: usize = 32;
-const MOST_PLANES: usize = 16;
+const MAX_PLANES: usize = 16;
 
 impl Work<'_> {
     pub(super) fn reduce<F: Real>(&self) {
         let Self { gpu, batch: batch @ Batch { count, order: n, dtype }, .. } = *self;
         let plane = gpu.limits.plane;
-        let units = (MOST_PLANES * plane).max(PANEL).min(gpu.limits.units);
-        let [u, v, y] = [(); 3].map(|()| gpu.alloc::<F>(batch.lines() * PANEL * dtype.parts()));
+        let units = (MAX_PLANES * plane).max(PANEL).min(gpu.limits.units);
+        let [u, v, y] =
+            [(); 3].map(|()| gpu.alloc::<F>(batch.total_rows() * PANEL * dtype.parts()));
         for first in (0..n.saturating_sub(2)).step_by(PANEL) {
             let (width, top) = (PANEL.min(n - 2 - first), first + 1);
             for j in 0..width {
@@ -36,15 +35,8 @@ impl Work<'_> {
                         gpu.cubes(count),
                         cube_dim(units),
                         dtype.parts(),
-                        self.h.arg::<F>(),
-                        y.arg::<F>(),
-                        u.arg::<F>(),
+                        self.panel([&u, &y], first, j),
                         v.arg::<F>(),
-                        count,
-                        n,
-                        first,
-                        j,
-                        plane,
                         units,
                     );
                     if j + 1 < width {
@@ -53,52 +45,62 @@ impl Work<'_> {
                             gpu.flat_cubes(count * (n - top) * plane),
                             gpu.flat_dim(),
                             dtype.parts(),
-                            self.h.arg::<F>(),
-                            u.arg::<F>(),
-                            y.arg::<F>(),
-                            count,
-                            n,
-                            top,
-                            j,
-                            plane,
+                            self.panel([&u, &y], first, j),
                         );
                     }
                 }
             }
-            let columns = |panel: &Buffer| {
-                Matrices::strided(panel.clone(), Strides { matrix: PANEL * n, row: 1, col: n })
-                    .starting_at(top, 0)
-            };
-            let (u, v) = (columns(&u), columns(&v));
+            let [u, v] = [&u, &v].map(|columns| {
+                let shape = Shape { cols: PANEL, ..batch.shape() };
+                let strides = Strides { matrix: PANEL * n, row: 1, col: n };
+                Matrices::strided(columns.clone(), shape, strides).block(top..n, 0..width)
+            });
             // `M ← M − (M U) Vᴴ`.
-            let reflect = |m: Matrices, rows: usize, [u, v]: [&Matrices; 2]| {
-                let shape = Shape { count, rows, cols: width, depth: n - top, dtype };
-                let image = Matrices::dense(gemm::product(gpu, shape, &m, u), rows, width);
-                gemm::subtract_product(
-                    gpu,
-                    Shape { cols: n - top, depth: width, ..shape },
-                    &image,
-                    &v.clone().adjoint(),
-                    &m,
-                );
-            };
             for m in std::iter::once(&self.h).chain(&self.z) {
-                reflect(self.dense(m).starting_at(0, top), n, [&u, &v]);
+                let right = m.block(0..n, top..n);
+                let product = gemm::product(gpu, &right, &u);
+                gemm::gemm(gpu, &product, &v.adjoint(), &right, Update::Subtract);
             }
-            let lower = self.dense(&self.h).starting_at(top, first);
-            let shape = Shape { count, rows: width, cols: n - first, depth: n - top, dtype };
-            let image =
-                Matrices::dense(gemm::product(gpu, shape, &u.adjoint(), &lower), width, n - first);
-            gemm::subtract_product(
-                gpu,
-                Shape { rows: n - top, depth: width, ..shape },
-                &v,
-                &image,
-                &lower,
-            );
+            // `H ← H − V (Uᴴ H)`.
+            let lower = self.h.block(top..n, first..n);
+            let product = gemm::product(gpu, &u.adjoint(), &lower);
+            gemm::gemm(gpu, &v, &product, &lower, Update::Subtract);
             gpu.notify();
         }
     }
+
+    fn panel<F: Real, N: Size>(
+        &self,
+        [u, y]: [&Buffer; 2],
+        first: usize,
+        j: usize,
+    ) -> PanelLaunch<F, N> {
+        PanelLaunch::new(
+            self.h.buffer().arg::<F>(),
+            u.arg::<F>(),
+            y.arg::<F>(),
+            self.batch.count,
+            self.batch.order,
+            first,
+            j,
+            self.gpu.limits.plane,
+        )
+    }
+}
+
+/// The panel of dense `H` that starts at column `first`, and whose column `j` is next. `U` and `Y` are column-major, as
+/// is `V`.
+#[derive(CubeType, CubeLaunch)]
+struct Panel<F: Real, N: Size> {
+    h: Box<[Entry<F, N>]>,
+    u: Box<[Entry<F, N>]>,
+    y: Box<[Entry<F, N>]>,
+    count: usize,
+    n: usize,
+    first: usize,
+    j: usize,
+    #[cube(comptime)]
+    plane: usize,
 }
 
 /// Sums over a cube, one for each column of a panel.
@@ -141,14 +143,14 @@ impl<F: Real, N: Size> Sums<F, N> {
 
     /// Leaves the totals up to the `last`, and starts again.
     fn finish(&mut self, last: usize) {
-        let team = Team::whole_plane(self.plane);
+        let group = LaneGroup::full_plane(self.plane);
         let unit = UNIT_POS as usize;
         #[unroll]
         for q in 0..PANEL {
             if q <= last {
-                let sum = team.loose_sum(self.own[q]);
-                if team.leads() {
-                    self.of_planes[team.cube_index() * PANEL + q] = sum;
+                let sum = group.loose_sum(self.own[q]);
+                if group.leads() {
+                    self.of_planes[group.cube_index() * PANEL + q] = sum;
                 }
             }
             self.own[q] = zero::<F, N>();
@@ -165,116 +167,107 @@ impl<F: Real, N: Size> Sums<F, N> {
     }
 }
 
-/// Fills column `j` of `U` and `V`, in the panel that starts at column `first`. A unit keeps the same
-/// rows throughout, so no unit reads what another wrote.
+/// Fills column `j` of `U` and `V`. A unit keeps the same rows throughout, so no unit reads what another wrote.
 #[cube(launch_unchecked)]
 fn next_reflector<F: Real, N: Size>(
-    h: &[Entry<F, N>],
-    y: &[Entry<F, N>],
-    u: &mut [Entry<F, N>],
+    panel: &mut Panel<F, N>,
     v: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    first: usize,
-    j: usize,
-    #[comptime] plane: usize,
     #[comptime] units: usize,
 ) {
+    let plane = comptime![panel.plane];
+    let (count, n, first, j) = (panel.count, panel.n, panel.first, panel.j);
     let mut sums = Sums::<F, N>::new(plane, units);
-    let mut peaks = Shared::<[u32]>::new_slice(comptime![units / plane]);
+    let mut plane_maxima = Shared::<[u32]>::new_slice(comptime![units / plane]);
     let mut heads = Shared::<[Entry<F, N>]>::new_slice(1usize);
     if cube_pos() < count {
-        let (dense, panel) =
+        let (dense, columns) =
             (View::row_major(cube_pos() * n * n, n), View::row_major(cube_pos() * PANEL * n, n));
         let (col, own, earlier) = (first + j, first + 1 + UNIT_POS as usize, max(j, 1usize) - 1);
-        // The column of `H Q`, which waits in its own place in `V`.
+        // The column of `H Q`, which is kept in its own place in `V`.
         for row in range_stepped(own, n, units) {
-            let mut x = h[dense.index(row, col)];
+            let mut x = panel.h[dense.index(row, col)];
             for q in 0..j {
-                x = mul_add(-y[panel.index(q, row)], conj(v[panel.index(q, col)]), x);
+                x = mul_add(-panel.y[columns.index(q, row)], conj(v[columns.index(q, col)]), x);
             }
             if j > 0 {
-                sums.add(&*u, &panel, row, earlier, x);
+                sums.add(&panel.u, &columns, row, earlier, x);
             }
-            v[panel.index(j, row)] = x;
+            v[columns.index(j, row)] = x;
         }
         sums.finish(earlier);
 
-        let mut peak = 0u32;
+        let mut largest = 0u32;
         for row in range_stepped(own, n, units) {
-            let mut x = v[panel.index(j, row)];
+            let mut x = v[columns.index(j, row)];
             for q in 0..j {
-                x = mul_add(-v[panel.index(q, row)], sums.totals[q], x);
+                x = mul_add(-v[columns.index(q, row)], sums.totals[q], x);
             }
-            peak = max(peak, select(row > col, entry_magnitude(x), 0u32));
+            largest = max(largest, select(row > col, entry_magnitude(x), 0u32));
             if row == col + 1 {
                 heads[0] = x;
             }
-            v[panel.index(j, row)] = select(row > col + 1, x, zero::<F, N>());
+            v[columns.index(j, row)] = select(row > col + 1, x, zero::<F, N>());
         }
-        let team = Team::whole_plane(plane);
-        peak = team.greatest::<u32>(peak);
-        if team.leads() {
-            peaks[team.cube_index()] = peak;
+        let group = LaneGroup::full_plane(plane);
+        largest = group.greatest::<u32>(largest);
+        if group.leads() {
+            plane_maxima[group.cube_index()] = largest;
         }
         sync_cube();
         for other in 0..comptime![units / plane] {
-            peak = max(peak, peaks[other]);
+            largest = max(largest, plane_maxima[other]);
         }
-        let (down, _up) = unit_scales::<F>(peak);
+        let (down, _up) = unit_scales::<F>(largest);
 
         // The last of these sums is the tail's squared norm.
         for row in range_stepped(own, n, units) {
-            let x = scaled(v[panel.index(j, row)], down);
-            v[panel.index(j, row)] = x;
-            sums.add(&*v, &panel, row, j, x);
+            let x = scaled(v[columns.index(j, row)], down);
+            v[columns.index(j, row)] = x;
+            sums.add(&*v, &columns, row, j, x);
         }
         sums.finish(j);
-        let reflector = reflector(scaled(heads[0], down), re(sums.totals[j]));
+        let reflector = larfg(scaled(heads[0], down), re(sums.totals[j]));
         for row in range_stepped(own, n, units) {
             let own_v =
-                mul_add(v[panel.index(j, row)], reflector.scale, kronecker::<F, N>(row, col + 1));
+                mul_add(v[columns.index(j, row)], reflector.scale, kronecker::<F, N>(row, col + 1));
             let mut x = own_v;
             for q in 0..j {
                 let overlap =
-                    mul_add(sums.totals[q], reflector.scale, conj(v[panel.index(q, col + 1)]));
-                x = mul_add(-u[panel.index(q, row)], overlap, x);
+                    mul_add(sums.totals[q], reflector.scale, conj(v[columns.index(q, col + 1)]));
+                x = mul_add(-panel.u[columns.index(q, row)], overlap, x);
             }
-            v[panel.index(j, row)] = own_v;
-            u[panel.index(j, row)] = mul(x, reflector.tau);
+            v[columns.index(j, row)] = own_v;
+            panel.u[columns.index(j, row)] = mul(x, reflector.tau);
         }
     }
 }
 
-/// Fills column `j` of `Y` from row `top` on, with a plane per row.
+/// Fills column `j` of `Y` below row `first`, with a plane per row.
 #[cube(launch_unchecked)]
-fn times_column<F: Real, N: Size>(
-    h: &[Entry<F, N>],
-    u: &[Entry<F, N>],
-    y: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
-    top: usize,
-    j: usize,
-    #[comptime] plane: usize,
-) {
-    let team = Team::whole_plane(plane);
-    let (matrix, row) = (team.flat_index() / (n - top), top + team.flat_index() % (n - top));
+fn times_column<F: Real, N: Size>(panel: &mut Panel<F, N>) {
+    let plane = comptime![panel.plane];
+    let (count, n, top, j) = (panel.count, panel.n, panel.first + 1, panel.j);
+    let group = LaneGroup::full_plane(plane);
+    let (matrix, row) = (group.flat_index() / (n - top), top + group.flat_index() % (n - top));
     if matrix < count {
-        let (line, column) = ((matrix * n + row) * n, (matrix * PANEL + j) * n);
+        let (row_start, col_start) = ((matrix * n + row) * n, (matrix * PANEL + j) * n);
         let mut sum = zero::<F, N>();
-        for first in range_stepped(top + team.lane, n, 8 * plane) {
+        for first in range_stepped(top + group.lane, n, 8 * plane) {
             // In bursts, so that several loads are under way.
             #[unroll]
             for step in 0..8usize {
                 let k = first + step * plane;
-                let term = mul_add(h[line + min(k, n - 1)], u[column + min(k, n - 1)], sum);
+                let term = mul_add(
+                    panel.h[row_start + min(k, n - 1)],
+                    panel.u[col_start + min(k, n - 1)],
+                    sum,
+                );
                 sum = select(k < n, term, sum);
             }
         }
-        let total = team.loose_sum(sum);
-        if team.leads() {
-            y[column + row] = total;
+        let total = group.loose_sum(sum);
+        if group.leads() {
+            panel.y[col_start + row] = total;
         }
     }
 }

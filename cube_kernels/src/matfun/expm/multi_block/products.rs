@@ -1,17 +1,15 @@
 //! Products of [`Dual`] matrices, each fused with the sum that follows it.
 
 use cubecl::prelude::*;
+use eigencube_base::{Batch, GemmShape};
 
 use super::super::squaring::{doubled, rebased};
-use super::{Dual, Split};
+use super::dual::{Dual, Split};
+use crate::dense::gemm;
 use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, sum_tile};
-use crate::dense::gemm::{
-    Shape, {self},
-};
-use crate::device::gpu::cube_dim;
+use crate::device::{Buffer, Gpu, cube_dim};
 use crate::scalar::*;
-use crate::view::View;
-use crate::{Batch, Buffer, Gpu, Matrices};
+use crate::view::{Dims, Matrices, View};
 
 const ROW_MAJOR: Contiguity = Contiguity { a_along_depth: true, b_along_depth: false };
 
@@ -23,13 +21,11 @@ const DERIVATIVE: u32 = 1;
 /// Adds `E·F/2`.
 const REST_OF_DERIVATIVE: u32 = 2;
 
-pub(super) fn product<F: Real>(gpu: &Gpu, batch: Batch, left: &Dual, right: &Dual) -> Dual {
-    let dense = |buffer: &Buffer| Matrices::dense(buffer.clone(), batch.order, batch.order);
-    let times = |left, right| gemm::product(gpu, Shape::square(batch), &dense(left), &dense(right));
-    let value = times(&left.value, &right.value);
+pub(super) fn product<F: Real>(gpu: &Gpu, left: &Dual, right: &Dual) -> Dual {
+    let value = gemm::product(gpu, &left.value, &right.value);
     let derivative = left.derivative.is_some().then(|| {
-        let sum = times(&left.value, right.last());
-        add_product::<F>(gpu, batch, [left.last(), &right.value], &sum, None);
+        let sum = gemm::product(gpu, &left.value, right.last());
+        add_product::<F>(gpu, [left.last(), &right.value], &sum, None);
         sum
     });
     Dual { value, derivative }
@@ -38,12 +34,11 @@ pub(super) fn product<F: Real>(gpu: &Gpu, batch: Batch, left: &Dual, right: &Dua
 /// `sum += left·right`, and then `total += sum`.
 pub(super) fn accumulate<F: Real>(
     gpu: &Gpu,
-    batch: Batch,
     [left, right]: [&Dual; 2],
     sum: &Dual,
     total: Option<&Dual>,
 ) {
-    let add = |operands, sum, total| add_product::<F>(gpu, batch, operands, sum, total);
+    let add = |factors, sum, total| add_product::<F>(gpu, factors, sum, total);
     add([&left.value, &right.value], &sum.value, total.map(|total| &total.value));
     if let Some(derivative) = &sum.derivative {
         add([&left.value, right.last()], derivative, None);
@@ -53,11 +48,11 @@ pub(super) fn accumulate<F: Real>(
 
 fn add_product<F: Real>(
     gpu: &Gpu,
-    batch: Batch,
-    [left, right]: [&Buffer; 2],
-    sum: &Buffer,
-    total: Option<&Buffer>,
+    factors: [&Matrices; 2],
+    sum: &Matrices,
+    total: Option<&Matrices>,
 ) {
+    let batch = sum.batch();
     let (tiling, cubes) = geometry(gpu, batch);
     let unused = || gpu.alloc::<F>(batch.dtype.parts());
     // SAFETY: every buffer was allocated for `batch`, but for a `total` that the kernel is told to skip.
@@ -67,14 +62,12 @@ fn add_product<F: Real>(
             cubes,
             cube_dim(tiling.cube_units()),
             batch.dtype.parts(),
-            left.arg::<F>(),
-            right.arg::<F>(),
-            sum.arg::<F>(),
-            total.cloned().unwrap_or_else(unused).arg::<F>(),
-            batch.count,
-            batch.order,
-            u32::from(total.is_some()),
-            tiling,
+            factors_arg(factors, tiling),
+            AccumulatorsLaunch::new(
+                sum.buffer().arg::<F>(),
+                total.map(Matrices::buffer).cloned().unwrap_or_else(unused).arg::<F>(),
+                u32::from(total.is_some()),
+            ),
         );
     }
 }
@@ -82,12 +75,12 @@ fn add_product<F: Real>(
 /// Squaring number `step`, for the matrices that take so many.
 pub(super) fn square<F: Real>(
     gpu: &Gpu,
-    batch: Batch,
     from: &Split,
     to: &Split,
     squarings: &Buffer,
     step: usize,
 ) {
+    let batch = from.f.batch();
     let (tiling, cubes) = geometry(gpu, batch);
     let (f, e) = (&from.f.value, from.f.last());
     let parts = [
@@ -104,106 +97,131 @@ pub(super) fn square<F: Real>(
                 cubes.clone(),
                 cube_dim(tiling.cube_units()),
                 batch.dtype.parts(),
-                left.arg::<F>(),
-                right.arg::<F>(),
-                from.d.arg::<F>(),
-                squarings.arg::<u32>(),
-                output.arg::<F>(),
-                to.d.arg::<F>(),
-                to.errors.arg::<F>(),
-                batch.count,
-                batch.order,
-                step as u32,
-                part,
-                tiling,
+                factors_arg([left, right], tiling),
+                SquaringLaunch::new(
+                    from.d.arg::<F>(),
+                    squarings.arg::<u32>(),
+                    output.buffer().arg::<F>(),
+                    to.d.arg::<F>(),
+                    to.errors.arg::<F>(),
+                    step as u32,
+                    part,
+                ),
             );
         }
     }
 }
 
 fn geometry(gpu: &Gpu, batch: Batch) -> (Tiling, CubeCount) {
-    let tiling = Tiling::choose(&gpu.limits, Shape::square(batch));
+    let tiling = Tiling::choose(&gpu.limits, GemmShape::square(batch));
     (tiling, gpu.cubes(batch.count * tiling.tiles(batch.order, batch.order)))
 }
 
-#[cube(launch_unchecked)]
-fn add_product_kernel<F: Real, N: Size>(
-    left: &[Entry<F, N>],
-    right: &[Entry<F, N>],
-    sum: &mut [Entry<F, N>],
-    total: &mut [Entry<F, N>],
-    count: usize,
-    n: usize,
+fn factors_arg<F: Real, N: Size>(
+    [left, right]: [&Matrices; 2],
+    tiling: Tiling,
+) -> FactorsLaunch<F, N> {
+    FactorsLaunch::new(
+        left.buffer().arg::<F>(),
+        right.buffer().arg::<F>(),
+        Dims::of(left.batch()),
+        tiling,
+    )
+}
+
+/// Dense matrices, and how their products are tiled.
+#[derive(CubeType, CubeLaunch)]
+struct Factors<F: Real, N: Size> {
+    left: Box<[Entry<F, N>]>,
+    right: Box<[Entry<F, N>]>,
+    dims: Dims,
+    #[cube(comptime)]
+    tiling: Tiling,
+}
+
+/// `sum` gains the product, and then `total` gains `sum`.
+#[derive(CubeType, CubeLaunch)]
+struct Accumulators<F: Real, N: Size> {
+    sum: Box<[Entry<F, N>]>,
+    total: Box<[Entry<F, N>]>,
     has_total: u32,
-    #[comptime] tiling: Tiling,
-) {
+}
+
+#[cube(launch_unchecked)]
+fn add_product_kernel<F: Real, N: Size>(factors: Factors<F, N>, output: &mut Accumulators<F, N>) {
+    let (count, n) = (factors.dims.count, factors.dims.n);
+    let tiling = comptime![factors.tiling];
     let (matrix, top, first_col) = locate_tile(n, n, tiling);
     if matrix < count {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products = sum_tile(left, &view, right, &view, &tile, tiling, ROW_MAJOR);
+        let products =
+            sum_tile(&factors.left, &view, &factors.right, &view, &tile, tiling, ROW_MAJOR);
         #[unroll]
         for i in 0..tiling.block {
             // A row's loads are all in flight before its first store.
-            let mut sums = tile.read_row(&*sum, &view, i, tiling);
+            let mut sums = tile.read_row(&output.sum, &view, i, tiling);
             #[unroll]
             for j in 0..tiling.block {
                 sums[j] += products[i * tiling.block + j];
             }
-            tile.write_row(sum, &view, &sums, i, tiling);
-            if has_total != 0 {
-                let totals = tile.read_row(&*total, &view, i, tiling);
+            tile.write_row(&mut output.sum, &view, &sums, i, tiling);
+            if output.has_total != 0 {
+                let totals = tile.read_row(&output.total, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     sums[j] += totals[j];
                 }
-                tile.write_row(total, &view, &sums, i, tiling);
+                tile.write_row(&mut output.total, &view, &sums, i, tiling);
             }
         }
     }
 }
 
-#[cube(launch_unchecked)]
-fn square_kernel<F: Real, N: Size>(
-    left: &[Entry<F, N>],
-    right: &[Entry<F, N>],
-    d: &[F],
-    squarings: &[u32],
-    output: &mut [Entry<F, N>],
-    next_d: &mut [F],
-    errors: &mut [F],
-    count: usize,
-    n: usize,
+/// One `part` of squaring number `step`, from one [`Split`] to the other.
+#[derive(CubeType, CubeLaunch)]
+struct Squaring<F: Real, N: Size> {
+    d: Box<[F]>,
+    squarings: Box<[u32]>,
+    output: Box<[Entry<F, N>]>,
+    next_d: Box<[F]>,
+    errors: Box<[F]>,
     step: u32,
     part: u32,
-    #[comptime] tiling: Tiling,
-) {
+}
+
+#[cube(launch_unchecked)]
+fn square_kernel<F: Real, N: Size>(factors: Factors<F, N>, state: &mut Squaring<F, N>) {
+    let (count, n) = (factors.dims.count, factors.dims.n);
+    let (step, part) = (state.step, state.part);
+    let tiling = comptime![factors.tiling];
     let (matrix, top, first_col) = locate_tile(n, n, tiling);
-    if matrix < count && step < squarings[min(matrix, count - 1)] {
+    if matrix < count && step < state.squarings[min(matrix, count - 1)] {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products = sum_tile(left, &view, right, &view, &tile, tiling, ROW_MAJOR);
+        let products =
+            sum_tile(&factors.left, &view, &factors.right, &view, &tile, tiling, ROW_MAJOR);
         let factor = select(part == VALUE, F::new(1.0), F::new(0.5));
         let mut col_d = Array::<F>::new(tiling.block);
         #[unroll]
         for j in 0..tiling.block {
-            let stored = d[matrix * n + min(tile.col(j, tiling), n - 1)];
+            let stored = state.d[matrix * n + min(tile.col(j, tiling), n - 1)];
             col_d[j] = select(step == 0, F::new(1.0), stored);
         }
         #[unroll]
         for i in 0..tiling.block {
             let row = tile.row(i, tiling);
-            let line = matrix * n + min(row, n - 1);
-            let row_d = select(step == 0, F::new(1.0), d[line]);
+            let batch_row = matrix * n + min(row, n - 1);
+            let row_d = select(step == 0, F::new(1.0), state.d[batch_row]);
             let mut entries = Array::<Entry<F, N>>::new(tiling.block);
             if part == REST_OF_DERIVATIVE {
-                let begun = tile.read_row(&*output, &view, i, tiling);
+                let begun = tile.read_row(&state.output, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     entries[j] = scaled_add(products[i * tiling.block + j], factor, begun[j]);
                 }
             } else {
-                let own = tile.read_row(right, &view, i, tiling);
+                let own = tile.read_row(&factors.right, &view, i, tiling);
                 #[unroll]
                 for j in 0..tiling.block {
                     let sum = scaled_add(own[j], row_d + col_d[j], products[i * tiling.block + j]);
@@ -214,11 +232,12 @@ fn square_kernel<F: Real, N: Size>(
             if part == VALUE && row == tile.col(i, tiling) && row < n {
                 let (entry, kept) = rebased(entries[i], row_d);
                 entries[i] = entry;
-                next_d[line] = kept;
-                let error = select(step == 0, F::new(0.0), errors[line]);
-                errors[line] = doubled(error, right[view.index(row, row)], row_d, n);
+                state.next_d[batch_row] = kept;
+                let error = select(step == 0, F::new(0.0), state.errors[batch_row]);
+                state.errors[batch_row] =
+                    doubled(error, factors.right[view.index(row, row)], row_d, n);
             }
-            tile.write_row(output, &view, &entries, i, tiling);
+            tile.write_row(&mut state.output, &view, &entries, i, tiling);
         }
     }
 }

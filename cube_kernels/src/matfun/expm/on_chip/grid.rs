@@ -1,22 +1,22 @@
 //! A square of units per matrix, each with a block of it in registers.
 
 use cubecl::prelude::*;
+use eigencube_base::Dtype;
 
 use super::super::taylor::MEASURES;
-use crate::Dtype;
-use crate::device::gpu::{anchor, place_in_square};
+use crate::device::{anchor, place_in_square};
 use crate::scalar::*;
 
-/// A cube has `teams` matrices, each on `side` by `side` units with `block` by `block` entries.
+/// A cube has `groups` matrices, each on a group of `side` by `side` units with `block` by `block` entries.
 ///
 /// A unit's *blocks* are an array of `layers` row-major blocks: that of a matrix, then that of its
 /// derivative if there is one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Grid {
-    pub(in super::super) side: usize,
-    pub(in super::super) block: usize,
-    pub(in super::super) layers: usize,
-    pub(in super::super) teams: usize,
+    pub(crate) side: usize,
+    pub(crate) block: usize,
+    pub(crate) layers: usize,
+    pub(crate) groups: usize,
 }
 
 impl Grid {
@@ -24,12 +24,17 @@ impl Grid {
         self.side * self.block
     }
 
-    pub(super) fn team_units(self) -> usize {
+    /// The rows of all the matrices in a cube, with their padding.
+    pub(super) fn total_rows(self) -> usize {
+        self.groups * self.capacity()
+    }
+
+    pub(super) fn group_units(self) -> usize {
         self.side * self.side
     }
 
     pub(crate) fn units(self) -> usize {
-        self.teams * self.team_units()
+        self.groups * self.group_units()
     }
 
     pub(super) fn area(self) -> usize {
@@ -42,44 +47,44 @@ impl Grid {
     }
 
     /// Whether a unit has a whole matrix, so that it needs nothing from the others.
-    pub(super) fn is_solo(self) -> bool {
+    pub(super) fn is_single_unit(self) -> bool {
         self.side == 1
     }
 
     /// From one band of `block` rows to the next in shared memory. The padding puts the bands in
     /// different banks, and keeps the rows of a block aligned for wide loads.
     fn band_pitch(self) -> usize {
-        if self.is_solo() { self.area() | 1 } else { self.block * (self.capacity() + 1) }
+        if self.is_single_unit() { self.area() | 1 } else { self.block * (self.capacity() + 1) }
     }
 
-    /// The shared memory for one layer of one operand, of all teams.
-    fn sheet_len(self) -> usize {
-        self.teams * self.side * self.band_pitch()
+    /// A *tile* is the shared memory for one layer of one operand, of all groups.
+    fn tile_len(self) -> usize {
+        self.groups * self.side * self.band_pitch()
     }
 
     /// Both operands of a product, or just the result on its way out.
     pub(super) fn stage_len(self) -> usize {
-        self.sheet_len() * if self.is_solo() { 1 } else { 2 * self.layers }
+        self.tile_len() * if self.is_single_unit() { 1 } else { 2 * self.layers }
     }
 
     pub(crate) fn shared_bytes(self, dtype: Dtype) -> usize {
         /// The words that all the calls of [`Cell::greatest`] take, per unit, rounded up.
         const MAXIMA: usize = 11;
-        let lines = self.teams * self.capacity();
-        let scalars = 2 * lines + MEASURES * (self.units() + self.teams * self.side);
+        let rows = self.total_rows();
+        let scalars = 2 * rows + MEASURES * (self.units() + self.groups * self.side);
         self.stage_len() * dtype.entry_bytes()
             + scalars * dtype.scalar_bytes()
-            + (2 * lines + MAXIMA * self.units()) * size_of::<u32>()
+            + (2 * rows + MAXIMA * self.units()) * size_of::<u32>()
     }
 }
 
 /// A unit's place in a [`Grid`]. Every unit of the cube must reach each method that exchanges values.
 #[derive(CubeType)]
 pub struct Cell {
-    pub team: usize,
-    /// This unit's number in its team.
+    pub group: usize,
+    /// This unit's number in its group.
     pub unit: usize,
-    /// The row and column of its block among the team's blocks.
+    /// The row and column of its block among the group's blocks.
     pub row: usize,
     pub col: usize,
     #[cube(comptime)]
@@ -89,10 +94,10 @@ pub struct Cell {
 #[cube]
 impl Cell {
     pub fn new(#[comptime] grid: Grid) -> Cell {
-        let unit = UNIT_POS as usize % grid.team_units();
-        let team = UNIT_POS as usize / grid.team_units();
+        let unit = UNIT_POS as usize % grid.group_units();
+        let group = UNIT_POS as usize / grid.group_units();
         let (row, col) = place_in_square(unit, grid.side);
-        Cell { team, unit, row, col, grid }
+        Cell { group, unit, row, col, grid }
     }
 
     /// The row in the matrix of entry `index` of this unit's blocks.
@@ -110,59 +115,59 @@ impl Cell {
         self.row == self.col
     }
 
-    /// Where `line` lies in a shared array with a vector for each team.
-    pub fn line(&self, line: usize) -> usize {
-        line * comptime![self.grid.teams] + self.team
+    /// Where entry `index` of this group's vector lies in a shared array that interleaves those of all groups.
+    pub fn vector_slot(&self, index: usize) -> usize {
+        index * comptime![self.grid.groups] + self.group
     }
 
-    /// Where this unit's word lies in a shared array that has each team's units row by row.
+    /// Where this unit's word lies in a shared array that has each group's units row by row.
     fn slot(&self) -> usize {
         let side = comptime![self.grid.side];
-        (self.team * side + self.row) * side + self.col
+        (self.group * side + self.row) * side + self.col
     }
 
-    /// Waits for the other units of the team.
+    /// Synchronises with the other units of the group.
     pub fn sync(&self) {
-        if comptime![!self.grid.is_solo()] {
+        if comptime![!self.grid.is_single_unit()] {
             sync_cube();
         }
     }
 
-    /// The team's largest `value`.
+    /// The group's largest `value`.
     pub fn greatest(&self, value: u32) -> u32 {
         let side = comptime![self.grid.side];
         let mut greatest = value;
         if comptime![side > 1] {
             let mut all = Shared::<[u32]>::new_slice(comptime![self.grid.units()]);
-            let mut of_columns = Shared::<[u32]>::new_slice(comptime![self.grid.teams * side]);
+            let mut of_columns = Shared::<[u32]>::new_slice(comptime![self.grid.groups * side]);
             all[self.slot()] = value;
             sync_cube();
             if self.row == 0 {
                 for row in 1..side {
                     greatest = max(greatest, all[self.slot() + row * side]);
                 }
-                of_columns[self.team * side + self.col] = greatest;
+                of_columns[self.group * side + self.col] = greatest;
             }
             sync_cube();
             for col in 0..side {
-                greatest = max(greatest, of_columns[self.team * side + col]);
+                greatest = max(greatest, of_columns[self.group * side + col]);
             }
         }
         greatest
     }
 
-    /// The largest of a number that each team agrees on, among the teams that share barriers.
-    pub fn pace(&self, value: u32) -> u32 {
-        let teams = comptime![self.grid.teams];
+    /// The largest of a number that each group agrees on, among the groups that share barriers.
+    pub fn greatest_across_groups(&self, value: u32) -> u32 {
+        let groups = comptime![self.grid.groups];
         let mut greatest = value;
-        if comptime![teams > 1 && !self.grid.is_solo()] {
-            let mut of_teams = Shared::<[u32]>::new_slice(teams);
+        if comptime![groups > 1 && !self.grid.is_single_unit()] {
+            let mut of_groups = Shared::<[u32]>::new_slice(groups);
             if self.unit == 0 {
-                of_teams[self.team] = value;
+                of_groups[self.group] = value;
             }
             sync_cube();
-            for team in 0..teams {
-                greatest = max(greatest, of_teams[team]);
+            for group in 0..groups {
+                greatest = max(greatest, of_groups[group]);
             }
         }
         greatest
@@ -173,7 +178,7 @@ impl Cell {
     pub fn norms<F: Real>(&self, norms: &mut Array<F>) {
         let side = comptime![self.grid.side];
         let units = comptime![self.grid.units()];
-        let columns = comptime![self.grid.teams * side];
+        let columns = comptime![self.grid.groups * side];
         if comptime![side > 1] {
             let mut all = Shared::<[F]>::new_slice(MEASURES * units);
             let mut of_columns = Shared::<[F]>::new_slice(MEASURES * columns);
@@ -182,30 +187,30 @@ impl Cell {
                 all[self.slot() + which * units] = norms[which];
             }
             sync_cube();
-            let top = self.team * comptime![side * side] + self.col;
+            let top = self.group * comptime![side * side] + self.col;
             for which in range_stepped(self.row, MEASURES, side) {
                 let mut sum = F::new(0.0);
                 for row in 0..side {
                     sum += all[anchor(which * units + top) + row * side];
                 }
-                of_columns[which * columns + self.team * side + self.col] = sum;
+                of_columns[which * columns + self.group * side + self.col] = sum;
             }
             sync_cube();
             for col in 0..side {
                 #[unroll]
                 for which in 0..MEASURES {
-                    let sum = of_columns[self.team * side + col + which * columns];
+                    let sum = of_columns[self.group * side + col + which * columns];
                     norms[which] = max(norms[which], sum);
                 }
             }
         }
     }
 
-    /// Where a block of this team's matrix starts in a sheet.
+    /// Where a block of this group's matrix starts in a tile.
     fn corner(&self, row: usize, col: usize) -> usize {
         let grid = comptime![self.grid];
-        let band = self.team * grid.side + row;
-        if comptime![grid.is_solo()] {
+        let band = self.group * grid.side + row;
+        if comptime![grid.is_single_unit()] {
             band * grid.band_pitch()
         } else {
             // No cube has so many blocks. In this form the compiler can see that a block's rows are
@@ -214,28 +219,28 @@ impl Cell {
         }
     }
 
-    /// Writes the first `layers` of this unit's blocks to the sheets from `first_sheet` on.
+    /// Writes the first `layers` of this unit's blocks to the tiles from `first_tile` on.
     pub fn stage<F: Real, N: Size>(
         &self,
         blocks: &Array<Entry<F, N>>,
         stage: &mut [Entry<F, N>],
-        #[comptime] first_sheet: usize,
+        #[comptime] first_tile: usize,
         #[comptime] layers: usize,
     ) {
         let grid = comptime![self.grid];
         let corner = self.corner(self.row, self.col);
         #[unroll]
         for index in 0..layers * grid.area() {
-            stage[corner + comptime![offset(grid, first_sheet, index)]] = blocks[index];
+            stage[corner + comptime![offset(grid, first_tile, index)]] = blocks[index];
         }
     }
 
-    /// Adds the product of the operands that start at two sheets to `sums`.
+    /// Adds the product of the operands that start at two tiles to `sums`.
     pub fn add_staged_product<F: Real, N: Size>(
         &self,
         stage: &[Entry<F, N>],
-        #[comptime] left_sheet: usize,
-        #[comptime] right_sheet: usize,
+        #[comptime] left_tile: usize,
+        #[comptime] right_tile: usize,
         sums: &mut Array<Entry<F, N>>,
         n: usize,
     ) {
@@ -247,25 +252,25 @@ impl Cell {
             let right_corner = self.corner(step, self.col);
             #[unroll]
             for index in 0..grid.len() {
-                left[index] = stage[left_corner + comptime![offset(grid, left_sheet, index)]];
-                right[index] = stage[right_corner + comptime![offset(grid, right_sheet, index)]];
+                left[index] = stage[left_corner + comptime![offset(grid, left_tile, index)]];
+                right[index] = stage[right_corner + comptime![offset(grid, right_tile, index)]];
             }
             add_block_product(&left, &right, sums, grid);
         }
     }
 }
 
-/// From a block's corner in the first sheet to entry `index` of the blocks from `first_sheet` on.
-fn offset(grid: Grid, first_sheet: usize, index: usize) -> usize {
-    (first_sheet + index / grid.area()) * grid.sheet_len()
+/// From a block's corner in the first tile to entry `index` of the blocks from `first_tile` on.
+fn offset(grid: Grid, first_tile: usize, index: usize) -> usize {
+    (first_tile + index / grid.area()) * grid.tile_len()
         + index / grid.block % grid.block * grid.capacity()
         + index % grid.block
 }
 
-/// Where an entry of a team's matrix lies in the first sheet.
+/// Where an entry of a group's matrix lies in the first tile.
 #[cube]
-pub fn staged_at(team: usize, row: usize, col: usize, #[comptime] grid: Grid) -> usize {
-    (team * grid.side + row / grid.block) * grid.band_pitch()
+pub fn staged_at(group: usize, row: usize, col: usize, #[comptime] grid: Grid) -> usize {
+    (group * grid.side + row / grid.block) * grid.band_pitch()
         + row % grid.block * grid.capacity()
         + col
 }

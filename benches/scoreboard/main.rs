@@ -1,0 +1,241 @@
+//! Times the cells of `scoreboard.csv` through the public API.
+//!
+//! ```text
+//! cargo bench --bench scoreboard --features cuda -- [SELECTOR ...]
+//! cargo bench --bench scoreboard --no-default-features --features candle-cuda -- [SELECTOR ...]
+//! ```
+//!
+//! It runs on Candle if a Candle feature is on, and otherwise on Burn's default device.
+//!
+//! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
+//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh` or
+//! `hermitian-logm`. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
+//! wall time of one call on data that is already on the device, synchronisation included. Its first call,
+//! which compiles the kernels, and its residual go to standard error.
+
+#[cfg(not(feature = "candle"))]
+mod on_burn;
+#[cfg(feature = "candle")]
+mod on_candle;
+
+use std::time::{Duration, Instant};
+
+use eigencube::prelude::*;
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part};
+use eigencube_testkit::frontend::{EigRequest, Frontend, Operand, Outputs, Request, View};
+use eigencube_testkit::residual;
+use eigencube_testkit::symmetry::Symmetry;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use rayon::prelude::*;
+
+#[cfg(not(feature = "candle"))]
+use self::on_burn as framework;
+#[cfg(feature = "candle")]
+use self::on_candle as framework;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Op {
+    Eig,
+    Eigvals,
+    Eigh,
+    Eigvalsh,
+    Expm,
+    HermitianLogm,
+    Ldl,
+    Logm,
+    Schur,
+    Sqrtm,
+}
+
+const TIME_PER_CELL: Duration = Duration::from_millis(300);
+const MAX_CALLS: usize = 50;
+
+struct Cell {
+    name: String,
+    op: Op,
+    with_gradient: bool,
+    dtype: Dtype,
+    batch: usize,
+    n: usize,
+}
+
+impl Cell {
+    /// From the first four fields of a row, if they name a cell of an op that exists.
+    fn parse(row: &str) -> Option<Self> {
+        let fields: Vec<_> = row.split(',').take(4).collect();
+        let [op, dtype, batch, n] = fields[..] else { return None };
+        Some(Self {
+            name: fields.join(","),
+            op: serde_json::from_value(op.trim_end_matches("+grad").into()).ok()?,
+            with_gradient: op.ends_with("+grad"),
+            dtype: serde_json::from_value(dtype.into()).ok()?,
+            batch: batch.parse().ok()?,
+            n: n.parse().ok()?,
+        })
+    }
+}
+
+fn main() {
+    // `cargo bench` adds a flag of its own.
+    let mut selectors: Vec<_> =
+        std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if selectors.is_empty() {
+        selectors.push(String::new());
+    }
+    let frontend = framework::frontend();
+    eprintln!("{frontend:?}");
+    for selector in selectors {
+        let rows =
+            include_str!("../scoreboard.csv").lines().filter(|row| row.starts_with(&selector));
+        let cells = Cell::parse(&selector)
+            .map_or_else(|| rows.filter_map(Cell::parse).collect(), |cell| vec![cell]);
+        assert!(!cells.is_empty(), "{selector:?} selects no cell of an op that exists");
+        for cell in cells {
+            run(&cell, &frontend, framework::gradient);
+        }
+    }
+}
+
+fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F::Tensor) {
+    let &Cell { op, dtype, batch, n, .. } = cell;
+    // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for a logarithm.
+    let sample = |index: usize| {
+        let noise = gaussian(&mut StdRng::seed_from_u64(index as u64), dtype, n, n);
+        let is_hermitian = matches!(op, Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
+        let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
+        let shift = |i, j| match op {
+            Op::HermitianLogm if i == j => 5.0,
+            Op::Logm | Op::Sqrtm if i == j => 3.0,
+            _ => 0.0,
+        };
+        dtype.round(&Dense::from_fn(n, n, |i, j| noise[(i, j)] / (n as f64).sqrt() + shift(i, j)))
+    };
+    let matrices: Vec<_> = (0..batch).into_par_iter().map(sample).collect();
+    let a = frontend.upload(&matrices, dtype);
+
+    let values_of = |outputs: &Outputs<F>| F::scalars(&F::as_rows(&outputs.values));
+    let vectors_of =
+        |outputs: &Outputs<F>| F::download(outputs.vectors.as_ref().expect("eigh gives vectors"));
+    let function = || {
+        let outcome = match op {
+            Op::Expm => F::general(&a, MatrixFn::Exp),
+            Op::Logm => F::general(&a, MatrixFn::Log),
+            Op::Sqrtm => F::general(&a, MatrixFn::Sqrt),
+            _ => F::hermitian(&a, View::LOWER, MatrixFn::Log),
+        };
+        outcome.expect("the call is valid").value
+    };
+    let (timing, residual) = if cell.with_gradient {
+        assert!(
+            !dtype.is_complex()
+                && !matches!(op, Op::Eig | Op::Eigvals | Op::Eigvalsh | Op::Ldl | Op::Schur),
+            "{} cannot be checked",
+            cell.name
+        );
+        let leaf = F::variable(&a.re);
+        let (timing, gradient) = time(frontend, || gradient(op, &leaf));
+        let gradients = F::download(&Operand::real(gradient));
+        let residual = match op {
+            Op::Eigh => residual::eigh_gradient(
+                &matrices,
+                &vectors_of(&F::eigh(&a, Request::EIGH)),
+                &gradients,
+            ),
+            _ => residual::function_gradient(&matrices, &F::download(&function()), &gradients),
+        };
+        (timing, residual)
+    } else {
+        match op {
+            Op::Eigh => {
+                let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGH));
+                (timing, residual::eigh(&matrices, &values_of(&outputs), &vectors_of(&outputs)))
+            }
+            Op::Eigvalsh => {
+                let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGVALSH));
+                (timing, residual::eigvalsh(&matrices, &values_of(&outputs)))
+            }
+            Op::Expm => {
+                let (timing, value) = time(frontend, function);
+                (timing, residual::exponential(&matrices, &F::download(&value)))
+            }
+            Op::Ldl => {
+                let symmetry = Symmetry { hermitian: dtype.is_complex(), ..Symmetry::PLAIN };
+                let (timing, ldl) =
+                    time(frontend, || F::ldl(&a, symmetry, None).expect("the call is valid"));
+                let side = dtype.round(&gaussian(&mut StdRng::seed_from_u64(0), dtype, n, 1));
+                let x = F::solve(&ldl, &frontend.upload(std::slice::from_ref(&side), dtype));
+                (
+                    timing,
+                    residual::solution(
+                        &matrices,
+                        &F::download(&x.expect("the call is valid")),
+                        &side,
+                    ),
+                )
+            }
+            Op::Eig | Op::Eigvals => {
+                let request = EigRequest { with_vectors: op == Op::Eig, ..EigRequest::EIG };
+                let (timing, eig) =
+                    time(frontend, || F::eig(&a, request).expect("the call is valid"));
+                let values = F::download(&eig.rows());
+                (
+                    timing,
+                    eig.vectors.map_or_else(
+                        || residual::eigvals(&matrices, &values),
+                        |vectors| residual::eig(&matrices, &values, &F::download(&vectors)),
+                    ),
+                )
+            }
+            Op::Schur => {
+                let (timing, form) =
+                    time(frontend, || F::schur(&a, None).expect("the call is valid"));
+                (timing, residual::schur(&matrices, &F::download(&form.t), &F::download(&form.z)))
+            }
+            Op::Sqrtm => {
+                let (timing, value) = time(frontend, function);
+                (timing, residual::root(&matrices, &F::download(&value)))
+            }
+            Op::HermitianLogm | Op::Logm => {
+                let (timing, value) = time(frontend, function);
+                (timing, residual::exponential(&F::download(&value), &matrices))
+            }
+        }
+    };
+
+    let in_epsilons = residual / dtype.epsilon();
+    eprintln!(
+        "{}: first call {:.2} s, residual {in_epsilons:.1} eps",
+        cell.name,
+        timing.first.as_secs_f64()
+    );
+    assert!(residual <= dtype.tolerance(n), "{} is wrong", cell.name);
+    println!("eigencube,{},{:.4}", cell.name, 1e3 * timing.median.as_secs_f64());
+}
+
+struct Timing {
+    first: Duration,
+    median: Duration,
+}
+
+/// Also returns the last result.
+fn time<T>(frontend: &impl Frontend, call: impl Fn() -> T) -> (Timing, T) {
+    let once = || {
+        frontend.synchronise();
+        let start = Instant::now();
+        let result = call();
+        frontend.synchronise();
+        (start.elapsed(), result)
+    };
+    let (first, _) = once();
+    let mut times = Vec::new();
+    loop {
+        let (elapsed, result) = once();
+        times.push(elapsed);
+        if times.len() == MAX_CALLS || times.iter().sum::<Duration>() >= TIME_PER_CELL {
+            times.sort();
+            return (Timing { first, median: times[times.len() / 2] }, result);
+        }
+    }
+}

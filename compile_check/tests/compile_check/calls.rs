@@ -1,0 +1,235 @@
+//! Every entry point of the kernel crate, with each option that selects a kernel.
+
+use eigencube_base::function::{DividedDifferences, Function, Named, ZeroBand};
+use eigencube_base::ldl::{Count, Part, Spec};
+use eigencube_base::schur::{Domain, Request};
+use eigencube_base::ties::{Gaps, Ties};
+use eigencube_base::{Batch, MAX_ENTRIES, Shape};
+use eigencube_kernels::decomp::{eigh, ldl, pencil, schur};
+use eigencube_kernels::dense::congruence::{Core, congruence};
+use eigencube_kernels::dense::{
+    check, geam, gemm, interleave, norms, parts, rescale, scales, similarity,
+};
+use eigencube_kernels::matfun::{expm, hermitian, triangular};
+use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
+
+/// A batch, and a buffer that is large enough to stand for any operand.
+pub struct Call<'a> {
+    pub gpu: &'a Gpu,
+    pub batch: Batch,
+    pub any: Buffer,
+}
+
+/// The calls of one kind of op.
+pub struct Family {
+    pub run: fn(&Call),
+    /// The planner's choice, whose changes mark the orders worth visiting.
+    pub plan: fn(&Limits, Batch) -> String,
+    /// No later order chooses anything new.
+    pub last_order: usize,
+}
+
+pub const FAMILIES: [Family; 6] = [
+    Family {
+        run: symmetric,
+        plan: |limits, batch| format!("{:?}", eigh::Plan::choose(limits, batch)),
+        last_order: 16384,
+    },
+    Family {
+        run: exponential,
+        plan: |limits, batch| {
+            let passes = [expm::Pass::Value, expm::Pass::Derivative];
+            format!("{:?}", passes.map(|pass| expm::Plan::choose(limits, batch, pass)))
+        },
+        last_order: 16384,
+    },
+    Family {
+        run: indefinite,
+        plan: |limits, batch| format!("{:?}", ldl::Plan::choose(limits, batch)),
+        last_order: 16384,
+    },
+    Family {
+        run: general,
+        plan: |limits, batch| format!("{:?}", schur::Plan::choose(limits, batch)),
+        last_order: 512,
+    },
+    Family {
+        run: on_triangles,
+        plan: |limits, batch| format!("{:?}", triangular::Plan::choose(limits, batch)),
+        last_order: 512,
+    },
+    Family { run: dense, plan: |_, _| String::new(), last_order: 16384 },
+];
+
+const LARGEST: f64 = 1e30;
+const FUNCTION: Function =
+    Function { named: Named::Log, floor: None, zero_band: ZeroBand::EXACT, largest_value: LARGEST };
+
+impl Call<'_> {
+    fn matrices(&self) -> Matrices {
+        self.shaped(self.batch.shape())
+    }
+
+    fn shaped(&self, shape: Shape) -> Matrices {
+        Matrices::dense(self.any.clone(), shape)
+    }
+
+    /// Products fetch in the order of memory, so each layout has kernels of its own.
+    fn layouts(&self) -> [Matrices; 2] {
+        [self.matrices(), self.matrices().adjoint()]
+    }
+}
+
+fn symmetric(call @ &Call { gpu, batch, ref any }: &Call) {
+    let gaps = Gaps { ties: Ties::default(), tie_tolerance: 0.0 };
+    for with_vectors in [false, true] {
+        let problem =
+            eigh::Problem { lower: call.matrices(), with_vectors, largest_value: LARGEST };
+        eigh::eigh(gpu, &problem);
+        for named in [Named::Log, Named::Sqrt] {
+            hermitian::apply(
+                gpu,
+                eigh::Plan::choose(gpu.limits(), batch),
+                &problem,
+                &Function { named, ..FUNCTION },
+            );
+        }
+    }
+    if batch.dtype.complex {
+        eigh::pin_phases(gpu, any, &call.matrices());
+    }
+    scales::eigenvalue_scales(gpu, &call.matrices(), any);
+    eigh::perturb(gpu, any, &call.matrices(), [any; 2], gaps);
+    eigh::divide_by_gaps(gpu, &call.matrices(), [any; 3], gaps);
+    eigh::tiny_gradient(gpu, call.layouts().each_ref(), [any, any], any, gaps);
+    pencil::inverse_root(gpu, batch, any);
+    pencil::growths(gpu, &call.layouts(), any);
+    pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
+    pencil::orient(gpu, batch, any);
+    pencil::cores(gpu, batch, [any, any], [any, any], 0.0);
+    hermitian::arguments(gpu, batch, any, any, None);
+    hermitian::safe_arguments(gpu, batch, [any; 3], LARGEST);
+    hermitian::assemble(gpu, &call.matrices(), [any, any], LARGEST);
+    hermitian::loewner_derivatives(gpu, batch, [any; 2], any, &FUNCTION);
+    hermitian::real_diagonal(gpu, batch, any, any);
+    let sampled =
+        DividedDifferences::Sampled { floor: None, f_values: any, derivatives: any, scales: any };
+    for differences in [DividedDifferences::Named(FUNCTION), sampled] {
+        hermitian::loewner_product(gpu, batch, any, any, differences);
+    }
+    for core in [Core::Diagonal(any.clone()), Core::Full(any.clone())] {
+        congruence(gpu, &call.matrices(), core, any);
+    }
+}
+
+fn exponential(call @ &Call { gpu, batch, ref any }: &Call) {
+    let plan = |pass| expm::Plan::choose(gpu.limits(), batch, pass);
+    let [a, adjoint] = call.layouts();
+    expm::expm(gpu, plan(expm::Pass::Value), &a, LARGEST);
+    expm::derivative(gpu, plan(expm::Pass::Derivative), [&adjoint, &a], any);
+}
+
+fn indefinite(call @ &Call { gpu, batch, ref any }: &Call) {
+    use Count::*;
+    let spec = Spec { batch, hermitian: true, upper: false, largest_value: LARGEST };
+    let a = call.matrices();
+    ldl::factor(gpu, ldl::Plan::choose(gpu.limits(), batch), spec, &a, batch.order);
+    let factors = ldl::Factors { entries: a.clone(), pivots: any.clone(), status: any.clone() };
+    for part in [Part::L, Part::D, Part::Lapack] {
+        ldl::export(gpu, spec, &factors, part);
+        ldl::import(gpu, spec, &a, any, part);
+    }
+    for count in [Inertia { tolerance: 0.0 }, Permutation, Ipiv, Eliminated, Info] {
+        ldl::count(gpu, spec, &factors, count);
+    }
+    ldl::factor_status(gpu, spec, &a, any);
+    if batch.count * batch.order * 8 <= MAX_ENTRIES {
+        ldl::count(gpu, spec, &factors, SolveStatus);
+    }
+    ldl::determinant(gpu, spec, &factors);
+    for (cols, adjoint) in [(1, false), (1, true), (batch.order, false), (batch.order, true)] {
+        let b = call.shaped(Shape { cols, ..batch.shape() });
+        ldl::solve(gpu, spec, &factors, &b, adjoint);
+    }
+    ldl::back_substitute(gpu, spec, &factors, &a, &a);
+    ldl::project(gpu, spec, any, 1.0, any);
+    let scalars = Shape { rows: 1, cols: 1, ..batch.shape() };
+    for (shape, signs) in [(scalars.real(), None), (scalars, Some(any))] {
+        ldl::determinant_seed(gpu, spec, &call.shaped(shape), signs);
+    }
+    ldl::gradient_core(gpu, spec, &factors, any, any);
+}
+
+fn general(call @ &Call { gpu, batch, ref any }: &Call) {
+    use Domain::*;
+    let plan = schur::Plan::choose(gpu.limits(), batch);
+    let problem = schur::Problem { matrices: call.matrices(), largest_value: LARGEST };
+    schur::schur(gpu, plan, &problem);
+    for domain in [Everywhere, Root, Logarithm, Sign] {
+        schur::balanced(gpu, plan, &problem, schur::Purpose { domain, tolerance: 0.0 });
+    }
+    for options in 0..8 {
+        let [balances, with_vectors, with_form] = [1, 2, 4].map(|bit| options & bit != 0);
+        schur::eig(gpu, plan, &problem, Request { balances, with_vectors, with_form });
+    }
+    // The ops refuse batches whose windows would take more entries than this.
+    if batch.count * (2 * batch.order).clamp(16, 96).max(batch.order).pow(2) <= MAX_ENTRIES {
+        schur::reorder(gpu, &problem, &call.matrices(), any, any);
+    }
+    schur::null_diagonal(gpu, &call.matrices());
+    schur::moduli(gpu, &call.matrices());
+    schur::skew(
+        gpu,
+        &call.matrices(),
+        [any; 2],
+        Ties::default(),
+        schur::Skew::WithoutNoise { levels: any },
+    );
+    if batch.dtype.complex {
+        schur::project_vector_grads(gpu, batch, [any; 2]);
+    } else {
+        schur::skew(gpu, &call.matrices(), [any; 2], Ties::default(), schur::Skew::BlockRotations);
+    }
+}
+
+fn on_triangles(call @ &Call { gpu, batch, ref any }: &Call) {
+    let (plan, t) = (triangular::Plan::choose(gpu.limits(), batch), call.matrices());
+    for named in [Named::Sqrt, Named::Log, Named::Pow(0.3), Named::Sign] {
+        triangular::function(gpu, plan, &t, named, batch.order);
+    }
+    triangular::sylvester(gpu, [&t; 2], [any, any], &t, 0.0);
+    triangular::commutator(gpu, [&t; 2], any, Ties::default());
+    triangular::complex_form(gpu, [&t; 2]);
+    if batch.dtype.complex {
+        let rows = triangular::PerEigenvalue { scales: any, levels: any };
+        triangular::decouple(gpu, batch, [any; 2], rows, Ties::default());
+        triangular::resolve_rows(gpu, batch, [any; 3], rows, Ties::default());
+    }
+    triangular::scale_by_eigenvalues(gpu, batch.shape(), None, [any; 2]);
+    triangular::check_growth(gpu, batch.shape(), [any; 2], any, LARGEST);
+    similarity::similarity(gpu, &t, t.clone(), [any; 2], LARGEST);
+}
+
+fn dense(call @ &Call { gpu, batch, ref any }: &Call) {
+    let (shape, n, x) = (batch.shape(), batch.order, call.matrices());
+    for a in call.layouts() {
+        for b in call.layouts() {
+            gemm::product(gpu, &a, &b);
+        }
+    }
+    // Tiny products are compiled for their sides.
+    for cols in (1..=8).filter(|_| n <= 8) {
+        let square = Shape { count: batch.count.min(MAX_ENTRIES / (n * cols)), ..shape };
+        gemm::product(gpu, &call.shaped(square), &call.shaped(Shape { cols, ..square }));
+    }
+    norms::column_norms(gpu, &x);
+    rescale::rescale(gpu, &x, [(any, 1); 2]);
+    interleave::interleave_rows(gpu, &x, n);
+    let part = call.shaped(shape.real());
+    parts::split(gpu, &parts::join(gpu, &part, &part));
+    geam::geam(gpu, shape, None, &[]);
+    for status in [None, Some(any)] {
+        check::check_output(gpu, &x, status, LARGEST);
+    }
+    check::zero_failed(gpu, &x, any);
+}

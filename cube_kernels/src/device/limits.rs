@@ -1,0 +1,100 @@
+//! What a device allows, which is all that plans are derived from.
+
+use cubecl::ir::features::Plane;
+use cubecl::ir::{DeviceProperties, ElemType, PciVendor, UIntKind};
+use cubecl::prelude::*;
+use eigencube_base::Precision;
+
+/// Who made a device, for what no runtime reports: the registers of a unit, and how many cubes run at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    Nvidia,
+    Amd,
+    Other,
+}
+
+/// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    pub vendor: Vendor,
+    /// Units that can exchange values by shuffle: a power of two, and 1 without plane operations.
+    pub plane: usize,
+    /// Shared memory per cube.
+    pub shared_bytes: usize,
+    /// Units per cube.
+    pub units: usize,
+    pub multiprocessors: usize,
+    /// Cubes along one axis of a launch.
+    pub cubes_per_axis: usize,
+    /// How often a cube may look for a word from another before it gives up. Zero where cubes cannot exchange any.
+    pub spins: usize,
+}
+
+impl Limits {
+    /// Stands in where a runtime does not say. It affects speed only.
+    const TYPICAL_MULTIPROCESSORS: u32 = 32;
+    /// Some tens of milliseconds, in which other kernels that hold multiprocessors mostly finish.
+    pub const SPINS: usize = 1 << 15;
+
+    pub fn reported_by(client: &Client) -> Self {
+        let hardware = &client.properties().hardware;
+        let has_planes = client.features().plane.contains(Plane::Ops);
+        let (cubes_x, cubes_y, _) = hardware.max_cube_count;
+        let can_exchange = client.features().device_memory_scope
+            && hardware.num_streaming_multiprocessors.is_some();
+        let physical = client.properties().identity.physical.as_ref();
+        Self {
+            vendor: match physical.and_then(|card| card.vendor) {
+                Some(PciVendor::Nvidia) => Vendor::Nvidia,
+                Some(PciVendor::Amd) => Vendor::Amd,
+                _ => Vendor::Other,
+            },
+            // Where the driver picks the width per kernel, aligned groups of the least width
+            // always share a plane.
+            plane: if has_planes { hardware.plane_size_min as usize } else { 1 },
+            shared_bytes: hardware.max_shared_memory_size,
+            units: hardware.max_units_per_cube.min(hardware.max_cube_dim.0) as usize,
+            multiprocessors: hardware
+                .num_streaming_multiprocessors
+                .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize,
+            // HIP reports more than it can launch: AMD's dispatch packet counts units, in 32 bits per axis.
+            cubes_per_axis: cubes_x.min(cubes_y).min(u16::MAX.into()) as usize,
+            spins: if can_exchange { Self::SPINS } else { 0 },
+        }
+    }
+
+    /// How many lanes to give each of `tasks` tasks: one when that fills the device, else more.
+    pub(crate) fn lanes_per_task(&self, tasks: usize) -> usize {
+        const BUSY_UNITS_PER_MULTIPROCESSOR: usize = 384;
+        let busy = self.multiprocessors * BUSY_UNITS_PER_MULTIPROCESSOR;
+        busy.div_ceil(tasks).next_power_of_two().min(self.plane)
+    }
+}
+
+/// What the kernels need to compute in `precision` and the device lacks, apart from the float type itself.
+pub fn unmet_need(device: &DeviceProperties, precision: Precision) -> Option<&'static str> {
+    let hardware = &device.hardware;
+    // The tiles of substitution, and the strips that spread a similarity, have this fixed size.
+    if hardware.max_units_per_cube.min(hardware.max_cube_dim.0) < 256 {
+        return Some("a GPU that runs workgroups of 256 threads; move the tensor");
+    }
+    // The kernels read the exponent of an f64 through a u64.
+    let lacks_words =
+        precision == Precision::Double && !device.supports_type(ElemType::UInt(UIntKind::U64));
+    lacks_words.then_some(
+        "a GPU with 64-bit integers (`shaderInt64`) to compute in f64; cast to f32 or move the tensor",
+    )
+}
+
+/// The most bytes in one buffer.
+pub fn largest_buffer(device: &DeviceProperties) -> u64 {
+    let memory = &device.memory;
+    let page = memory.max_page_size / memory.alignment * memory.alignment;
+    // Some drivers allocate more, for kernels that ask for 64-bit offsets. CubeCL's never do.
+    if is_vulkan(device) { page.min(1 << 32) } else { page }
+}
+
+/// wgpu says so whatever its compiler, but the front end admits no other.
+pub(super) fn is_vulkan(device: &DeviceProperties) -> bool {
+    device.identity.fingerprint.starts_with("spirv")
+}

@@ -1,0 +1,93 @@
+//! The backend extension.
+
+use std::sync::Arc;
+
+use burn::backend::{
+    Backend, BackendTensor, Dispatch, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind,
+    ExtensionType, backend_extension,
+};
+
+use crate::graph::DynOp;
+
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"))]
+pub(super) trait Run: Backend {
+    fn run(#[extension_type] inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self>;
+}
+
+/// A backend that can be told to start on its queue.
+///
+/// Burn passes work to its fusion thread in batches of 32 tasks. In a training step the GPU would
+/// stand idle until the loss and most of the backward pass were queued behind our op.
+pub(super) trait Submit: Backend {
+    /// Starts the op that makes `output`, and returns at once.
+    fn submit(_output: &Primitive<Self>) {}
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Primitive<B: Backend> {
+    Float(B::FloatTensorPrimitive),
+    Int(B::IntTensorPrimitive),
+}
+
+impl<B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>, T> Primitive<B> {
+    pub fn new(tensor: T, is_integer: bool) -> Self {
+        if is_integer { Self::Int(tensor) } else { Self::Float(tensor) }
+    }
+
+    pub fn into_inner(self) -> T {
+        let (Self::Float(tensor) | Self::Int(tensor)) = self;
+        tensor
+    }
+}
+
+/// The inputs or the outputs of an op. Burn's derive takes no `Vec`.
+pub(super) struct Tensors<B: Backend>(pub Vec<Primitive<B>>);
+
+impl Primitive<Dispatch> {
+    fn tensor(&self) -> &DispatchTensor {
+        let (Self::Float(tensor) | Self::Int(tensor)) = self;
+        tensor
+    }
+}
+
+impl<B: Backend> ExtensionType<B> for Tensors<B> {
+    type Target = Tensors<Dispatch>;
+
+    fn map_to_dispatch<F: Fn(BackendTensor<B>) -> DispatchTensorKind>(
+        self,
+        kind: F,
+        autodiff: DispatchAutodiffContext,
+    ) -> Self::Target {
+        let wrap = |tensor| DispatchTensor { kind: kind(tensor), autodiff };
+        let convert = |tensor| match tensor {
+            Primitive::Float(tensor) => Primitive::Float(wrap(BackendTensor::Float(tensor))),
+            Primitive::Int(tensor) => Primitive::Int(wrap(BackendTensor::Int(tensor))),
+        };
+        Tensors(self.0.into_iter().map(convert).collect())
+    }
+
+    fn map_from_dispatch<F: Fn(DispatchTensor) -> BackendTensor<B>>(
+        target: Self::Target,
+        unwrap: F,
+    ) -> Self {
+        let convert = |tensor| match tensor {
+            Primitive::Float(tensor) => Primitive::Float(unwrap(tensor).float()),
+            Primitive::Int(tensor) => Primitive::Int(unwrap(tensor).int()),
+        };
+        Self(target.0.into_iter().map(convert).collect())
+    }
+
+    fn routing_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
+        target.0.first().map(Primitive::tensor)
+    }
+
+    /// An op's first input holds floats.
+    fn routing_float_tensor(target: &Self::Target) -> Option<&DispatchTensor> {
+        Self::routing_tensor(target)
+    }
+
+    fn autodiff_context(target: &Self::Target) -> DispatchAutodiffContext {
+        let contexts = target.0.iter().map(|primitive| primitive.tensor().autodiff);
+        contexts.fold(DispatchAutodiffContext::Disabled, DispatchAutodiffContext::merge)
+    }
+}

@@ -1,0 +1,47 @@
+//! Flex tensors on the CPU engine.
+
+use std::sync::Arc;
+
+use burn::backend::flex::FlexTensor;
+use burn::backend::{Flex, TensorMetadata};
+use burn::tensor::{DType, TensorData};
+
+use super::extension::{Primitive, Run, Submit, Tensors};
+use crate::engine::host::Buffer;
+use crate::graph::{DynOp, Role};
+
+impl Submit for Flex {}
+
+impl Run for Flex {
+    fn run(inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self> {
+        let mut inputs: Vec<FlexTensor> = inputs.0.into_iter().map(Primitive::into_inner).collect();
+        let first = inputs[0].shape();
+        let outputs = op.on_host(inputs.iter_mut().zip(&op.inputs).map(borrow).collect());
+        let tensor = |(buffer, role): (Buffer, &Role)| {
+            let dims = role.dims(&first);
+            let data = match buffer {
+                Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), dims),
+                Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), dims),
+                Buffer::Integers(words) => TensorData::new(words.into_owned(), dims),
+            };
+            Primitive::new(FlexTensor::from_data(data), role.is_integer())
+        };
+        Tensors(outputs.into_iter().zip(&op.outputs).map(tensor).collect())
+    }
+}
+
+/// As dense data, after laying it out that way if need be.
+fn borrow<'a>((tensor, role): (&'a mut FlexTensor, &Role)) -> Buffer<'a> {
+    if *role == Role::Source {
+        return Buffer::Integers(Vec::new().into());
+    } else if !tensor.is_contiguous() {
+        *tensor = tensor.to_contiguous();
+    }
+    let contiguous = "the tensor was just made contiguous";
+    match tensor.dtype() {
+        DType::F32 => Buffer::Single(tensor.as_slice().expect(contiguous).into()),
+        DType::F64 => Buffer::Double(tensor.as_slice().expect(contiguous).into()),
+        DType::I32 => Buffer::Integers(tensor.as_slice().expect(contiguous).into()),
+        other => unreachable!("a driver converts or refuses {other:?}"),
+    }
+}

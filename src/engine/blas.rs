@@ -1,0 +1,157 @@
+//! Products, sums and other steps on dense matrices of any shape.
+
+use eigencube_base::{Batch, GemmShape, Shape};
+
+use super::Buffers;
+
+/// How an operand enters a product or a sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain,
+    Adjoint,
+}
+
+impl Form {
+    pub fn adjoint(self) -> Self {
+        match self {
+            Self::Plain => Self::Adjoint,
+            Self::Adjoint => Self::Plain,
+        }
+    }
+
+    /// The shape in memory of an operand that enters with this `shape`.
+    pub fn stored(self, shape: Shape) -> Shape {
+        match self {
+            Self::Plain => shape,
+            Self::Adjoint => shape.transposed(),
+        }
+    }
+}
+
+/// One term of a [`geam`](Blas::geam). Each pair is of a row and a column.
+pub(crate) struct Term<'a, B> {
+    pub matrices: &'a B,
+    pub form: Form,
+    pub weight: f64,
+    /// As it enters.
+    pub shape: Shape,
+    /// What lies outside the result is cut off.
+    pub corner: [isize; 2],
+    pub reversed: [bool; 2],
+}
+
+impl<'a, B> Term<'a, B> {
+    pub fn new(matrices: &'a B, form: Form, shape: impl Into<Shape>) -> Self {
+        Self {
+            matrices,
+            form,
+            weight: 1.0,
+            shape: shape.into(),
+            corner: [0; 2],
+            reversed: [false; 2],
+        }
+    }
+
+    pub fn times(self, factor: f64) -> Self {
+        Self { weight: factor * self.weight, ..self }
+    }
+
+    pub fn negated(self) -> Self {
+        self.times(-1.0)
+    }
+
+    /// Moved by so many times its own height and width.
+    pub fn moved(self, down: isize, right: isize) -> Self {
+        let [rows, cols] = [self.shape.rows, self.shape.cols].map(usize::cast_signed);
+        Self { corner: [down * rows, right * cols], ..self }
+    }
+}
+
+/// An integer for each row or column, and the factor of 1, 0 or −1 that it is taken with.
+pub(crate) type Exponents<'a, B> = (&'a B, i32);
+
+/// The middle factor of a [congruence](Blas::congruence).
+pub(crate) enum Core<B> {
+    /// Real diagonals.
+    Diagonal(B),
+    /// Dense Hermitian matrices.
+    Full(B),
+}
+
+pub(crate) trait Blas: Buffers {
+    /// `A·B`, where each enters in its form.
+    fn gemm(
+        &self,
+        shape: GemmShape,
+        forms: [Form; 2],
+        a: &Self::Buffer<'_>,
+        b: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// The sum of up to three `terms`, and of an identity that starts at row `identity`.
+    fn geam(
+        &self,
+        shape: Shape,
+        identity: Option<usize>,
+        terms: &[Term<Self::Buffer<'_>>],
+    ) -> Self::Buffer<'static>;
+
+    /// `V·C·Vᴴ`, exactly Hermitian, and exactly zero for each matrix whose status is a failure.
+    fn congruence(
+        &self,
+        batch: Batch,
+        v: &Self::Buffer<'_>,
+        core: Core<Self::Buffer<'_>>,
+        status: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// The 2-norm of each column.
+    fn column_norms(&self, shape: Shape, x: &Self::Buffer<'_>) -> Self::Buffer<'static>;
+
+    /// `Xᵢⱼ·2^(rᵢ + cⱼ)`, for these exponents of the rows and of the columns. `X` enters in its `form`.
+    fn rescale(
+        &self,
+        shape: Shape,
+        form: Form,
+        x: &Self::Buffer<'_>,
+        exponents: [Exponents<Self::Buffer<'_>>; 2],
+    ) -> Self::Buffer<'static>;
+
+    /// Each matrix is `groups` groups of rows. The result has the first row of each group, then the second of each,
+    /// and so on. So read in rows that are `groups` times as long, it holds the groups side by side.
+    fn interleave_rows(
+        &self,
+        shape: Shape,
+        x: &Self::Buffer<'_>,
+        groups: usize,
+    ) -> Self::Buffer<'static>;
+
+    /// Complex matrices of this `shape` from their parts.
+    fn join(
+        &self,
+        shape: Shape,
+        re: &Self::Buffer<'_>,
+        im: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// The real and imaginary parts.
+    fn split(&self, shape: Shape, complex: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 2];
+
+    /// Results and their status, with a failure added for each that has an entry beyond `largest_value`.
+    /// Every result that failed becomes NaN. Without a `status`, none has failed so far.
+    fn check_output(
+        &self,
+        shape: Shape,
+        x: Self::Buffer<'static>,
+        status: Option<&Self::Buffer<'_>>,
+        largest_value: f64,
+    ) -> [Self::Buffer<'static>; 2];
+
+    /// Gradients, with zero in the place of each whose status is a failure.
+    fn zero_failed(
+        &self,
+        shape: Shape,
+        x: Self::Buffer<'static>,
+        status: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+}

@@ -1,0 +1,74 @@
+//! Products and sums on the kernels.
+
+use eigencube_base::{Batch, GemmShape, Shape};
+use eigencube_kernels::Gpu;
+use eigencube_kernels::dense::{check, congruence, geam, gemm, interleave, norms, parts, rescale};
+
+use super::buffer::Buffer;
+use crate::engine::blas::{Blas, Core, Exponents, Form, Term};
+
+impl Blas for Gpu {
+    fn gemm(&self, shape: GemmShape, forms: [Form; 2], a: &Buffer, b: &Buffer) -> Buffer {
+        gemm::product(self, &a.operand(forms[0], shape.left()), &b.operand(forms[1], shape.right()))
+            .into()
+    }
+
+    fn geam(&self, shape: Shape, identity: Option<usize>, terms: &[Term<Buffer>]) -> Buffer {
+        let term = |&Term { matrices, form, weight, shape, corner, reversed }: &Term<Buffer>| {
+            geam::Term { matrices: matrices.operand(form, shape), weight, corner, reversed }
+        };
+        geam::geam(self, shape, identity, &terms.iter().map(term).collect::<Vec<_>>()).into()
+    }
+
+    fn congruence(&self, batch: Batch, v: &Buffer, core: Core<Buffer>, status: &Buffer) -> Buffer {
+        let core = match core {
+            Core::Diagonal(diagonal) => congruence::Core::Diagonal(diagonal.memory),
+            Core::Full(full) => congruence::Core::Full(full.memory),
+        };
+        congruence::congruence(self, &v.matrices(batch), core, &status.memory).into()
+    }
+
+    fn column_norms(&self, shape: Shape, x: &Buffer) -> Buffer {
+        norms::column_norms(self, &x.matrices(shape)).into()
+    }
+
+    fn rescale(
+        &self,
+        shape: Shape,
+        form: Form,
+        x: &Buffer,
+        exponents: [Exponents<Buffer>; 2],
+    ) -> Buffer {
+        let exponents = exponents.map(|(exponents, factor)| (&exponents.memory, factor));
+        rescale::rescale(self, &x.operand(form, shape), exponents).into()
+    }
+
+    fn interleave_rows(&self, shape: Shape, x: &Buffer, groups: usize) -> Buffer {
+        interleave::interleave_rows(self, &x.matrices(shape), groups).into()
+    }
+
+    fn join(&self, shape: Shape, re: &Buffer, im: &Buffer) -> Buffer {
+        parts::join(self, &re.matrices(shape.real()), &im.matrices(shape.real())).into()
+    }
+
+    fn split(&self, shape: Shape, complex: &Buffer) -> [Buffer; 2] {
+        parts::split(self, &complex.matrices(shape)).map(Buffer::from)
+    }
+
+    fn check_output(
+        &self,
+        shape: Shape,
+        x: Buffer,
+        status: Option<&Buffer>,
+        largest_value: f64,
+    ) -> [Buffer; 2] {
+        let status = status.map(|status| &status.memory);
+        let status = check::check_output(self, &x.matrices(shape), status, largest_value);
+        [x, status.into()]
+    }
+
+    fn zero_failed(&self, shape: Shape, x: Buffer, status: &Buffer) -> Buffer {
+        check::zero_failed(self, &x.matrices(shape), &status.memory);
+        x
+    }
+}

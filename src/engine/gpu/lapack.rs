@@ -1,0 +1,107 @@
+//! Decompositions and solves on the kernels.
+
+use eigencube_base::ldl::Spec;
+use eigencube_base::schur::{Domain, Request};
+use eigencube_base::{Batch, Shape};
+use eigencube_kernels::Gpu;
+use eigencube_kernels::decomp::{eigh, ldl, schur};
+use eigencube_kernels::matfun::triangular;
+
+use super::buffer::{Buffer, memory};
+use crate::engine::lapack::{
+    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem,
+};
+
+impl Lapack for Gpu {
+    fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
+        Decomposition::of(eigh::eigh(self, &a.hermitian(problem)), problem)
+    }
+
+    fn gees(&self, problem: SchurProblem, a: &Buffer) -> [Buffer; 3] {
+        let plan = schur::Plan::choose(self.limits(), problem.batch);
+        let form = schur::schur(self, plan, &general(problem, a));
+        self.submit();
+        buffers(form)
+    }
+
+    fn balanced_gees(
+        &self,
+        problem: SchurProblem,
+        a: &Buffer,
+        domain: Domain,
+    ) -> (Balanced<Buffer>, Buffer) {
+        let plan = schur::Plan::choose(self.limits(), problem.batch);
+        let purpose = schur::Purpose { domain, tolerance: problem.tolerance() };
+        let (form, balance) = schur::balanced(self, plan, &general(problem, a), purpose);
+        // A function's few launches follow at once, and are submitted together.
+        if domain == Domain::Everywhere {
+            self.submit();
+        }
+        balanced(form, balance)
+    }
+
+    fn trsen(
+        &self,
+        problem: SchurProblem,
+        [t, z, status]: [&Buffer; 3],
+        chosen: &Buffer,
+    ) -> [Buffer; 3] {
+        let z = z.matrices(problem.batch);
+        buffers(schur::reorder(self, &general(problem, t), &z, &status.memory, &chosen.memory))
+    }
+
+    fn geev(&self, problem: SchurProblem, a: &Buffer, request: Request) -> Eigen<Buffer> {
+        let plan = schur::Plan::choose(self.limits(), problem.batch);
+        let (eigen, form, balance) = schur::eig(self, plan, &general(problem, a), request);
+        self.submit();
+        Eigen {
+            values: eigen.values.map(Buffer::from),
+            vectors: request.with_vectors.then(|| eigen.vectors.map(Buffer::from)),
+            form: request.with_form.then(|| balanced(form, balance).0),
+            status: eigen.status.into(),
+        }
+    }
+
+    fn trsyl(
+        &self,
+        forms: [(Batch, &Buffer); 2],
+        status: [&Buffer; 2],
+        c: Buffer,
+        tolerance: f64,
+    ) -> [Buffer; 2] {
+        let c = c.matrices(Shape { cols: forms[1].0.order, ..forms[0].0.into() });
+        let forms = forms.map(|(batch, t)| t.matrices(batch));
+        triangular::sylvester(self, forms.each_ref(), memory(status), &c, tolerance)
+            .map(Buffer::from)
+    }
+
+    fn hetrf(&self, spec: Spec, a: &Buffer, columns: usize) -> [Buffer; 3] {
+        let plan = ldl::Plan::choose(self.limits(), spec.batch);
+        ldl::factor(self, plan, spec, &a.matrices(spec.batch), columns).map(Buffer::from)
+    }
+
+    fn hetrs(
+        &self,
+        spec: Spec,
+        factors: Factors<Buffer>,
+        b: &Buffer,
+        cols: usize,
+        adjoint: bool,
+    ) -> Buffer {
+        let b = b.matrices(Shape { cols, ..spec.batch.into() });
+        ldl::solve(self, spec, &factors.of(spec), &b, adjoint).into()
+    }
+}
+
+fn general(problem: SchurProblem, a: &Buffer) -> schur::Problem {
+    schur::Problem { matrices: a.matrices(problem.batch), largest_value: problem.largest_value }
+}
+
+fn buffers(schur::Form { t, z, status }: schur::Form) -> [Buffer; 3] {
+    [t, z, status].map(Buffer::from)
+}
+
+fn balanced(form: schur::Form, balance: schur::Balance) -> (Balanced<Buffer>, Buffer) {
+    let [t, z, status] = buffers(form);
+    (Balanced { t, z, exponents: balance.exponents.into(), scales: balance.scales.into() }, status)
+}

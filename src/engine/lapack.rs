@@ -1,0 +1,149 @@
+//! Decompositions and solves, under the names of LAPACK's complex routines. Each gives a status word per matrix.
+
+use eigencube_base::Batch;
+use eigencube_base::ldl::Spec;
+use eigencube_base::schur::{Domain, Request};
+
+use super::Buffers;
+use crate::types::view::Uplo;
+
+/// Hermitian matrices to decompose.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EighProblem {
+    pub batch: Batch,
+    pub uplo: Uplo,
+    pub with_vectors: bool,
+    /// The largest finite number of the dtype that the caller will round the eigenvalues to.
+    pub largest_value: f64,
+}
+
+impl EighProblem {
+    /// For eigenvalues that never reach the caller.
+    pub fn intermediate(batch: Batch, uplo: Uplo) -> Self {
+        Self { batch, uplo, with_vectors: true, largest_value: batch.dtype.precision.largest() }
+    }
+}
+
+/// Ascending eigenvalues, eigenvectors in columns, and a status word per matrix.
+pub(crate) struct Decomposition<B> {
+    pub values: B,
+    pub vectors: Option<B>,
+    pub status: B,
+}
+
+/// General matrices to decompose.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SchurProblem {
+    pub batch: Batch,
+    /// The largest finite number of the dtype that the caller will round results to.
+    pub largest_value: f64,
+    /// The ε of that dtype, which the matrices came in.
+    pub stored_epsilon: f64,
+}
+
+impl SchurProblem {
+    /// For a form that is never rounded to the caller's dtype.
+    pub fn intermediate(self) -> Self {
+        Self { largest_value: self.batch.dtype.precision.largest(), ..self }
+    }
+
+    /// An eigenvalue may be moved by this times its scale, onto the negative axis or from there to zero. The null
+    /// space of a product of covariances is oblique, which magnifies rounding.
+    pub fn tolerance(self) -> f64 {
+        self.batch.dtype.precision.epsilon().powf(2.0 / 3.0).max(self.stored_epsilon)
+    }
+}
+
+/// The form of `D⁻¹ A D`, for a diagonal `D` of powers of two.
+pub(crate) struct Balanced<B> {
+    pub t: B,
+    pub z: B,
+    /// log₂ of `D`, as integers.
+    pub exponents: B,
+    /// The [scale](eigencube_base::eigh) of each eigenvalue, or zero if it is exact.
+    pub scales: B,
+}
+
+/// The real and imaginary parts of each result, and the status.
+pub(crate) struct Eigen<B> {
+    pub values: [B; 2],
+    pub vectors: Option<[B; 2]>,
+    pub form: Option<Balanced<B>>,
+    pub status: B,
+}
+
+/// An [LDL factorisation](eigencube_base::ldl).
+pub(crate) struct Factors<'a, B> {
+    pub entries: &'a B,
+    /// A [word](eigencube_base::ldl::Pivot::word) per column.
+    pub pivots: &'a B,
+    pub status: &'a B,
+}
+
+impl<B> Clone for Factors<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B> Copy for Factors<'_, B> {}
+
+pub(crate) trait Lapack: Buffers {
+    /// `A = V diag(w) Vᴴ`. Each eigenvalue errs by about ε times its [scale](eigencube_base::eigh).
+    fn heev(
+        &self,
+        problem: EighProblem,
+        a: &Self::Buffer<'_>,
+    ) -> Decomposition<Self::Buffer<'static>>;
+
+    /// `A = Z T Zᴴ`: `T`, `Z` and the status. The largest entry in each column of `Z` is real and positive.
+    fn gees(&self, problem: SchurProblem, a: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 3];
+
+    /// A form for a function, and the status. A matrix with an eigenvalue outside the `domain` fails.
+    fn balanced_gees(
+        &self,
+        problem: SchurProblem,
+        a: &Self::Buffer<'_>,
+        domain: Domain,
+    ) -> (Balanced<Self::Buffer<'static>>, Self::Buffer<'static>);
+
+    /// `T`, `Z` and the status from a `form` of [`gees`](Self::gees), with the blocks first that have a row whose `chosen` word is not zero.
+    fn trsen(
+        &self,
+        problem: SchurProblem,
+        form: [&Self::Buffer<'_>; 3],
+        chosen: &Self::Buffer<'_>,
+    ) -> [Self::Buffer<'static>; 3];
+
+    /// `A V = V diag(w)`.
+    fn geev(
+        &self,
+        problem: SchurProblem,
+        a: &Self::Buffer<'_>,
+        request: Request,
+    ) -> Eigen<Self::Buffer<'static>>;
+
+    /// `X` with `S X + X T = C` for two Schur `forms`, and its status. It is singular if two eigenvalues cancel to
+    /// within `tolerance` times their size.
+    fn trsyl(
+        &self,
+        forms: [(Batch, &Self::Buffer<'_>); 2],
+        status: [&Self::Buffer<'_>; 2],
+        c: Self::Buffer<'static>,
+        tolerance: f64,
+    ) -> [Self::Buffer<'static>; 2];
+
+    /// `P A Pᵀ = L D L*`, and so also `?sytrf`. Eliminates until at least `columns` columns are done. Returns the entries, pivots and status.
+    fn hetrf(&self, spec: Spec, a: &Self::Buffer<'_>, columns: usize)
+    -> [Self::Buffer<'static>; 3];
+
+    /// `A⁻¹B`, or NaN for a failed matrix. The `adjoint` solve is `A⁻ᴴB`, and gives zero there.
+    fn hetrs(
+        &self,
+        spec: Spec,
+        factors: Factors<Self::Buffer<'_>>,
+        b: &Self::Buffer<'_>,
+        cols: usize,
+        adjoint: bool,
+    ) -> Self::Buffer<'static>;
+}

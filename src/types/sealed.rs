@@ -1,0 +1,3 @@
+//! Keeps the public traits free to grow.
+
+pub trait Sealed {}
