@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use burn::tensor::{DType, Device, Tensor, TensorData};
 use eigencube::prelude::*;
+use faer::linalg::solvers::{DenseSolveCore, Solve};
 use faer::traits::RealField;
 use faer::{Mat, Par, Side};
 use rand::SeedableRng;
@@ -45,6 +46,15 @@ fn compare<R: RealField>(n: usize, dtype: DType, round: fn(f64) -> R) {
         medians(|| a.clone().eig(), || faer::linalg::solvers::Eigen::new_from_real(bare.as_ref())),
     );
     row("ldl", medians(|| a.clone().ldl(), || bare.lblt(Side::Lower)));
+
+    let definite =
+        a.clone().matmul(a.clone().transpose()) + Tensor::<2>::eye(n, &Device::flex()).cast(dtype);
+    let bare_definite = &bare * bare.transpose() + Mat::<R>::identity(n, n);
+    let (b, bare_b) = (a.clone().narrow(1, 0, 1) * 1.0, bare.get(.., ..1));
+    row("cholesky", medians(|| definite.clone().cholesky(), || bare_definite.llt(Side::Lower)));
+    row("solve", medians(|| a.clone().solve(b.clone()), || bare.partial_piv_lu().solve(bare_b)));
+    row("inv", medians(|| a.clone().inv(), || bare.partial_piv_lu().inverse()));
+    row("qr", medians(|| a.clone().qr(), || bare.qr().compute_thin_Q()));
 }
 
 /// In ms. The two alternate, so that a change in the machine's speed reaches both.

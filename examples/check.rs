@@ -39,7 +39,7 @@ const fn indefinite(op: Op) -> Op {
     Op { is_indefinite: true, ..op }
 }
 
-const OPS: [Op; 21] = [
+const OPS: [Op; 29] = [
     op!("eigh", real | a | a.eigh().vectors.abs().square()),
     // Without a gradient, other kernels find the eigenvalues.
     op!("eigvalsh", real | a | (a.clone().eigvalsh() * a.constant().eigvalsh()).unsqueeze()),
@@ -64,6 +64,14 @@ const OPS: [Op; 21] = [
             ldl.inertia().float().cast(log.dtype()).unsqueeze_dim(1) * log
         }
     )),
+    op!("cholesky", |a| a.cholesky().l),
+    op!("cholesky-solve", |a| a.clone().cholesky().solve(a)),
+    op!("solve", |a| a.clone().solve(a.clone().precise_matmul(a))),
+    op!("inv", |a| a.inv()),
+    op!("lu", |a| a.lu().unpack().u),
+    op!("logdet", real | a | a.clone().slogdet().1 * a.rcond()),
+    op!("triangular", |a| a.triangular(Uplo::Upper).inv()),
+    op!("qr", |a| a.qr().q),
     op!("eig", real | a | a.eig().vectors.abs().square().sum_dim(2)),
     op!(
         "eigvals",

@@ -1,4 +1,4 @@
-//! Batched, differentiable eigendecompositions and matrix functions for [Burn](https://burn.dev) and
+//! Batched, differentiable decompositions, solves and matrix functions for [Burn](https://burn.dev) and
 //! [Candle](https://github.com/huggingface/candle) tensors.
 //!
 //! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
@@ -47,14 +47,16 @@ mod ops;
 mod types;
 
 pub use num_complex::Complex;
+pub use types::cholesky::Cholesky;
 pub use types::function::MatrixFn;
 pub use types::ldl::{Ldl, LdlParts, Panel};
+pub use types::lu::{Lu, LuParts};
 pub use types::matrix::Matrix;
 pub use types::misuse::MAX_ORDER;
-pub use types::results::{Eigh, Outcome};
+pub use types::results::{Eigh, Outcome, Qr};
 pub use types::schur::{Eig, Schur};
 pub use types::status::{Error, Failure, Status};
-pub use types::view::{Hermitian, Symmetric, Unbalanced, Uplo};
+pub use types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
 #[cfg(feature = "burn")]
 pub use self::burn::*;
@@ -76,17 +78,19 @@ pub use self::candle::*;
 pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::{
-        BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank, BurnHermitianFn,
-        BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnMatrix, BurnMatrixFn, BurnSchur,
-        BurnSylvester,
+        BurnCholesky, BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank,
+        BurnHermitianFn, BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnLuAnyRank,
+        BurnMatmul, BurnMatrix, BurnMatrixFn, BurnQr, BurnSchur, BurnSolve, BurnSylvester,
     };
     #[cfg(feature = "candle")]
     pub use crate::{
-        CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf, CandleLdl,
-        CandleMatrix, CandleMatrixFn, CandleSchur, CandleSylvester,
+        CandleCholesky, CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf,
+        CandleLdl, CandleMatmul, CandleMatrix, CandleMatrixFn, CandleQr, CandleSchur, CandleSolve,
+        CandleSylvester,
     };
     pub use crate::{
-        Complex, Eig, Eigh, Failure, Ldl, LdlParts, MatrixFn, Outcome, Panel, Schur, Uplo,
+        Cholesky, Complex, Eig, Eigh, Failure, Ldl, LdlParts, Lu, LuParts, MatrixFn, Outcome,
+        Panel, Qr, Schur, Uplo,
     };
 }
 
@@ -105,3 +109,11 @@ struct RoundingPage;
 #[cfg(all(doctest, feature = "burn"))]
 #[doc = include_str!("../docs/behaviour.md")]
 struct BehaviourPage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/solves.md")]
+struct SolvesPage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/qr.md")]
+struct QrPage;

@@ -15,8 +15,6 @@ pub const ALPHA: f64 = 0.640_388_203_202_207_6;
 
 /// The right-hand sides with which the error of a solve is estimated.
 pub const PROBES: usize = 8;
-/// The largest relative error of a solve that leaves a digit.
-pub const MAX_SOLVE_ERROR: f64 = 0.125;
 
 /// Which matrices are factored, and how.
 #[derive(Clone, Copy, Debug)]

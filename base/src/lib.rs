@@ -11,8 +11,11 @@ pub mod eigh;
 pub mod expm;
 pub mod function;
 pub mod ldl;
+pub mod lu;
+pub mod qr;
 pub mod schur;
 mod shape;
+pub mod solve;
 pub mod status;
 pub mod ties;
 

@@ -8,8 +8,8 @@
 //! It runs on Candle if a Candle feature is on, and otherwise on Burn's default device.
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
-//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh` or
-//! `hermitian-logm`. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
+//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh`, `hermitian-logm`,
+//! `solve-gaussian`, `inv-gaussian`, `matmul` or `framework-matmul`. An order such as `4096x32` names a rectangle. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
 //! wall time of one call on data that is already on the device, synchronisation included. Its first call,
 //! which compiles the kernels, and its residual go to standard error.
 
@@ -22,7 +22,9 @@ use std::time::{Duration, Instant};
 
 use eigencube::prelude::*;
 use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part};
-use eigencube_testkit::frontend::{EigRequest, Frontend, Operand, Outputs, Request, View};
+use eigencube_testkit::frontend::{
+    EigRequest, FactorOp, Frontend, Operand, Outputs, Request, Via, View,
+};
 use eigencube_testkit::residual;
 use eigencube_testkit::symmetry::Symmetry;
 use rand::SeedableRng;
@@ -37,15 +39,25 @@ use self::on_candle as framework;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Op {
+    Cholesky,
     Eig,
     Eigvals,
     Eigh,
     Eigvalsh,
     Expm,
+    /// The framework's own product.
+    FrameworkMatmul,
     HermitianLogm,
+    Inv,
+    /// Without the shift, so that rows are really interchanged.
+    InvGaussian,
     Ldl,
     Logm,
+    Matmul,
+    Qr,
     Schur,
+    Solve,
+    SolveGaussian,
     Sqrtm,
 }
 
@@ -58,6 +70,7 @@ struct Cell {
     with_gradient: bool,
     dtype: Dtype,
     batch: usize,
+    rows: usize,
     n: usize,
 }
 
@@ -72,7 +85,8 @@ impl Cell {
             with_gradient: op.ends_with("+grad"),
             dtype: serde_json::from_value(dtype.into()).ok()?,
             batch: batch.parse().ok()?,
-            n: n.parse().ok()?,
+            rows: n.split('x').next()?.parse().ok()?,
+            n: n.rsplit('x').next()?.parse().ok()?,
         })
     }
 }
@@ -93,24 +107,32 @@ fn main() {
             .map_or_else(|| rows.filter_map(Cell::parse).collect(), |cell| vec![cell]);
         assert!(!cells.is_empty(), "{selector:?} selects no cell of an op that exists");
         for cell in cells {
-            run(&cell, &frontend, framework::gradient);
+            run(&cell, &frontend, framework::gradient, framework::matmul);
         }
     }
 }
 
-fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F::Tensor) {
-    let &Cell { op, dtype, batch, n, .. } = cell;
-    // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for a logarithm.
+fn run<F: Frontend>(
+    cell: &Cell,
+    frontend: &F,
+    gradient: fn(Op, &F::Tensor) -> F::Tensor,
+    matmul: fn(&F::Tensor) -> F::Tensor,
+) {
+    let &Cell { op, dtype, batch, rows, n, .. } = cell;
+    // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for some.
     let sample = |index: usize| {
-        let noise = gaussian(&mut StdRng::seed_from_u64(index as u64), dtype, n, n);
-        let is_hermitian = matches!(op, Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
+        let noise = gaussian(&mut StdRng::seed_from_u64(index as u64), dtype, rows, n);
+        let is_hermitian =
+            matches!(op, Op::Cholesky | Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
         let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
         let shift = |i, j| match op {
             Op::HermitianLogm if i == j => 5.0,
-            Op::Logm | Op::Sqrtm if i == j => 3.0,
+            Op::Logm | Op::Sqrtm | Op::Cholesky | Op::Solve | Op::Inv if i == j => 3.0,
             _ => 0.0,
         };
-        dtype.round(&Dense::from_fn(n, n, |i, j| noise[(i, j)] / (n as f64).sqrt() + shift(i, j)))
+        dtype.round(&Dense::from_fn(rows, n, |i, j| {
+            noise[(i, j)] / (rows as f64).sqrt() + shift(i, j)
+        }))
     };
     let matrices: Vec<_> = (0..batch).into_par_iter().map(sample).collect();
     let a = frontend.upload(&matrices, dtype);
@@ -127,10 +149,23 @@ fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F
         };
         outcome.expect("the call is valid").value
     };
+    let factor = |op, b: &Operand<F::Tensor>| {
+        let (timing, results) = time(frontend, || F::factor(op, &a, b).expect("the call is valid"));
+        (timing, results.outputs.iter().map(F::download).collect::<Vec<_>>())
+    };
+    // Of many Gaussian matrices, a few are singular to working precision.
+    let solved = |x: &[Dense]| {
+        let (a, x): (Vec<_>, Vec<_>) =
+            matrices.iter().cloned().zip(x.to_vec()).filter(|(_, x)| !x.has_nan()).unzip();
+        let allowed = if matches!(op, Op::Solve | Op::Inv) { 0 } else { batch / 100 };
+        assert!(batch - a.len() <= allowed, "{} matrices of {} failed", batch - a.len(), cell.name);
+        (a, x)
+    };
+    let side = dtype.round(&gaussian(&mut StdRng::seed_from_u64(0), dtype, n, 1));
     let (timing, residual) = if cell.with_gradient {
         assert!(
             !dtype.is_complex()
-                && !matches!(op, Op::Eig | Op::Eigvals | Op::Eigvalsh | Op::Ldl | Op::Schur),
+                && matches!(op, Op::Eigh | Op::Expm | Op::HermitianLogm | Op::Logm | Op::Sqrtm),
             "{} cannot be checked",
             cell.name
         );
@@ -164,7 +199,6 @@ fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F
                 let symmetry = Symmetry { hermitian: dtype.is_complex(), ..Symmetry::PLAIN };
                 let (timing, ldl) =
                     time(frontend, || F::ldl(&a, symmetry, None).expect("the call is valid"));
-                let side = dtype.round(&gaussian(&mut StdRng::seed_from_u64(0), dtype, n, 1));
                 let x = F::solve(&ldl, &frontend.upload(std::slice::from_ref(&side), dtype));
                 (
                     timing,
@@ -175,6 +209,39 @@ fn run<F: Frontend>(cell: &Cell, frontend: &F, gradient: fn(Op, &F::Tensor) -> F
                     ),
                 )
             }
+            Op::Cholesky => {
+                let (timing, l) = factor(FactorOp::Cholesky(Uplo::Lower), &a);
+                let adjoints: Vec<_> = l[0].iter().map(|l| l.adjoint().to_owned()).collect();
+                (timing, residual::product(&matrices, &l[0], &adjoints))
+            }
+            Op::Solve | Op::SolveGaussian => {
+                let (timing, x) = factor(
+                    FactorOp::Solve(Via::Direct),
+                    &frontend.upload(&vec![side.clone(); batch], dtype),
+                );
+                let (a, x) = solved(&x[0]);
+                (timing, residual::solution(&a, &x, &side))
+            }
+            Op::Inv | Op::InvGaussian => {
+                let (timing, x) = factor(FactorOp::Inv(Via::Direct), &a);
+                let (a, x) = solved(&x[0]);
+                (timing, residual::inverse(&a, &x))
+            }
+            Op::Qr => {
+                let (timing, factors) = factor(FactorOp::Qr, &a);
+                (
+                    timing,
+                    residual::product(&matrices, &factors[0], &factors[1])
+                        .max(residual::orthonormality(&factors[0])),
+                )
+            }
+            Op::Matmul => {
+                let (timing, square) =
+                    time(frontend, || F::precise_matmul(&a, &a).expect("the call is valid"));
+                (timing, residual::product(&F::download(&square), &matrices, &matrices))
+            }
+            // It may round to TF32, so it has no bound to meet.
+            Op::FrameworkMatmul => (time(frontend, || matmul(&a.re)).0, 0.0),
             Op::Eig | Op::Eigvals => {
                 let request = EigRequest { with_vectors: op == Op::Eig, ..EigRequest::EIG };
                 let (timing, eig) =

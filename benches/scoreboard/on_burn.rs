@@ -30,3 +30,7 @@ pub fn gradient(op: Op, a: &Tensor<3>) -> Tensor<3> {
 fn sum_of_magnitudes<const D: usize>(tensor: Tensor<D>) -> Tensor<1> {
     tensor.reshape([-1]).abs().sum()
 }
+
+pub fn matmul(a: &Tensor<3>) -> Tensor<3> {
+    a.clone().matmul(a.clone())
+}

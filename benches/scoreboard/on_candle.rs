@@ -32,3 +32,7 @@ fn sum_of_magnitudes(tensor: &Tensor) -> Result<Tensor> {
     let rows = 1usize << tensor.elem_count().trailing_zeros().min(8);
     tensor.abs()?.reshape((rows, ()))?.sum(1)?.sum_all()
 }
+
+pub fn matmul(a: &Tensor) -> Tensor {
+    a.matmul(a).expect("the call is valid")
+}

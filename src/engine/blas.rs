@@ -1,14 +1,23 @@
 //! Products, sums and other steps on dense matrices of any shape.
 
+use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
 
 use super::Buffers;
+use crate::types::view::Uplo;
 
 /// How an operand enters a product or a sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Form {
     Plain,
     Adjoint,
+}
+
+/// The form in which the triangle that is read is the lower one.
+impl From<Uplo> for Form {
+    fn from(uplo: Uplo) -> Self {
+        if uplo == Uplo::Lower { Self::Plain } else { Self::Adjoint }
+    }
 }
 
 impl Form {
@@ -94,6 +103,36 @@ pub(crate) trait Blas: Buffers {
         shape: Shape,
         identity: Option<usize>,
         terms: &[Term<Self::Buffer<'_>>],
+    ) -> Self::Buffer<'static>;
+
+    /// A weighted sum of the triangles of `X`, which enters in its `form`, and of its adjoint. An entry whose weight is zero
+    /// is not read.
+    fn combine_triangles(
+        &self,
+        shape: Shape,
+        form: Form,
+        x: &Self::Buffer<'_>,
+        weights: Weights,
+    ) -> Self::Buffer<'static>;
+
+    /// `A⁻¹B` of this `shape`, where each enters in its form and `A` is then this `triangle`. Where the diagonal is zero, so
+    /// is that row of the solution.
+    fn trsm(
+        &self,
+        shape: Shape,
+        triangle: Triangle,
+        forms: [Form; 2],
+        a: &Self::Buffer<'_>,
+        b: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// Sends each row to its place in `origins`. It gives zero for each matrix whose status is a failure.
+    fn unpermute_rows(
+        &self,
+        shape: Shape,
+        x: &Self::Buffer<'_>,
+        origins: &Self::Buffer<'_>,
+        status: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
     /// `V·C·Vᴴ`, exactly Hermitian, and exactly zero for each matrix whose status is a failure.

@@ -1,8 +1,9 @@
 //! Decompositions and solves, under the names of LAPACK's complex routines. Each gives a status word per matrix.
 
-use eigencube_base::Batch;
 use eigencube_base::ldl::Spec;
 use eigencube_base::schur::{Domain, Request};
+use eigencube_base::solve::System;
+use eigencube_base::{Batch, Shape};
 
 use super::Buffers;
 use crate::types::view::Uplo;
@@ -88,7 +89,60 @@ impl<B> Clone for Factors<'_, B> {
 
 impl<B> Copy for Factors<'_, B> {}
 
+/// The right-hand sides of a solve.
+pub(crate) enum Sides<'a, B> {
+    /// Matrices with so many columns.
+    Given(&'a B, usize),
+    Identity,
+}
+
+impl<B> Clone for Sides<'_, B> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<B> Copy for Sides<'_, B> {}
+
+impl<B> Sides<'_, B> {
+    pub fn cols(self, batch: Batch) -> usize {
+        match self {
+            Self::Given(_, cols) => cols,
+            Self::Identity => batch.order,
+        }
+    }
+}
+
 pub(crate) trait Lapack: Buffers {
+    /// `A = L Lᴴ`, whichever triangle is read: `L` and the status. A matrix that failed becomes NaN.
+    fn potrf(&self, batch: Batch, uplo: Uplo, a: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 2];
+
+    /// The entries, indices and status of an [equilibrated LU](eigencube_base::lu). A zero pivot is singular, and leaves the
+    /// factors valid.
+    fn getrf(&self, batch: Batch, a: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 3];
+
+    /// `P A = L U` with LAPACK's pivots: `L`, `U`, the row of `A` that each of theirs comes from, and the status. Only a
+    /// matrix that is not finite becomes NaN.
+    fn getrf_parts(&self, shape: Shape, a: &Self::Buffer<'_>) -> [Self::Buffer<'static>; 4];
+
+    /// `A⁻¹B` from the entries and LU's indices, and so also `?potrs` and `?trtrs`. It means nothing for a failed matrix.
+    fn getrs(
+        &self,
+        system: System,
+        factors: [&Self::Buffer<'_>; 2],
+        b: Sides<Self::Buffer<'_>>,
+    ) -> Self::Buffer<'static>;
+
+    /// `A = Q R`, which is `?geqrf` and `?ungqr`: `Q` with `depth` columns, `R` and the status. The diagonal of `R` is real and
+    /// not negative. An entry of it beyond `largest_value` is a failure, which makes both NaN.
+    fn geqrf(
+        &self,
+        shape: Shape,
+        a: &Self::Buffer<'_>,
+        depth: usize,
+        largest_value: f64,
+    ) -> [Self::Buffer<'static>; 3];
+
     /// `A = V diag(w) Vᴴ`. Each eigenvalue errs by about ε times its [scale](eigencube_base::eigh).
     fn heev(
         &self,

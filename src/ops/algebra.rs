@@ -1,12 +1,11 @@
 //! Steps on batches of square matrices that several ops share.
 
-use eigencube_base::ldl::{Count, Spec};
-use eigencube_base::{Batch, GemmShape, Shape};
+use eigencube_base::solve::Weights;
+use eigencube_base::{Batch, GemmShape};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Term;
-use crate::engine::lapack::Factors;
 
 /// An engine, with the shape that its operands have.
 pub(super) struct Algebra<'a, E> {
@@ -40,6 +39,11 @@ impl<E: Engine> Algebra<'_, E> {
     /// `(M + Mᴴ)/2`.
     pub fn hermitian_part(&self, m: &E::Buffer<'_>) -> E::Buffer<'static> {
         self.sum(&[Plain, Adjoint].map(|form| self.term(form, m).times(0.5)))
+    }
+
+    /// A weighted sum of the triangles of `M` and of its adjoint.
+    pub fn triangles(&self, m: &E::Buffer<'_>, weights: Weights) -> E::Buffer<'static> {
+        self.engine.combine_triangles(self.batch.into(), Plain, m, weights)
     }
 
     /// `D M D⁻¹` for a `sign` of 1, or `D⁻¹ M D` for −1. The `exponents` are log₂ of `D`.
@@ -85,29 +89,5 @@ impl<E: Engine> Algebra<'_, E> {
     pub fn block<'a, B>(&self, doubled: &'a B, position: [isize; 2]) -> Term<'a, B> {
         let corner = position.map(|blocks| -blocks * self.batch.order.cast_signed());
         Term { corner, ..Term::new(doubled, Plain, self.doubled()) }
-    }
-
-    /// `A⁻¹` and its status. If it `checks`, a matrix whose inverse would have no correct digit is singular.
-    ///
-    /// On `[[0, Aᴴ], [A, 0]]`, Bunch–Kaufman pivoting is Gaussian elimination of `A` with partial pivoting:
-    /// every pivot is a pair around the largest entry of a row or column.
-    pub fn inverse(&self, a: &E::Buffer<'_>, checks: bool) -> [E::Buffer<'static>; 2] {
-        let (engine, n, batch) = (self.engine, self.batch.order, self.doubled());
-        let spec = Spec::intermediate(batch, false);
-        let bordered = engine.geam(batch.into(), None, &[self.term(Plain, a).moved(1, 0)]);
-        let [entries, pivots, status] = engine.hetrf(spec, &bordered, batch.order);
-        drop(bordered);
-        let factors = Factors { entries: &entries, pivots: &pivots, status: &status };
-        let checked = checks.then(|| engine.count(spec, factors, Count::SolveStatus));
-        let tall = Shape { cols: n, ..batch.into() };
-        let sides = engine.geam(tall, Some(n), &[]);
-        let solution = engine.hetrs(spec, factors, &sides, n, false);
-        drop((entries, sides));
-        engine.check_output(
-            self.batch.into(),
-            self.sum(&[Term::new(&solution, Plain, tall)]),
-            Some(checked.as_ref().unwrap_or(&status)),
-            spec.largest_value,
-        )
     }
 }

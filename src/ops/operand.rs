@@ -119,6 +119,25 @@ impl Square {
     }
 }
 
+/// Matrices of any shape that an engine can take.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rectangle {
+    /// It may have no entries, in which case no op is run.
+    pub shape: Shape,
+    pub arithmetic: Arithmetic,
+}
+
+impl Rectangle {
+    pub fn of<F: Framework>(operand: &Operand<F::Tensor>) -> Result<Self, Misuse> {
+        let (arithmetic, [dims]) =
+            (Arithmetic::of::<F>(operand)?, misuse::of_one_rank([&F::dims(&operand.re)])?);
+        F::check_device(&operand.re, arithmetic.dtype.precision)?;
+        let shape = arithmetic.shape(&dims, 1);
+        F::check_size(&operand.re, shape.entries(), shape.dtype)?;
+        Ok(Self { shape, arithmetic })
+    }
+}
+
 /// Requires the parts of complex matrices to match.
 pub(crate) fn check_parts<F: Framework>(
     Operand { re, im }: &Operand<F::Tensor>,
@@ -182,4 +201,22 @@ pub(super) fn unchanged<F: Framework>(operand: Operand<F::Tensor>) -> Answer<F> 
 pub(super) fn no_values<F: Framework>(matrices: &F::Tensor) -> Result<F::Tensor, F::Error> {
     let dims = F::dims(matrices);
     F::reshape(matrices.clone(), &dims[..dims.len() - 1])
+}
+
+/// A result of this `shape`, which has no entries, of an op on empty `matrices`. It is a reshape too.
+pub(super) fn empty_matrices<F: Framework>(
+    matrices: Operand<F::Tensor>,
+    shape: Shape,
+) -> Result<Operand<F::Tensor>, F::Error> {
+    let dims = Role::matrices(shape.real()).dims(&F::dims(&matrices.re));
+    matrices.try_map(|part| F::reshape(part, &dims))
+}
+
+/// The determinant of empty `matrices`, and its sign: 1.
+pub(super) fn empty_determinant<F: Framework>(
+    arithmetic: Arithmetic,
+    matrices: &F::Tensor,
+) -> Result<Operand<F::Tensor>, F::Error> {
+    let scalars = |value| constant::<F>(value, Role::Row(1), Some(arithmetic.stored), matrices);
+    Ok(Operand { re: scalars(1)?, im: arithmetic.dtype.complex.then(|| scalars(0)).transpose()? })
 }

@@ -5,10 +5,13 @@
 
 use std::rc::Rc;
 
+use eigencube_base::Batch;
+
 use super::algebra::Algebra;
+use super::factored::gesv;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
-use crate::engine::lapack::SchurProblem;
+use crate::engine::lapack::{SchurProblem, Sides};
 use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
 
 /// `base` to an integer `exponent`, or nothing for zero.
@@ -29,6 +32,12 @@ fn raise<T>(base: T, mut exponent: f64, multiply: impl Fn(&T, &T) -> T) -> Optio
     power.and_then(Rc::into_inner)
 }
 
+/// `A⁻¹` and its status.
+fn inverse<E: Engine>(engine: &E, batch: Batch, a: &E::Buffer<'_>) -> [E::Buffer<'static>; 2] {
+    let solution = gesv(engine, batch, a, Sides::Identity, batch.dtype.precision.largest(), false);
+    [solution.x, solution.status]
+}
+
 /// From `A` to its power and the status.
 #[derive(Clone, Copy)]
 pub(super) struct IntegerPower {
@@ -46,7 +55,7 @@ impl Op<1, 2> for IntegerPower {
         let SchurProblem { batch, largest_value, .. } = self.problem;
         let on = Algebra { engine, batch };
         let [base, status] = if self.exponent < 0.0 {
-            on.inverse(&a, true)
+            inverse(engine, batch, &a)
         } else {
             engine.check_output(batch.into(), on.copy(Plain, &a), None, largest_value)
         };
@@ -80,7 +89,8 @@ impl Op<3, 1> for Gradient {
         let times = |x: &E::Buffer<'static>, y: &E::Buffer<'static>| on.product([Plain; 2], x, y);
         let mut pair = [(Adjoint, &a), (Plain, &grads)].map(|(form, m)| on.copy(form, m));
         if exponent < 0.0 {
-            let [inverse, _] = on.inverse(&pair[0], false);
+            let [inverse, _] = inverse(engine, batch, &a);
+            let inverse = on.copy(Adjoint, &inverse);
             let direction =
                 on.sum(&[on.term(Plain, &times(&inverse, &times(&pair[1], &inverse))).negated()]);
             pair = [inverse, direction];

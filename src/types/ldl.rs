@@ -1,10 +1,8 @@
 //! What the symmetric-indefinite factorisation returns.
 
-use std::sync::OnceLock;
-
 use eigencube_base::ldl::Spec;
 
-use super::float::Float;
+use super::factorization::Factorization;
 use super::matrix::Matrix;
 use super::sealed::Sealed;
 use super::status::Status;
@@ -30,28 +28,13 @@ pub struct Ldl<M: Matrix> {
     /// and inertia are still valid, but its solves are NaN and its gradients zero. A solve also refuses a matrix
     /// that is only within rounding of a singular one, and reports that in its own status.
     pub status: Status<M::Codes>,
-    pub(crate) factors: Factorization<M::Raw>,
-}
-
-/// An [`Ldl`] as the ops hold it.
-#[derive(Clone, Debug)]
-pub(crate) struct Factorization<T> {
-    /// Widened and packed: what gradients flow to.
-    pub source: T,
-    pub entries: T,
-    pub pivots: T,
-    pub status: T,
-    /// The status that solves start from. The first solve finds it.
-    pub solve_status: OnceLock<T>,
-    pub spec: Spec,
-    /// The dtype that the matrices came in.
-    pub stored: Float,
+    pub(crate) factors: Factorization<M::Raw, Spec>,
 }
 
 impl<M: Matrix> Sealed for Ldl<M> {}
 
 impl<M: Matrix> Ldl<M> {
-    pub(crate) fn new(op: &'static str, factors: Factorization<M::Raw>) -> Self {
+    pub(crate) fn new(op: &'static str, factors: Factorization<M::Raw, Spec>) -> Self {
         Self { status: M::status_from_raw(op, factors.status.clone()), factors }
     }
 
@@ -72,7 +55,7 @@ impl<M: Matrix> Ldl<M> {
     /// ```
     #[must_use]
     pub fn allow_ill_conditioned(mut self) -> Self {
-        self.factors.solve_status = self.factors.status.clone().into();
+        self.factors.allow_ill_conditioned();
         self
     }
 }

@@ -1,5 +1,6 @@
 //! Real and complex matrices, as callers hold them and as the ops take them.
 
+use eigencube_base::Dtype;
 use num_complex::Complex;
 
 use super::sealed::Sealed;
@@ -54,6 +55,14 @@ impl<T> Operand<T> {
 
     pub(crate) fn complex(re: T, im: T) -> Self {
         Self { re, im: Some(im) }
+    }
+
+    /// With one tensor for each part of a `dtype`, which serves where there are no entries.
+    pub(crate) fn repeated(part: T, dtype: Dtype) -> Self
+    where
+        T: Clone,
+    {
+        Self { im: dtype.complex.then(|| part.clone()), re: part }
     }
 
     pub(crate) fn into_complex(self) -> Complex<T> {

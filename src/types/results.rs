@@ -55,3 +55,42 @@ impl<M: Matrix> Outcome<M> {
         Self { value: M::from_operand(value), status: M::status_from_raw(op, status) }
     }
 }
+
+impl<T, M: Matrix> Outcome<T, M> {
+    /// The same, for a result that has its type already.
+    pub(crate) fn new(op: &'static str, value: T, status: M::Raw) -> Self {
+        Self { value, status: M::status_from_raw(op, status) }
+    }
+}
+
+/// The factorisation `A = Q R` of `[..., m, n]` matrices. Below, `k` is the lesser of `m` and `n`, or `m` for `qr_full`.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let Qr { q, r, .. } = Tensor::<2>::from_data([[-3.0], [4.0]], &Device::flex()).qr();
+/// approx::assert_relative_eq!(q.into_data().iter().collect::<Vec<f32>>()[..], [-0.6, 0.8], epsilon = 1e-6);
+/// assert_eq!(r.into_scalar::<f32>(), 5.0);
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Qr<M: Matrix> {
+    /// `Q`: `[..., m, k]`, with orthonormal columns, whatever the rank of `A`.
+    pub q: M,
+    /// `R`: `[..., k, n]`, upper triangular. Its diagonal is real and not negative.
+    pub r: M,
+    /// Which matrices failed. Their factors are NaN.
+    pub status: Status<M::Codes>,
+}
+
+impl<M: Matrix> Qr<M> {
+    pub(crate) fn new(op: &'static str, ([q, r], status): ([Operand<M::Raw>; 2], M::Raw)) -> Self {
+        Self {
+            q: M::from_operand(q),
+            r: M::from_operand(r),
+            status: M::status_from_raw(op, status),
+        }
+    }
+}

@@ -28,8 +28,8 @@ pub enum Failure {
          check what produced it, scale it down, or use a wider dtype"
     )]
     NonFinite = status::NON_FINITE as isize,
-    /// The matrix is within rounding of a singular one where the op needs it not to be, or the `B` of
-    /// `eigh_generalized` is not positive definite.
+    /// The matrix is within rounding of a singular one where the op needs it not to be, or it is not positive
+    /// definite where it must be, as in `cholesky`.
     #[error(
         "it is singular to working precision, or not positive definite where it must be; add a small \
          multiple of the identity, or give a function of a `hermitian` view a `floor`"

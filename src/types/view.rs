@@ -173,3 +173,43 @@ pub struct Unbalanced<M> {
 }
 
 impl<M> Sealed for Unbalanced<M> {}
+
+/// Matrices taken to be triangular. The other triangle may hold anything, NaN included, and has a gradient of zero.
+///
+/// ```
+/// # #[cfg(feature = "burn")] {
+/// # use burn::tensor::{Device, Tensor};
+/// # use eigencube::prelude::*;
+/// let a = Tensor::<2>::from_data([[2.0, f32::NAN], [1.0, 4.0]], &Device::flex());
+/// let x = a.triangular(Uplo::Lower).solve(Tensor::from_data([[2.0], [9.0]], &Device::flex()));
+/// assert_eq!(x.into_data().iter().collect::<Vec<f32>>(), [1.0, 2.0]);
+/// # }
+/// ```
+#[derive(Clone, Debug)]
+pub struct Triangular<M> {
+    pub(crate) matrix: M,
+    pub(crate) uplo: Uplo,
+    pub(crate) unit: bool,
+}
+
+impl<M> Triangular<M> {
+    /// Takes the diagonal to hold ones, and does not read it.
+    ///
+    /// ```
+    /// # #[cfg(feature = "burn")] {
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[0.0, 3.0], [0.0, 0.0]], &Device::flex());
+    /// let inverse = a.triangular(Uplo::Upper).unit().inv();
+    /// assert_eq!(inverse.into_data().iter().collect::<Vec<f32>>(), [1.0, -3.0, 0.0, 1.0]);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn unit(self) -> Self {
+        Self { unit: true, ..self }
+    }
+
+    pub(crate) fn map<N>(self, convert: impl FnOnce(M) -> N) -> Triangular<N> {
+        Triangular { matrix: convert(self.matrix), uplo: self.uplo, unit: self.unit }
+    }
+}

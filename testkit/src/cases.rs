@@ -49,13 +49,13 @@ pub struct Expect {
 /// JSON has no NaN or infinity, so those are strings.
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Number {
+pub enum Number {
     Finite(f64),
     Named(String),
 }
 
 impl Number {
-    fn value(&self) -> f64 {
+    pub fn value(&self) -> f64 {
         match self {
             Self::Finite(value) => *value,
             Self::Named(name) => name.parse().unwrap(),

@@ -3,7 +3,9 @@
 use eigencube::{MatrixFn, Uplo};
 
 use crate::dense::{Dense, Dtype};
-use crate::frontend::{EigRequest, Frontend, Operand, Outcome, Outputs, Refusal, Request, View};
+use crate::frontend::{
+    EigRequest, FactorOp, Frontend, Operand, Outcome, Outputs, Refusal, Request, Results, Via, View,
+};
 use crate::samples::general::around;
 use crate::symmetry::Symmetry;
 
@@ -18,12 +20,6 @@ pub struct OpCase<F: Frontend> {
 }
 
 type Call<F> = fn(&Operand<<F as Frontend>::Tensor>) -> Results<F>;
-
-pub struct Results<F: Frontend> {
-    /// Each has a gradient, and a matrix for each of the batch.
-    pub outputs: Vec<Operand<F::Tensor>>,
-    pub status: F::Status,
-}
 
 impl<F: Frontend> OpCase<F> {
     fn new(name: &'static str, call: Call<F>) -> Self {
@@ -62,6 +58,22 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
             Results { outputs, status: F::ldl_status(&ldl) }
         })
         .reading(Symmetry::PLAIN),
+        op("cholesky", |a| factor(FactorOp::Cholesky(Uplo::Lower), a)).reading(hermitian),
+        op("cholesky solve", |a| factor(FactorOp::Solve(Via::Cholesky(Uplo::Upper)), a))
+            .reading(hermitian),
+        op("cholesky inv", |a| factor(FactorOp::Inv(Via::Cholesky(Uplo::Lower)), a))
+            .reading(hermitian),
+        op("logdet", |a| factor(FactorOp::Logdet, a)).reading(hermitian),
+        op("solve", |a| factor(FactorOp::Solve(Via::Direct), a)),
+        op("solve_adjoint", |a| factor(FactorOp::SolveAdjoint, a)),
+        op("solve_right", |a| factor(FactorOp::SolveRight(Uplo::Lower), a)),
+        op("inv", |a| factor(FactorOp::Inv(Via::Direct), a)),
+        op("triangular inv", |a| factor(FactorOp::Inv(Via::Triangular(Uplo::Upper)), a)),
+        op("det", |a| factor(FactorOp::Det(Via::Direct), a)),
+        op("slogdet", |a| factor(FactorOp::Slogdet(Via::Lu), a)),
+        op("rcond", |a| factor(FactorOp::Rcond(Via::Direct), a)),
+        op("lu", |a| factor(FactorOp::Unpack, a)),
+        op("qr", |a| factor(FactorOp::Qr, a)),
         op("eig", |a| {
             let eig = F::eig(a, EigRequest::EIG).unwrap();
             Results { outputs: vec![eig.rows(), eig.vectors.unwrap()], status: eig.status }
@@ -82,6 +94,11 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
         op("hermitian funm", |a| value(F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w))))
             .reading(hermitian),
     ]
+}
+
+/// The right-hand sides are the matrices plus one, so that no solution is constant.
+fn factor<F: Frontend>(op: FactorOp, a: &Operand<F::Tensor>) -> Results<F> {
+    F::factor(op, a, &a.map(|part| F::plus(part, 1.0))).unwrap()
 }
 
 fn eigenpairs<F: Frontend>(Outputs { values, vectors, status }: Outputs<F>) -> Results<F> {

@@ -147,3 +147,29 @@ pub fn root(matrices: &[Dense], roots: &[Dense]) -> f64 {
             .map(|(a, root)| (root * (root * &x) - a * &x).norm_l2() / a.norm_l2()),
     )
 }
+
+/// `‖A − X Y‖/‖A‖`.
+pub fn product(matrices: &[Dense], left: &[Dense], right: &[Dense]) -> f64 {
+    let x = probes(matrices[0].ncols());
+    worst((matrices, left, right).into_par_iter().map(|(a, left, right)| {
+        (a * &x - left * (right * &x)).norm_l2() / a.norm_l2().max(f64::MIN_POSITIVE)
+    }))
+}
+
+/// `‖QᴴQ − I‖/√k`.
+pub fn orthonormality(bases: &[Dense]) -> f64 {
+    let x = probes(bases[0].ncols());
+    worst(
+        bases
+            .par_iter()
+            .map(|q| (q.adjoint() * (q * &x) - &x).norm_l2() / (q.ncols() as f64).sqrt()),
+    )
+}
+
+/// `‖A X − I‖/(‖A‖‖X‖)`.
+pub fn inverse(matrices: &[Dense], inverses: &[Dense]) -> f64 {
+    let x = probes(matrices[0].ncols());
+    worst((matrices, inverses).into_par_iter().map(|(a, inverse)| {
+        (a * (inverse * &x) - &x).norm_l2() / (a.norm_l2() * inverse.norm_l2())
+    }))
+}

@@ -3,10 +3,10 @@
 use eigencube::{Complex, Failure};
 use eigencube_testkit::assertions::assert_near;
 use eigencube_testkit::dense::{Dense, Dtype, entries, map};
-use eigencube_testkit::frontend::{Frontend, Operand};
+use eigencube_testkit::frontend::{Frontend, Operand, Results};
 use eigencube_testkit::layout::Layout;
 use eigencube_testkit::on_each_frontend;
-use eigencube_testkit::ops::{self, OpCase, Results, samples};
+use eigencube_testkit::ops::{self, OpCase, samples};
 
 on_each_frontend!(layouts_change_nothing, empty_input_works, a_failure_stays_with_its_matrix);
 

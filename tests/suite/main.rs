@@ -15,6 +15,7 @@ mod eigh;
 mod endurance;
 mod every_op;
 mod expm;
+mod factored;
 mod function;
 mod interface;
 #[cfg(feature = "burn-gpu")]

@@ -343,6 +343,22 @@ fn solves_and_products_have_a_third_too(candle: &Candle) {
         });
         let op = parts!(|x| x[0].symmetric(Uplo::Lower)?.ldl()?.solve(&x[1])?);
         Case { candle, dtype, op }.assert_right(&point, &[&h], "complex symmetric solve");
+
+        for dtype in DOUBLE {
+            let mut draw = || vec![hermitian(rng, dtype, 2, 3), general(rng, dtype, 2, [3, 2])];
+            let [mut point, h, k] = [(); 3].map(|()| draw());
+            point[0].iter_mut().for_each(|a| *a += times(4.0, &Mat::identity(3, 3)));
+            let ops: [(&str, &dyn Op); 4] = [
+                ("solve", &parts!(|x| x[0].solve(&x[1])?)),
+                ("solve_adjoint", &parts!(|x| x[0].lu()?.solve_adjoint(&x[1])?)),
+                ("cholesky", &parts!(|x| x[0].cholesky()?.solve(&x[1])?)),
+                ("triangular", &parts!(|x| x[0].triangular(Uplo::Upper)?.solve(&x[1])?)),
+            ];
+            for (name, op) in ops {
+                Case { candle, dtype, op }.assert_right(&point, &[&h], name);
+                Case { candle, dtype, op }.assert_right(&point, &[&h, &k], name);
+            }
+        }
     });
 }
 
@@ -399,7 +415,14 @@ fn any_other_is_an_error(candle: &Candle) {
         let dtype = Dtype::F64;
         let point = vec![vec![with_spectrum(rng, dtype, &[1.0, 2.0, 3.0])]];
         let h = vec![hermitian(rng, dtype, 1, 3)];
-        let ops: [(&str, usize, &dyn Op); 12] = [
+        let ops: [(&str, usize, &dyn Op); 19] = [
+            ("cholesky", 1, &parts!(|x| x[0].cholesky()?.l)),
+            ("logdet", 1, &parts!(|x| x[0].cholesky()?.logdet()?)),
+            ("inv", 1, &parts!(|x| x[0].inv()?)),
+            ("det", 1, &parts!(|x| x[0].det()?)),
+            ("rcond", 1, &parts!(|x| x[0].rcond()?)),
+            ("unpack", 1, &parts!(|x| x[0].lu()?.unpack()?.u)),
+            ("qr", 1, &parts!(|x| x[0].qr()?.r)),
             ("logm", 1, &parts!(|x| x[0].logm()?)),
             ("powm", 1, &parts!(|x| x[0].powm(2.0)?)),
             ("eigvals", 1, &parts!(|x| x[0].eigvals()?)),

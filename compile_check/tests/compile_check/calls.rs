@@ -2,13 +2,15 @@
 
 use eigencube_base::function::{DividedDifferences, Function, Named, ZeroBand};
 use eigencube_base::ldl::{Count, Part, Spec};
+use eigencube_base::lu::indices_len;
 use eigencube_base::schur::{Domain, Request};
+use eigencube_base::solve::{Method, System, Weights};
 use eigencube_base::ties::{Gaps, Ties};
 use eigencube_base::{Batch, MAX_ENTRIES, Shape};
-use eigencube_kernels::decomp::{eigh, ldl, pencil, schur};
+use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, pencil, qr, schur};
 use eigencube_kernels::dense::congruence::{Core, congruence};
 use eigencube_kernels::dense::{
-    check, geam, gemm, interleave, norms, parts, rescale, scales, similarity,
+    check, geam, gemm, interleave, norms, one_norm, parts, rescale, scales, similarity, triangles,
 };
 use eigencube_kernels::matfun::{expm, hermitian, triangular};
 use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
@@ -29,7 +31,7 @@ pub struct Family {
     pub last_order: usize,
 }
 
-pub const FAMILIES: [Family; 6] = [
+pub const FAMILIES: [Family; 8] = [
     Family {
         run: symmetric,
         plan: |limits, batch| format!("{:?}", eigh::Plan::choose(limits, batch)),
@@ -57,6 +59,19 @@ pub const FAMILIES: [Family; 6] = [
         run: on_triangles,
         plan: |limits, batch| format!("{:?}", triangular::Plan::choose(limits, batch)),
         last_order: 512,
+    },
+    Family {
+        run: triangles,
+        plan: |limits, batch| {
+            let solves = [0, 1, batch.order].map(|cols| lu::Plan::choose(limits, batch, cols));
+            format!("{:?}", (cholesky::Plan::choose(limits, batch), solves))
+        },
+        last_order: 16384,
+    },
+    Family {
+        run: orthogonal,
+        plan: |limits, batch| format!("{:?}", qr::Plan::choose(limits, batch.shape())),
+        last_order: 2048,
     },
     Family { run: dense, plan: |_, _| String::new(), last_order: 16384 },
 ];
@@ -102,7 +117,6 @@ fn symmetric(call @ &Call { gpu, batch, ref any }: &Call) {
     eigh::perturb(gpu, any, &call.matrices(), [any; 2], gaps);
     eigh::divide_by_gaps(gpu, &call.matrices(), [any; 3], gaps);
     eigh::tiny_gradient(gpu, call.layouts().each_ref(), [any, any], any, gaps);
-    pencil::inverse_root(gpu, batch, any);
     pencil::growths(gpu, &call.layouts(), any);
     pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
     pencil::orient(gpu, batch, any);
@@ -153,11 +167,57 @@ fn indefinite(call @ &Call { gpu, batch, ref any }: &Call) {
     }
     ldl::back_substitute(gpu, spec, &factors, &a, &a);
     ldl::project(gpu, spec, any, 1.0, any);
-    let scalars = Shape { rows: 1, cols: 1, ..batch.shape() };
-    for (shape, signs) in [(scalars.real(), None), (scalars, Some(any))] {
-        ldl::determinant_seed(gpu, spec, &call.shaped(shape), signs);
-    }
     ldl::gradient_core(gpu, spec, &factors, any, any);
+}
+
+fn triangles(call @ &Call { gpu, batch, ref any }: &Call) {
+    // The ops refuse a batch whose indices would outnumber a buffer.
+    if batch.count * indices_len(batch.order) > MAX_ENTRIES {
+        return;
+    }
+    let (a, scalars) = (call.matrices(), Shape { rows: 1, cols: 1, ..batch.shape() });
+    cholesky::cholesky(gpu, &a);
+    let indices = lu::factor(gpu, &a).indices;
+    lu::parts(gpu, &a);
+    let sides = [1, batch.order.min(3), batch.order]
+        .map(|cols| call.shaped(Shape { cols, ..batch.shape() }));
+    for b in &sides {
+        lu::solve(gpu, &a, lu::Sides { b: Some(b), largest_value: LARGEST }, true);
+    }
+    for method in [Method::Cholesky, Method::Lu] {
+        let system = System { batch, method, adjoint: false };
+        let factors = factored::Factors { system, entries: a.clone(), indices: indices.clone() };
+        factored::condition(gpu, &factors, Some(any));
+        factored::solution_status(gpu, &factors, &a, any);
+        factored::determinant(gpu, &factors, any);
+        for b in sides.iter().map(Some).chain([None]) {
+            factored::solve(gpu, &factors, b);
+        }
+        if method == Method::Lu {
+            factored::det_gradient(gpu, &factors, &call.shaped(scalars));
+        }
+    }
+    for (shape, signs) in [(scalars.real(), None), (scalars, Some(any))] {
+        factored::determinant_seed(gpu, batch, &call.shaped(shape), signs);
+    }
+    one_norm::mean(gpu, &a);
+    one_norm::reciprocal(gpu, &a, any);
+    one_norm::gradient(gpu, &a, [any; 2]);
+    triangles::combine(gpu, &a, Weights::HERMITIAN_PART);
+}
+
+fn orthogonal(call @ &Call { gpu, batch, .. }: &Call) {
+    let tall = Shape {
+        count: batch.count.min(64),
+        rows: 5000,
+        cols: batch.order.min(32),
+        ..batch.shape()
+    };
+    for a in [call.matrices(), call.shaped(tall)] {
+        qr::qr(gpu, &a, a.shape().cols, LARGEST);
+    }
+    gemm::product(gpu, &call.shaped(tall).adjoint(), &call.shaped(tall));
+    qr::drop_negligible_diagonal(gpu, &call.matrices());
 }
 
 fn general(call @ &Call { gpu, batch, ref any }: &Call) {

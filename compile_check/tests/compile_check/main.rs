@@ -18,11 +18,14 @@ use rayon::prelude::*;
 use self::inventory::{Breadth, Found};
 
 /// Kernels that keep a matrix in one unit or in a few lanes, where scratch memory would undo the method.
-const IN_REGISTERS: [&str; 5] = [
+const IN_REGISTERS: [&str; 8] = [
     "decomp::eigh::thread",
     "decomp::eigh::plane",
     "matfun::expm::on_chip",
     "decomp::ldl::plane",
+    "decomp::lu::thread",
+    "decomp::cholesky::on_chip",
+    "decomp::qr",
     "dense::similarity",
 ];
 /// Bytes per unit that those may spill.

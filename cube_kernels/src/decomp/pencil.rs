@@ -9,36 +9,6 @@ use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Dims, Matrices, Operand, locate};
 
-/// Overwrites a block diagonal `D` with `D^(−1/2)`, which holds NaN unless `D` is diagonal and positive.
-pub fn inverse_root(gpu: &Gpu, batch: Batch, d: &Buffer) {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, d: &Buffer) {
-        assert!(d.len::<F>() >= batch.scalars());
-        // SAFETY: the buffer was just checked against `batch`.
-        unsafe {
-            invert_roots::launch_unchecked::<F>(
-                &gpu.client,
-                gpu.flat_cubes(batch.entries()),
-                gpu.flat_dim(),
-                batch.dtype.parts(),
-                d.arg::<F>(),
-                Dims::of(batch),
-            );
-        }
-    }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, d));
-}
-
-#[cube(launch_unchecked)]
-fn invert_roots<F: Real, N: Size>(d: &mut [Entry<F, N>], dims: Dims) {
-    let (matrix, row, col) = locate(flat_pos(), dims.n);
-    if matrix < dims.count {
-        let x = d[flat_pos()];
-        let is_valid = select(row == col, re(x) > F::new(0.0), is_zero(x));
-        let root = select(row == col, F::new(1.0) / re(x).sqrt(), F::new(0.0));
-        d[flat_pos()] = from_real::<F, N>(select(is_valid, root, nan::<F>()));
-    }
-}
-
 /// `Σᵢ |Mᵢᵢ||Xᵢⱼ|²` for each column `j`, as a pair: with `A` for `M`, and with `B`.
 pub fn growths(gpu: &Gpu, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {
     fn launch<F: Real>(gpu: &Gpu, pencil: &[Matrices; 2], x: &Buffer) -> Buffer {

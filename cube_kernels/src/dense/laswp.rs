@@ -12,7 +12,7 @@ use crate::view::{Matrices, Operand};
 
 /// What a matrix that has failed becomes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fill {
+pub enum Fill {
     Nan,
     Zero,
 }
@@ -48,8 +48,8 @@ fn gather_rows<F: Real, N: Size>(x: Operand<F, N>, origins: &[u32], output: &mut
     }
 }
 
-/// `Pᵀ·X`, which undoes [`forward`]. It ends a solve, so it also fills each matrix whose `status` is a failure.
-pub(crate) fn backward(
+/// `Pᵀ·X`, which undoes `forward`. It ends a solve, so it also fills each matrix whose `status` is a failure.
+pub fn backward(
     gpu: &Gpu,
     x: &Matrices,
     origins: &Buffer,
@@ -109,8 +109,8 @@ fn scatter_rows<F: Real, N: Size>(x: Operand<F, N>, scatter: Scatter, output: &m
     }
 }
 
-/// What takes the place of [`forward`] where the rows are already in order.
-pub(crate) fn copy(gpu: &Gpu, x: &Matrices) -> Matrices {
+/// A dense copy.
+pub fn copy(gpu: &Gpu, x: &Matrices) -> Matrices {
     fn run<F: Real>(gpu: &Gpu, x: &Matrices) -> Matrices {
         let (shape, output) = (x.shape(), Matrices::alloc(gpu, x.shape()));
         // SAFETY: the output was just allocated for the shape of `x`.

@@ -1,110 +1,149 @@
 //! Triangular solves, by substitution within blocks of rows and products between them.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
-use eigencube_base::Shape;
+use eigencube_base::solve::Triangle;
+use eigencube_base::{Dtype, Shape};
 
 use super::gemm::{self, Update};
-use crate::device::{FLAT_UNITS, Gpu, cube_pos};
+use super::substitution::{Known, Square, TriangleRow, chunk_for, known_len};
+use crate::device::{Gpu, Limits};
+use crate::group::{RowGroup, RowGroupConfig};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
-/// Rows that one launch substitutes in: the first of these that holds the order, or else the last.
-const BLOCKS: [usize; 3] = [4, 16, 64];
-
-/// Which triangle of a view holds the matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Uplo {
-    Lower,
-    Upper,
+/// How one launch substitutes: in up to `side` rows, and for `chunk` columns in each group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Block {
+    group: RowGroupConfig,
+    side: usize,
+    chunk: usize,
 }
 
-/// The dense `A⁻¹B`, for the `uplo` triangle of `a` with a unit diagonal: BLAS's `?trsm` from the left. Its `transa` is a
-/// view of `a`. The dense `b` is overwritten as workspace.
-pub(crate) fn trsm(gpu: &Gpu, uplo: Uplo, a: &Matrices, b: Matrices) -> Matrices {
-    fn run<F: Real>(gpu: &Gpu, uplo: Uplo, a: &Matrices, b: Matrices) -> Matrices {
-        let shape @ Shape { count, rows: n, cols, dtype } = b.shape();
-        assert_eq!(a.shape(), Shape { cols: n, ..shape });
-        let (x, backwards) = (Matrices::alloc(gpu, shape), uplo == Uplo::Upper);
-        let [.., largest] = BLOCKS;
-        let block = BLOCKS.into_iter().find(|&block| n <= block).unwrap_or(largest);
-        let blocks = n.div_ceil(block);
-        for step in 0..blocks {
-            let top = block * if backwards { blocks - 1 - step } else { step };
-            let bottom = n.min(top + block);
-            // SAFETY: `b` and `x` are dense and of one shape, whose rows hold the block.
-            unsafe {
-                substitute_block::launch_unchecked::<F>(
-                    &gpu.client,
-                    gpu.cubes((count * cols).div_ceil(FLAT_UNITS / block)),
-                    gpu.flat_dim(),
-                    dtype.parts(),
-                    a.block(top..bottom, top..bottom).arg(),
-                    SubstitutionLaunch::new(
-                        b.buffer().arg::<F>(),
-                        x.buffer().arg::<F>(),
-                        n,
-                        cols,
-                        top,
-                        u32::from(backwards),
-                    ),
-                    block,
-                );
-            }
-            let rest = if backwards { 0..top } else { bottom..n };
-            if !rest.is_empty() {
-                gemm::gemm(
-                    gpu,
-                    &a.block(rest.clone(), top..bottom),
-                    &x.block(top..bottom, 0..cols),
-                    &b.block(rest, 0..cols),
-                    Update::Subtract,
-                );
-            }
-        }
-        x
+impl Block {
+    const SIDES: [usize; 4] = [4, 16, 32, 64];
+
+    /// The smallest that holds the order, or else the largest that fits the device.
+    fn choose(limits: &Limits, Shape { rows, cols, dtype, .. }: Shape) -> Self {
+        let blocks = Self::SIDES.map(|side| Self {
+            group: RowGroupConfig::new(limits, side),
+            side,
+            chunk: chunk_for(cols, dtype),
+        });
+        let fitting = || blocks.into_iter().filter(|block| block.fits(limits, dtype));
+        fitting().find(|block| rows <= block.side).or(fitting().next_back()).unwrap_or(blocks[0])
     }
-    with_precision!(a.shape().dtype.precision, run(gpu, uplo, a, b))
+
+    fn fits(self, limits: &Limits, dtype: Dtype) -> bool {
+        let Self { group, side, chunk } = self;
+        group.fits(
+            limits,
+            (group.squares_len(side) + known_len(group, side, chunk)) * dtype.entry_bytes(),
+        )
+    }
 }
 
-/// Dense right-hand sides and solutions of `rows` by `cols`, and the row at which the block starts.
+/// Overwrites `B` with `A⁻¹B`, for a `triangle` of `a`: BLAS's `?trsm` from the left. Its `transa` is a view of `a`, and a
+/// solve from the right takes transposed views of both. They must not share entries. Where the diagonal is zero, so
+/// is that row of the solution.
+pub fn trsm(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
+    let shape = b.shape();
+    assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
+    Solve { gpu, triangle, a, b, block: Block::choose(&gpu.limits, shape) }.rows(0..shape.rows);
+}
+
+struct Solve<'a> {
+    gpu: &'a Gpu,
+    triangle: Triangle,
+    a: &'a Matrices,
+    b: &'a Matrices,
+    block: Block,
+}
+
+impl Solve<'_> {
+    /// Halving makes most of the work a few large products.
+    fn rows(&self, rows: Range<usize>) {
+        let &Self { gpu, triangle, a, b, block } = self;
+        let side = |rows: &Range<usize>| b.block(rows.clone(), 0..b.shape().cols);
+        if rows.len() <= block.side {
+            let (a, b) = (a.block(rows.clone(), rows.clone()), side(&rows));
+            return with_precision!(
+                b.shape().dtype.precision,
+                launch(gpu, triangle, [&a, &b], block)
+            );
+        }
+        let middle = rows.start + rows.len().div_ceil(2).next_multiple_of(block.side);
+        let (top, bottom) = (rows.start..middle, middle..rows.end);
+        let (first, second) = if triangle.upper { (bottom, top) } else { (top, bottom) };
+        self.rows(first.clone());
+        let between = a.block(second.clone(), first.clone());
+        gemm::gemm(gpu, &between, &side(&first), &side(&second), Update::Subtract);
+        self.rows(second);
+    }
+}
+
+fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block: Block) {
+    let Shape { count, cols, dtype, .. } = b.shape();
+    // SAFETY: `trsm` checked that `a` is square and has the rows of `b`, and the block holds those.
+    unsafe {
+        substitute_block::launch_unchecked::<F>(
+            &gpu.client,
+            block.group.cubes(gpu, count * cols.div_ceil(block.chunk)),
+            block.group.dim(),
+            dtype.parts(),
+            TriangularLaunch::new(a.arg(), triangle.upper.into(), triangle.unit.into()),
+            b.arg(),
+            block,
+        );
+    }
+}
+
 #[derive(CubeType, CubeLaunch)]
-struct Substitution<F: Real, N: Size> {
-    b: Box<[Entry<F, N>]>,
-    x: Box<[Entry<F, N>]>,
-    rows: usize,
-    cols: usize,
-    top: usize,
-    backwards: u32,
+struct Triangular<F: Real, N: Size> {
+    matrices: Operand<F, N>,
+    is_upper: u32,
+    is_unit: u32,
 }
 
-/// `block` units per column, one for each row of the diagonal block `a`.
+/// A group for each chunk of columns.
 #[cube(launch_unchecked)]
 fn substitute_block<F: Real, N: Size>(
-    a: Operand<F, N>,
-    system: &mut Substitution<F, N>,
-    #[comptime] block: usize,
+    a: Triangular<F, N>,
+    b: &mut Operand<F, N>,
+    #[comptime] block: Block,
 ) {
-    let (size, cols, backwards) = (a.rows, system.cols, system.backwards);
-    let unit = UNIT_POS as usize;
-    let (own_task, own_row) = (cube_pos() * (FLAT_UNITS / block) + unit / block, unit % block);
-    // Surplus units repeat the last row or column, to keep pace with the barriers, and write nothing.
-    let (task, row) = (min(own_task, a.count * cols - 1), min(own_row, size - 1));
-    let view = a.view.matrix(task / cols);
-    let at = (task / cols * system.rows + system.top + row) * cols + task % cols;
-    let mut known = Shared::<[Entry<F, N>]>::new_slice(FLAT_UNITS);
-    let mut x = system.b[at];
-    for step in 0..size {
-        let j = select(backwards != 0, size - 1 - step, step);
-        let weight = view.read(&a.entries, row, j);
-        if own_row == j {
-            known[unit] = x;
-        }
-        sync_cube();
-        if select(backwards != 0, row < j, row > j) {
-            x = mul_add(-weight, known[unit - own_row + j], x);
-        }
+    let group = RowGroup::new(block.group);
+    let (size, chunks) = (b.rows, (b.cols + block.chunk - 1) / block.chunk);
+    // Surplus units repeat the last row or task, to keep pace with the barriers, and write nothing.
+    let (task, row) = (min(group.task(), b.count * chunks - 1), min(group.row, size - 1));
+    let (matrix, first) = (task / chunks, task % chunks * block.chunk);
+    let view = b.view.matrix(matrix);
+    let mut x = Array::<Entry<F, N>>::new(block.chunk);
+    #[unroll]
+    for col in 0..block.chunk {
+        x[col] = b.entries[view.index(row, min(first + col, b.cols - 1))];
     }
-    if own_task == task && own_row == row {
-        system.x[at] = x;
+
+    let mut square = Square::<F, N>::new(&group, block.side);
+    square.load(&group, &a.matrices.entries, &a.matrices.view.matrix(matrix), size);
+    let own = TriangleRow {
+        row: group.row,
+        start: square.view.index(row, 0usize),
+        stride: square.view.col_stride,
+        size,
+        is_upper: a.is_upper != 0,
+        is_unit: a.is_unit != 0,
+    };
+    let mut known = Known::<F, N>::new(&group, block.side, block.chunk);
+    known.substitute(&square.cells, &own, &mut x);
+
+    if task == group.task() && row == group.row {
+        #[unroll]
+        for col in 0..block.chunk {
+            if first + col < b.cols {
+                b.entries[view.index(row, first + col)] = x[col];
+            }
+        }
     }
 }

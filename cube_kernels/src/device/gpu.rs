@@ -83,6 +83,11 @@ impl Gpu {
         self.notify();
     }
 
+    /// Whether launches are being captured in a graph, which rules out a [`read`](Self::read).
+    pub(crate) fn is_capturing(&self) -> bool {
+        self.relay.is_none() && self.client.is_capturing()
+    }
+
     /// Synchronises with the device, and returns the words in a buffer.
     ///
     /// If that fails, this panics with the cause, which Burn reports as a failure of each of the op's outputs. A
@@ -93,9 +98,9 @@ impl Gpu {
             self.submit();
             return relay.read(handle);
         }
-        // This holds from the warm-up on. CubeCL would pass the wait to CUDA, which fails it with a bare code.
+        // This holds from the warm-up on. CubeCL would pass the call to CUDA, which fails it with a bare code.
         assert!(
-            !self.client.is_capturing(),
+            !self.is_capturing(),
             "at this size the op synchronises with the device, so it cannot be captured in a graph"
         );
         let bytes = self.client.read_one(handle).unwrap_or_else(|cause| panic!("{cause}"));

@@ -2,7 +2,11 @@
 
 pub(crate) mod grid_exchange;
 mod lanes;
+mod registers;
+mod rows;
 mod units;
 
 pub(crate) use lanes::{LaneConfig, LaneGroup, total};
+pub(crate) use registers::{row_capacities, row_pitch};
+pub(crate) use rows::{RowGroup, RowGroupConfig};
 pub(crate) use units::{UnitGroup, UnitGroupConfig};

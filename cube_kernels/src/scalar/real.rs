@@ -67,6 +67,12 @@ pub fn high_word<F: Real>(x: F) -> u32 {
     if F::DOUBLE { u32::cast_from(u64::reinterpret(x) >> 32) } else { u32::reinterpret(x) }
 }
 
+/// The other 32 bits of an f64.
+#[cube]
+pub fn low_word<F: Real>(x: F) -> u32 {
+    if F::DOUBLE { u32::cast_from(u64::reinterpret(x) & 0xffff_ffffu64) } else { 0u32.runtime() }
+}
+
 #[cube]
 pub fn from_high_word<F: Real>(word: u32) -> F {
     if F::DOUBLE { F::reinterpret(u64::cast_from(word) << 32) } else { F::reinterpret(word) }

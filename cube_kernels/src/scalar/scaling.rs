@@ -121,21 +121,52 @@ pub fn tiny<F: Real>() -> F {
     two_to::<F>(1 - bias::<F>()) / epsilon::<F>()
 }
 
-/// `x/y` for a `y` that is not zero, without squaring it at its own scale.
-///
-/// NVIDIA's division branches to a slow path, even for a zero `x`. This has no branch, and quotients
-/// by one `y` share its reciprocal.
+/// `x/y` for a `y` that is not zero.
 #[cube]
 pub fn divided<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
-    let (down, _up) = unit_scales::<F>(entry_magnitude(y));
-    let (x, y) = (scaled(x, down), scaled(y, down));
-    let complex = is_complex::<N>();
-    let inverse = if comptime![complex] {
-        scaled(conj(y), reciprocal::<F>(norm_sqr(y)))
-    } else {
-        from_real::<F, N>(reciprocal::<F>(re(y)))
-    };
-    // The correction makes a quotient exact wherever it can be, so that equal rows cancel.
-    let rough = mul(x, inverse);
-    mul_add(mul_add(-rough, y, x), inverse, rough)
+    Divisor::<F, N>::new(y).divide(x)
+}
+
+/// A number to divide by, without squaring it at its own scale.
+///
+/// NVIDIA's division branches to a slow path, even for a zero dividend. This has no branch, and quotients
+/// share its reciprocal.
+#[derive(CubeType)]
+pub struct Divisor<F: Real, N: Size> {
+    down: F,
+    y: Entry<F, N>,
+    inverse: Entry<F, N>,
+}
+
+#[cube]
+impl<F: Real, N: Size> Divisor<F, N> {
+    /// `y` is not zero.
+    pub fn new(y: Entry<F, N>) -> Divisor<F, N> {
+        let (down, _up) = unit_scales::<F>(entry_magnitude(y));
+        let y = scaled(y, down);
+        let complex = is_complex::<N>();
+        let inverse = if comptime![complex] {
+            scaled(conj(y), reciprocal::<F>(norm_sqr(y)))
+        } else {
+            from_real::<F, N>(reciprocal::<F>(re(y)))
+        };
+        Divisor::<F, N> { down, y, inverse }
+    }
+
+    /// A pivot. If it is zero, so are the quotients.
+    pub fn pivot(y: Entry<F, N>) -> Divisor<F, N> {
+        let plain = Divisor::<F, N>::new(y);
+        Divisor::<F, N> {
+            down: select(is_zero(y), F::new(0.0), plain.down),
+            y: plain.y,
+            inverse: select(is_zero(y), zero::<F, N>(), plain.inverse),
+        }
+    }
+
+    pub fn divide(&self, x: Entry<F, N>) -> Entry<F, N> {
+        let x = scaled(x, self.down);
+        // The correction makes a quotient exact wherever it can be, so that equal rows cancel.
+        let rough = mul(x, self.inverse);
+        mul_add(mul_add(-rough, self.y, x), self.inverse, rough)
+    }
 }

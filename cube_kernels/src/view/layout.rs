@@ -32,6 +32,32 @@ impl View {
         }
     }
 
+    /// The view that starts at this row and column.
+    pub fn block(&self, row: usize, col: usize) -> View {
+        View {
+            offset: self.index(row, col),
+            matrix_stride: self.matrix_stride,
+            row_stride: self.row_stride,
+            col_stride: self.col_stride,
+            conjugate: self.conjugate,
+        }
+    }
+
+    pub fn either(takes_first: bool, first: &View, second: &View) -> View {
+        View {
+            offset: select(takes_first, first.offset, second.offset),
+            matrix_stride: select(takes_first, first.matrix_stride, second.matrix_stride),
+            row_stride: select(takes_first, first.row_stride, second.row_stride),
+            col_stride: select(takes_first, first.col_stride, second.col_stride),
+            conjugate: select(takes_first, first.conjugate, second.conjugate),
+        }
+    }
+
+    /// This view, transposed if `flips`.
+    pub fn transposed_if(&self, flips: bool) -> View {
+        View::either(flips, &self.transposed(), self)
+    }
+
     pub fn transposed(&self) -> View {
         View {
             offset: self.offset,

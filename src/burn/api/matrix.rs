@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 use crate::types::matrix::{Matrix, Operand};
 use crate::types::sealed::Sealed;
-use crate::types::view::{Hermitian, Symmetric, Unbalanced, Uplo};
+use crate::types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
 /// Views of Burn matrices, real or [`Complex`], of any rank.
 ///
@@ -58,6 +58,19 @@ pub trait BurnMatrix: Matrix<Raw = DispatchTensor> {
     /// ```
     fn symmetric(self, uplo: Uplo) -> Symmetric<Self> {
         Symmetric { matrix: self, uplo }
+    }
+
+    /// Takes each matrix to be triangular, and reads only that triangle.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[2.0, 1.0], [f32::NAN, 4.0]], &Device::flex());
+    /// let x: Vec<f32> = a.triangular(Uplo::Upper).inv().into_data().iter().collect();
+    /// approx::assert_relative_eq!(x[..], [0.5, -0.125, 0.0, 0.25], epsilon = 1e-6);
+    /// ```
+    fn triangular(self, uplo: Uplo) -> Triangular<Self> {
+        Triangular { matrix: self, uplo, unit: false }
     }
 
     /// Turns off the balancing in [`eig`](crate::BurnEig::eig) and `eigvals`.

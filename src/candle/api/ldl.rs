@@ -4,7 +4,7 @@ use candle_core::{D, DType, Device, Result, Tensor};
 use eigencube_base::ldl::{Count, Part};
 
 use super::call::call;
-use super::factors::{count, part};
+use super::ldl_factors::{count, part};
 use super::matrix::CandleMatrix;
 use crate::ops::ldl;
 use crate::types::ldl::{Ldl, Panel};

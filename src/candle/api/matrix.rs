@@ -9,7 +9,7 @@ use crate::ops::operand::check_parts;
 use crate::types::matrix::{Matrix, Operand};
 use crate::types::misuse;
 use crate::types::sealed::Sealed;
-use crate::types::view::{Hermitian, Symmetric, Unbalanced, Uplo};
+use crate::types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
 /// Views of Candle matrices, real or [`Complex`].
 ///
@@ -61,6 +61,24 @@ pub trait CandleMatrix: Matrix<Codes = Tensor, Raw = Tensor> {
     /// ```
     fn symmetric(&self, uplo: Uplo) -> Result<Symmetric<Self>> {
         Ok(Symmetric { matrix: viewable("symmetric", self)?, uplo })
+    }
+
+    /// Takes each matrix to be triangular, and reads only that triangle.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[2.0, 1.0], [f64::NAN, 4.0]], &Device::Cpu)?;
+    /// let x = a.triangular(Uplo::Upper)?.inv()?.flatten_all()?.to_vec1::<f64>()?;
+    /// approx::assert_relative_eq!(x[..], [0.5, -0.125, 0.0, 0.25], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`hermitian`](Self::hermitian).
+    fn triangular(&self, uplo: Uplo) -> Result<Triangular<Self>> {
+        Ok(Triangular { matrix: viewable("triangular", self)?, uplo, unit: false })
     }
 
     /// Turns off the balancing in [`eig`](crate::CandleEig::eig) and `eigvals`.

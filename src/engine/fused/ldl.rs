@@ -65,15 +65,6 @@ pub(crate) trait LdlSteps: Buffers {
         status: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
-    /// A multiple of the identity. With `signs`, `grads` has an entry `g` per sign `s`, and the multiple
-    /// is `i·Im(s̄g)`. Without, it is the real `g`.
-    fn determinant_seed(
-        &self,
-        spec: Spec,
-        grads: &Self::Buffer<'_>,
-        signs: Option<Self::Buffer<'static>>,
-    ) -> Self::Buffer<'static>;
-
     /// The lower triangle that has the stored `grads` in the blocks of `D`, and `H·D⁻ᴴ` under them.
     fn gradient_core(
         &self,

@@ -2,6 +2,7 @@
 
 pub(crate) mod eigh;
 pub(crate) mod expm;
+pub(crate) mod factored;
 pub(crate) mod hermitian;
 pub(crate) mod ldl;
 pub(crate) mod pencil;
@@ -11,6 +12,7 @@ pub(crate) mod triangular;
 
 use self::eigh::EighSteps;
 use self::expm::ExpmSteps;
+use self::factored::FactoredSteps;
 use self::hermitian::HermitianSteps;
 use self::ldl::LdlSteps;
 use self::pencil::PencilSteps;
@@ -21,6 +23,7 @@ use self::triangular::TriangularSteps;
 pub(crate) trait Fused:
     EighSteps
     + ExpmSteps
+    + FactoredSteps
     + HermitianSteps
     + LdlSteps
     + PencilSteps
@@ -33,6 +36,7 @@ pub(crate) trait Fused:
 impl<E> Fused for E where
     E: EighSteps
         + ExpmSteps
+        + FactoredSteps
         + HermitianSteps
         + LdlSteps
         + PencilSteps

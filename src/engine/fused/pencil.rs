@@ -5,9 +5,6 @@ use eigencube_base::Batch;
 use crate::engine::Buffers;
 
 pub(crate) trait PencilSteps: Buffers {
-    /// `D^(−1/2)` for a block diagonal `D`. It holds NaN unless `D` is diagonal and positive.
-    fn inverse_root(&self, batch: Batch, d: Self::Buffer<'static>) -> Self::Buffer<'static>;
-
     /// For each column `j`, its *growth* `Σᵢ |Mᵢᵢ||Xᵢⱼ|²` under `A` and then under `B`.
     fn growths(
         &self,

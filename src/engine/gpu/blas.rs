@@ -1,8 +1,11 @@
 //! Products and sums on the kernels.
 
+use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
 use eigencube_kernels::Gpu;
-use eigencube_kernels::dense::{check, congruence, geam, gemm, interleave, norms, parts, rescale};
+use eigencube_kernels::dense::{
+    check, congruence, geam, gemm, interleave, laswp, norms, parts, rescale, triangles, trsm,
+};
 
 use super::buffer::Buffer;
 use crate::engine::blas::{Blas, Core, Exponents, Form, Term};
@@ -18,6 +21,40 @@ impl Blas for Gpu {
             geam::Term { matrices: matrices.operand(form, shape), weight, corner, reversed }
         };
         geam::geam(self, shape, identity, &terms.iter().map(term).collect::<Vec<_>>()).into()
+    }
+
+    fn combine_triangles(&self, shape: Shape, form: Form, x: &Buffer, weights: Weights) -> Buffer {
+        triangles::combine(self, &x.operand(form, shape), weights).into()
+    }
+
+    fn trsm(
+        &self,
+        shape: Shape,
+        triangle: Triangle,
+        forms: [Form; 2],
+        a: &Buffer,
+        b: &Buffer,
+    ) -> Buffer {
+        let x = laswp::copy(self, &b.operand(forms[1], shape));
+        trsm::trsm(self, triangle, &a.operand(forms[0], Shape { cols: shape.rows, ..shape }), &x);
+        x.into()
+    }
+
+    fn unpermute_rows(
+        &self,
+        shape: Shape,
+        x: &Buffer,
+        origins: &Buffer,
+        status: &Buffer,
+    ) -> Buffer {
+        laswp::backward(
+            self,
+            &x.matrices(shape),
+            &origins.memory,
+            &status.memory,
+            laswp::Fill::Zero,
+        )
+        .into()
     }
 
     fn congruence(&self, batch: Batch, v: &Buffer, core: Core<Buffer>, status: &Buffer) -> Buffer {

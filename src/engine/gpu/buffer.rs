@@ -1,14 +1,14 @@
 //! The engine's buffers, and the views of them that the kernels take.
 
 use eigencube_base::ldl::Spec;
-use eigencube_base::{Dtype, Shape};
-use eigencube_kernels::decomp::{eigh, ldl};
+use eigencube_base::solve::System;
+use eigencube_base::{Batch, Dtype, Shape};
+use eigencube_kernels::decomp::{eigh, factored, ldl};
 use eigencube_kernels::{self as kernels, Gpu, Matrices, Strides};
 
 use crate::engine::Buffers;
 use crate::engine::blas::Form;
-use crate::engine::lapack::{Decomposition, EighProblem, Factors};
-use crate::types::view::Uplo;
+use crate::engine::lapack::{Decomposition, EighProblem, Factors, Sides};
 
 /// Device memory. Matrices that are not dense carry their strides.
 pub(crate) struct Buffer {
@@ -43,8 +43,11 @@ impl Buffer {
 
     pub(super) fn hermitian(&self, problem: EighProblem) -> eigh::Problem {
         let EighProblem { batch, uplo, with_vectors, largest_value } = problem;
-        let form = if uplo == Uplo::Lower { Form::Plain } else { Form::Adjoint };
-        eigh::Problem { lower: self.operand(form, batch.into()), with_vectors, largest_value }
+        eigh::Problem {
+            lower: self.operand(uplo.into(), batch.into()),
+            with_vectors,
+            largest_value,
+        }
     }
 }
 
@@ -65,6 +68,22 @@ impl Factors<'_, Buffer> {
     pub(super) fn of(self, spec: Spec) -> ldl::Factors {
         let [pivots, status] = [self.pivots, self.status].map(|words| words.memory.clone());
         ldl::Factors { entries: self.entries.matrices(spec.batch), pivots, status }
+    }
+}
+
+pub(super) fn factors_of(system: System, [entries, indices]: [&Buffer; 2]) -> factored::Factors {
+    factored::Factors {
+        system,
+        entries: entries.matrices(system.batch),
+        indices: indices.memory.clone(),
+    }
+}
+
+impl Sides<'_, Buffer> {
+    /// Nothing for the identity.
+    pub(super) fn matrices(self, batch: Batch) -> Option<Matrices> {
+        let Self::Given(b, cols) = self else { return None };
+        Some(b.matrices(Shape { cols, ..batch.into() }))
     }
 }
 

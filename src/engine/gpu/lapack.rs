@@ -2,17 +2,44 @@
 
 use eigencube_base::ldl::Spec;
 use eigencube_base::schur::{Domain, Request};
+use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape};
 use eigencube_kernels::Gpu;
-use eigencube_kernels::decomp::{eigh, ldl, schur};
+use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, qr, schur};
 use eigencube_kernels::matfun::triangular;
 
-use super::buffer::{Buffer, memory};
+use super::buffer::{Buffer, factors_of, memory};
 use crate::engine::lapack::{
-    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem,
+    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides,
 };
+use crate::types::view::Uplo;
 
 impl Lapack for Gpu {
+    fn potrf(&self, batch: Batch, uplo: Uplo, a: &Buffer) -> [Buffer; 2] {
+        let (l, status) = cholesky::cholesky(self, &a.operand(uplo.into(), batch.into()));
+        [l.into(), status.into()]
+    }
+
+    fn getrf(&self, batch: Batch, a: &Buffer) -> [Buffer; 3] {
+        let lu::Factorization { entries, indices, status } = lu::factor(self, &a.matrices(batch));
+        [entries.into(), indices.into(), status.into()]
+    }
+
+    fn getrf_parts(&self, shape: Shape, a: &Buffer) -> [Buffer; 4] {
+        let ([l, u], [origins, status]) = lu::parts(self, &a.matrices(shape));
+        [l.into(), u.into(), origins.into(), status.into()]
+    }
+
+    fn getrs(&self, system: System, factors: [&Buffer; 2], b: Sides<Buffer>) -> Buffer {
+        factored::solve(self, &factors_of(system, factors), b.matrices(system.batch).as_ref())
+            .into()
+    }
+
+    fn geqrf(&self, shape: Shape, a: &Buffer, depth: usize, largest_value: f64) -> [Buffer; 3] {
+        let ([q, r], status) = qr::qr(self, &a.matrices(shape), depth, largest_value);
+        [q.into(), r.into(), status.into()]
+    }
+
     fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
         Decomposition::of(eigh::eigh(self, &a.hermitian(problem)), problem)
     }

@@ -1,6 +1,5 @@
 //! The steps on an LDL factorisation, on the kernels.
 
-use eigencube_base::Shape;
 use eigencube_base::ldl::{Count, Part, Spec};
 use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::ldl;
@@ -45,12 +44,6 @@ impl LdlSteps for Gpu {
 
     fn project(&self, spec: Spec, m: Buffer, factor: f64, status: &Buffer) -> Buffer {
         ldl::project(self, spec, &m.memory, factor, &status.memory).into()
-    }
-
-    fn determinant_seed(&self, spec: Spec, grads: &Buffer, signs: Option<Buffer>) -> Buffer {
-        let entries = Shape { rows: 1, cols: 1, ..spec.batch.into() };
-        let grads = grads.matrices(if signs.is_some() { entries } else { entries.real() });
-        ldl::determinant_seed(self, spec, &grads, signs.as_ref().map(|signs| &signs.memory)).into()
     }
 
     fn gradient_core(

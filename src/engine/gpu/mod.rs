@@ -4,6 +4,7 @@ mod blas;
 mod buffer;
 mod eigh;
 mod expm;
+mod factored;
 mod hermitian;
 mod lapack;
 mod ldl;

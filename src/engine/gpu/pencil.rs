@@ -8,11 +8,6 @@ use super::buffer::{Buffer, memory};
 use crate::engine::fused::pencil::PencilSteps;
 
 impl PencilSteps for Gpu {
-    fn inverse_root(&self, batch: Batch, d: Buffer) -> Buffer {
-        pencil::inverse_root(self, batch, &d.memory);
-        d
-    }
-
     fn growths(&self, batch: Batch, pencil: [&Buffer; 2], x: &Buffer) -> Buffer {
         pencil::growths(self, &pencil.map(|m| m.matrices(batch)), &x.memory).into()
     }

@@ -1,15 +1,18 @@
 //! Products, sums and other steps on dense matrices.
 
+use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::buffers::{Buffer, Host};
 use super::entrywise::{matrix_at, tabulate, vector_at};
+use super::factored::trsm;
 use super::gemm::gemm;
 use super::parallel::least_share;
 use super::reductions::{are_within, norm};
 use super::scalar::{Scalar, Wide, with_scalar};
+use super::vectors::fill_transposed;
 use crate::Failure;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::{Blas, Core, Exponents, Form, Term};
@@ -27,6 +30,50 @@ impl Blas for Host {
         terms: &[Term<Buffer>],
     ) -> Buffer<'static> {
         with_scalar!(shape.dtype, T => T::buffer(geam::<T>(shape, identity, terms)))
+    }
+
+    fn combine_triangles(
+        &self,
+        shape: Shape,
+        form: Form,
+        x: &Buffer,
+        weights: Weights,
+    ) -> Buffer<'static> {
+        with_scalar!(shape.dtype, T => T::buffer(combine_triangles::<T>(shape, form, x.as_slice(), weights)))
+    }
+
+    fn trsm(
+        &self,
+        shape: Shape,
+        triangle: Triangle,
+        forms: [Form; 2],
+        a: &Buffer,
+        b: &Buffer,
+    ) -> Buffer<'static> {
+        with_scalar!(shape.dtype, T => {
+            let mut x = combine_triangles::<T>(shape, forms[1], b.as_slice(), Weights::own([1.0; 3]));
+            trsm(shape, triangle, forms[0], a.as_slice(), &mut x);
+            T::buffer(x)
+        })
+    }
+
+    fn unpermute_rows(
+        &self,
+        shape: Shape,
+        x: &Buffer,
+        origins: &Buffer,
+        status: &Buffer,
+    ) -> Buffer<'static> {
+        let Shape { rows, cols, .. } = shape;
+        with_scalar!(shape.dtype, T => {
+            let mut output = vec![T::narrow(Complex64::ZERO); shape.entries()];
+            for (i, (row, &origin)) in x.as_slice().chunks_exact(cols).zip(origins.as_slice::<i32>()).enumerate() {
+                if status.as_slice::<i32>()[i / rows] == OK {
+                    output[(i - i % rows + origin as usize) * cols..][..cols].copy_from_slice(row);
+                }
+            }
+            T::buffer(output)
+        })
     }
 
     fn congruence(
@@ -153,6 +200,33 @@ fn geam<T: Scalar>(shape: Shape, identity: Option<usize>, terms: &[Term<Buffer>]
         T::narrow(sum + f64::from(identity.is_some_and(|top| i == top + j)))
     };
     (0..count * rows * cols).into_par_iter().with_min_len(least_share(1)).map(entry).collect()
+}
+
+fn combine_triangles<T: Scalar>(
+    Shape { rows, cols, .. }: Shape,
+    form: Form,
+    x: &[T],
+    weights: Weights,
+) -> Vec<T> {
+    let mut output = vec![T::zeroed(); x.len()];
+    let matrices = (output.par_chunks_mut(rows * cols), x.par_chunks(rows * cols)).into_par_iter();
+    matrices.with_min_len(least_share(rows * cols)).for_each(|(output, x)| {
+        let given = |i: usize, j: usize| match form {
+            Plain => x[i * cols + j].widen(),
+            Adjoint => x[j * rows + i].widen().conj(),
+        };
+        fill_transposed(output, cols, |i, j| {
+            let place = usize::from(i <= j) + usize::from(i < j);
+            let [own, adjoint] = [weights.own[place], weights.adjoint[place]];
+            let mut sum = if own == 0.0 { Complex64::ZERO } else { given(i, j) * own };
+            if adjoint != 0.0 {
+                sum += given(j, i).conj() * adjoint;
+                sum.im = if i == j { 0.0 } else { sum.im };
+            }
+            T::narrow(sum)
+        });
+    });
+    output
 }
 
 fn scale_columns<T: Scalar>(batch: Batch, a: &[T], factors: &[T::Part]) -> Vec<T> {

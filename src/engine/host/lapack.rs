@@ -1,18 +1,47 @@
 //! Decompositions and solves, each of which is forwarded to its folder.
 
-use eigencube_base::Batch;
 use eigencube_base::ldl::Spec;
+use eigencube_base::lu::Pivoting;
 use eigencube_base::schur::{Domain, Request};
+use eigencube_base::solve::System;
+use eigencube_base::{Batch, Shape};
 
 use super::buffers::{Buffer, Host};
 use super::scalar::{Scalar, with_scalar};
-use super::{eigh, ldl, schur, triangular};
+use super::{cholesky, eigh, factored, ldl, lu, qr, schur, triangular};
 use crate::engine::fused::ldl::LdlSteps;
 use crate::engine::lapack::{
-    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem,
+    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides,
 };
+use crate::types::view::Uplo;
 
 impl Lapack for Host {
+    fn potrf(&self, batch: Batch, uplo: Uplo, a: &Buffer) -> [Buffer<'static>; 2] {
+        with_scalar!(batch.dtype, T => cholesky::factor::<T>(batch, uplo, a.as_slice()))
+    }
+
+    fn getrf(&self, batch: Batch, a: &Buffer) -> [Buffer<'static>; 3] {
+        with_scalar!(batch.dtype, T => lu::factor::<T>(batch.into(), a.as_slice(), Pivoting::Equilibrated))
+    }
+
+    fn getrf_parts(&self, shape: Shape, a: &Buffer) -> [Buffer<'static>; 4] {
+        with_scalar!(shape.dtype, T => lu::parts::<T>(shape, a.as_slice()))
+    }
+
+    fn getrs(&self, system: System, factors: [&Buffer; 2], b: Sides<Buffer>) -> Buffer<'static> {
+        with_scalar!(system.batch.dtype, T => T::buffer(factored::solve(system, factors, b)))
+    }
+
+    fn geqrf(
+        &self,
+        shape: Shape,
+        a: &Buffer,
+        depth: usize,
+        largest_value: f64,
+    ) -> [Buffer<'static>; 3] {
+        with_scalar!(shape.dtype, T => qr::factor::<T>(shape, a.as_slice(), depth, largest_value))
+    }
+
     fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {
         with_scalar!(problem.batch.dtype, T => eigh::decompose::<T>(problem, a.as_slice(), None).0)
     }

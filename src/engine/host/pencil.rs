@@ -14,17 +14,6 @@ use crate::engine::fused::pencil::PencilSteps;
 use crate::types::status::OK;
 
 impl PencilSteps for Host {
-    fn inverse_root(&self, batch: Batch, d: Buffer<'static>) -> Buffer<'static> {
-        with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
-            let d = matrix_at::<T>(d.as_slice(), index, batch.order);
-            move |i, j| match d(i, j) {
-                x if i == j && x.re > 0.0 => x.re.sqrt().recip().into(),
-                Complex64::ZERO if i != j => Complex64::ZERO,
-                _ => f64::NAN.into(),
-            }
-        })))
-    }
-
     fn growths(&self, batch: Batch, pencil: [&Buffer; 2], x: &Buffer<'static>) -> Buffer<'static> {
         let n = batch.order;
         let slots = (0..2 * batch.count * n).into_par_iter().with_min_len(least_share(n));

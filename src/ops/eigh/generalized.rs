@@ -1,9 +1,7 @@
 //! `A V = B V diag(w)` with `Vᴴ B V = I`, and its backward pass.
 //!
-//! From `P B Pᵀ = L D Lᴴ`, the whitener `W = Pᵀ L⁻ᴴ D^(−1/2)` has `Wᴴ B W = I`, so the eigenvectors `U` of
-//! `Wᴴ A W` give `V = W U`. Martin and Wilkinson, "Reduction of the symmetric eigenproblem Ax = λBx and
-//! related problems to standard form", Numer. Math. 11 (1968). Bunch–Kaufman pivoting takes no 2×2 block
-//! from a positive definite matrix, so it serves in place of Cholesky's method.
+//! From `B = L Lᴴ`, the whitener `W = L⁻ᴴ` has `Wᴴ B W = I`, so the eigenvectors `U` of `Wᴴ A W` give `V = W U`. Martin and
+//! Wilkinson, "Reduction of the symmetric eigenproblem Ax = λBx and related problems to standard form", Numer. Math. 11 (1968).
 //!
 //! With `P = Vᴴ dA V`, `Q = Vᴴ dB V` and `Rᵢⱼ = Pᵢⱼ − Qᵢⱼ·(wᵢ + wⱼ)/2`, first-order perturbation gives
 //! `dwᵢ = Rᵢᵢ` and `dV = V (F ∘ R − Q/2)`. So, with the `F`, `K` and core `M` of [`eigh`](super::plain),
@@ -17,13 +15,13 @@
 //! a Rayleigh quotient of `B` scaled to a unit diagonal, and for some column of `W` it is then near ε.
 
 use eigencube_base::Batch;
-use eigencube_base::ldl::{Part, Spec};
+use eigencube_base::solve::{Triangle, Weights};
 
 use super::call::{Call, Eigenpairs, no_eigenpairs};
 use crate::engine::Engine;
 use crate::engine::blas::Core;
-use crate::engine::blas::Form::Plain;
-use crate::engine::lapack::{EighProblem, Factors};
+use crate::engine::blas::Form::{Adjoint, Plain};
+use crate::engine::lapack::EighProblem;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Square, broadcast, check_further};
@@ -70,29 +68,16 @@ impl Pencil {
         [values, matrices, Role::Values(2 * self.0.batch().order), Role::Status]
     }
 
-    fn spec(self) -> Spec {
-        let EighProblem { batch, uplo, .. } = self.0.problem;
-        Spec::intermediate(batch, uplo == Uplo::Upper)
-    }
-
     fn rounding(self) -> f64 {
         ROUNDINGS * self.0.problem.batch.dtype.precision.epsilon()
     }
 
     /// `W`, and the status of `B`.
     fn whitener<E: Engine>(self, engine: &E, b: &E::Buffer<'_>) -> [E::Buffer<'static>; 2] {
-        let spec @ Spec { batch, .. } = self.spec();
-        let [entries, pivots, status] = engine.hetrf(spec, b, batch.order);
-        let factors = Factors { entries: &entries, pivots: &pivots, status: &status };
-        let [l, d] = [Part::L, Part::D].map(|part| engine.export(spec.logical(), factors, part));
-        let w = engine.back_substitute(spec, factors, &l, engine.inverse_root(batch, d), false);
-        [w, status]
-    }
-
-    /// Both triangles of `A`: with no column eliminated, `D` is the whole matrix.
-    fn completed<E: Engine>(self, engine: &E, a: &E::Buffer<'_>) -> E::Buffer<'static> {
-        let [entries, pivots, status] = &engine.hetrf(self.spec(), a, 0);
-        engine.export(self.spec(), Factors { entries, pivots, status }, Part::D)
+        let EighProblem { batch, uplo, .. } = self.0.problem;
+        let ([l, status], identity) =
+            (engine.potrf(batch, uplo, b), engine.geam(batch.into(), Some(0), &[]));
+        [engine.trsm(batch.into(), Triangle::UPPER, [Adjoint, Plain], &l, &identity), status]
     }
 }
 
@@ -110,7 +95,10 @@ impl Op<2, 4> for Pencil {
         let problem @ EighProblem { batch, largest_value, .. } = self.0.problem;
         let algebra = Algebra { engine, batch };
         let [w, status] = self.whitener(engine, &b);
-        let reduced = algebra.to_basis(&w, Plain, &self.completed(engine, &a));
+        let completed =
+            engine.combine_triangles(batch.into(), problem.uplo.into(), &a, Weights::FROM_LOWER);
+        let reduced = algebra.to_basis(&w, Plain, &completed);
+        drop(completed);
         let plain = engine.heev(EighProblem { uplo: Uplo::Lower, ..problem }, &reduced);
         drop(reduced);
         let v = algebra.product([Plain; 2], &w, &plain.vectors.expect("vectors were asked for"));

@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::engine::lapack::Factors;
 use crate::graph::{Framework, Op, Role, Signature};
 use crate::ops::operand::{Square, all_ok, constant};
-use crate::types::ldl::Factorization;
+use crate::types::factorization::Factorization;
 use crate::types::matrix::{Matrix, Operand};
 use crate::types::misuse::{Misuse, same};
 use crate::types::view::{self, Hermitian, Uplo};
@@ -41,7 +41,7 @@ pub(crate) fn factor<F: Framework>(
     f: &F,
     a: Symmetric<F::Tensor>,
     nb: Option<usize>,
-) -> Result<Factorization<F::Tensor>, F::Error> {
+) -> Result<Factorization<F::Tensor, Spec>, F::Error> {
     let square @ Square { batch, arithmetic } = Square::of::<F>(&a.matrix)?;
     let (spec, order) = (a.spec(square), batch.order);
     let op = match nb {
@@ -81,7 +81,7 @@ pub(crate) fn from_lapack<F: Framework>(
     factors: Symmetric<F::Tensor>,
     dims: &[usize],
     read: impl FnOnce() -> Result<Vec<i64>, F::Error>,
-) -> Result<Factorization<F::Tensor>, F::Error> {
+) -> Result<Factorization<F::Tensor, Spec>, F::Error> {
     let (square, own) = (Square::of::<F>(&factors.matrix)?, F::dims(&factors.matrix.re));
     // For a generic rank, `to_lapack` gives each matrix's `ipiv` as a row.
     if dims != Role::Integers(square.batch.order).dims(&own) {

@@ -4,10 +4,8 @@
 //! function of `A`, whose backward pass reuses them.
 
 mod factor;
-mod grouping;
 mod results;
-mod solve;
+mod solver;
 
 pub(crate) use factor::{Symmetric, factor, from_lapack};
 pub(crate) use results::{count, inertia, part, slogdet};
-pub(crate) use solve::solve;

@@ -16,21 +16,18 @@ use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::Factors;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
-use crate::ops::operand::{Arithmetic, constant};
-use crate::types::ldl::Factorization;
+use crate::ops::operand::{Arithmetic, constant, empty_determinant};
+use crate::types::factorization::Factorization;
 use crate::types::matrix::Operand;
 use crate::types::misuse::{self, Misuse};
 
 pub(crate) fn part<F: Framework>(
     f: &F,
-    ldl: &Factorization<F::Tensor>,
+    ldl: &Factorization<F::Tensor, Spec>,
     part: Part,
 ) -> Result<Operand<F::Tensor>, F::Error> {
     if ldl.spec.batch.is_empty() {
-        return Ok(Operand {
-            re: ldl.source.clone(),
-            im: ldl.spec.batch.dtype.complex.then(|| ldl.source.clone()),
-        });
+        return Ok(Operand::repeated(ldl.source.clone(), ldl.spec.batch.dtype));
     }
     arithmetic(ldl).unpack(f, extract(f, ldl, Quantity::Matrices(part))?)
 }
@@ -39,12 +36,11 @@ pub(crate) fn part<F: Framework>(
 #[allow(clippy::type_complexity)]
 pub(crate) fn slogdet<F: Framework>(
     f: &F,
-    ldl: &Factorization<F::Tensor>,
+    ldl: &Factorization<F::Tensor, Spec>,
 ) -> Result<(Operand<F::Tensor>, F::Tensor), F::Error> {
     if ldl.spec.batch.is_empty() {
-        let scalars = |value| constant::<F>(value, Role::Row(1), Some(ldl.stored), &ldl.source);
-        let im = ldl.spec.batch.dtype.complex.then(|| scalars(0)).transpose()?;
-        return Ok((Operand { re: scalars(1)?, im }, scalars(0)?));
+        let log = constant::<F>(0, Role::Row(1), Some(ldl.stored), &ldl.source)?;
+        return Ok((empty_determinant::<F>(arithmetic(ldl), &ldl.source)?, log));
     }
     let sign = arithmetic(ldl).unpack(f, extract(f, ldl, Quantity::Sign)?)?;
     Ok((sign, arithmetic(ldl).round::<F>(extract(f, ldl, Quantity::LogAbsDet)?)?))
@@ -53,7 +49,7 @@ pub(crate) fn slogdet<F: Framework>(
 /// `[..., 1, 3]`.
 pub(crate) fn inertia<F: Framework>(
     f: &F,
-    ldl: &Factorization<F::Tensor>,
+    ldl: &Factorization<F::Tensor, Spec>,
     tolerance: f64,
 ) -> Result<F::Tensor, F::Error> {
     if ldl.spec.batch.dtype.complex && !ldl.spec.hermitian {
@@ -65,7 +61,7 @@ pub(crate) fn inertia<F: Framework>(
 /// `[..., 1, k]`.
 pub(crate) fn count<F: Framework>(
     f: &F,
-    ldl: &Factorization<F::Tensor>,
+    ldl: &Factorization<F::Tensor, Spec>,
     count: Count,
 ) -> Result<F::Tensor, F::Error> {
     let op = Integers(ldl.spec, count);
@@ -76,17 +72,16 @@ pub(crate) fn count<F: Framework>(
     Ok(integers)
 }
 
-pub(super) fn arithmetic<T>(ldl: &Factorization<T>) -> Arithmetic {
+fn arithmetic<T>(ldl: &Factorization<T, Spec>) -> Arithmetic {
     Arithmetic { stored: ldl.stored, dtype: ldl.spec.batch.dtype }
 }
 
 fn extract<F: Framework>(
     f: &F,
-    ldl: &Factorization<F::Tensor>,
+    ldl: &Factorization<F::Tensor, Spec>,
     quantity: Quantity,
 ) -> Result<F::Tensor, F::Error> {
-    let inputs = [&ldl.entries, &ldl.pivots, &ldl.status, &ldl.source].map(Clone::clone);
-    let [output] = f.apply(Extract(ldl.spec, quantity), inputs)?;
+    let [output] = f.apply(Extract(ldl.spec, quantity), ldl.inputs())?;
     Ok(output)
 }
 
@@ -196,7 +191,7 @@ impl Op<4, 1> for Gradient {
                 let [signs, _] = engine.determinant(spec, factors);
                 signs
             });
-            let seed = engine.determinant_seed(spec, grads, signs);
+            let seed = engine.determinant_seed(spec.batch, grads, signs);
             engine.hetrs(spec, factors, &seed, spec.batch.order, true)
         };
         [engine.project(spec, gradient, 1.0, status)]

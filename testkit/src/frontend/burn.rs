@@ -8,9 +8,10 @@ use eigencube::{Error, Hermitian, Matrix, Status};
 use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
+use super::factor_op::factor_op;
 use super::{
-    ComplexOp, EigOf, EigRequest, Factored, Float, FormOf, Frontend, Operand, Outcome, Outputs,
-    Packed, PanelOf, Refusal, Request, View,
+    ComplexOp, EigOf, EigRequest, FactorOp, Factored, Float, FormOf, Frontend, Operand, Outcome,
+    Outputs, Packed, PanelOf, Refusal, Request, Results, Via, View,
 };
 use crate::symmetry::Symmetry;
 
@@ -381,6 +382,29 @@ impl Frontend for Burn {
         on_factors!(ldl, |ldl, wrap| {
             let (factors, ipiv) = ldl.to_lapack();
             Packed { factors: wrap(factors), ipiv: integers(ipiv) }
+        })
+    }
+
+    fn factor(
+        op: FactorOp,
+        a: &Operand<Tensor<3>>,
+        b: &Operand<Tensor<3>>,
+    ) -> Result<Results<Self>, Refusal> {
+        let rows = |permutation: Tensor<2, Int>| permutation.float().unsqueeze_dim(1);
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, operand| {
+                let (a, b) = (matrix(a), matrix(b));
+                factor_op!(op, a, b, operand, rows, [], [])
+            })
+        })
+    }
+
+    fn precise_matmul(
+        a: &Operand<Tensor<3>>,
+        b: &Operand<Tensor<3>>,
+    ) -> Result<Operand<Tensor<3>>, Refusal> {
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, operand| operand(matrix(a).precise_matmul(matrix(b))))
         })
     }
 

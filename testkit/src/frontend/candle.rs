@@ -6,9 +6,10 @@ use eigencube::{Error, Hermitian, Status};
 use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
+use super::factor_op::factor_op;
 use super::{
-    ComplexOp, EigOf, EigRequest, Factored, Float, FormOf, Frontend, Operand, Outcome, Outputs,
-    Packed, PanelOf, Refusal, Request, View,
+    ComplexOp, EigOf, EigRequest, FactorOp, Factored, Float, FormOf, Frontend, Operand, Outcome,
+    Outputs, Packed, PanelOf, Refusal, Request, Results, Via, View,
 };
 use crate::symmetry::Symmetry;
 
@@ -360,6 +361,32 @@ impl Frontend for Candle {
             let (factors, ipiv) = ldl.to_lapack().unwrap();
             Packed { factors: wrap(factors), ipiv: integers(ipiv) }
         })
+    }
+
+    fn factor(
+        op: FactorOp,
+        a: &Operand<Tensor>,
+        b: &Operand<Tensor>,
+    ) -> Result<Results<Self>, Refusal> {
+        let rows = |permutation: Tensor| {
+            permutation.to_dtype(DType::F32).and_then(|rows| rows.unsqueeze(1)).unwrap()
+        };
+        let call = || {
+            Ok(on_kind!(a, Tensor, |matrix, operand| {
+                let (a, b) = (matrix(a), matrix(b));
+                factor_op!(op, a, b, operand, rows, [&], [?])
+            }))
+        };
+        refusal(call())
+    }
+
+    fn precise_matmul(
+        a: &Operand<Tensor>,
+        b: &Operand<Tensor>,
+    ) -> Result<Operand<Tensor>, Refusal> {
+        refusal(on_kind!(a, Tensor, |matrix, operand| matrix(a)
+            .precise_matmul(&matrix(b))
+            .map(operand)))
     }
 
     fn complex(

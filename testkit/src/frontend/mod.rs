@@ -6,6 +6,7 @@ pub mod burn;
 pub mod candle;
 #[cfg(any(feature = "burn", feature = "candle"))]
 mod dispatch;
+mod factor_op;
 mod operand;
 mod options;
 #[cfg(feature = "kernels")]
@@ -16,6 +17,7 @@ use std::fmt::Debug;
 use eigencube::{Complex, Error, Failure, MatrixFn, Uplo};
 use faer::c64;
 
+pub use self::factor_op::{FactorOp, Via};
 pub use self::operand::{Factored, Float, Operand};
 pub use self::options::{ComplexOp, EigRequest, Request, View};
 use crate::dense::{Dense, Dtype, entries, matrices};
@@ -29,6 +31,12 @@ pub struct Outputs<F: Frontend> {
 
 pub struct Outcome<F: Frontend> {
     pub value: Operand<F::Tensor>,
+    pub status: F::Status,
+}
+
+pub struct Results<F: Frontend> {
+    /// Each has a matrix for each of the batch.
+    pub outputs: Vec<Operand<F::Tensor>>,
     pub status: F::Status,
 }
 
@@ -146,6 +154,16 @@ pub trait Frontend: Debug + Sized {
     /// `L`, `D` and the permutations.
     fn unpack(ldl: &Self::Ldl) -> ([Operand<Self::Tensor>; 2], Vec<i64>);
     fn to_lapack(ldl: &Self::Ldl) -> Packed<Self>;
+
+    fn factor(
+        op: FactorOp,
+        a: &Operand<Self::Tensor>,
+        b: &Operand<Self::Tensor>,
+    ) -> Result<Results<Self>, Refusal>;
+    fn precise_matmul(
+        a: &Operand<Self::Tensor>,
+        b: &Operand<Self::Tensor>,
+    ) -> Result<Operand<Self::Tensor>, Refusal>;
 
     fn complex(
         op: ComplexOp,

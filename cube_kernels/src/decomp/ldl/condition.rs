@@ -8,7 +8,8 @@
 //! functions", SISC 15 (1994).
 
 use cubecl::prelude::*;
-use eigencube_base::ldl::{MAX_SOLVE_ERROR, PROBES, Spec};
+use eigencube_base::ldl::{PROBES, Spec};
+use eigencube_base::solve::MAX_ERROR;
 use eigencube_base::status;
 
 use super::form::*;
@@ -159,8 +160,7 @@ fn probe_rows<F: Real, N: Size>(
             }
         } else {
             if comptime![step == Step::Compare] {
-                outliers +=
-                    u32::cast_from(size > estimate.sizes[row] * constant::<F>(MAX_SOLVE_ERROR));
+                outliers += u32::cast_from(size > estimate.sizes[row] * constant::<F>(MAX_ERROR));
             }
             // Units that race here all write the same word, and none reads it.
             if estimate.status[matrix] == status::OK && outliers > 0 {

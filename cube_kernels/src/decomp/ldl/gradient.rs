@@ -2,14 +2,14 @@
 
 use cubecl::prelude::*;
 use eigencube_base::ldl::Spec;
-use eigencube_base::{Shape, status};
+use eigencube_base::status;
 
 use super::blocks::Pair;
 use super::form::*;
-use super::problem::{Factors, Pivoted, optional_arg};
+use super::problem::{Factors, Pivoted};
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::{Dims, Matrices, View, locate};
+use crate::view::{View, locate};
 
 /// `factor·(M + M*)/2` for a dense `M`, or zero for a failed matrix.
 pub fn project(gpu: &Gpu, spec: Spec, m: &Buffer, factor: f64, status: &Buffer) -> Buffer {
@@ -53,70 +53,6 @@ fn project_entries<F: Real, N: Size>(
         let across = form.star(projection.m[(matrix * form.n + col) * form.n + row]);
         let mean = scaled(projection.m[flat_pos()], half) + scaled(across, half);
         output[flat_pos()] = select(projection.status[matrix] == status::OK, mean, zero::<F, N>());
-    }
-}
-
-/// The dense multiple of the identity whose adjoint solve is a determinant's gradient. With `signs`,
-/// `grads` has an entry `g` per sign `s`, and the multiple is `i·Im(s̄g)`. Without, it is the real `g`.
-pub fn determinant_seed(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&Buffer>) -> Buffer {
-    fn run<F: Real>(gpu: &Gpu, spec: Spec, grads: &Matrices, signs: Option<&Buffer>) -> Buffer {
-        let batch = spec.batch;
-        let dtype = if signs.is_some() { batch.dtype } else { batch.dtype.real() };
-        assert_eq!(grads.shape(), Shape { count: batch.count, rows: 1, cols: 1, dtype });
-        assert!(signs.is_none_or(|signs| signs.len::<F>() >= batch.count * dtype.parts()));
-        let output = gpu.alloc::<F>(batch.scalars());
-        // The kernel reads `grads` as scalars, since they may be real where the output is complex.
-        let scalars = grads.arg::<F, Const<1>>();
-        // SAFETY: each buffer that is read was just checked or allocated for `batch`.
-        unsafe {
-            seed_entries::launch_unchecked::<F>(
-                &gpu.client,
-                gpu.flat_cubes(batch.entries()),
-                gpu.flat_dim(),
-                batch.dtype.parts(),
-                Dims::of(batch),
-                DeterminantGradsLaunch::new(
-                    scalars.entries,
-                    scalars.view,
-                    optional_arg::<F>(signs, grads),
-                    signs.is_some(),
-                ),
-                output.arg::<F>(),
-            );
-        }
-        output
-    }
-    with_precision!(spec.batch.dtype.precision, run(gpu, spec, grads, signs))
-}
-
-#[derive(CubeType, CubeLaunch)]
-struct DeterminantGrads<F: Real> {
-    scalars: Box<[F]>,
-    /// It counts in entries.
-    view: View,
-    signs: Box<[F]>,
-    #[cube(comptime)]
-    of_sign: bool,
-}
-
-#[cube(launch_unchecked)]
-fn seed_entries<F: Real, N: Size>(
-    dims: Dims,
-    grads: DeterminantGrads<F>,
-    output: &mut [Entry<F, N>],
-) {
-    let (matrix, row, col) = locate(flat_pos(), dims.n);
-    if matrix < dims.count {
-        let (at, complex) = (grads.view.matrix(matrix).offset, is_complex::<N>());
-        let mut seed = zero::<F, N>();
-        if comptime![!grads.of_sign] {
-            seed = from_real::<F, N>(grads.scalars[at]);
-        } else if comptime![complex] {
-            let imaginary = grads.signs[2 * matrix] * grads.scalars[2 * at + 1]
-                - grads.signs[2 * matrix + 1] * grads.scalars[2 * at];
-            seed = entry::<F, N>(F::new(0.0), imaginary);
-        }
-        output[flat_pos()] = select(row == col, seed, zero::<F, N>());
     }
 }
 

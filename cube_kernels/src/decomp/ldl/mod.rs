@@ -24,7 +24,7 @@ pub use convert::{export, import};
 pub use count::count;
 pub use determinant::determinant;
 use eigencube_base::ldl::Spec;
-pub use gradient::{determinant_seed, gradient_core, project};
+pub use gradient::{gradient_core, project};
 pub use plan::Plan;
 pub use problem::{Factors, starred};
 pub use solve::{back_substitute, solve};

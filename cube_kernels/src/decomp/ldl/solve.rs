@@ -2,6 +2,7 @@
 
 use cubecl::prelude::*;
 use eigencube_base::ldl::Spec;
+use eigencube_base::solve::Triangle;
 use eigencube_base::{MAX_ENTRIES, Shape};
 
 use super::blocks::Pair;
@@ -9,7 +10,7 @@ use super::form::*;
 use super::indices::{Listing, list_indices};
 use super::problem::{Factors, Pivoted, starred};
 use crate::dense::laswp::{self, Fill};
-use crate::dense::trsm::{Uplo, trsm};
+use crate::dense::trsm::trsm;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
@@ -34,7 +35,7 @@ pub fn back_substitute(
     let system = System::new(gpu, spec, factors, spec.batch.order, true);
     let origins = system.origins();
     let x = laswp::copy(gpu, &system.conjugated_for_adjoint(b));
-    let x = trsm(gpu, Uplo::Upper, &starred(spec, l), x);
+    trsm(gpu, Triangle::UNIT_LOWER.transposed(), &starred(spec, l), &x);
     system.finish(&x, &origins)
 }
 
@@ -61,9 +62,10 @@ impl<'a> System<'a> {
     pub fn solve_in_order(self, x: Matrices) -> Matrices {
         let Self { gpu, spec, factors, .. } = self;
         let l = factors.entries.transposed();
-        let x = trsm(gpu, Uplo::Lower, &l, x);
+        trsm(gpu, Triangle::UNIT_LOWER, &l, &x);
         let x = with_precision!(spec.batch.dtype.precision, divide(gpu, spec, factors, x));
-        trsm(gpu, Uplo::Upper, &starred(spec, &l), x)
+        trsm(gpu, Triangle::UNIT_LOWER.transposed(), &starred(spec, &l), &x);
+        x
     }
 
     fn origins(self) -> Buffer {

@@ -1,27 +1,21 @@
 //! Products of tiny matrices: a unit per entry, with the cache in place of shared memory.
 
 use cubecl::prelude::*;
-use eigencube_base::GemmShape;
 
-use super::operands::{Operands, OperandsLaunch, Update, store};
+use super::operands::{Operands, Product, store};
 use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
-use crate::view::Matrices;
 
-pub(super) fn launch<F: Real>(
-    gpu: &Gpu,
-    shape: GemmShape,
-    [a, b, c]: [&Matrices; 3],
-    update: Update,
-) {
-    // SAFETY: `gemm` checked the three operands against `shape`.
+pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
+    let shape = product.shape();
+    // SAFETY: `shape` checked the three operands.
     unsafe {
         gemm_direct::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(shape.result().entries()),
             gpu.flat_dim(),
             shape.dtype.parts(),
-            OperandsLaunch::new(a.arg(), b.arg(), c.arg(), update),
+            product.arg(),
             shape.rows,
             shape.cols,
         );
@@ -38,10 +32,9 @@ fn gemm_direct<F: Real, N: Size>(
     if matrix < operands.c.count {
         let row = flat_pos() / cols % rows;
         let col = flat_pos() % cols;
-        let a_view = operands.a.view.matrix(matrix);
-        let b_view = operands.b.view.matrix(matrix);
+        let (a_view, b_view, depth) = operands.factors(matrix);
         let mut sum = zero::<F, N>();
-        for k in 0..operands.a.cols {
+        for k in 0..depth {
             sum = mul_add(
                 a_view.read(&operands.a.entries, row, k),
                 b_view.read(&operands.b.entries, k, col),

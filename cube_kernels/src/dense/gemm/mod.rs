@@ -5,10 +5,12 @@
 
 mod direct;
 mod operands;
+mod split;
 pub(crate) mod tiled;
 
 use eigencube_base::Shape;
 
+use self::operands::Product;
 pub(crate) use self::operands::Update;
 use crate::device::Gpu;
 use crate::scalar::{Real, with_precision};
@@ -16,24 +18,36 @@ use crate::view::Matrices;
 
 /// `A·B`, dense.
 pub fn product(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
-    let c = Matrices::alloc(gpu, Shape { cols: b.shape().cols, ..a.shape() });
-    gemm(gpu, a, b, &c, Update::Overwrite);
-    c
+    let (shape, depth) = (Shape { cols: b.shape().cols, ..a.shape() }, a.shape().cols);
+    let chunk = split::chunk(shape.product(depth));
+    let c = Matrices::alloc(gpu, Shape { count: shape.count * depth.div_ceil(chunk), ..shape });
+    launch(gpu, Product { operands: [a, b, &c], chunk, update: Update::Overwrite });
+    if chunk < depth { split::sum(gpu, &c, shape) } else { c }
 }
 
 /// `C = A·B` or `C −= A·B`, on any views. `C` must not share entries with an operand.
 pub(crate) fn gemm(gpu: &Gpu, a: &Matrices, b: &Matrices, c: &Matrices, update: Update) {
+    let chunk = a.shape().cols;
+    // The kernels store along rows.
+    if c.strides().row < c.strides().col && update != Update::SubtractLower {
+        let operands = [b, a, c].map(Matrices::transposed);
+        launch(gpu, Product { operands: operands.each_ref(), chunk, update });
+    } else {
+        launch(gpu, Product { operands: [a, b, c], chunk, update });
+    }
+}
+
+fn launch(gpu: &Gpu, product: Product) {
     /// Up to this many rows and columns, even the smallest tile would be mostly padding.
     const DIRECT_SIDE: usize = 8;
 
-    fn launch<F: Real>(gpu: &Gpu, operands @ [a, b, c]: [&Matrices; 3], update: Update) {
-        let shape = c.shape().product(a.shape().cols);
-        assert_eq!((a.shape(), b.shape()), (shape.left(), shape.right()));
-        if shape.rows.max(shape.cols) <= DIRECT_SIDE {
-            direct::launch::<F>(gpu, shape, operands, update);
+    fn run<F: Real>(gpu: &Gpu, product: Product, side: usize) {
+        if side <= DIRECT_SIDE {
+            direct::launch::<F>(gpu, product);
         } else {
-            tiled::launch::<F>(gpu, shape, operands, update);
+            tiled::launch::<F>(gpu, product);
         }
     }
-    with_precision!(c.shape().dtype.precision, launch(gpu, [a, b, c], update));
+    let Shape { rows, cols, dtype, .. } = product.operands[2].shape();
+    with_precision!(dtype.precision, run(gpu, product, rows.max(cols)));
 }

@@ -5,10 +5,10 @@
 use cubecl::prelude::*;
 use eigencube_base::GemmShape;
 
-use super::operands::{Operands, OperandsLaunch, Update, store};
+use super::operands::{Operands, Product, Update, store};
 use crate::device::{Gpu, Limits, cube_dim, cube_pos, place_in_square};
 use crate::scalar::*;
-use crate::view::{Matrices, View};
+use crate::view::View;
 
 /// Steps of the inner dimension that are staged in shared memory at once.
 const SLAB: usize = 8;
@@ -87,23 +87,19 @@ pub(crate) struct Contiguity {
     pub b_along_depth: bool,
 }
 
-pub(super) fn launch<F: Real>(
-    gpu: &Gpu,
-    shape: GemmShape,
-    [a, b, c]: [&Matrices; 3],
-    update: Update,
-) {
+pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
+    let (shape, [a, b, _]) = (product.shape(), product.operands);
     let tiling = Tiling::choose(&gpu.limits, shape);
     let contiguity =
         Contiguity { a_along_depth: a.strides().col == 1, b_along_depth: b.strides().row == 1 };
-    // SAFETY: `gemm` checked the three operands against `shape`.
+    // SAFETY: `shape` checked the three operands.
     unsafe {
         gemm_tiled::launch_unchecked::<F>(
             &gpu.client,
             gpu.cubes(shape.count * tiling.tiles(shape.rows, shape.cols)),
             cube_dim(tiling.cube_units()),
             shape.dtype.parts(),
-            OperandsLaunch::new(a.arg(), b.arg(), c.arg(), update),
+            product.arg(),
             tiling,
             contiguity,
         );
@@ -116,15 +112,17 @@ fn gemm_tiled<F: Real, N: Size>(
     #[comptime] tiling: Tiling,
     #[comptime] contiguity: Contiguity,
 ) {
-    let (rows, cols, depth) = (operands.c.rows, operands.c.cols, operands.a.cols);
+    let (rows, cols) = (operands.c.rows, operands.c.cols);
     let (matrix, top, left) = locate_tile(rows, cols, tiling);
-    if matrix < operands.c.count {
+    let is_needed = left <= top || comptime![operands.update != Update::SubtractLower];
+    if matrix < operands.c.count && is_needed {
+        let (a_view, b_view, depth) = operands.factors(matrix);
         let c_view = operands.c.view.matrix(matrix);
         multiply_tile(
             &operands.a.entries,
-            &operands.a.view.matrix(matrix),
+            &a_view,
             &operands.b.entries,
-            &operands.b.view.matrix(matrix),
+            &b_view,
             &mut operands.c.entries,
             &c_view,
             &Tile { top, left, rows, cols, depth },

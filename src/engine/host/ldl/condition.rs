@@ -1,7 +1,8 @@
 //! Whether a solve by the factors has a correct digit. The kernels' module of this name explains the estimate.
 
 use eigencube_base::Batch;
-use eigencube_base::ldl::{MAX_SOLVE_ERROR, PROBES, Spec};
+use eigencube_base::ldl::{PROBES, Spec};
+use eigencube_base::solve::MAX_ERROR;
 
 use super::form::Stored;
 use super::solve::Systems;
@@ -43,7 +44,7 @@ impl<T: Scalar> Stored<'_, T> {
         errors
             .iter()
             .zip(sizes)
-            .all(|(&error, size)| error.is_finite() && error <= MAX_SOLVE_ERROR * size)
+            .all(|(&error, size)| error.is_finite() && error <= MAX_ERROR * size)
     }
 
     /// The typical size of each unknown, for right-hand sides with these sizes in their rows. Both are in logical order.

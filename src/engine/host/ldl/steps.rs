@@ -84,22 +84,6 @@ impl LdlSteps for Host {
         })))
     }
 
-    fn determinant_seed(
-        &self,
-        spec: Spec,
-        grads: &Buffer,
-        signs: Option<Buffer<'static>>,
-    ) -> Buffer<'static> {
-        with_scalar!(spec.batch.dtype, T => T::buffer(tabulate(spec.batch, |index| {
-            let entry = |buffer: &Buffer| buffer.as_slice::<T>()[index].widen();
-            let seed = match &signs {
-                Some(signs) => Complex64::I * (entry(signs).conj() * entry(grads)).im,
-                None => grads.as_slice::<<T as Scalar>::Part>()[index].widen(),
-            };
-            move |i, j| if i == j { seed } else { Complex64::ZERO }
-        })))
-    }
-
     fn gradient_core(
         &self,
         spec: Spec,

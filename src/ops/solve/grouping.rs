@@ -4,7 +4,7 @@ use crate::graph::Framework;
 use crate::ops::operand::broadcast;
 
 /// How a batch of right-hand sides is rearranged into groups: broadcast, permuted and reshaped.
-pub(super) struct Grouping {
+pub(in crate::ops) struct Grouping {
     /// The batch dimensions of the result.
     pub batch: Vec<usize>,
     /// Those of the factors.

@@ -6,7 +6,7 @@ use num_complex::Complex;
 
 use super::call::{call, outcome};
 use super::matrix::{CandleMatrix, operand};
-use crate::ops::ldl;
+use crate::ops::{ldl, solve};
 use crate::types::ldl::{Ldl, LdlParts};
 use crate::types::matrix::Matrix;
 use crate::types::results::Outcome;
@@ -46,7 +46,7 @@ macro_rules! impl_for {
             /// # Ok::<(), candle_core::Error>(())
             /// ```
             pub fn solve_with_status(&self, b: &$matrix) -> Result<Outcome<$matrix>> {
-                outcome("solve", |f| ldl::solve(f, &self.factors, operand(b)))
+                outcome("solve", |f| solve::solve(f, &self.factors, operand(b)))
             }
 
             /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a
@@ -146,7 +146,7 @@ pub(super) fn count<M: CandleMatrix>(ldl: &Ldl<M>, count: Count) -> Result<Tenso
 }
 
 /// i64 from an engine's integers, which are i32 stored as u32.
-fn signed(words: &Tensor) -> Result<Tensor> {
+pub(super) fn signed(words: &Tensor) -> Result<Tensor> {
     // Candle's CUDA kernels cannot be launched on nothing.
     if words.elem_count() == 0 {
         return Tensor::zeros(words.shape(), DType::I64, words.device());

@@ -9,7 +9,7 @@ use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use super::rank::Lower;
 use crate::burn::adapter::Burn;
-use crate::ops::ldl;
+use crate::ops::{ldl, solve};
 use crate::types::ldl::{Ldl, LdlParts};
 use crate::types::matrix::Matrix;
 use crate::types::results::Outcome;
@@ -50,7 +50,7 @@ macro_rules! impl_for {
             /// ```
             #[track_caller]
             pub fn solve_with_status(&self, b: $matrix) -> Outcome<$matrix> {
-                Outcome::from_raw("solve", or_panic("solve", ldl::solve(&Burn, &self.factors, b.into_operand())))
+                Outcome::from_raw("solve", or_panic("solve", solve::solve(&Burn, &self.factors, b.into_operand())))
             }
 
             /// The sign of the determinant and the logarithm of its modulus, both `[..., 1, 1]`. For a

@@ -1,0 +1,43 @@
+//! Which method factors a batch. The thresholds between methods are all here.
+
+use eigencube_base::Batch;
+
+use super::on_chip::OnChip;
+use super::thread::Thread;
+use crate::dense::substitution::chunk_for;
+use crate::device::Limits;
+use crate::group::row_capacities;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Plan {
+    /// One launch, with a matrix in the registers of each unit.
+    Thread(Thread),
+    /// One launch, with a row in the registers of each unit.
+    OnChip(OnChip),
+    /// A cube eliminates a panel, and a product updates the rest. It fits every batch, and solves nothing.
+    Blocked,
+}
+
+const LARGEST_THREAD_ORDER: usize = 4;
+/// One group takes the right-hand sides in turn, so more than these and the order are better spread over the device.
+const MOST_COLS: usize = 16;
+
+impl Plan {
+    /// For `cols` right-hand sides, which may be none.
+    pub fn choose(limits: &Limits, batch: Batch, cols: usize) -> Self {
+        let Batch { order, dtype, .. } = batch;
+        let thread = Thread { order, cols };
+        if order <= LARGEST_THREAD_ORDER
+            && cols <= order
+            && thread.shared_bytes(dtype) <= limits.shared_bytes
+        {
+            return Self::Thread(thread);
+        }
+        let chunk = if cols == 0 { 0 } else { chunk_for(cols, dtype) };
+        row_capacities(batch)
+            .find(|&capacity| order <= capacity)
+            .map(|capacity| OnChip::new(limits, capacity, chunk))
+            .filter(|config| cols <= order.max(MOST_COLS) && config.fits(limits, dtype))
+            .map_or(Self::Blocked, Self::OnChip)
+    }
+}

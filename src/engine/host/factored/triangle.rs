@@ -1,0 +1,127 @@
+//! Solves and products with one triangle, in place on row-major right-hand sides.
+//!
+//! faer's own solve multiplies by the reciprocals of the diagonal, which overflow for a subnormal matrix.
+
+use eigencube_base::Shape;
+use eigencube_base::solve::{PROBES, Triangle};
+use faer::linalg::matmul::matmul_with_conj;
+use faer::{Accum, Conj, MatMut, MatRef, Par};
+use rayon::prelude::*;
+
+use crate::engine::blas::Form;
+use crate::engine::host::parallel::{least_share, parallelism, with_simd};
+use crate::engine::host::scalar::Scalar;
+use crate::engine::host::vectors::{axpy, divide};
+
+/// The most rows that are taken without halving.
+const LEAF: usize = 16;
+
+/// Overwrites each matrix of `x` with `A⁻¹X`, where `A` enters in its `form` and is then this `triangle`.
+pub fn trsm<T: Scalar>(
+    Shape { count, rows, cols, .. }: Shape,
+    triangle: Triangle,
+    form: Form,
+    a: &[T],
+    x: &mut [T],
+) {
+    let par = parallelism(count, rows.min(cols));
+    (a.par_chunks(rows * rows), x.par_chunks_mut(rows * cols))
+        .into_par_iter()
+        .with_min_len(least_share(rows * cols))
+        .for_each(|(a, x)| {
+            Factor::new(
+                MatRef::from_row_major_slice(a, rows, rows),
+                triangle,
+                form == Form::Adjoint,
+            )
+            .apply(x, true, par);
+        });
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Factor<'a, T> {
+    a: MatRef<'a, T>,
+    conj: Conj,
+    pub triangle: Triangle,
+}
+
+impl<'a, T: Scalar> Factor<'a, T> {
+    /// This `triangle` of `a`, or of its `adjoint`.
+    pub fn new(a: MatRef<'a, T>, triangle: Triangle, adjoint: bool) -> Self {
+        let (a, conj) = if adjoint { (a.transpose(), Conj::Yes) } else { (a, Conj::No) };
+        Self { a, conj, triangle }
+    }
+
+    #[inline(always)]
+    pub fn get(self, i: usize, j: usize) -> T {
+        if self.conj == Conj::Yes { T::conj_impl(&self.a[(i, j)]) } else { self.a[(i, j)] }
+    }
+
+    /// `X ← A⁻¹X` if it `solves`, and otherwise `X ← A X`. Where the diagonal is zero, so is that row of a solution.
+    pub fn apply(self, x: &mut [T], solves: bool, par: Par) {
+        let (n, cols) = (self.a.nrows(), x.len() / self.a.nrows());
+        if n <= LEAF {
+            // A constant width unrolls the short rows.
+            return with_simd(
+                #[inline(always)]
+                || match cols {
+                    1 => self.apply_leaf(x, 1, solves),
+                    PROBES => self.apply_leaf(x, PROBES, solves),
+                    _ => self.apply_leaf(x, cols, solves),
+                },
+            );
+        }
+        let half = (n / 2).next_multiple_of(LEAF / 2);
+        let ((top_left, top_right, bottom_left, bottom_right), (top, bottom)) =
+            (self.a.split_at(half, half), x.split_at_mut(half * cols));
+        // The rows that depend on no others, and those that depend on them.
+        let ((free, free_x), between, (bound, bound_x)) = match self.triangle.upper {
+            true => ((bottom_right, bottom), top_right, (top_left, top)),
+            false => ((top_left, top), bottom_left, (bottom_right, bottom)),
+        };
+        let add = |sum: &mut [T], known: &[T], weight: f64| {
+            let sum = MatMut::from_row_major_slice_mut(sum, between.nrows(), cols);
+            let known = MatRef::from_row_major_slice(known, between.ncols(), cols);
+            matmul_with_conj(
+                sum,
+                Accum::Add,
+                between,
+                self.conj,
+                known,
+                Conj::No,
+                T::narrow(weight.into()),
+                par,
+            );
+        };
+        if solves {
+            Self { a: free, ..self }.apply(free_x, solves, par);
+            add(bound_x, free_x, -1.0);
+            Self { a: bound, ..self }.apply(bound_x, solves, par);
+        } else {
+            Self { a: bound, ..self }.apply(bound_x, solves, par);
+            add(bound_x, free_x, 1.0);
+            Self { a: free, ..self }.apply(free_x, solves, par);
+        }
+    }
+
+    /// A column of the triangle at a time, so that no sum waits for the last.
+    #[inline(always)]
+    fn apply_leaf(self, x: &mut [T], cols: usize, solves: bool) {
+        let (n, Triangle { upper, unit }) = (self.a.nrows(), self.triangle);
+        for step in 0..n {
+            let j = if upper == solves { n - 1 - step } else { step };
+            let (above, rest) = x.split_at_mut(j * cols);
+            let (own, below) = rest.split_at_mut(cols);
+            if solves && !unit {
+                divide(own, self.get(j, j));
+            }
+            let (first, others) = if upper { (0, above) } else { (j + 1, below) };
+            for (i, row) in (first..).zip(others.chunks_exact_mut(cols)) {
+                axpy(row, if solves { -self.get(i, j) } else { self.get(i, j) }, own);
+            }
+            if !solves && !unit {
+                own.iter_mut().for_each(|x| *x = *x * self.get(j, j));
+            }
+        }
+    }
+}

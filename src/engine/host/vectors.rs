@@ -1,0 +1,76 @@
+//! Arithmetic on contiguous entries, in loops that vectorise.
+
+use faer::traits::ComplexField;
+
+use super::exponent::two_to;
+use super::scalar::{Scalar, Wide};
+
+/// `y ← y + weight·x`.
+#[inline(always)]
+pub(super) fn axpy<T: Scalar>(y: &mut [T], weight: T, x: &[T]) {
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y = *y + weight * x;
+    }
+}
+
+/// `xᴴy`. Short runs are summed apart, so the error does not grow with the length.
+#[inline(always)]
+pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+    const LANES: usize = 8;
+    const RUN: usize = 64 * LANES;
+    let mut total = T::Wide::real(0.0);
+    for (x, y) in x.chunks(RUN).zip(y.chunks(RUN)) {
+        let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
+        let mut lanes = [T::zeroed(); LANES];
+        for (x, y) in x.iter().zip(y) {
+            lanes = std::array::from_fn(|lane| lanes[lane] + T::conj_impl(&x[lane]) * y[lane]);
+        }
+        let halves: [T; LANES / 2] =
+            std::array::from_fn(|lane| lanes[lane] + lanes[lane + LANES / 2]);
+        let mut sum = (halves[0] + halves[2]) + (halves[1] + halves[3]);
+        for (x, &y) in x_rest.iter().zip(y_rest) {
+            sum = sum + T::conj_impl(x) * y;
+        }
+        total = total + sum.wide();
+    }
+    T::rounded(total)
+}
+
+/// Divides by a pivot. If that is zero, so are the quotients. They are exact wherever they can be, so that equal rows cancel.
+#[inline(always)]
+pub(super) fn divide<T: Scalar>(entries: &mut [T], pivot: T) {
+    let pivot = pivot.wide();
+    if pivot.larger_part() == 0.0 {
+        entries.iter_mut().for_each(|x| *x = *x * T::zeroed());
+    } else if !T::Wide::COMPLEX {
+        entries.iter_mut().for_each(|x| *x = T::rounded(x.wide() / pivot));
+    } else {
+        let down = two_to(-normal_exponent(pivot.larger_part()));
+        let pivot = pivot * down;
+        let inverse = T::Wide::conj_impl(&pivot) * pivot.square_size().recip();
+        for entry in entries {
+            let x = entry.wide() * down;
+            let rough = x * inverse;
+            *entry = T::rounded(rough + (x - rough * pivot) * inverse);
+        }
+    }
+}
+
+/// ⌊log₂⌋ of a size, cut so that this power of two and its reciprocal are normal numbers.
+#[inline(always)]
+pub(super) fn normal_exponent(size: f64) -> i32 {
+    ((size.to_bits() >> 52) as i32 + 1 - f64::MAX_EXP).clamp(f64::MIN_EXP - 1, 1 - f64::MIN_EXP)
+}
+
+/// Fills the row-major `output` with `entry(row, col)`, in bands, so that a source in the other order stays in the cache.
+#[inline(always)]
+pub(super) fn fill_transposed<T>(output: &mut [T], cols: usize, entry: impl Fn(usize, usize) -> T) {
+    const BAND: usize = 32;
+    for first in (0..cols).step_by(BAND) {
+        for (row, entries) in output.chunks_exact_mut(cols).enumerate() {
+            for (col, slot) in (first..).zip(&mut entries[first..cols.min(first + BAND)]) {
+                *slot = entry(row, col);
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! `P A = L U` with LAPACK's pivots, and the backward pass of `L` and `U`.
+//!
+//! With the pivots held fixed, `L⁻¹ P dA U⁻¹ = L⁻¹dL + dU U⁻¹`, whose terms lie below the diagonal and in the rest. So
+//!
+//! ```text
+//! gA = Pᵀ L⁻ᴴ (below(Lᴴ gL) + rest(gU Uᴴ)) U⁻ᴴ.
+//! ```
+//!
+//! Factors that are not square are completed by an identity, on which the given part does not depend.
+
+use eigencube_base::solve::{Triangle, Weights};
+use eigencube_base::{Batch, Shape};
+
+use crate::engine::Engine;
+use crate::engine::blas::Form::{Adjoint, Plain};
+use crate::engine::blas::Term;
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::ops::algebra::Algebra;
+use crate::ops::operand::{Answer, Arithmetic, empty_matrices};
+use crate::types::lu::Elimination;
+use crate::types::matrix::Operand;
+
+/// `L` and `U`, and the origins of their rows as `[..., 1, m]`.
+pub(crate) fn unpack<F: Framework>(
+    f: &F,
+    Elimination { factors, shape, dims }: &Elimination<F::Tensor>,
+) -> Answer<F, ([Operand<F::Tensor>; 2], F::Tensor)> {
+    let op = Unpack { shape: *shape, largest_value: factors.stored.largest() };
+    if shape.entries() == 0 {
+        let a = Operand::repeated(factors.source.clone(), shape.dtype);
+        let [l, u] = op.shapes().map(|shape| empty_matrices::<F>(a.clone(), shape));
+        let rows = (0..shape.rows as i32).cycle().take(shape.count * shape.rows).collect();
+        let origins = F::upload(rows, &Role::Integers(shape.rows).dims(dims), None, &a.re)?;
+        return Ok((([l?, u?], origins), factors.status.clone()));
+    }
+    let [l, u, origins, _, status] = f.apply(op, [factors.source.clone()])?;
+    let arithmetic = Arithmetic { stored: factors.stored, dtype: shape.dtype };
+    Ok((([arithmetic.unpack(f, l)?, arithmetic.unpack(f, u)?], origins), status))
+}
+
+/// From `A` to `L`, `U`, the origins, the status of the elimination and that of the results, which may be singular.
+#[derive(Clone, Copy)]
+pub(super) struct Unpack {
+    pub shape: Shape,
+    pub largest_value: f64,
+}
+
+impl Unpack {
+    fn shapes(self) -> [Shape; 2] {
+        let steps = self.shape.rows.min(self.shape.cols);
+        [Shape { cols: steps, ..self.shape }, Shape { rows: steps, ..self.shape }]
+    }
+
+    fn outputs(self) -> [Role; 5] {
+        let [l, u] = self.shapes().map(Role::matrices);
+        [l, u, Role::Integers(self.shape.rows), Role::Status, Role::Status]
+    }
+}
+
+impl Op<1, 5> for Unpack {
+    fn signature(&self) -> Signature<1, 5> {
+        Signature::new([Role::matrices(self.shape)], self.outputs()).differentiable(2)
+    }
+
+    fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 5] {
+        let ([l, u, origins, of_elimination], [of_l, of_u]) =
+            (engine.getrf_parts(self.shape, &a), self.shapes());
+        let [u, status] = engine.check_output(of_u, u, None, self.largest_value);
+        let [l, status] = engine.check_output(of_l, l, Some(&status), self.largest_value);
+        [l, u, origins, of_elimination, status]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 5>) -> [Option<Value>; 1] {
+        let Pass {
+            outputs: [l, u, origins, of_elimination, status], grads: [of_l, of_u, ..], ..
+        } = pass;
+        graph.apply(Gradient(*self), [l, u, origins, of_elimination, status, of_l, of_u]).map(Some)
+    }
+}
+
+/// From those, `gL` and `gU` to `gA`.
+struct Gradient(Unpack);
+
+impl Op<7, 1> for Gradient {
+    fn signature(&self) -> Signature<7, 1> {
+        let [l, u, origins, status, _] = self.0.outputs();
+        Signature::new([l, u, origins, status, status, l, u], [Role::matrices(self.0.shape)])
+    }
+
+    fn forward<E: Engine>(
+        &self,
+        engine: &E,
+        inputs: [E::Buffer<'_>; 7],
+    ) -> [E::Buffer<'static>; 1] {
+        let [l, u, origins, of_elimination, status, of_l, of_u] = inputs.each_ref();
+        let (shape @ Shape { count, rows, cols, dtype }, [l_shape, u_shape]) =
+            (self.0.shape, self.0.shapes());
+        let on = Algebra { engine, batch: Batch { count, order: rows.max(cols), dtype } };
+        let (below, rest) = (Weights::of(Triangle::UNIT_LOWER), Weights::of(Triangle::UPPER));
+        let completed = |x, shape| {
+            let identity = engine.geam(on.batch.into(), Some(0), &[]);
+            let added = Term {
+                corner: [rows.min(cols).cast_signed(); 2],
+                ..on.term(Plain, E::shortened(&identity))
+            };
+            on.sum(&[Term::new(x, Plain, shape), added])
+        };
+        let read =
+            |x, shape, weights| on.triangles(&on.sum(&[Term::new(x, Plain, shape)]), weights);
+        let (l, u) = (completed(l, l_shape), completed(u, u_shape));
+        let lower =
+            on.triangles(&on.product([Adjoint, Plain], &l, &read(of_l, l_shape, below)), below);
+        let upper =
+            on.triangles(&on.product([Plain, Adjoint], &read(of_u, u_shape, rest), &u), rest);
+        let mut m = on.sum(&[on.term(Plain, &lower), on.term(Plain, &upper)]);
+        m = engine.trsm(on.batch.into(), Triangle::UPPER, [Plain, Adjoint], &u, &m);
+        m = engine.trsm(on.batch.into(), Triangle::UNIT_LOWER.transposed(), [Adjoint; 2], &l, &m);
+        m = engine.unpermute_rows(
+            shape,
+            &engine.geam(shape, None, &[on.term(Plain, &m)]),
+            origins,
+            of_elimination,
+        );
+        [engine.zero_failed(shape, m, status)]
+    }
+}
