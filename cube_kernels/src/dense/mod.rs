@@ -16,4 +16,5 @@ pub mod scales;
 pub mod similarity;
 pub(crate) mod substitution;
 pub mod triangles;
+pub(crate) mod trmm;
 pub mod trsm;

@@ -53,7 +53,7 @@ impl<F: Real, N: Size> Square<F, N> {
     pub fn load(&mut self, group: &RowGroup, entries: &[Entry<F, N>], source: &View, size: usize) {
         let side = comptime![self.side];
         let spread = comptime![(group.config.width / side).max(1)];
-        let burst = comptime![side.div_ceil(spread).min(8)];
+        let burst = comptime![side.div_ceil(spread).min((side / 4).max(8))];
         let flips = source.col_stride > source.row_stride;
         let (from, to) = (source.transposed_if(flips), self.view.transposed_if(flips));
         let (top, col) = (group.row / side, group.row % side);

@@ -100,10 +100,10 @@ fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block:
 }
 
 #[derive(CubeType, CubeLaunch)]
-struct Triangular<F: Real, N: Size> {
-    matrices: Operand<F, N>,
-    is_upper: u32,
-    is_unit: u32,
+pub(super) struct Triangular<F: Real, N: Size> {
+    pub matrices: Operand<F, N>,
+    pub is_upper: u32,
+    pub is_unit: u32,
 }
 
 /// A group for each chunk of columns.

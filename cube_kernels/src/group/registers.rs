@@ -20,3 +20,6 @@ pub(crate) fn row_capacities(batch: Batch) -> impl DoubleEndedIterator<Item = us
 pub(crate) fn row_pitch(capacity: usize) -> usize {
     capacity + 4
 }
+
+/// Rows are worked on in segments of this length, so that one can be skipped once it has shifted out.
+pub(crate) const SEGMENT: usize = 32;

@@ -7,7 +7,7 @@ use eigencube_base::{Batch, status};
 
 use crate::dense::substitution::Square;
 use crate::device::{Buffer, Gpu, Limits};
-use crate::group::{RowGroup, RowGroupConfig, row_capacities, row_pitch};
+use crate::group::{RowGroup, RowGroupConfig, SEGMENT, row_capacities, row_pitch};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
@@ -128,8 +128,14 @@ fn cholesky_on_chip<F: Real, N: Size>(
         failures += u32::cast_from(!(pivot > F::new(0.0)));
         let multiplier = -divided(own[0], from_real::<F, N>(pivot));
         #[unroll]
-        for j in 1..capacity {
-            own[j - 1] = mul_add(multiplier, conj(columns[start + j]), own[j]);
+        for segment in 0..comptime![capacity.div_ceil(SEGMENT)] {
+            let first = comptime![segment * SEGMENT];
+            if comptime![first == 0] || first + k < n {
+                #[unroll]
+                for j in comptime![first.max(1)]..comptime![capacity.min(first + SEGMENT)] {
+                    own[j - 1] = mul_add(multiplier, conj(columns[start + j]), own[j]);
+                }
+            }
         }
     }
     if has_row {

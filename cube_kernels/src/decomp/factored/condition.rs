@@ -1,15 +1,17 @@
-//! The rounds of the [estimate](super::estimate) for factors in global memory, of any order, in one launch.
+//! The rounds of the [estimate](super::estimate) for factors in global memory, of any order.
 
 use cubecl::prelude::*;
 use eigencube_base::solve::{PROBES, SOLUTION_ROUND, Triangle, Weights};
 use eigencube_base::{Batch, Shape, status};
 
-use super::estimate::{ABSENT, Estimate, Factor, FactorLaunch, STORED, Spread, UNIT};
+use super::estimate::{ABSENT, Estimate, Factor, FactorLaunch, STORED, Spread, UNIT, probe_entry};
 use super::factors::Factors;
 use super::indices::{COLS, Indices};
 use crate::dense::substitution::{burst, known_len};
-use crate::dense::triangles;
-use crate::device::{Buffer, Gpu, Limits};
+use crate::dense::trmm::trmm;
+use crate::dense::trsm::trsm;
+use crate::dense::{laswp, triangles};
+use crate::device::{Buffer, Gpu, Limits, flat_pos};
 use crate::group::{RowGroup, RowGroupConfig};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
@@ -89,18 +91,16 @@ fn launch<F: Real>(
     status: Option<&Buffer>,
     x: Option<&Matrices>,
 ) -> Buffer {
-    let (batch, (_, stored)) =
-        (factors.system.batch, triangles.iter().flatten().next().expect("a system has a factor"));
+    /// Beyond this order, one cube takes longer to read the factors than the launches of a solve do.
+    const LARGEST_IN_ONE_CUBE: usize = 512;
+    let (batch, stored) = (factors.system.batch, stored(&triangles));
     let sides @ Shape { count, .. } = x.unwrap_or(stored).shape();
     assert_eq!(Shape { count: batch.count, cols: batch.order, ..sides }, batch.shape());
     assert!(count % batch.count == 0 && status.is_none_or(|status| status.len::<u32>() >= count));
-    let [lower, upper] = triangles.each_ref().map(|factor| {
-        let (diagonal, a) = match factor {
-            None => (ABSENT, stored),
-            Some((triangle, a)) => (if triangle.unit { UNIT } else { STORED }, a),
-        };
-        FactorLaunch::new(a.arg::<F, Const<1>>().view, diagonal)
-    });
+    let is_large = x.is_none() && batch.order > LARGEST_IN_ONE_CUBE;
+    let first_round = is_large.then(|| first_round::<F>(gpu, factors, &triangles));
+    let [products, solutions] =
+        first_round.as_ref().map_or([x.unwrap_or(stored); 2], <[_; 2]>::each_ref);
     let (layout, output) = (Layout::choose(&gpu.limits, batch), gpu.alloc::<u32>(count));
     // SAFETY: both triangles are views of one buffer with the factors' shape. The rest was just checked or allocated.
     unsafe {
@@ -109,10 +109,12 @@ fn launch<F: Real>(
             layout.group.cubes(gpu, count),
             layout.group.dim(),
             batch.dtype.parts(),
-            TrianglesArgLaunch::new(stored.arg(), lower, upper, factors.indices()),
+            triangles_arg(factors, &triangles),
             TasksLaunch::new(
-                x.unwrap_or(stored).arg(),
+                solutions.arg(),
                 x.is_some().into(),
+                products.arg(),
+                is_large.into(),
                 status.unwrap_or(&factors.indices).arg::<u32>(),
                 status.is_some().into(),
                 output.arg::<u32>(),
@@ -121,6 +123,68 @@ fn launch<F: Real>(
         );
     }
     output
+}
+
+/// The matrices that both triangles are views of.
+fn stored(triangles: &Triangles) -> &Matrices {
+    &triangles.iter().flatten().next().expect("a system has a factor").1
+}
+
+fn triangles_arg<F: Real, N: Size>(
+    factors: &Factors,
+    triangles: &Triangles,
+) -> TrianglesArgLaunch<F, N> {
+    let [lower, upper] = triangles.each_ref().map(|factor| {
+        let (diagonal, a) = match factor {
+            None => (ABSENT, stored(triangles)),
+            Some((triangle, a)) => (if triangle.unit { UNIT } else { STORED }, a),
+        };
+        FactorLaunch::new(a.arg::<F, N>().view, diagonal)
+    });
+    TrianglesArgLaunch::new(stored(triangles).arg(), lower, upper, factors.indices())
+}
+
+/// The products of the first probes, and their solutions, by the whole device.
+fn first_round<F: Real>(gpu: &Gpu, factors: &Factors, triangles: &Triangles) -> [Matrices; 2] {
+    let shape = Shape { cols: PROBES, ..factors.system.batch.shape() };
+    let probes = Matrices::alloc(gpu, shape);
+    // SAFETY: the probes were just allocated with the rows of the triangles.
+    unsafe {
+        fill_probes::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(shape.entries()),
+            gpu.flat_dim(),
+            shape.dtype.parts(),
+            triangles_arg(factors, triangles),
+            probes.arg(),
+        );
+    }
+    let present = triangles.iter().flatten();
+    let products =
+        present.clone().rfold(probes, |b, (triangle, a)| trmm::<F>(gpu, *triangle, a, &b));
+    let solutions = laswp::copy(gpu, &products);
+    present.for_each(|(triangle, a)| trsm(gpu, *triangle, a, &solutions));
+    [products, solutions]
+}
+
+#[cube(launch_unchecked)]
+fn fill_probes<F: Real, N: Size>(a: TrianglesArg<F, N>, probes: &mut Operand<F, N>) {
+    let (matrix, row, number) = probes.locate(flat_pos());
+    if matrix < probes.count {
+        probes.entries[flat_pos()] =
+            probe_entry::<F, N>(row, number, 0u32, first_size(&a, matrix, row));
+    }
+}
+
+/// The size of an unknown in the first round. Factors that are not equilibrated could otherwise overflow in the products.
+#[cube]
+fn first_size<F: Real, N: Size>(a: &TrianglesArg<F, N>, matrix: usize, row: usize) -> F {
+    let mut power = 0i32;
+    if !a.indices.are_present() {
+        power = diagonal_exponent(&a.stored.entries, &a.lower, matrix, row)
+            + diagonal_exponent(&a.stored.entries, &a.upper, matrix, row);
+    }
+    shifted_real::<F>(F::new(1.0), -(power >> 1))
 }
 
 #[derive(CubeType, CubeLaunch)]
@@ -136,6 +200,9 @@ struct TrianglesArg<F: Real, N: Size> {
 struct Tasks<F: Real, N: Size> {
     x: Operand<F, N>,
     are_solutions: u32,
+    /// If the first round is done, these are its products and `x` are their solutions.
+    products: Operand<F, N>,
+    has_first_round: u32,
     status: Box<[u32]>,
     has_status: u32,
     new_status: Box<[u32]>,
@@ -171,7 +238,7 @@ fn measure_errors<F: Real, N: Size>(
     let mut group = RowGroup::new(layout.group);
     let (n, task) = (a.stored.rows, min(group.task(), tasks.x.count - 1));
     let matrix = task / (tasks.x.count / a.stored.count);
-    let word = if tasks.has_status != 0 { tasks.status[task] } else { status::OK.runtime() };
+    let mut word = if tasks.has_status != 0 { tasks.status[task] } else { status::OK.runtime() };
     let (lower, upper) = (of_matrix(&a.lower, matrix), of_matrix(&a.upper, matrix));
     let mut estimate = Estimate::<F, N>::new(&group, lower, upper, n, group.row, layout.spread);
 
@@ -180,13 +247,9 @@ fn measure_errors<F: Real, N: Size>(
     for slot in 0..comptime![layout.spread.slots] {
         let row = min(estimate.row_of(slot), n - 1);
         let mut solution = 0u32;
-        let mut power = 0i32;
+        let mut size = F::new(1.0);
         if tasks.are_solutions == 0 {
-            // Factors that are not equilibrated could otherwise overflow in the products.
-            if !a.indices.are_present() {
-                power = diagonal_exponent(&a.stored.entries, &a.lower, matrix, row)
-                    + diagonal_exponent(&a.stored.entries, &a.upper, matrix, row);
-            }
+            size = first_size(&a, matrix, row);
         } else if word != status::OK {
             let origin = a.indices.origin(matrix, COLS, row);
             let scale = a.indices.exponent(matrix, COLS, origin);
@@ -195,11 +258,14 @@ fn measure_errors<F: Real, N: Size>(
                     max(solution, entry_magnitude(shifted(tasks.x.read(task, origin, col), scale)));
             }
         }
-        estimate.sizes[slot] = shifted_real::<F>(F::new(1.0), -(power >> 1));
+        estimate.sizes[slot] = size;
         estimate.solution[slot] = solution;
     }
 
-    let first = select(tasks.are_solutions != 0, SOLUTION_ROUND, 0u32);
+    if tasks.has_first_round != 0 {
+        word = estimate.adopt(&mut group, word, &tasks.products, &tasks.x, task);
+    }
+    let first = select(tasks.are_solutions != 0, SOLUTION_ROUND, tasks.has_first_round);
     let word = estimate.run(
         &mut group,
         &a.stored.entries,

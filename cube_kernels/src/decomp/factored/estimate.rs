@@ -9,7 +9,7 @@ use eigencube_base::status;
 use crate::dense::substitution::{Known, Square, TriangleRow};
 use crate::group::RowGroup;
 use crate::scalar::*;
-use crate::view::View;
+use crate::view::{Operand, View};
 
 /// What a [`Factor`]'s diagonal is. A system with one triangle lacks the other.
 pub const ABSENT: u32 = 0;
@@ -206,10 +206,8 @@ impl<F: Real, N: Size> Estimate<F, N> {
             #[unroll(is_on_chip)]
             for pass in 0..4usize {
                 if comptime![self.spread.is_global] {
-                    // Only a caller's own triangle has not been checked for NaN, which shows in its product.
                     if pass == 2 && round == 0 {
-                        let is_finite = is_finite::<F>(group.greatest(self.largest_probe()));
-                        word = select(word == status::OK && !is_finite, status::NON_FINITE, word);
+                        word = self.after_products(group, word);
                     }
                 }
                 if pass == 2 {
@@ -226,30 +224,62 @@ impl<F: Real, N: Size> Estimate<F, N> {
                 self.apply(&*group, entries, pass);
             }
 
-            let mut worst = 0u32;
-            #[unroll(single)]
-            for slot in 0..slots {
-                let mut error = 0u32;
-                #[unroll]
-                for number in 0..PROBES {
-                    let (solved, row) = (self.probes[slot * PROBES + number], self.row_of(slot));
-                    error = max(error, error_of(solved, row, number, round, self.sizes[slot]));
-                }
-                let (relative, size) = assess::<F>(error, self.sizes[slot], round);
-                self.sizes[slot] = size;
-                worst = max(worst, select(self.row_of(slot) < self.n, relative, 0u32));
-            }
-            word = after_round::<F>(word, round, group.greatest(worst));
+            word = self.judge(group, word, round);
             round += 1;
         }
         word
+    }
+
+    /// The status after a `round` whose probes have been solved for again.
+    fn judge(&mut self, group: &mut RowGroup, word: u32, round: u32) -> u32 {
+        let slots = comptime![self.spread.slots];
+        let single = comptime![slots == 1];
+        let mut worst = 0u32;
+        #[unroll(single)]
+        for slot in 0..slots {
+            let mut error = 0u32;
+            #[unroll]
+            for number in 0..PROBES {
+                let (solved, row) = (self.probes[slot * PROBES + number], self.row_of(slot));
+                error = max(error, error_of(solved, row, number, round, self.sizes[slot]));
+            }
+            let (relative, size) = assess::<F>(error, self.sizes[slot], round);
+            self.sizes[slot] = size;
+            worst = max(worst, select(self.row_of(slot) < self.n, relative, 0u32));
+        }
+        after_round::<F>(word, round, group.greatest(worst))
+    }
+
+    /// The status after a first round that other launches have computed, which left its `products` and their `solutions`.
+    pub fn adopt(
+        &mut self,
+        group: &mut RowGroup,
+        word: u32,
+        products: &Operand<F, N>,
+        solutions: &Operand<F, N>,
+        matrix: usize,
+    ) -> u32 {
+        self.fetch(products, matrix);
+        let word = self.after_products(group, word);
+        self.fetch(solutions, matrix);
+        self.judge(group, word, 0u32)
+    }
+
+    fn fetch(&mut self, probes: &Operand<F, N>, matrix: usize) {
+        let single = comptime![self.spread.slots == 1];
+        #[unroll(single)]
+        for at in 0..comptime![self.spread.slots * PROBES] {
+            self.probes[at] =
+                probes.read(matrix, min(self.row_of(at / PROBES), self.n - 1), at % PROBES);
+        }
     }
 
     pub fn row_of(&self, slot: usize) -> usize {
         self.row + slot * comptime![self.width]
     }
 
-    fn largest_probe(&self) -> u32 {
+    /// Only a caller's own triangle has not been checked for NaN, which shows in its products.
+    fn after_products(&self, group: &mut RowGroup, word: u32) -> u32 {
         let mut largest = 0u32;
         let single = comptime![self.spread.slots == 1];
         #[unroll(single)]
@@ -257,7 +287,8 @@ impl<F: Real, N: Size> Estimate<F, N> {
             let is_real = self.row_of(at / PROBES) < self.n;
             largest = max(largest, select(is_real, entry_magnitude(self.probes[at]), 0u32));
         }
-        largest
+        let is_finite = is_finite::<F>(group.greatest(largest));
+        select(word == status::OK && !is_finite, status::NON_FINITE, word)
     }
 
     /// The passes multiply the probes by the upper triangle and by the lower, and then solve by the lower and by the upper.

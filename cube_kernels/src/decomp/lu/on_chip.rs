@@ -15,7 +15,7 @@ use crate::decomp::factored::estimate::{Estimate, Factor, STORED, Spread, UNIT, 
 use crate::decomp::factored::indices::{COLS, ROWS};
 use crate::dense::substitution::{Known, Square, known_len};
 use crate::device::{Gpu, Limits};
-use crate::group::{RowGroup, RowGroupConfig, row_pitch};
+use crate::group::{RowGroup, RowGroupConfig, SEGMENT, row_pitch};
 use crate::scalar::*;
 use crate::view::View;
 
@@ -185,8 +185,14 @@ impl<F: Real, N: Size> Work<F, N> {
                 self.square.set(self.pivot_origins[slot] as usize, k + group.row, entry);
             }
             #[unroll]
-            for col in 1..capacity {
-                row[col - 1] = mul_add(-multiplier, self.pivot_rows[start + col], row[col]);
+            for segment in 0..comptime![capacity.div_ceil(SEGMENT)] {
+                let first = comptime![segment * SEGMENT];
+                if comptime![first == 0] || first + k < n {
+                    #[unroll]
+                    for col in comptime![first.max(1)]..comptime![capacity.min(first + SEGMENT)] {
+                        row[col - 1] = mul_add(-multiplier, self.pivot_rows[start + col], row[col]);
+                    }
+                }
             }
         }
         sync_cube();

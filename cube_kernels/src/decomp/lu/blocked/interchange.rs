@@ -1,4 +1,4 @@
-//! Makes a panel's interchanges in the other columns, as LAPACK's `?laswp` does.
+//! Makes a panel's interchanges in all columns, as LAPACK's `?laswp` does.
 
 use std::ops::Range;
 
@@ -16,14 +16,11 @@ const STRIP: usize = RUN * FLAT_UNITS / PANEL;
 pub(super) fn apply<F: Real>(gpu: &Gpu, work: &Workspace, steps: Range<usize>) {
     let shape = work.lu.shape();
     assert!(steps.len() <= PANEL && steps.end <= work.steps());
-    if steps.len() == shape.cols {
-        return;
-    }
     // SAFETY: the steps were just checked against the workspace, and their pivots name its rows.
     unsafe {
         interchange_rows::launch_unchecked::<F>(
             &gpu.client,
-            gpu.cubes(shape.count * (shape.cols - steps.len()).div_ceil(STRIP)),
+            gpu.cubes(shape.count * shape.cols.div_ceil(STRIP)),
             gpu.flat_dim(),
             shape.dtype.parts(),
             work.arg(),
@@ -37,8 +34,8 @@ pub(super) fn apply<F: Real>(gpu: &Gpu, work: &Workspace, steps: Range<usize>) {
 /// row write the same entries.
 #[cube(launch_unchecked)]
 fn interchange_rows<F: Real, N: Size>(work: &mut Elimination<F, N>, first: usize, end: usize) {
-    let (unit, others) = (UNIT_POS as usize, work.lu.cols - (end - first));
-    let strips = (others + STRIP - 1) / STRIP;
+    let (unit, cols) = (UNIT_POS as usize, work.lu.cols);
+    let strips = (cols + STRIP - 1) / STRIP;
     let matrix = min(cube_pos() / strips, work.lu.count - 1);
     let left = cube_pos() % strips * STRIP + unit / PANEL * RUN;
     let step = min(first + unit % PANEL, end - 1);
@@ -51,16 +48,15 @@ fn interchange_rows<F: Real, N: Size>(work: &mut Elimination<F, N>, first: usize
     let mut moving = Shared::<[Entry<F, N>]>::new_slice(comptime![2 * RUN * FLAT_UNITS]);
     #[unroll]
     for i in 0..RUN {
-        let other = min(left + i, others - 1);
-        let col = select(other < first, other, other + end - first);
+        let col = min(left + i, cols - 1);
         moving[2 * i * FLAT_UNITS + unit] = work.lu.entries[view.index(of_step, col)];
         moving[(2 * i + 1) * FLAT_UNITS + unit] = work.lu.entries[view.index(of_partner, col)];
     }
     sync_cube();
     #[unroll]
     for i in 0..RUN {
-        if left + i < others && cube_pos() / strips == matrix {
-            let col = select(left + i < first, left + i, left + i + end - first);
+        let col = left + i;
+        if col < cols && cube_pos() / strips == matrix {
             if of_step != step {
                 work.lu.entries[view.index(step, col)] = moving[2 * i * FLAT_UNITS + unit];
             }

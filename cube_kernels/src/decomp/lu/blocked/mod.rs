@@ -6,7 +6,8 @@ mod panel;
 mod summary;
 mod workspace;
 
-use eigencube_base::Shape;
+use std::ops::Range;
+
 use eigencube_base::lu::Pivoting;
 use eigencube_base::solve::Triangle;
 
@@ -38,22 +39,32 @@ pub(super) fn factor_blocked<F: Real>(
 
 /// Reverses the columns of each matrix whose pivots grew in an earlier attempt.
 fn attempt<F: Real>(gpu: &Gpu, work: &Workspace, a: &Matrices) {
-    let Shape { rows, cols, .. } = a.shape();
+    /// An update by one panel is bound by memory, so most of the matrix waits for this many columns.
+    const BLOCK: usize = 4 * PANEL;
     equilibrate::copy::<F>(gpu, work, a);
-    for first in (0..work.steps()).step_by(PANEL) {
-        let end = work.steps().min(first + PANEL);
-        panel::eliminate::<F>(gpu, work, first..end);
-        interchange::apply::<F>(gpu, work, first..end);
-        if end < cols {
-            let right = work.lu.block(first..end, end..cols);
-            trsm(gpu, Triangle::UNIT_LOWER, &work.lu.block(first..end, first..end), &right);
-            if end < rows {
-                let [below, rest] =
-                    [first..end, end..cols].map(|cols| work.lu.block(end..rows, cols));
-                gemm(gpu, &below, &right, &rest, Update::Subtract);
-            }
+    for first in (0..work.steps()).step_by(BLOCK) {
+        let block = first..work.steps().min(first + BLOCK);
+        for first in block.clone().step_by(PANEL) {
+            let panel = first..block.end.min(first + PANEL);
+            panel::eliminate::<F>(gpu, work, panel.clone());
+            interchange::apply::<F>(gpu, work, panel.clone());
+            update(gpu, &work.lu, panel, block.end);
         }
+        update(gpu, &work.lu, block, a.shape().cols);
         gpu.notify();
     }
     summary::summarise::<F>(gpu, work);
+}
+
+/// Carries the elimination of the columns that are `done` on to those before `end`.
+fn update(gpu: &Gpu, lu: &Matrices, done: Range<usize>, end: usize) {
+    let (rows, cols) = (done.end..lu.shape().rows, done.end..end);
+    if cols.is_empty() {
+        return;
+    }
+    let right = lu.block(done.clone(), cols.clone());
+    trsm(gpu, Triangle::UNIT_LOWER, &lu.block(done.clone(), done.clone()), &right);
+    if !rows.is_empty() {
+        gemm(gpu, &lu.block(rows.clone(), done), &right, &lu.block(rows, cols), Update::Subtract);
+    }
 }

@@ -1,34 +1,41 @@
 //! Eliminates a panel, with a group for each matrix.
 //!
-//! Each unit keeps to its own rows of global memory. A column is brought up to date only when its turn comes, as in Crout's
-//! method, so that it is written once. The finished rows stay in shared memory.
+//! The units hold as many columns as fit their [registers](crate::group::row_capacities), and first repeat on those the
+//! steps of the columns before. No row moves: a unit only tracks the positions that its own have got to.
 
 use std::ops::Range;
 
 use cubecl::prelude::*;
 
 use super::workspace::{Elimination, PANEL, Workspace};
-use crate::dense::substitution::{Square, burst};
 use crate::device::Gpu;
 use crate::group::{RowGroup, RowGroupConfig};
 use crate::scalar::*;
-use crate::view::View;
+
+/// Each is compiled. The first is a full plane on every device, so that groups share no cube.
+const WIDTHS: [usize; 2] = [128, 512];
+/// What a unit holds of the panel.
+const REGISTER_BYTES: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Config {
     group: RowGroupConfig,
-    /// The loads that a unit has under way.
-    burst: usize,
+    /// Rows per unit, which lie the group's width apart.
+    slots: usize,
+    /// The columns that are held at once.
+    strip: usize,
 }
 
+/// Leaves the interchanges to the caller, also in these columns.
 pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Workspace, cols: Range<usize>) {
-    /// Each is compiled. The first is a full plane on every device, so that groups share no cube.
-    const WIDTHS: [usize; 3] = [64, 256, 1024];
     let shape = work.lu.shape();
     assert!(cols.len() <= PANEL && cols.end <= work.steps());
-    let width =
-        WIDTHS.into_iter().find(|&width| shape.rows - cols.start <= width).unwrap_or(usize::MAX);
-    let group = RowGroupConfig::new(&gpu.limits, width.min(WIDTHS[2]));
+    let rows = shape.rows - cols.start;
+    let group = RowGroupConfig::new(&gpu.limits, WIDTHS[usize::from(rows > WIDTHS[0])]);
+    let slots = rows.div_ceil(group.width).next_power_of_two();
+    // The positions and the multipliers need registers too.
+    let bytes = if slots > 8 { REGISTER_BYTES / 2 } else { REGISTER_BYTES };
+    let strip = (bytes / shape.dtype.entry_bytes() / slots).clamp(1, PANEL);
     // SAFETY: the columns were just checked against the workspace, and each unit stops at its last row.
     unsafe {
         eliminate_panel::launch_unchecked::<F>(
@@ -39,7 +46,7 @@ pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Workspace, cols: Range<usize>
             work.arg(),
             cols.start,
             cols.len(),
-            Config { group, burst: burst(shape.dtype) / 2 },
+            Config { group, slots, strip },
         );
     }
 }
@@ -58,28 +65,6 @@ fn first_largest<F: Real>(group: &mut RowGroup, size: F, row: usize) -> usize {
         as usize
 }
 
-/// Copies a `row` of the panel, which is this unit's own, to shared memory.
-#[cube]
-fn post_row<F: Real, N: Size>(
-    entries: &[Entry<F, N>],
-    row: &View,
-    cols: usize,
-    posted: &mut [Entry<F, N>],
-    #[comptime] burst: usize,
-) {
-    for first in range_stepped(0usize, cols, burst) {
-        let mut loaded = Array::<Entry<F, N>>::new(burst);
-        #[unroll]
-        for i in 0..burst {
-            loaded[i] = entries[row.index(0usize, min(first + i, cols - 1))];
-        }
-        #[unroll]
-        for i in 0..burst {
-            posted[first + i] = loaded[i];
-        }
-    }
-}
-
 #[cube(launch_unchecked)]
 fn eliminate_panel<F: Real, N: Size>(
     work: &mut Elimination<F, N>,
@@ -89,90 +74,117 @@ fn eliminate_panel<F: Real, N: Size>(
 ) {
     let mut group = RowGroup::new(config.group);
     let (matrix, rows, unit) = (group.task(), work.lu.rows - corner, group.row);
-    let (width, burst) = (config.group.width, config.burst);
+    let (width, slots, strip) = (config.group.width, config.slots, config.strip);
+    let unrolls = comptime![slots <= 16];
+    let cols = select(matrix < work.lu.count, cols, 0usize);
     let view = work.lu.view.matrix(matrix).block(corner, corner);
-    let mut done = Square::<F, N>::new(&group, PANEL);
-    let mut pivot_row = Shared::<[Entry<F, N>]>::new_slice(PANEL);
-    let mut displaced_row = Shared::<[Entry<F, N>]>::new_slice(PANEL);
+    // Each pivot row from its diagonal on, followed by leftovers.
+    let mut upper = Shared::<[Entry<F, N>]>::new_aligned_slice(comptime![PANEL * PANEL], 16usize);
+    let mut own = Array::<Entry<F, N>>::new(comptime![slots * strip]);
+    let mut multipliers = Array::<Entry<F, N>>::new(slots);
+    let mut positions = Array::<usize>::new(slots);
+    #[unroll(unrolls)]
+    for slot in 0..slots {
+        positions[slot] = unit + slot * width;
+    }
 
-    // One step more divides the last column by its pivot.
-    for k in 0..select(matrix < work.lu.count, cols + 1, 0usize) {
-        let last = max(k, 1usize) - 1;
-        let divisor = Divisor::<F, N>::pivot(done.get(last, last));
-        let mut best = F::new(0.0);
-        let mut best_row = rows;
-        for row in range_stepped(select(unit >= k, unit, unit + width), rows, width) {
-            let mut multiplier = zero::<F, N>();
-            if k > 0 {
-                multiplier = divisor.divide(work.lu.entries[view.index(row, last)]);
+    for first in range_stepped(0usize, cols, strip) {
+        #[unroll(unrolls)]
+        for slot in 0..slots {
+            let row = min(unit + slot * width, rows - 1);
+            #[unroll]
+            for j in 0..strip {
+                own[slot * strip + j] = work.lu.entries[view.index(row, min(first + j, cols - 1))];
             }
-            if k < cols {
-                let mut x = work.lu.entries[view.index(row, k)];
-                for first in range_stepped(0usize, last, burst) {
-                    let mut loaded = Array::<Entry<F, N>>::new(burst);
-                    #[unroll]
-                    for i in 0..burst {
-                        loaded[i] = work.lu.entries[view.index(row, min(first + i, last - 1))];
-                    }
-                    #[unroll]
-                    for i in 0..burst {
-                        if first + i < last {
-                            x = mul_add(-loaded[i], done.get(first + i, k), x);
-                        }
-                    }
-                }
-                if k > 0 {
-                    x = mul_add(-multiplier, done.get(last, k), x);
-                }
-                work.lu.entries[view.index(row, k)] = x;
-                best_row = select(l1_size(x) > best || best_row == rows, row, best_row);
-                best = select(l1_size(x) > best, l1_size(x), best);
+        }
+        for k in 0..first {
+            let start = k * PANEL + first - k;
+            #[unroll(unrolls)]
+            for slot in 0..slots {
+                multipliers[slot] =
+                    work.lu.entries[view.index(min(unit + slot * width, rows - 1), k)];
             }
-            if k > 0 {
-                work.lu.entries[view.index(row, last)] = multiplier;
+            post(&own, &positions, k, &mut upper, start, config);
+            #[unroll]
+            for j in 0..strip {
+                let entry = upper[start + j];
+                #[unroll(unrolls)]
+                for slot in 0..slots {
+                    own[slot * strip + j] =
+                        mul_add(-multipliers[slot], entry, own[slot * strip + j]);
+                }
             }
         }
 
-        if k < cols {
+        for k in first..min(first + strip, cols) {
+            let mut best = F::new(0.0);
+            let mut best_row = rows;
+            #[unroll(unrolls)]
+            for slot in 0..slots {
+                let (size, position) = (l1_size(own[slot * strip]), positions[slot]);
+                let is_candidate = k <= position && position < rows;
+                let wins = is_candidate && (size > best || (position < best_row && !(size < best)));
+                best_row = select(wins, position, best_row);
+                best = select(wins && size > best, size, best);
+            }
             let chosen = first_largest::<F>(&mut group, best, best_row);
-            if chosen % width == unit {
-                post_row(
-                    &work.lu.entries,
-                    &view.block(chosen, 0usize),
-                    cols,
-                    &mut pivot_row,
-                    comptime![2 * burst],
-                );
+            if unit == 0 {
                 work.pivots[matrix * work.steps + corner + k] = (corner + chosen) as u32;
             }
-            if unit == k && chosen != k {
-                post_row(
-                    &work.lu.entries,
-                    &view.block(k, 0usize),
-                    cols,
-                    &mut displaced_row,
-                    comptime![2 * burst],
-                );
+            #[unroll(unrolls)]
+            for slot in 0..slots {
+                let position = positions[slot];
+                positions[slot] =
+                    select(position == chosen, k, select(position == k, chosen, position));
             }
-            sync_cube();
-            if chosen % width == unit && chosen != k {
-                for col in 0..cols {
-                    work.lu.entries[view.index(chosen, col)] = displaced_row[col];
+            post(&own, &positions, k, &mut upper, k * PANEL, config);
+
+            let divisor = Divisor::<F, N>::pivot(upper[k * PANEL]);
+            #[unroll(unrolls)]
+            for slot in 0..slots {
+                let multiplier = divisor.divide(own[slot * strip]);
+                if k < positions[slot] && positions[slot] < rows {
+                    work.lu.entries[view.index(unit + slot * width, k)] = multiplier;
+                }
+                #[unroll]
+                for j in 1..strip {
+                    own[slot * strip + j - 1] =
+                        mul_add(-multiplier, upper[k * PANEL + j], own[slot * strip + j]);
                 }
             }
-            if unit < cols {
-                let mut x = pivot_row[unit];
-                for j in 0..select(unit > k, k, 0usize) {
-                    x = mul_add(-pivot_row[j], done.get(j, unit), x);
-                }
-                done.set(k, unit, x);
+        }
+        // The next strip overwrites the leftovers.
+        sync_cube();
+    }
+
+    #[unroll(unrolls)]
+    for slot in 0..slots {
+        let k = positions[slot];
+        for col in k..cols {
+            work.lu.entries[view.index(unit + slot * width, col)] = upper[k * PANEL + col - k];
+        }
+    }
+}
+
+/// Copies the strip of the row at `position` to shared memory. It ends with a barrier.
+#[cube]
+fn post<F: Real, N: Size>(
+    own: &Array<Entry<F, N>>,
+    positions: &Array<usize>,
+    position: usize,
+    upper: &mut [Entry<F, N>],
+    start: usize,
+    #[comptime] config: Config,
+) {
+    let unrolls = comptime![config.slots <= 16];
+    #[unroll(unrolls)]
+    for slot in 0..config.slots {
+        if positions[slot] == position {
+            #[unroll]
+            for j in 0..config.strip {
+                upper[start + j] = own[slot * config.strip + j];
             }
-            sync_cube();
         }
     }
-    if matrix < work.lu.count && unit < cols {
-        for col in 0..cols {
-            work.lu.entries[view.index(unit, col)] = done.get(unit, col);
-        }
-    }
+    sync_cube();
 }
