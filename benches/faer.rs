@@ -55,6 +55,8 @@ fn compare<R: RealField>(n: usize, dtype: DType, round: fn(f64) -> R) {
     row("solve", medians(|| a.clone().solve(b.clone()), || bare.partial_piv_lu().solve(bare_b)));
     row("inv", medians(|| a.clone().inv(), || bare.partial_piv_lu().inverse()));
     row("qr", medians(|| a.clone().qr(), || bare.qr().compute_thin_Q()));
+    row("svd", medians(|| a.clone().svd(), || bare.thin_svd()));
+    row("svdvals", medians(|| a.clone().svdvals(), || bare.singular_values()));
 }
 
 /// In ms. The two alternate, so that a change in the machine's speed reaches both.

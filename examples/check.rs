@@ -39,7 +39,7 @@ const fn indefinite(op: Op) -> Op {
     Op { is_indefinite: true, ..op }
 }
 
-const OPS: [Op; 29] = [
+const OPS: [Op; 33] = [
     op!("eigh", real | a | a.eigh().vectors.abs().square()),
     // Without a gradient, other kernels find the eigenvalues.
     op!("eigvalsh", real | a | (a.clone().eigvalsh() * a.constant().eigvalsh()).unsqueeze()),
@@ -72,6 +72,10 @@ const OPS: [Op; 29] = [
     op!("logdet", real | a | a.clone().slogdet().1 * a.rcond()),
     op!("triangular", |a| a.triangular(Uplo::Upper).inv()),
     op!("qr", |a| a.qr().q),
+    op!("polar", |a| a.nearest_orthogonal()),
+    op!("pinv", |a| a.pinv()),
+    op!("lstsq", |a| a.clone().lstsq(a.clone().precise_matmul(a))),
+    op!("svd", |a| a.svd().vh),
     op!("eig", real | a | a.eig().vectors.abs().square().sum_dim(2)),
     op!(
         "eigvals",

@@ -56,6 +56,7 @@ pub use types::misuse::MAX_ORDER;
 pub use types::results::{Eigh, Outcome, Qr};
 pub use types::schur::{Eig, Schur};
 pub use types::status::{Error, Failure, Status};
+pub use types::svd::{Polar, Sketch, Svd, Truncated};
 pub use types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
 #[cfg(feature = "burn")]
@@ -79,18 +80,20 @@ pub mod prelude {
     #[cfg(feature = "burn")]
     pub use crate::{
         BurnCholesky, BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank,
-        BurnHermitianFn, BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnLuAnyRank,
-        BurnMatmul, BurnMatrix, BurnMatrixFn, BurnQr, BurnSchur, BurnSolve, BurnSylvester,
+        BurnHermitianFn, BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnLeastSquares,
+        BurnLuAnyRank, BurnMatmul, BurnMatrix, BurnMatrixFn, BurnNorms, BurnPolar, BurnQr,
+        BurnRotation, BurnSchur, BurnSolve, BurnSvd, BurnSvdAnyRank, BurnSylvester,
     };
     #[cfg(feature = "candle")]
     pub use crate::{
         CandleCholesky, CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf,
-        CandleLdl, CandleMatmul, CandleMatrix, CandleMatrixFn, CandleQr, CandleSchur, CandleSolve,
+        CandleLdl, CandleLeastSquares, CandleMatmul, CandleMatrix, CandleMatrixFn, CandleNorms,
+        CandlePolar, CandleQr, CandleRotation, CandleSchur, CandleSolve, CandleSvd,
         CandleSylvester,
     };
     pub use crate::{
         Cholesky, Complex, Eig, Eigh, Failure, Ldl, LdlParts, Lu, LuParts, MatrixFn, Outcome,
-        Panel, Qr, Schur, Uplo,
+        Panel, Polar, Qr, Schur, Sketch, Svd, Uplo,
     };
 }
 
@@ -117,3 +120,7 @@ struct SolvesPage;
 #[cfg(all(doctest, feature = "burn"))]
 #[doc = include_str!("../docs/qr.md")]
 struct QrPage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/svd.md")]
+struct SvdPage;

@@ -17,6 +17,7 @@ pub mod schur;
 mod shape;
 pub mod solve;
 pub mod status;
+pub mod svd;
 pub mod ties;
 
 pub use dtype::{Dtype, Precision};

@@ -1,6 +1,6 @@
 //! The sizes of batches of matrices. An engine is only handed sizes of at least 1.
 
-use crate::Dtype;
+use crate::{Dtype, Precision};
 
 /// The most entries in one batch on a GPU. Kernels index with 32 bits, and padded workspace needs the rest.
 pub const MAX_ENTRIES: usize = 1 << 31;
@@ -63,6 +63,10 @@ impl Shape {
 
     pub fn transposed(self) -> Self {
         Self { rows: self.cols, cols: self.rows, ..self }
+    }
+
+    pub fn in_precision(self, precision: Precision) -> Self {
+        Self { dtype: Dtype { precision, ..self.dtype }, ..self }
     }
 
     /// That of the real parts.

@@ -9,7 +9,8 @@
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
 //! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh`, `hermitian-logm`,
-//! `solve-gaussian`, `inv-gaussian`, `matmul` or `framework-matmul`. An order such as `4096x32` names a rectangle. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
+//! `solve-gaussian`, `inv-gaussian`, `svd-deficient`,
+//! `matmul` or `framework-matmul`. An order such as `4096x32` names a rectangle. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
 //! wall time of one call on data that is already on the device, synchronisation included. Its first call,
 //! which compiles the kernels, and its residual go to standard error.
 
@@ -23,7 +24,7 @@ use std::time::{Duration, Instant};
 use eigencube::prelude::*;
 use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part};
 use eigencube_testkit::frontend::{
-    EigRequest, FactorOp, Frontend, Operand, Outputs, Request, Via, View,
+    EigRequest, FactorOp, Frontend, Operand, Outputs, Request, SvdOp, Via, View,
 };
 use eigencube_testkit::residual;
 use eigencube_testkit::symmetry::Symmetry;
@@ -54,11 +55,17 @@ enum Op {
     Ldl,
     Logm,
     Matmul,
+    /// `nearest_orthogonal`.
+    Polar,
     Qr,
     Schur,
     Solve,
     SolveGaussian,
     Sqrtm,
+    Svd,
+    /// Of half the rank.
+    SvdDeficient,
+    Svdvals,
 }
 
 const TIME_PER_CELL: Duration = Duration::from_millis(300);
@@ -125,6 +132,11 @@ fn run<F: Frontend>(
         let is_hermitian =
             matches!(op, Op::Cholesky | Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
         let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
+        let noise = if op == Op::SvdDeficient {
+            noise.get(.., ..n / 2) * noise.get(..n, n - n / 2..).transpose()
+        } else {
+            noise
+        };
         let shift = |i, j| match op {
             Op::HermitianLogm if i == j => 5.0,
             Op::Logm | Op::Sqrtm | Op::Cholesky | Op::Solve | Op::Inv if i == j => 3.0,
@@ -153,6 +165,10 @@ fn run<F: Frontend>(
         let (timing, results) = time(frontend, || F::factor(op, &a, b).expect("the call is valid"));
         (timing, results.outputs.iter().map(F::download).collect::<Vec<_>>())
     };
+    let singular = |op| {
+        let (timing, results) = time(frontend, || F::svd(op, &a, &a).expect("the call is valid"));
+        (timing, results.outputs.iter().map(F::download).collect::<Vec<_>>())
+    };
     // Of many Gaussian matrices, a few are singular to working precision.
     let solved = |x: &[Dense]| {
         let (a, x): (Vec<_>, Vec<_>) =
@@ -165,7 +181,16 @@ fn run<F: Frontend>(
     let (timing, residual) = if cell.with_gradient {
         assert!(
             !dtype.is_complex()
-                && matches!(op, Op::Eigh | Op::Expm | Op::HermitianLogm | Op::Logm | Op::Sqrtm),
+                && matches!(
+                    op,
+                    Op::Eigh
+                        | Op::Expm
+                        | Op::HermitianLogm
+                        | Op::Logm
+                        | Op::Polar
+                        | Op::Sqrtm
+                        | Op::Svd
+                ),
             "{} cannot be checked",
             cell.name
         );
@@ -178,6 +203,12 @@ fn run<F: Frontend>(
                 &vectors_of(&F::eigh(&a, Request::EIGH)),
                 &gradients,
             ),
+            Op::Polar => residual::scaling_gradient(&matrices, &gradients, &vec![0.0; batch]),
+            Op::Svd => {
+                let sums: Vec<_> =
+                    singular(SvdOp::Values).1[0].iter().map(|values| values.sum().re).collect();
+                residual::scaling_gradient(&matrices, &gradients, &sums)
+            }
             _ => residual::function_gradient(&matrices, &F::download(&function()), &gradients),
         };
         (timing, residual)
@@ -234,6 +265,18 @@ fn run<F: Frontend>(
                     residual::product(&matrices, &factors[0], &factors[1])
                         .max(residual::orthonormality(&factors[0])),
                 )
+            }
+            Op::Svd | Op::SvdDeficient => {
+                let (timing, x) = singular(SvdOp::Thin);
+                (timing, residual::svd(&matrices, [&x[0], &x[1], &x[2]]))
+            }
+            Op::Svdvals => {
+                let (timing, x) = singular(SvdOp::Values);
+                (timing, residual::svdvals(&matrices, &x[0]))
+            }
+            Op::Polar => {
+                let (timing, x) = singular(SvdOp::NearestOrthogonal);
+                (timing, residual::polar(&matrices, &x[0]))
             }
             Op::Matmul => {
                 let (timing, square) =

@@ -17,6 +17,11 @@ pub fn gradient(op: Op, a: &Tensor<3>) -> Tensor<3> {
             let Eigh { values, vectors, .. } = a.clone().eigh();
             sum_of_magnitudes(values) + sum_of_magnitudes(vectors)
         }
+        Op::Svd => {
+            let Svd { u, values, vh, .. } = a.clone().svd();
+            sum_of_magnitudes(u) + sum_of_magnitudes(values) + sum_of_magnitudes(vh)
+        }
+        Op::Polar => sum_of_magnitudes(a.clone().nearest_orthogonal()),
         Op::Logm => sum_of_magnitudes(a.clone().logm()),
         Op::Sqrtm => sum_of_magnitudes(a.clone().sqrtm()),
         Op::Expm => sum_of_magnitudes(a.clone().expm()),

@@ -17,6 +17,11 @@ pub fn gradient(op: Op, a: &Tensor) -> Tensor {
             let Eigh { values, vectors, .. } = a.eigh()?;
             sum_of_magnitudes(&values)? + sum_of_magnitudes(&vectors)
         }
+        Op::Svd => {
+            let Svd { u, values, vh, .. } = a.svd()?;
+            (sum_of_magnitudes(&u)? + sum_of_magnitudes(&values))? + sum_of_magnitudes(&vh)
+        }
+        Op::Polar => sum_of_magnitudes(&a.nearest_orthogonal()?),
         Op::Logm => sum_of_magnitudes(&a.logm()?),
         Op::Sqrtm => sum_of_magnitudes(&a.sqrtm()?),
         Op::Expm => sum_of_magnitudes(&a.expm()?),

@@ -37,6 +37,12 @@ impl Form {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Lines {
+    Rows,
+    Columns,
+}
+
 /// One term of a [`geam`](Blas::geam). Each pair is of a row and a column.
 pub(crate) struct Term<'a, B> {
     pub matrices: &'a B,
@@ -144,8 +150,21 @@ pub(crate) trait Blas: Buffers {
         status: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
-    /// The 2-norm of each column.
-    fn column_norms(&self, shape: Shape, x: &Self::Buffer<'_>) -> Self::Buffer<'static>;
+    /// `X`, with each row or each column times its real factor.
+    fn dgmm(
+        &self,
+        shape: Shape,
+        x: &Self::Buffer<'_>,
+        lines: Lines,
+        factors: &Self::Buffer<'_>,
+    ) -> Self::Buffer<'static>;
+
+    /// Pseudo-random real numbers of variance 1, from the `first` of a fixed sequence on. Each matrix gets the same.
+    fn larnv(&self, shape: Shape, first: u32) -> Self::Buffer<'static>;
+
+    /// The 2-norm of each column of `X`, which enters in its `form`.
+    fn column_norms(&self, shape: Shape, form: Form, x: &Self::Buffer<'_>)
+    -> Self::Buffer<'static>;
 
     /// `Xᵢⱼ·2^(rᵢ + cⱼ)`, for these exponents of the rows and of the columns. `X` enters in its `form`.
     fn rescale(

@@ -3,7 +3,7 @@
 use eigencube_base::ldl::Spec;
 use eigencube_base::schur::{Domain, Request};
 use eigencube_base::solve::System;
-use eigencube_base::{Batch, Shape};
+use eigencube_base::{Batch, Shape, svd};
 
 use super::Buffers;
 use crate::types::view::Uplo;
@@ -29,6 +29,14 @@ impl EighProblem {
 pub(crate) struct Decomposition<B> {
     pub values: B,
     pub vectors: Option<B>,
+    pub status: B,
+}
+
+/// Descending singular values, and a status word per matrix. The results of a failure are NaN.
+pub(crate) struct Triplets<B> {
+    pub values: B,
+    /// `U`, `Vᴴ` and the [scale](eigencube_base::svd) of each value.
+    pub vectors: Option<[B; 3]>,
     pub status: B,
 }
 
@@ -142,6 +150,10 @@ pub(crate) trait Lapack: Buffers {
         depth: usize,
         largest_value: f64,
     ) -> [Self::Buffer<'static>; 3];
+
+    /// The thin `A = U diag(s) Vᴴ`. The largest entry of each column of `V` is real and positive.
+    fn gesvd(&self, problem: svd::Problem, a: &Self::Buffer<'_>)
+    -> Triplets<Self::Buffer<'static>>;
 
     /// `A = V diag(w) Vᴴ`. Each eigenvalue errs by about ε times its [scale](eigencube_base::eigh).
     fn heev(

@@ -168,7 +168,7 @@ impl Op<11, 1> for Gradient {
         let value_grads = engine.join(Shape { rows: 1, ..square }, &gw_re, &gw_im);
         let vector_grads = self.has_vector_grads.then(|| engine.join(square, &gv_re, &gv_im));
         let levels = match &vector_grads {
-            Some(grads) => engine.column_norms(square, grads),
+            Some(grads) => engine.column_norms(square, Plain, grads),
             None => engine.geam(square.real_row(), None, &[]),
         };
         let per_eigenvalue = || PerEigenvalue { scales: &scales, levels: E::shortened(&levels) };
@@ -183,7 +183,7 @@ impl Op<11, 1> for Gradient {
             let grads = engine.project_vector_grads(batch, [&v, &grads]);
             let q = scale_rows(&on.product([Plain; 2], &z, &x), 1);
             let (c, lengths) =
-                (on.product([Adjoint, Plain], &grads, &q), engine.column_norms(square, &q));
+                (on.product([Adjoint, Plain], &grads, &q), engine.column_norms(square, Plain, &q));
             drop((grads, q));
             let y = engine.resolve_rows(batch, [&s, &lengths], c, per_eigenvalue(), ties);
             let rotation = on.product([Plain; 2], &scale_rows(&v, -1), &y);

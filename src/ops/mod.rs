@@ -7,6 +7,7 @@
 //! `d loss = Re tr(gXᴴ dX)`.
 
 mod algebra;
+mod completion;
 pub(crate) mod eig;
 pub(crate) mod eigh;
 mod expm;
@@ -22,5 +23,6 @@ pub(crate) mod qr;
 pub(crate) mod schur;
 mod schur_function;
 pub(crate) mod solve;
+pub(crate) mod svd;
 pub(crate) mod sylvester;
 mod ties;

@@ -212,6 +212,30 @@ pub(super) fn empty_matrices<F: Framework>(
     matrices.try_map(|part| F::reshape(part, &dims))
 }
 
+/// A result of this `shape` of an op on empty `matrices`, which is zero but for its `diagonal`.
+pub(super) fn diagonal_matrices<F: Framework>(
+    arithmetic: Arithmetic,
+    matrices: &Operand<F::Tensor>,
+    shape: Shape,
+    diagonal: i32,
+) -> Result<Operand<F::Tensor>, F::Error> {
+    if shape.entries() == 0 {
+        return empty_matrices::<F>(matrices.clone(), shape);
+    }
+    let dims = Role::matrices(shape.real()).dims(&F::dims(&matrices.re));
+    let part = |value: i32| {
+        let entry =
+            |at: usize| if at / shape.cols % shape.rows == at % shape.cols { value } else { 0 };
+        F::upload(
+            (0..shape.entries()).map(entry).collect(),
+            &dims,
+            Some(arithmetic.stored),
+            &matrices.re,
+        )
+    };
+    Ok(Operand { re: part(diagonal)?, im: shape.dtype.complex.then(|| part(0)).transpose()? })
+}
+
 /// The determinant of empty `matrices`, and its sign: 1.
 pub(super) fn empty_determinant<F: Framework>(
     arithmetic: Arithmetic,

@@ -7,8 +7,8 @@
 //! ```
 //!
 //! Seeger, Hetzel, Dai, Meissner and Lawrence, "Auto-differentiating linear algebra", arXiv:1710.08717. A wide `A = [X Y]` has
-//! `R = [R₁ QᴴY]`, so `gY = Q gR₂`, and `gX` follows that rule with `gQ + Y gR₂ᴴ`. The further columns `Q₂` of a full `Q` have a
-//! derivative only through their projector, which takes `Q₂ gQ₂ᴴ Q` from `gQ`.
+//! `R = [R₁ QᴴY]`, so `gY = Q gR₂`, and `gX` follows that rule with `gQ + Y gR₂ᴴ`.
+//! A full `Q` is a [completion](super::completion).
 //!
 //! A column that depends on those before it has no derivative. There `1/Rᵢᵢ` counts as zero.
 
@@ -16,7 +16,8 @@ use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, Shape};
 
 use super::algebra::Algebra;
-use super::operand::{Answer, Rectangle, all_ok, empty_matrices};
+use super::completion::leading_gradient;
+use super::operand::{Answer, Rectangle, all_ok, diagonal_matrices, empty_matrices};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::Term;
@@ -39,21 +40,7 @@ pub(crate) fn qr<F: Framework>(
         let [q, r, status] = f.apply(op, [arithmetic.pack(f, a)?])?;
         return Ok(([arithmetic.unpack(f, q)?, arithmetic.unpack(f, r)?], status));
     }
-    let q = if of_q.entries() == 0 {
-        empty_matrices::<F>(a.clone(), of_q)?
-    } else {
-        let dims = Role::matrices(of_q.real()).dims(&F::dims(&a.re));
-        let diagonal = |value: i32| {
-            let entry = |at: usize| if at / depth % depth == at % depth { value } else { 0 };
-            F::upload(
-                (0..of_q.entries()).map(entry).collect(),
-                &dims,
-                Some(arithmetic.stored),
-                &a.re,
-            )
-        };
-        Operand { re: diagonal(1)?, im: a.im.is_some().then(|| diagonal(0)).transpose()? }
-    };
+    let q = diagonal_matrices::<F>(arithmetic, &a, of_q, 1)?;
     Ok(([q, empty_matrices::<F>(a.clone(), of_r)?], all_ok::<F>(&a.re)?))
 }
 
@@ -135,19 +122,7 @@ impl Op<5, 1> for Gradient {
             let gradient = engine.gemm(rest.product(k), [Plain; 2], &q, &of_r_rest);
             of_rest = Some((gradient, rest));
         } else if q_shape.cols > k {
-            let rest = Shape { cols: q_shape.cols - k, ..shape };
-            let [q_rest, of_q_rest] = [all_q, all_of_q].map(|x| block(x, q_shape, k, rest));
-            let inner = engine.gemm(
-                Shape { rows: rest.cols, ..thin }.product(rows),
-                [Adjoint, Plain],
-                &of_q_rest,
-                &q,
-            );
-            of_q = plus(
-                &of_q,
-                -1.0,
-                &engine.gemm(thin.product(rest.cols), [Plain; 2], &q_rest, &inner),
-            );
+            of_q = leading_gradient(engine, thin, Plain, [all_q, all_of_q]);
         }
 
         // The zeros of `R` are constants, whatever gradient a loss gives them.

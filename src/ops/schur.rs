@@ -151,7 +151,7 @@ impl Op<5, 1> for Gradient {
         let (on, square) = (Algebra { engine, batch }, Shape::from(batch));
         let scales = engine.eigenvalue_scales(batch, &z, &engine.moduli(batch, &t));
         let k = on.product([Adjoint, Plain], &z, &z_grads);
-        let k_norms = engine.column_norms(square, &k);
+        let k_norms = engine.column_norms(square, Plain, &k);
         // `Cᴴ − C`.
         let skew_part = |t_grads: &E::Buffer<'static>| {
             let (left, right) = (
@@ -159,7 +159,7 @@ impl Op<5, 1> for Gradient {
                 on.product([Plain, Adjoint], t_grads, &t),
             );
             let [left_norms, right_norms] =
-                [&left, &right].map(|term| engine.column_norms(square, term));
+                [&left, &right].map(|term| engine.column_norms(square, Plain, term));
             let norms = [&k_norms, &left_norms, &right_norms]
                 .map(|norms| Term::new(norms, Plain, square.real_row()));
             let levels = engine.geam(square.real_row(), None, &norms);

@@ -130,7 +130,7 @@ impl Sylvester {
         let (adjoint, tolerance) = (shape.transposed(), tolerance(shape));
         let norm = |shape: Shape, x: &E::Buffer<'static>| {
             let column = Shape { rows: shape.cols, cols: 1, ..shape.real_row() };
-            engine.column_norms(column, &engine.column_norms(shape, x))
+            engine.column_norms(column, Plain, &engine.column_norms(shape, Plain, x))
         };
         let probe = engine.scale_by_eigenvalues(shape, None, scales);
         let [x, status] =

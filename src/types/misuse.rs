@@ -57,6 +57,12 @@ pub(crate) enum Misuse {
         "got shapes {0:?} and {1:?}, but needs [..., n, n] twice, with batch dimensions that broadcast"
     )]
     NotPencil(Vec<usize>, Vec<usize>),
+    #[error(
+        "got shapes {0:?}, but needs [..., m, n] and [..., m, r], with batch dimensions that broadcast"
+    )]
+    NotLeastSquares([Vec<usize>; 2]),
+    #[error("got a rank of {rank}, but needs one from 1 to the shorter side, which is {most}")]
+    Rank { rank: usize, most: usize },
     #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
     Floored,
     #[error("got nb = {nb}, but needs at most the order, which is {order}")]

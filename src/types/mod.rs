@@ -12,4 +12,5 @@ pub(crate) mod results;
 pub(crate) mod schur;
 pub(crate) mod sealed;
 pub(crate) mod status;
+pub(crate) mod svd;
 pub(crate) mod view;

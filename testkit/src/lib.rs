@@ -15,6 +15,7 @@ pub mod frontend;
 pub mod gpu;
 pub mod layout;
 mod macros;
+pub mod named_cases;
 pub mod ops;
 pub mod process;
 pub mod reference;

@@ -4,7 +4,8 @@ use eigencube::{MatrixFn, Uplo};
 
 use crate::dense::{Dense, Dtype};
 use crate::frontend::{
-    EigRequest, FactorOp, Frontend, Operand, Outcome, Outputs, Refusal, Request, Results, Via, View,
+    EigRequest, FactorOp, Frontend, Operand, Outcome, Outputs, Refusal, Request, Results, SvdOp,
+    Via, View,
 };
 use crate::samples::general::around;
 use crate::symmetry::Symmetry;
@@ -74,6 +75,14 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
         op("rcond", |a| factor(FactorOp::Rcond(Via::Direct), a)),
         op("lu", |a| factor(FactorOp::Unpack, a)),
         op("qr", |a| factor(FactorOp::Qr, a)),
+        op("svd", |a| singular(SvdOp::Thin, a)),
+        op("svdvals", |a| singular(SvdOp::Values, a)),
+        op("polar", |a| singular(SvdOp::Polar, a)),
+        op("pinv", |a| singular(SvdOp::Pinv(None), a)),
+        op("lstsq", |a| singular(SvdOp::Lstsq(None), a)),
+        op("cond", |a| singular(SvdOp::Cond, a)),
+        op("spectral_norm", |a| singular(SvdOp::SpectralNorm, a)),
+        op("nuclear_norm", |a| singular(SvdOp::NuclearNorm, a)),
         op("eig", |a| {
             let eig = F::eig(a, EigRequest::EIG).unwrap();
             Results { outputs: vec![eig.rows(), eig.vectors.unwrap()], status: eig.status }
@@ -99,6 +108,10 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
 /// The right-hand sides are the matrices plus one, so that no solution is constant.
 fn factor<F: Frontend>(op: FactorOp, a: &Operand<F::Tensor>) -> Results<F> {
     F::factor(op, a, &a.map(|part| F::plus(part, 1.0))).unwrap()
+}
+
+fn singular<F: Frontend>(op: SvdOp, a: &Operand<F::Tensor>) -> Results<F> {
+    F::svd(op, a, &a.map(|part| F::plus(part, 1.0))).unwrap()
 }
 
 fn eigenpairs<F: Frontend>(Outputs { values, vectors, status }: Outputs<F>) -> Results<F> {

@@ -6,7 +6,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rayon::prelude::*;
 
-use crate::dense::{Dense, Dtype, gaussian, map, scale_columns};
+use crate::dense::{Dense, Dtype, entries, gaussian, map, scale_columns};
 
 /// The worst of the errors, or NaN if any is.
 fn worst(errors: impl ParallelIterator<Item = f64>) -> f64 {
@@ -171,5 +171,41 @@ pub fn inverse(matrices: &[Dense], inverses: &[Dense]) -> f64 {
     let x = probes(matrices[0].ncols());
     worst((matrices, inverses).into_par_iter().map(|(a, inverse)| {
         (a * (inverse * &x) - &x).norm_l2() / (a.norm_l2() * inverse.norm_l2())
+    }))
+}
+
+/// The largest of `‖A − U S Vᴴ‖/‖A‖` and the [`orthonormality`] of `U` and of `V`. The values are rows.
+pub fn svd(matrices: &[Dense], [u, values, vh]: [&[Dense]; 3]) -> f64 {
+    let scaled = |(u, values): (&Dense, &Dense)| {
+        Dense::from_fn(u.nrows(), u.ncols(), |i, j| u[(i, j)] * values[(0, j)])
+    };
+    let (left, v): (Vec<_>, Vec<_>) = (
+        u.iter().zip(values).map(scaled).collect(),
+        vh.iter().map(|vh| vh.adjoint().to_owned()).collect(),
+    );
+    worst([product(matrices, &left, vh), orthonormality(u), orthonormality(&v)].into_par_iter())
+}
+
+/// How far the squares of the values, which are rows, are from adding up to `‖A‖²`.
+pub fn svdvals(matrices: &[Dense], values: &[Dense]) -> f64 {
+    worst(
+        (matrices, values).into_par_iter().map(|(a, values)| values.norm_l2() / a.norm_l2() - 1.0),
+    )
+}
+
+/// For matrices that are not wide: the larger of the [`orthonormality`] of `U`, and how far `UᴴA` is from Hermitian.
+pub fn polar(matrices: &[Dense], factors: &[Dense]) -> f64 {
+    let x = probes(matrices[0].ncols());
+    let skew = (matrices, factors)
+        .into_par_iter()
+        .map(|(a, u)| (u.adjoint() * (a * &x) - a.adjoint() * (u * &x)).norm_l2() / a.norm_l2());
+    worst(skew.chain([orthonormality(factors)]))
+}
+
+/// How far the gradient of a loss is from `⟨gA, A⟩ = along`, which says how the loss changes with the scale of `A`.
+pub fn scaling_gradient(matrices: &[Dense], gradients: &[Dense], along: &[f64]) -> f64 {
+    worst((matrices, gradients, along).into_par_iter().map(|(a, gradient, along)| {
+        let inner: f64 = entries(a).zip(entries(gradient)).map(|(x, g)| (x.conj() * g).re).sum();
+        (inner - along) / (a.norm_l2() * gradient.norm_l2()).max(f64::MIN_POSITIVE)
     }))
 }

@@ -25,4 +25,5 @@ mod schur;
 #[cfg(feature = "candle")]
 mod second_derivatives;
 mod spectral;
+mod svd;
 mod sweeps;

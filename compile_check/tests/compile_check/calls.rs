@@ -5,12 +5,14 @@ use eigencube_base::ldl::{Count, Part, Spec};
 use eigencube_base::lu::indices_len;
 use eigencube_base::schur::{Domain, Request};
 use eigencube_base::solve::{Method, System, Weights};
+use eigencube_base::svd::{self as triplets, CoreRule, Cutoff, Weighing};
 use eigencube_base::ties::{Gaps, Ties};
 use eigencube_base::{Batch, MAX_ENTRIES, Shape};
-use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, pencil, qr, schur};
+use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, pencil, qr, schur, svd};
 use eigencube_kernels::dense::congruence::{Core, congruence};
 use eigencube_kernels::dense::{
-    check, geam, gemm, interleave, norms, one_norm, parts, rescale, scales, similarity, triangles,
+    check, dgmm, geam, gemm, interleave, larnv, norms, one_norm, parts, rescale, scales,
+    similarity, triangles,
 };
 use eigencube_kernels::matfun::{expm, hermitian, triangular};
 use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
@@ -31,7 +33,12 @@ pub struct Family {
     pub last_order: usize,
 }
 
-pub const FAMILIES: [Family; 8] = [
+pub const FAMILIES: [Family; 9] = [
+    Family {
+        run: singular,
+        plan: |limits, batch| format!("{:?}", svd::Plan::choose(limits, batch.shape())),
+        last_order: 128,
+    },
     Family {
         run: symmetric,
         plan: |limits, batch| format!("{:?}", eigh::Plan::choose(limits, batch)),
@@ -218,6 +225,45 @@ fn orthogonal(call @ &Call { gpu, batch, .. }: &Call) {
     }
     gemm::product(gpu, &call.shaped(tall).adjoint(), &call.shaped(tall));
     qr::drop_negligible_diagonal(gpu, &call.matrices());
+}
+
+fn singular(call @ &Call { gpu, batch, ref any }: &Call) {
+    use triplets::Core::*;
+    // The ops refuse batches whose workspace would take more entries than this.
+    if 2 * batch.entries() > MAX_ENTRIES {
+        return;
+    }
+    let (x, tall) =
+        (call.matrices(), Shape { count: batch.count.min(64), rows: 5000, ..batch.shape() });
+    for shape in [batch.shape(), tall] {
+        svd::svd(
+            gpu,
+            triplets::Problem { shape, with_vectors: true, largest_value: LARGEST },
+            &call.shaped(shape),
+        );
+    }
+    for kind in [
+        Weighing::Inverse,
+        Weighing::LastSign,
+        Weighing::SpectralNorm,
+        Weighing::NuclearNorm,
+        Weighing::Condition,
+    ] {
+        svd::weigh(gpu, batch, kind, Cutoff::default(), [any; 3]);
+    }
+    let operands = svd::CoreOperands {
+        products: [&x; 2],
+        values: any,
+        scales: any,
+        weights: any,
+        levels: [any; 2],
+    };
+    for core in [Triplets, Signs, Ones, Inverse, Modulus] {
+        svd::core(gpu, CoreRule { core, ties: Ties::default() }, operands);
+    }
+    svd::pin_phases(gpu, [&x; 2], [&x; 2]);
+    dgmm::dgmm(gpu, &x, any, true);
+    larnv::larnv(gpu, batch.shape(), 0);
 }
 
 fn general(call @ &Call { gpu, batch, ref any }: &Call) {

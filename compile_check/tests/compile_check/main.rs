@@ -18,7 +18,7 @@ use rayon::prelude::*;
 use self::inventory::{Breadth, Found};
 
 /// Kernels that keep a matrix in one unit or in a few lanes, where scratch memory would undo the method.
-const IN_REGISTERS: [&str; 8] = [
+const IN_REGISTERS: [&str; 10] = [
     "decomp::eigh::thread",
     "decomp::eigh::plane",
     "matfun::expm::on_chip",
@@ -26,6 +26,8 @@ const IN_REGISTERS: [&str; 8] = [
     "decomp::lu::thread",
     "decomp::cholesky::on_chip",
     "decomp::qr",
+    "decomp::svd::thread",
+    "decomp::svd::plane",
     "dense::similarity",
 ];
 /// Bytes per unit that those may spill.

@@ -8,3 +8,4 @@ pub mod lu;
 pub mod pencil;
 pub mod qr;
 pub mod schur;
+pub mod svd;

@@ -18,6 +18,11 @@ pub struct Term {
 }
 
 impl Term {
+    /// At the corner of the result.
+    pub(crate) fn new(matrices: Matrices, weight: f64) -> Self {
+        Self { matrices, weight, corner: [0; 2], reversed: [false; 2] }
+    }
+
     fn arg<F: Real, N: Size>(&self) -> TermArgLaunch<F, N> {
         let Self { matrices, weight, corner: [top, left], reversed: [rows, cols] } = self;
         let weight = F::from_f64(*weight);

@@ -2,10 +2,12 @@
 
 pub mod check;
 pub mod congruence;
+pub mod dgmm;
 pub mod geam;
 pub mod gemm;
 pub(crate) mod householder;
 pub mod interleave;
+pub mod larnv;
 pub mod laswp;
 pub mod norms;
 pub mod one_norm;
@@ -13,7 +15,9 @@ pub mod parts;
 pub(crate) mod quasi_triangular;
 pub mod rescale;
 pub mod scales;
+pub(crate) mod select;
 pub mod similarity;
+pub(crate) mod staging;
 pub(crate) mod substitution;
 pub mod triangles;
 pub(crate) mod trmm;

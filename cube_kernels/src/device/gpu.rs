@@ -107,6 +107,11 @@ impl Gpu {
         u32::from_bytes(&bytes).to_vec()
     }
 
+    /// [Reads](Self::read) whether any of `count` words is not zero.
+    pub(crate) fn any(&self, flags: &Buffer, count: usize) -> bool {
+        self.read(flags).into_iter().take(count).any(|word| word != 0)
+    }
+
     pub fn upload(&self, words: &[u32]) -> Buffer {
         let Some(relay) = &self.relay else {
             return self.adopt(self.client.create_from_slice(u32::as_bytes(words)));

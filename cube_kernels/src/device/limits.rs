@@ -1,7 +1,7 @@
 //! What a device allows, which is all that plans are derived from.
 
 use cubecl::ir::features::Plane;
-use cubecl::ir::{DeviceProperties, ElemType, PciVendor, UIntKind};
+use cubecl::ir::{DeviceProperties, ElemType, FloatKind, PciVendor, UIntKind};
 use cubecl::prelude::*;
 use eigencube_base::Precision;
 
@@ -11,6 +11,28 @@ pub enum Vendor {
     Nvidia,
     Amd,
     Other,
+}
+
+/// How a device computes in f64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum F64Rate {
+    Absent,
+    /// A thirtieth of f32's, or less.
+    Slow,
+    /// About half.
+    Fast,
+}
+
+impl F64Rate {
+    /// For a device that has f64. CubeCL reports no rate, but the cards for data centres are those with the most shared
+    /// memory at NVIDIA, and with the wide planes at AMD.
+    pub const fn guess(vendor: Vendor, plane: usize, shared_bytes: usize) -> Self {
+        match vendor {
+            Vendor::Nvidia if shared_bytes >= 160 << 10 => Self::Fast,
+            Vendor::Amd if plane >= 64 => Self::Fast,
+            _ => Self::Slow,
+        }
+    }
 }
 
 /// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
@@ -28,6 +50,7 @@ pub struct Limits {
     pub cubes_per_axis: usize,
     /// How often a cube may look for a word from another before it gives up. Zero where cubes cannot exchange any.
     pub spins: usize,
+    pub f64_rate: F64Rate,
 }
 
 impl Limits {
@@ -43,16 +66,20 @@ impl Limits {
         let can_exchange = client.features().device_memory_scope
             && hardware.num_streaming_multiprocessors.is_some();
         let physical = client.properties().identity.physical.as_ref();
+        let vendor = match physical.and_then(|card| card.vendor) {
+            Some(PciVendor::Nvidia) => Vendor::Nvidia,
+            Some(PciVendor::Amd) => Vendor::Amd,
+            _ => Vendor::Other,
+        };
+        // Where the driver picks the width per kernel, aligned groups of the least width always share a plane.
+        let plane = if has_planes { hardware.plane_size_min as usize } else { 1 };
+        let shared_bytes = hardware.max_shared_memory_size;
+        let has_f64 = client.properties().supports_type(ElemType::Float(FloatKind::F64))
+            && unmet_need(client.properties(), Precision::Double).is_none();
         Self {
-            vendor: match physical.and_then(|card| card.vendor) {
-                Some(PciVendor::Nvidia) => Vendor::Nvidia,
-                Some(PciVendor::Amd) => Vendor::Amd,
-                _ => Vendor::Other,
-            },
-            // Where the driver picks the width per kernel, aligned groups of the least width
-            // always share a plane.
-            plane: if has_planes { hardware.plane_size_min as usize } else { 1 },
-            shared_bytes: hardware.max_shared_memory_size,
+            vendor,
+            plane,
+            shared_bytes,
             units: hardware.max_units_per_cube.min(hardware.max_cube_dim.0) as usize,
             multiprocessors: hardware
                 .num_streaming_multiprocessors
@@ -60,6 +87,11 @@ impl Limits {
             // HIP reports more than it can launch: AMD's dispatch packet counts units, in 32 bits per axis.
             cubes_per_axis: cubes_x.min(cubes_y).min(u16::MAX.into()) as usize,
             spins: if can_exchange { Self::SPINS } else { 0 },
+            f64_rate: if has_f64 {
+                F64Rate::guess(vendor, plane, shared_bytes)
+            } else {
+                F64Rate::Absent
+            },
         }
     }
 

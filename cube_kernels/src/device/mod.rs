@@ -16,7 +16,7 @@ mod spirv;
 pub use buffer::Buffer;
 pub use gpu::{Gpu, Relay};
 pub(crate) use launch::*;
-pub use limits::{Limits, Vendor, largest_buffer, unmet_need};
+pub use limits::{F64Rate, Limits, Vendor, largest_buffer, unmet_need};
 
 /// The CUDA C++ that a launcher is to compile in place of a kernel's `source`. Only a test's device profile changes it.
 pub fn cuda_source(source: String) -> String {

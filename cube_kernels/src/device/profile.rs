@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::limits::{Limits, Vendor};
+use super::limits::{F64Rate, Limits, Vendor};
 
 const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits {
     Limits {
@@ -13,6 +13,7 @@ const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: 
         multiprocessors,
         cubes_per_axis: 65535,
         spins: Limits::SPINS,
+        f64_rate: F64Rate::guess(vendor, plane, shared_kib << 10),
     }
 }
 

@@ -172,6 +172,22 @@ impl LaneGroup {
         }
     }
 
+    /// The `value` of another `lane` of the group. No lane may have branched off since the last reduction.
+    pub fn fetch<T: Numeric>(&self, value: T, lane: usize) -> T {
+        plane_shuffle(
+            value,
+            UNIT_POS_PLANE - (self.lane * self.groups) as u32 + (lane * self.groups) as u32,
+        )
+    }
+
+    /// [`fetch`](Self::fetch), for an entry.
+    pub fn fetch_entry<F: Real, N: Size>(&self, value: Entry<F, N>, lane: usize) -> Entry<F, N> {
+        let complex = is_complex::<N>();
+        let imaginary =
+            if comptime![complex] { self.fetch::<F>(im(value), lane) } else { im(value) };
+        entry::<F, N>(self.fetch::<F>(re(value), lane), imaginary)
+    }
+
     /// Whether any unit of the plane, in this group or another, holds `flag`.
     pub fn any_in_plane(&self, flag: bool) -> bool {
         if comptime![self.plane > 1] {

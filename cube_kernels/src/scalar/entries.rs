@@ -164,3 +164,9 @@ pub fn modulus<F: Real, N: Size>(x: Entry<F, N>) -> F {
     let complex = is_complex::<N>();
     if comptime![complex] { length::<F>(re(x), im(x)) } else { re(x).abs() }
 }
+
+/// `x` in another precision.
+#[cube]
+pub fn converted<A: Real, F: Real, N: Size>(x: Entry<A, N>) -> Entry<F, N> {
+    Vector::<F, N>::cast_from(x)
+}

@@ -4,10 +4,10 @@ use burn::backend::DispatchTensor;
 
 use super::call::or_panic;
 use super::matrix::BurnMatrix;
-use super::rank::{Lower, as_rows};
+use super::rank::{Lower, Rows, rows};
 use crate::burn::adapter::Burn;
 use crate::ops::eigh::{eigh, eigh_generalized, eigvalsh};
-use crate::types::matrix::{Matrix, Operand};
+use crate::types::matrix::Matrix;
 use crate::types::results::{Eigh, Outcome};
 use crate::types::sealed::Sealed;
 use crate::types::view::{Hermitian, Uplo};
@@ -186,13 +186,6 @@ pub trait BurnEighAnyRank: Sealed {
     /// The view itself, or else that of the lower triangle.
     #[doc(hidden)]
     fn lower_view(&self) -> Hermitian<Self::Matrix>;
-}
-
-/// The real tensor of the same rank.
-type Rows<M> = <M as BurnMatrix>::Part;
-
-fn rows<M: BurnMatrix>(values: DispatchTensor) -> Rows<M> {
-    M::Part::from_operand(Operand::real(as_rows(values)))
 }
 
 impl<M: BurnMatrix> BurnEighAnyRank for M {

@@ -11,6 +11,7 @@ use num_complex::Complex;
 use super::matrix::BurnMatrix;
 use crate::burn::adapter::Burn;
 use crate::graph::Framework;
+use crate::types::matrix::{Matrix, Operand};
 
 /// Matrices whose rank is known.
 #[diagnostic::on_unimplemented(
@@ -50,6 +51,13 @@ macro_rules! impl_ranks {
 }
 
 impl_ranks!(2 => 1, 3 => 2, 4 => 3, 5 => 4, 6 => 5);
+
+/// The real tensor of the same rank.
+pub(super) type Rows<M> = <M as BurnMatrix>::Part;
+
+pub(super) fn rows<M: BurnMatrix>(values: DispatchTensor) -> Rows<M> {
+    M::Part::from_operand(Operand::real(as_rows(values)))
+}
 
 /// From `[..., n]` to `[..., 1, n]`.
 pub(super) fn as_rows(values: DispatchTensor) -> DispatchTensor {

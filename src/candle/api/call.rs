@@ -1,5 +1,7 @@
 //! Candle reports misuse as an error, so we do too.
 
+use candle_core::{DType, Tensor};
+
 use crate::candle::adapter::{Candle, Error};
 use crate::types::matrix::{Matrix, Operand};
 use crate::types::results::Outcome;
@@ -21,4 +23,16 @@ pub(super) fn outcome<M: Matrix>(
     driver: impl FnOnce(&Candle) -> Result<(Operand<M::Raw>, M::Raw), Error>,
 ) -> candle_core::Result<Outcome<M>> {
     Ok(Outcome::from_raw(method, call(method, driver)?))
+}
+
+/// i64 from an engine's integers, which are i32 stored as u32.
+pub(super) fn signed(words: &Tensor) -> candle_core::Result<Tensor> {
+    // Candle's CUDA kernels cannot be launched on nothing.
+    if words.elem_count() == 0 {
+        return Tensor::zeros(words.shape(), DType::I64, words.device());
+    }
+    // The top bit is worth −2³¹, not 2³¹.
+    let unsigned = words.to_dtype(DType::F64)?;
+    let top_bit = (&unsigned / 2f64.powi(31))?.floor()?;
+    (unsigned - top_bit * 2f64.powi(32))?.to_dtype(DType::I64)
 }

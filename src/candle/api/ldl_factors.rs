@@ -1,10 +1,10 @@
 //! What an [`Ldl`] of Candle tensors gives.
 
-use candle_core::{D, DType, Result, Tensor};
+use candle_core::{D, Result, Tensor};
 use eigencube_base::ldl::{Count, Part};
 use num_complex::Complex;
 
-use super::call::{call, outcome};
+use super::call::{call, outcome, signed};
 use super::matrix::{CandleMatrix, operand};
 use crate::ops::{ldl, solve};
 use crate::types::ldl::{Ldl, LdlParts};
@@ -143,16 +143,4 @@ pub(super) fn part<M: CandleMatrix>(ldl: &Ldl<M>, part: Part) -> Result<M> {
 /// `[..., 1, k]`.
 pub(super) fn count<M: CandleMatrix>(ldl: &Ldl<M>, count: Count) -> Result<Tensor> {
     signed(&call("ldl", |f| ldl::count(f, &ldl.factors, count))?)
-}
-
-/// i64 from an engine's integers, which are i32 stored as u32.
-pub(super) fn signed(words: &Tensor) -> Result<Tensor> {
-    // Candle's CUDA kernels cannot be launched on nothing.
-    if words.elem_count() == 0 {
-        return Tensor::zeros(words.shape(), DType::I64, words.device());
-    }
-    // The top bit is worth −2³¹, not 2³¹.
-    let unsigned = words.to_dtype(DType::F64)?;
-    let top_bit = (&unsigned / 2f64.powi(31))?.floor()?;
-    (unsigned - top_bit * 2f64.powi(32))?.to_dtype(DType::I64)
 }

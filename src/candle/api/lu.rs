@@ -3,8 +3,8 @@
 use candle_core::{D, Result, Tensor};
 use num_complex::Complex;
 
-use super::call::call;
-use super::ldl_factors::signed;
+use super::call::{call, signed};
+
 use super::matrix::operand;
 use crate::ops::{factored, solve};
 use crate::types::lu::{Lu, LuParts};

@@ -8,7 +8,7 @@ use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::CudaContext;
 use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
 use eigencube_kernels::device::record::Recorder;
-use eigencube_kernels::device::{Limits, Vendor};
+use eigencube_kernels::device::{F64Rate, Limits, Vendor};
 
 use super::compile::{Compiler, NEVER_POISONED};
 use super::pool::Pool;
@@ -45,5 +45,10 @@ fn limits(context: &CudaContext) -> Result<Limits> {
         multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
         cubes_per_axis: attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
         spins: Limits::SPINS,
+        f64_rate: if attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 4 {
+            F64Rate::Fast
+        } else {
+            F64Rate::Slow
+        },
     })
 }

@@ -8,6 +8,7 @@ pub(crate) mod ldl;
 pub(crate) mod pencil;
 pub(crate) mod schur;
 pub(crate) mod second_order;
+pub(crate) mod svd;
 pub(crate) mod triangular;
 
 use self::eigh::EighSteps;
@@ -18,6 +19,7 @@ use self::ldl::LdlSteps;
 use self::pencil::PencilSteps;
 use self::schur::SchurSteps;
 use self::second_order::SecondOrderSteps;
+use self::svd::SvdSteps;
 use self::triangular::TriangularSteps;
 
 pub(crate) trait Fused:
@@ -29,6 +31,7 @@ pub(crate) trait Fused:
     + PencilSteps
     + SchurSteps
     + SecondOrderSteps
+    + SvdSteps
     + TriangularSteps
 {
 }
@@ -42,6 +45,7 @@ impl<E> Fused for E where
         + PencilSteps
         + SchurSteps
         + SecondOrderSteps
+        + SvdSteps
         + TriangularSteps
 {
 }

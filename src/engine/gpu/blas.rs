@@ -4,11 +4,12 @@ use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
 use eigencube_kernels::Gpu;
 use eigencube_kernels::dense::{
-    check, congruence, geam, gemm, interleave, laswp, norms, parts, rescale, triangles, trsm,
+    check, congruence, dgmm, geam, gemm, interleave, larnv, laswp, norms, parts, rescale,
+    triangles, trsm,
 };
 
 use super::buffer::Buffer;
-use crate::engine::blas::{Blas, Core, Exponents, Form, Term};
+use crate::engine::blas::{Blas, Core, Exponents, Form, Lines, Term};
 
 impl Blas for Gpu {
     fn gemm(&self, shape: GemmShape, forms: [Form; 2], a: &Buffer, b: &Buffer) -> Buffer {
@@ -65,8 +66,16 @@ impl Blas for Gpu {
         congruence::congruence(self, &v.matrices(batch), core, &status.memory).into()
     }
 
-    fn column_norms(&self, shape: Shape, x: &Buffer) -> Buffer {
-        norms::column_norms(self, &x.matrices(shape)).into()
+    fn dgmm(&self, shape: Shape, x: &Buffer, lines: Lines, factors: &Buffer) -> Buffer {
+        dgmm::dgmm(self, &x.matrices(shape), &factors.memory, lines == Lines::Rows).into()
+    }
+
+    fn larnv(&self, shape: Shape, first: u32) -> Buffer {
+        larnv::larnv(self, shape, first).into()
+    }
+
+    fn column_norms(&self, shape: Shape, form: Form, x: &Buffer) -> Buffer {
+        norms::column_norms(self, &x.operand(form, shape)).into()
     }
 
     fn rescale(

@@ -5,12 +5,12 @@ use eigencube_base::schur::{Domain, Request};
 use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape};
 use eigencube_kernels::Gpu;
-use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, qr, schur};
+use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, qr, schur, svd};
 use eigencube_kernels::matfun::triangular;
 
 use super::buffer::{Buffer, factors_of, memory};
 use crate::engine::lapack::{
-    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides,
+    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides, Triplets,
 };
 use crate::types::view::Uplo;
 
@@ -38,6 +38,14 @@ impl Lapack for Gpu {
     fn geqrf(&self, shape: Shape, a: &Buffer, depth: usize, largest_value: f64) -> [Buffer; 3] {
         let ([q, r], status) = qr::qr(self, &a.matrices(shape), depth, largest_value);
         [q.into(), r.into(), status.into()]
+    }
+
+    fn gesvd(&self, problem: eigencube_base::svd::Problem, a: &Buffer) -> Triplets<Buffer> {
+        let svd::Triplets { values, vectors, status } =
+            svd::svd(self, problem, &a.matrices(problem.shape));
+        let vectors =
+            vectors.map(|svd::Vectors { u, vh, scales }| [u.into(), vh.into(), scales.into()]);
+        Triplets { values: values.into(), vectors, status: status.into() }
     }
 
     fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {

@@ -11,6 +11,7 @@ mod ldl;
 mod pencil;
 mod schur;
 mod second_order;
+mod svd;
 mod triangular;
 
 pub(crate) use buffer::{Buffer, entry_strides};

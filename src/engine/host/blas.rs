@@ -6,16 +6,17 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::buffers::{Buffer, Host};
-use super::entrywise::{matrix_at, tabulate, vector_at};
+use super::entrywise::{matrix_at, tabulate};
 use super::factored::trsm;
 use super::gemm::gemm;
 use super::parallel::least_share;
+use super::probe::probe;
 use super::reductions::{are_within, norm};
 use super::scalar::{Scalar, Wide, with_scalar};
 use super::vectors::fill_transposed;
 use crate::Failure;
 use crate::engine::blas::Form::{Adjoint, Plain};
-use crate::engine::blas::{Blas, Core, Exponents, Form, Term};
+use crate::engine::blas::{Blas, Core, Exponents, Form, Lines, Term};
 use crate::types::status::OK;
 
 impl Blas for Host {
@@ -86,7 +87,7 @@ impl Blas for Host {
         with_scalar!(batch.dtype, T => {
             let v: &[T] = v.as_slice();
             let left = match core {
-                Core::Diagonal(diagonal) => scale_columns(batch, v, diagonal.as_slice()),
+                Core::Diagonal(diagonal) => dgmm(batch.into(), v, Lines::Columns, diagonal.as_slice()),
                 Core::Full(full) => gemm(GemmShape::square(batch), [Plain, Plain], v, full.as_slice()),
             };
             let product = gemm(GemmShape::square(batch), [Plain, Adjoint], &left, v);
@@ -94,8 +95,17 @@ impl Blas for Host {
         })
     }
 
-    fn column_norms(&self, shape: Shape, x: &Buffer) -> Buffer<'static> {
-        with_scalar!(shape.dtype, T => Scalar::buffer(column_norms::<T>(shape, x.as_slice())))
+    fn dgmm(&self, shape: Shape, x: &Buffer, lines: Lines, factors: &Buffer) -> Buffer<'static> {
+        with_scalar!(shape.dtype, T => T::buffer(dgmm::<T>(shape, x.as_slice(), lines, factors.as_slice())))
+    }
+
+    fn larnv(&self, shape: Shape, first: u32) -> Buffer<'static> {
+        let numbers = (0..shape.rows * shape.cols).map(|at| probe(first as usize + at));
+        with_scalar!(shape.dtype, T => T::buffer(numbers.map(|x| T::narrow(x.into())).collect::<Vec<_>>().repeat(shape.count)))
+    }
+
+    fn column_norms(&self, shape: Shape, form: Form, x: &Buffer) -> Buffer<'static> {
+        with_scalar!(shape.dtype, T => Scalar::buffer(column_norms::<T>(shape, form, x.as_slice())))
     }
 
     fn rescale(
@@ -229,12 +239,22 @@ fn combine_triangles<T: Scalar>(
     output
 }
 
-fn scale_columns<T: Scalar>(batch: Batch, a: &[T], factors: &[T::Part]) -> Vec<T> {
-    tabulate(batch, |index| {
-        let (a, factor) =
-            (matrix_at(a, index, batch.order), vector_at(factors, index, batch.order));
-        move |row, col| a(row, col) * factor(col)
-    })
+fn dgmm<T: Scalar>(
+    Shape { rows, cols, .. }: Shape,
+    x: &[T],
+    lines: Lines,
+    factors: &[T::Part],
+) -> Vec<T> {
+    let mut output = x.to_vec();
+    output.par_chunks_mut(cols).with_min_len(least_share(cols)).enumerate().for_each(
+        |(row, entries)| {
+            for (col, entry) in entries.iter_mut().enumerate() {
+                let line = if lines == Lines::Rows { row } else { row / rows * cols + col };
+                *entry = T::rounded(entry.wide() * factors[line].widen().re);
+            }
+        },
+    );
+    output
 }
 
 /// `(A + Aᴴ)/2`, or zero for a failed matrix.
@@ -250,10 +270,13 @@ fn hermitian_part<T: Scalar>(batch: Batch, a: &[T], status: &[i32]) -> Vec<T> {
 
 pub(super) fn column_norms<T: Scalar>(
     Shape { count, rows, cols, .. }: Shape,
+    form: Form,
     x: &[T],
 ) -> Vec<T::Part> {
+    let [down, across] = if form == Plain { [cols, 1] } else { [1, rows] };
     let of_column = |at: usize| {
-        let column = x[at / cols * rows * cols + at % cols..].iter().step_by(cols).take(rows);
+        let column =
+            x[at / cols * rows * cols + at % cols * across..].iter().step_by(down).take(rows);
         Scalar::narrow(norm(column.flat_map(|x| [x.widen().re.abs(), x.widen().im.abs()])).into())
     };
     (0..count * cols).into_par_iter().with_min_len(least_share(rows)).map(of_column).collect()

@@ -8,10 +8,10 @@ use eigencube_base::{Batch, Shape};
 
 use super::buffers::{Buffer, Host};
 use super::scalar::{Scalar, with_scalar};
-use super::{cholesky, eigh, factored, ldl, lu, qr, schur, triangular};
+use super::{cholesky, eigh, factored, ldl, lu, qr, schur, svd, triangular};
 use crate::engine::fused::ldl::LdlSteps;
 use crate::engine::lapack::{
-    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides,
+    Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides, Triplets,
 };
 use crate::types::view::Uplo;
 
@@ -40,6 +40,14 @@ impl Lapack for Host {
         largest_value: f64,
     ) -> [Buffer<'static>; 3] {
         with_scalar!(shape.dtype, T => qr::factor::<T>(shape, a.as_slice(), depth, largest_value))
+    }
+
+    fn gesvd(
+        &self,
+        problem: eigencube_base::svd::Problem,
+        a: &Buffer,
+    ) -> Triplets<Buffer<'static>> {
+        with_scalar!(problem.shape.dtype, T => svd::decompose::<T>(problem, a.as_slice()))
     }
 
     fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer<'static>> {

@@ -24,6 +24,7 @@ mod reductions;
 mod scalar;
 mod schur;
 mod second_order;
+mod svd;
 mod triangular;
 mod vectors;
 

@@ -1,5 +1,10 @@
 //! A matrix that is broadcast is never copied. Its right-hand sides form a *group*, which is stacked into one tall matrix.
 
+use eigencube_base::Shape;
+
+use crate::engine::Engine;
+use crate::engine::blas::Form::Plain;
+use crate::engine::blas::Term;
 use crate::graph::Framework;
 use crate::ops::operand::broadcast;
 
@@ -51,6 +56,58 @@ impl Grouping {
         let mut inverse: Vec<_> = (0..self.axes.len()).collect();
         inverse.sort_by_key(|&place| self.axes[place]);
         F::permute(F::reshape(x, &permuted)?, &inverse)
+    }
+}
+
+/// For each matrix, a `group` of operands of one `shape`, each above the next.
+#[derive(Clone, Copy)]
+pub(in crate::ops) struct Stack {
+    /// Its count is that of the matrices.
+    pub shape: Shape,
+    pub group: usize,
+}
+
+impl Stack {
+    /// Each operand on its own.
+    pub fn apart(self) -> Shape {
+        Shape { count: self.shape.count * self.group, ..self.shape }
+    }
+
+    pub fn tall(self) -> Shape {
+        Shape { rows: self.group * self.shape.rows, ..self.shape }
+    }
+
+    /// Each group side by side.
+    pub fn wide(self) -> Shape {
+        Shape { cols: self.group * self.shape.cols, ..self.shape }
+    }
+
+    /// `weight·X`, with each group side by side. An operand that failed may be NaN, which must not reach a sum, so it becomes zero.
+    pub fn side_by_side<E: Engine>(
+        self,
+        engine: &E,
+        x: &E::Buffer<'_>,
+        weight: f64,
+        status: &E::Buffer<'_>,
+    ) -> E::Buffer<'static> {
+        let x = engine.geam(self.tall(), None, &[Term::new(x, Plain, self.tall()).times(weight)]);
+        let x = engine.zero_failed(self.apart(), x, status);
+        if self.group == 1 { x } else { engine.interleave_rows(self.tall(), &x, self.group) }
+    }
+
+    /// What a `step` makes of each group of `x` side by side, as the `result` stack.
+    pub fn map<E: Engine>(
+        self,
+        engine: &E,
+        x: &E::Buffer<'_>,
+        result: Self,
+        step: impl FnOnce(&E::Buffer<'_>) -> E::Buffer<'static>,
+    ) -> E::Buffer<'static> {
+        if self.group == 1 {
+            return step(x);
+        }
+        let wide = step(&engine.interleave_rows(self.tall(), x, self.group));
+        engine.interleave_rows(result.tall(), &wide, result.shape.rows)
     }
 }
 

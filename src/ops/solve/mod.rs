@@ -9,7 +9,7 @@
 //! side by side, and each keeps its own status.
 
 mod call;
-mod grouping;
+pub(super) mod grouping;
 mod solver;
 mod system;
 

@@ -2,10 +2,10 @@
 
 use eigencube_base::{GemmShape, Shape};
 
+use super::grouping::Stack;
 use super::solver::Solver;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
-use crate::engine::blas::Term;
 use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
 use crate::ops::algebra::Algebra;
 
@@ -25,22 +25,16 @@ impl<S: Solver> System<S> {
         self.solver.batch().shape().product(self.group * self.cols)
     }
 
-    /// Of the right-hand sides, each on its own.
-    fn apart(self) -> Shape {
-        let batch = self.solver.batch();
-        Shape { count: batch.count * self.group, cols: self.cols, ..batch.into() }
-    }
-
-    fn stacked(self) -> Shape {
-        let batch = self.solver.batch();
-        Shape { rows: self.group * batch.order, cols: self.cols, ..batch.into() }
+    /// The right-hand sides.
+    fn sides(self) -> Stack {
+        Stack { shape: Shape { cols: self.cols, ..self.solver.batch().into() }, group: self.group }
     }
 
     /// Of the matrices, the right-hand sides, and a status word for each of those.
     pub fn roles(self) -> [Role; 3] {
         [
             Role::matrices(self.solver.batch()),
-            Role::matrices(self.stacked()),
+            Role::matrices(self.sides().tall()),
             Role::Integers(self.group),
         ]
     }
@@ -65,27 +59,10 @@ impl<S: Solver> System<S> {
         form: Form,
         b: &E::Buffer<'_>,
     ) -> E::Buffer<'static> {
-        if self.group == 1 {
-            return self.solver.substitute(engine, factors, form, b, self.cols);
-        }
-        let b = engine.interleave_rows(self.stacked(), b, self.group);
-        let x = self.solver.substitute(engine, factors, form, &b, self.group * self.cols);
-        drop(b);
-        engine.interleave_rows(self.stacked(), &x, self.solver.batch().order)
-    }
-
-    /// `weight·X`, with each group side by side. A solution that failed is NaN, which must not reach a sum, so it becomes zero.
-    fn side_by_side<E: Engine>(
-        self,
-        engine: &E,
-        x: &E::Buffer<'_>,
-        weight: f64,
-        status: &E::Buffer<'_>,
-    ) -> E::Buffer<'static> {
-        let x =
-            engine.geam(self.stacked(), None, &[Term::new(x, Plain, self.stacked()).times(weight)]);
-        let x = engine.zero_failed(self.apart(), x, status);
-        if self.group == 1 { x } else { engine.interleave_rows(self.stacked(), &x, self.group) }
+        let sides = self.sides();
+        sides.map(engine, b, sides, |b| {
+            self.solver.substitute(engine, factors, form, b, sides.wide().cols)
+        })
     }
 
     /// The gradients of `B` and of `A`, from the [inputs](Self::inputs) of a solve in this `form`, its solution `x` and the
@@ -129,10 +106,15 @@ impl<S: Solver> Op<6, 2> for Solve<S> {
     ) -> [E::Buffer<'static>; 2] {
         let (&Self(system, form), [factors @ .., conditions, b, _]) = (self, inputs.each_ref());
         let x = system.solve(engine, factors, form, b);
-        let own =
-            system.solver.solution_status(engine, factors, form, (system.apart(), &x), conditions);
+        let own = system.solver.solution_status(
+            engine,
+            factors,
+            form,
+            (system.sides().apart(), &x),
+            conditions,
+        );
         let status = own.as_ref().map_or(conditions, E::shortened);
-        engine.check_output(system.apart(), x, Some(status), system.largest_value)
+        engine.check_output(system.sides().apart(), x, Some(status), system.largest_value)
     }
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<6, 2>) -> [Option<Value>; 6] {
@@ -155,7 +137,8 @@ struct Substitute<S>(System<S>, Form);
 
 impl<S: Solver> Op<6, 1> for Substitute<S> {
     fn signature(&self) -> Signature<6, 1> {
-        Signature::new(self.0.inputs(), [Role::matrices(self.0.stacked())]).twice_differentiable(1)
+        Signature::new(self.0.inputs(), [Role::matrices(self.0.sides().tall())])
+            .twice_differentiable(1)
     }
 
     fn forward<E: Engine>(
@@ -164,7 +147,7 @@ impl<S: Solver> Op<6, 1> for Substitute<S> {
         inputs: [E::Buffer<'_>; 6],
     ) -> [E::Buffer<'static>; 1] {
         let (&Self(system, form), [factors @ .., status, b, _]) = (self, inputs.each_ref());
-        [engine.zero_failed(system.apart(), system.solve(engine, factors, form, b), status)]
+        [engine.zero_failed(system.sides().apart(), system.solve(engine, factors, form, b), status)]
     }
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<6, 1>) -> [Option<Value>; 6] {
@@ -188,7 +171,7 @@ impl<S: Solver> Op<4, 1> for OuterProduct<S> {
     ) -> [E::Buffer<'static>; 1] {
         let ([x, y, matrix_status, status], system) = (inputs, self.0);
         let [x, y] = [(&x, -1.0), (&y, 1.0)]
-            .map(|(x, weight)| system.side_by_side(engine, x, weight, &status));
+            .map(|(x, weight)| system.sides().side_by_side(engine, x, weight, &status));
         let outer = engine.gemm(system.outer_product(), [Plain, Adjoint], &y, &x);
         [system.solver.project(engine, outer, &matrix_status)]
     }
@@ -224,11 +207,15 @@ impl<S: Solver> Op<4, 1> for Multiply<S> {
             &matrix_status,
         );
         let shape = system.outer_product().left().product(batch.order);
-        let product =
-            engine.gemm(shape, [form, Plain], &h, &system.side_by_side(engine, &x, -1.0, &status));
+        let product = engine.gemm(
+            shape,
+            [form, Plain],
+            &h,
+            &system.sides().side_by_side(engine, &x, -1.0, &status),
+        );
         [engine.zero_failed(
-            system.apart(),
-            engine.interleave_rows(system.stacked(), &product, batch.order),
+            system.sides().apart(),
+            engine.interleave_rows(system.sides().tall(), &product, batch.order),
             &status,
         )]
     }

@@ -9,6 +9,7 @@ use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
 use super::factor_op::factor_op;
+use super::svd_op::{SvdOp, svd_op};
 use super::{
     ComplexOp, EigOf, EigRequest, FactorOp, Factored, Float, FormOf, Frontend, Operand, Outcome,
     Outputs, Packed, PanelOf, Refusal, Request, Results, Via, View,
@@ -395,6 +396,19 @@ impl Frontend for Burn {
             on_kind!(a, Tensor<3>, |matrix, operand| {
                 let (a, b) = (matrix(a), matrix(b));
                 factor_op!(op, a, b, operand, rows, [], [])
+            })
+        })
+    }
+
+    fn svd(
+        op: SvdOp,
+        a: &Operand<Tensor<3>>,
+        b: &Operand<Tensor<3>>,
+    ) -> Result<Results<Self>, Refusal> {
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, operand| {
+                let (whole, b) = (matrix(a), matrix(b));
+                svd_op!(op, whole, b, a.re.clone(), operand, Tensor::<3, Int>::float, [], [])
             })
         })
     }

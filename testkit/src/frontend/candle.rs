@@ -7,6 +7,7 @@ use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
 use super::factor_op::factor_op;
+use super::svd_op::{SvdOp, svd_op};
 use super::{
     ComplexOp, EigOf, EigRequest, FactorOp, Factored, Float, FormOf, Frontend, Operand, Outcome,
     Outputs, Packed, PanelOf, Refusal, Request, Results, Via, View,
@@ -375,6 +376,17 @@ impl Frontend for Candle {
             Ok(on_kind!(a, Tensor, |matrix, operand| {
                 let (a, b) = (matrix(a), matrix(b));
                 factor_op!(op, a, b, operand, rows, [&], [?])
+            }))
+        };
+        refusal(call())
+    }
+
+    fn svd(op: SvdOp, a: &Operand<Tensor>, b: &Operand<Tensor>) -> Result<Results<Self>, Refusal> {
+        let floats = |integers: Tensor| integers.to_dtype(DType::F32).unwrap();
+        let call = || {
+            Ok(on_kind!(a, Tensor, |matrix, operand| {
+                let (whole, b) = (matrix(a), matrix(b));
+                svd_op!(op, whole, b, a.re, operand, floats, [&], [?])
             }))
         };
         refusal(call())

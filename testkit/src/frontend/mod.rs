@@ -11,6 +11,7 @@ mod operand;
 mod options;
 #[cfg(feature = "kernels")]
 pub mod profile;
+mod svd_op;
 
 use std::fmt::Debug;
 
@@ -20,6 +21,7 @@ use faer::c64;
 pub use self::factor_op::{FactorOp, Via};
 pub use self::operand::{Factored, Float, Operand};
 pub use self::options::{ComplexOp, EigRequest, Request, View};
+pub use self::svd_op::SvdOp;
 use crate::dense::{Dense, Dtype, entries, matrices};
 use crate::symmetry::Symmetry;
 
@@ -160,6 +162,11 @@ pub trait Frontend: Debug + Sized {
         a: &Operand<Self::Tensor>,
         b: &Operand<Self::Tensor>,
     ) -> Result<Results<Self>, Refusal>;
+    fn svd(
+        op: SvdOp,
+        a: &Operand<Self::Tensor>,
+        b: &Operand<Self::Tensor>,
+    ) -> Result<Results<Self>, Refusal>;
     fn precise_matmul(
         a: &Operand<Self::Tensor>,
         b: &Operand<Self::Tensor>,
@@ -203,6 +210,14 @@ pub trait Frontend: Debug + Sized {
         }
         let [_, rows, cols] = Self::dims(&a.re);
         matrices(&entries, rows, cols)
+    }
+
+    fn adjoint(&self, a: &Operand<Self::Tensor>) -> Operand<Self::Tensor> {
+        let minus = self.constant(vec![-1.0], [1; 3], Self::float(&a.re));
+        Operand {
+            re: Self::transpose(&a.re),
+            im: a.im.as_ref().map(|im| Self::transpose(&Self::mul(im, &minus))),
+        }
     }
 
     /// The terms of `Re tr(Gᴴ value)`.

@@ -102,12 +102,7 @@ fn a_full_q_has_the_gradient_of_its_projector<F: Frontend>(frontend: &F) {
     let projector = |a: &Operand<F::Tensor>| {
         let rest =
             output::<F>(FactorOp::QrFull, 0, a, a).map(|q| F::narrow(q, 2, cols, rows - cols));
-        let minus = frontend.constant(vec![-1.0], [1; 3], dtype.into());
-        let adjoint = Operand {
-            re: F::transpose(&rest.re),
-            im: rest.im.as_ref().map(|im| F::transpose(&F::mul(im, &minus))),
-        };
-        F::precise_matmul(&rest, &adjoint).unwrap()
+        F::precise_matmul(&rest, &frontend.adjoint(&rest)).unwrap()
     };
     let a = noise(dtype, rows, cols, 0);
     assert_pulls_back(frontend, [dtype; 2], &a, projector, "the projector");

@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 use eigencube_base::Batch;
 use eigencube_base::ties::Gaps;
 
+use super::pivot::find_pivot;
 use crate::dense::norms::column_norms;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::ties::TieRule;
@@ -40,24 +41,6 @@ fn pin_phases_kernel<F: Real, N: Size>(vectors: Operand<F, N>, k: &mut [Entry<F,
     if matrix < vectors.count {
         pin_phase(&vectors.entries, &vectors.view.matrix(matrix), k, matrix * n * n, col, n);
     }
-}
-
-/// The row and the value of a column's pivot. It is real and the largest in modulus, so it has the largest real part.
-#[cube]
-pub(super) fn find_pivot<F: Real, N: Size>(
-    vectors: &[Entry<F, N>],
-    view: &View,
-    col: usize,
-    n: usize,
-) -> (usize, F) {
-    let mut pivot = F::new(0.0);
-    let mut pivot_row = 0usize;
-    for row in 0..n {
-        let part = re(view.read(vectors, row, col));
-        pivot_row = select(part > pivot, row, pivot_row);
-        pivot = max(part, pivot);
-    }
-    (pivot_row, pivot)
 }
 
 /// Column `col` of the dense matrix that starts at `corner` in `k`.

@@ -10,7 +10,7 @@ mod gradient;
 mod interleaved;
 mod output;
 mod perturbation;
-mod pivot;
+pub(super) mod pivot;
 mod plan;
 mod plane;
 mod problem;
@@ -44,14 +44,28 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
         let output = solve::<F>(gpu, plan, problem, None);
-        // The thread tier is Jacobi's method already.
-        if plan != Plan::Thread {
-            graded::refine::<F>(gpu, plan, problem, None, &output);
-        }
+        refine_by::<F>(gpu, plan, problem, &output);
         gpu.submit();
         output
     }
     with_precision!(problem.batch().dtype.precision, run(gpu, plan, problem))
+}
+
+/// [`eigh`] in two steps, for a caller that may not need the second. Here each eigenvalue errs by ε times the largest.
+pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: &Problem) -> Decomposition {
+    solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, None)
+}
+
+/// Replaces that `output` for each graded matrix.
+pub(super) fn refine<F: Real>(gpu: &Gpu, problem: &Problem, output: &Decomposition) {
+    refine_by::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, output);
+}
+
+fn refine_by<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, output: &Decomposition) {
+    // The thread tier is Jacobi's method already.
+    if plan != Plan::Thread {
+        graded::refine::<F>(gpu, plan, problem, None, output);
+    }
 }
 
 /// The decomposition that a function is applied to, and the [scale](eigencube_base::eigh) of each eigenvalue. If the

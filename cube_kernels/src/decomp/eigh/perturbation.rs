@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use eigencube_base::ties::Gaps;
 
-use super::gradient::find_pivot;
+use super::pivot::find_pivot;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::ties::TieRule;
 use crate::scalar::*;

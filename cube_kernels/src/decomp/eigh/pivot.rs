@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 
 use crate::group::LaneGroup;
 use crate::scalar::*;
+use crate::view::View;
 
 /// Ranks the entries of a column. Real ones are not squared, which could round two into a tie.
 #[cube]
@@ -51,4 +52,22 @@ pub fn oriented<F: Real, N: Size>(
 ) -> Entry<F, N> {
     let product = mul(x, phase);
     select(make_real, real_part(product), product)
+}
+
+/// The row and the value of a column's pivot. It is real and the largest in modulus, so it has the largest real part.
+#[cube]
+pub fn find_pivot<F: Real, N: Size>(
+    vectors: &[Entry<F, N>],
+    view: &View,
+    col: usize,
+    n: usize,
+) -> (usize, F) {
+    let mut pivot = F::new(0.0);
+    let mut pivot_row = 0usize;
+    for row in 0..n {
+        let part = re(view.read(vectors, row, col));
+        pivot_row = select(part > pivot, row, pivot_row);
+        pivot = max(part, pivot);
+    }
+    (pivot_row, pivot)
 }

@@ -212,6 +212,7 @@ mod tests {
             multiprocessors: 132,
             cubes_per_axis: 65535,
             spins: Limits::SPINS,
+            f64_rate: crate::device::F64Rate::Fast,
         }
     }
 

@@ -82,7 +82,7 @@ fn reflect_leaves<F: Real, N: Size>(
     let last = reflectors.vectors.rows - 1;
     let mut fetched = Array::<Entry<F, N>>::new(comptime![share(layout)]);
     fetch(&leaf, &reflectors, reflector_of(0usize, last, adjoint), &mut fetched, layout);
-    let mut x = leaf.load(&c.entries);
+    let mut x = leaf.load(&*c);
     stage(&mut leaf, 0usize, &fetched, layout);
     fetch(&leaf, &reflectors, reflector_of(1usize, last, adjoint), &mut fetched, layout);
     sync_cube();
@@ -104,7 +104,8 @@ fn reflect_leaves<F: Real, N: Size>(
     #[unroll]
     for i in 0..layout.run {
         if leaf.has(leaf.top + i) {
-            c.entries[leaf.at(leaf.top + i)] = x[i];
+            let at = leaf.at(&c.view, leaf.top + i);
+            c.entries[at] = x[i];
         }
     }
 }

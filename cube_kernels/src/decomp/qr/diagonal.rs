@@ -46,11 +46,12 @@ fn copy_triangle<F: Real, N: Size>(reduced: Operand<F, N>, r: &mut Operand<F, N>
 pub(super) fn signs<F: Real>(
     gpu: &Gpu,
     reduced: &Matrices,
-    status: &Buffer,
+    status: Option<&Buffer>,
     depth: usize,
 ) -> Matrices {
     let shape = Shape { cols: depth, ..reduced.shape() };
-    assert!(status.len::<u32>() >= shape.count);
+    let words = status.cloned().unwrap_or_else(|| gpu.alloc::<u32>(shape.count));
+    assert!(words.len::<u32>() >= shape.count);
     let q = Matrices::alloc(gpu, shape);
     // SAFETY: the status was just checked, and the kernel stays on the diagonal of the reduced matrices.
     unsafe {
@@ -60,7 +61,8 @@ pub(super) fn signs<F: Real>(
             gpu.flat_dim(),
             shape.dtype.parts(),
             reduced.arg(),
-            status.arg::<u32>(),
+            words.arg::<u32>(),
+            status.is_some().into(),
             q.arg(),
         );
     }
@@ -68,7 +70,12 @@ pub(super) fn signs<F: Real>(
 }
 
 #[cube(launch_unchecked)]
-fn fill_signs<F: Real, N: Size>(reduced: Operand<F, N>, status: &[u32], q: &mut Operand<F, N>) {
+fn fill_signs<F: Real, N: Size>(
+    reduced: Operand<F, N>,
+    status: &[u32],
+    has_status: u32,
+    q: &mut Operand<F, N>,
+) {
     let (matrix, row, col) = q.locate(flat_pos());
     if matrix < q.count {
         let mut entry = kronecker::<F, N>(row, col);
@@ -76,7 +83,8 @@ fn fill_signs<F: Real, N: Size>(reduced: Operand<F, N>, status: &[u32], q: &mut 
             entry =
                 from_real::<F, N>(times_sign::<F>(F::new(1.0), re(reduced.read(matrix, row, col))));
         }
-        q.entries[flat_pos()] = select(status[matrix] == status::OK, entry, not_a_number::<F, N>());
+        q.entries[flat_pos()] =
+            select(has_status == 0 || status[matrix] == status::OK, entry, not_a_number::<F, N>());
     }
 }
 

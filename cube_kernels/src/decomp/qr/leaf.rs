@@ -73,7 +73,7 @@ pub(super) struct Leaf<F: Real, N: Size> {
     first: usize,
     has_col: bool,
     stride: usize,
-    view: View,
+    matrix: usize,
     /// Where its part of the first reflector starts, and the distance to the next.
     vector_start: usize,
     vector_stride: usize,
@@ -115,7 +115,7 @@ impl<F: Real, N: Size> Leaf<F, N> {
             first,
             has_col: col < c.cols,
             stride: reflectors.stride,
-            view: c.view.matrix(matrix),
+            matrix,
             vector_start: reflectors.vectors.view.matrix(matrix).index(0usize, first),
             vector_stride: reflectors.vectors.cols,
             tau_start: leaf * reflectors.vectors.rows,
@@ -131,9 +131,9 @@ impl<F: Real, N: Size> Leaf<F, N> {
     }
 
     /// Where that entry lies.
-    pub fn at(&self, row: usize) -> usize {
+    pub fn at(&self, view: &View, row: usize) -> usize {
         let (block, own) = (comptime![self.layout.cols], self.first + row);
-        self.view.index(own / block * self.stride + own % block, self.col)
+        view.matrix(self.matrix).index(own / block * self.stride + own % block, self.col)
     }
 
     /// Where a `row` of reflector `k` lies.
@@ -142,13 +142,14 @@ impl<F: Real, N: Size> Leaf<F, N> {
     }
 
     /// This unit's run, padded with zeros.
-    pub fn load(&self, entries: &[Entry<F, N>]) -> Array<Entry<F, N>> {
+    pub fn load(&self, source: &Operand<F, N>) -> Array<Entry<F, N>> {
         let mut x = Array::<Entry<F, N>>::new(comptime![self.layout.run]);
         #[unroll]
         for i in 0..comptime![self.layout.run] {
             x[i] = zero::<F, N>();
             if self.has(self.top + i) {
-                x[i] = entries[self.at(self.top + i)];
+                let stored = source.entries[self.at(&source.view, self.top + i)];
+                x[i] = select(source.view.conjugate != 0, conj(stored), stored);
             }
         }
         x

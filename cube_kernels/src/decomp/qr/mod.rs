@@ -15,6 +15,7 @@ mod tree;
 use eigencube_base::Shape;
 
 pub use self::diagonal::drop_negligible_diagonal;
+use self::leaf::Reflectors;
 pub use self::tree::Plan;
 use crate::dense::check::check_output;
 use crate::dense::laswp;
@@ -31,31 +32,66 @@ pub fn qr(gpu: &Gpu, a: &Matrices, depth: usize, largest_value: f64) -> ([Matric
         depth: usize,
         largest_value: f64,
     ) -> ([Matrices; 2], Buffer) {
-        let (shape @ Shape { rows, cols, .. }, work) = (a.shape(), laswp::copy(gpu, a));
-        assert!((rows.min(cols)..=rows).contains(&depth));
-        let plan = Plan::choose(&gpu.limits, shape);
-        let mut reflectors = Vec::new();
-        for panel in plan.panels(shape) {
-            let columns = |cols| work.block(panel.start..rows, cols);
-            for level in plan.levels(rows - panel.start) {
-                let made = reduce::reduce::<F>(gpu, level, &columns(panel.clone()));
-                if panel.end < cols {
-                    apply::apply::<F>(gpu, &made, &columns(panel.end..cols), true);
-                }
-                reflectors.push((panel.start, made));
-            }
-            gpu.notify();
-        }
-
+        assert!((a.shape().rows.min(a.shape().cols)..=a.shape().rows).contains(&depth));
+        // A single panel is read where it lies.
+        let is_one_panel = Plan::choose(&gpu.limits, a.shape())
+            .panels(a.shape())
+            .all(|panel| panel.len() == a.shape().cols);
+        let work = if is_one_panel { Matrices::alloc(gpu, a.shape()) } else { laswp::copy(gpu, a) };
+        let reflectors = triangularise::<F>(gpu, &work, is_one_panel.then_some(a));
         let r = diagonal::upper_triangle::<F>(gpu, &work, depth);
         let status = check_output(gpu, &r, None, largest_value);
-        let q = diagonal::signs::<F>(gpu, &work, &status, depth);
-        for (corner, made) in reflectors.into_iter().rev() {
-            apply::apply::<F>(gpu, &made, &q.block(corner..rows, corner..depth), false);
-        }
-        ([q, r], status)
+        ([expand::<F>(gpu, work, reflectors, Some(&status), depth), r], status)
     }
     let output = with_precision!(a.shape().dtype.precision, run(gpu, a, depth, largest_value));
     gpu.submit();
     output
+}
+
+/// The thin `Q` alone, of matrices that are not wide. It overwrites them. One that is not finite gives NaN.
+pub(super) fn orthonormalise(gpu: &Gpu, a: Matrices) -> Matrices {
+    fn run<F: Real>(gpu: &Gpu, work: Matrices) -> Matrices {
+        let (reflectors, depth) = (triangularise::<F>(gpu, &work, None), work.shape().cols);
+        expand::<F>(gpu, work, reflectors, None, depth)
+    }
+    with_precision!(a.shape().dtype.precision, run(gpu, a))
+}
+
+/// In place, unless the first level has a `source` of its own. Returns the reflectors in order, each with the corner of its panel.
+fn triangularise<F: Real>(
+    gpu: &Gpu,
+    work: &Matrices,
+    mut source: Option<&Matrices>,
+) -> Vec<(usize, Reflectors)> {
+    let shape @ Shape { rows, cols, .. } = work.shape();
+    let plan = Plan::choose(&gpu.limits, shape);
+    let mut reflectors = Vec::new();
+    for panel in plan.panels(shape) {
+        let columns = |cols| work.block(panel.start..rows, cols);
+        for level in plan.levels(rows - panel.start) {
+            let own = columns(panel.clone());
+            let made = reduce::reduce::<F>(gpu, level, &own, source.take().unwrap_or(&own));
+            if panel.end < cols {
+                apply::apply::<F>(gpu, &made, &columns(panel.end..cols), true);
+            }
+            reflectors.push((panel.start, made));
+        }
+        gpu.notify();
+    }
+    reflectors
+}
+
+fn expand<F: Real>(
+    gpu: &Gpu,
+    reduced: Matrices,
+    reflectors: Vec<(usize, Reflectors)>,
+    status: Option<&Buffer>,
+    depth: usize,
+) -> Matrices {
+    let (q, rows) = (diagonal::signs::<F>(gpu, &reduced, status, depth), reduced.shape().rows);
+    drop(reduced);
+    for (corner, made) in reflectors.into_iter().rev() {
+        apply::apply::<F>(gpu, &made, &q.block(corner..rows, corner..depth), false);
+    }
+    q
 }

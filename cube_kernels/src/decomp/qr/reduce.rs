@@ -9,8 +9,15 @@ use crate::device::Gpu;
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
-/// The triangles take the place of each leaf's first rows. A column that is not finite becomes NaN there.
-pub(super) fn reduce<F: Real>(gpu: &Gpu, level: Level, panel: &Matrices) -> Reflectors {
+/// The triangles take the place of each leaf's first rows, and the entries come from the `source`, which may be the same.
+/// A column that is not finite becomes NaN there.
+pub(super) fn reduce<F: Real>(
+    gpu: &Gpu,
+    level: Level,
+    panel: &Matrices,
+    source: &Matrices,
+) -> Reflectors {
+    assert_eq!(source.shape(), panel.shape());
     let reflectors = Reflectors::alloc(gpu, level, panel.shape());
     let (cubes, dim) = reflectors.launch_shape(gpu, panel);
     // SAFETY: the reflectors were just allocated for the panel, which was checked against their level.
@@ -21,6 +28,7 @@ pub(super) fn reduce<F: Real>(gpu: &Gpu, level: Level, panel: &Matrices) -> Refl
             dim,
             panel.shape().dtype.parts(),
             panel.arg(),
+            source.arg(),
             reflectors.arg(),
             level.layout,
         );
@@ -31,12 +39,13 @@ pub(super) fn reduce<F: Real>(gpu: &Gpu, level: Level, panel: &Matrices) -> Refl
 #[cube(launch_unchecked)]
 fn reduce_leaves<F: Real, N: Size>(
     panel: &mut Operand<F, N>,
+    source: Operand<F, N>,
     reflectors: &mut ReflectorsArg<F, N>,
     #[comptime] layout: Layout,
 ) {
     let mut leaf = Leaf::<F, N>::new(&*reflectors, &*panel, layout);
     let (run, units) = (layout.run, layout.leaf_units());
-    let mut x = leaf.load(&panel.entries);
+    let mut x = leaf.load(&source);
 
     // Each column has a scale of its own, or a small one would count as negligible.
     let mut sizes = Shared::<[u32]>::new_slice(layout.units());
@@ -86,7 +95,8 @@ fn reduce_leaves<F: Real, N: Size>(
         if has_head && leaf.has(k) {
             let entry =
                 select(leaf.lane == k, from_real::<F, N>(reflector.beta), own_head - weight);
-            panel.entries[leaf.at(k)] = select(leaf.lane >= k, scaled(entry, up), zero::<F, N>());
+            let at = leaf.at(&panel.view, k);
+            panel.entries[at] = select(leaf.lane >= k, scaled(entry, up), zero::<F, N>());
         }
         for row in range_stepped(leaf.unit, leaf.rows, units) {
             let entry = select(
@@ -103,7 +113,8 @@ fn reduce_leaves<F: Real, N: Size>(
     // The next level takes a full block of rows, even from a narrow panel.
     for row in panel.cols..layout.cols {
         if leaf.top == 0 && leaf.has(row) {
-            panel.entries[leaf.at(row)] = zero::<F, N>();
+            let at = leaf.at(&panel.view, row);
+            panel.entries[at] = zero::<F, N>();
         }
     }
 }

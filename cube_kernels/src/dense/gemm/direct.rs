@@ -6,11 +6,11 @@ use super::operands::{Operands, Product, store};
 use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
 
-pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
-    let shape = product.shape();
+pub(super) fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {
+    let shape = product.shape::<F>();
     // SAFETY: `shape` checked the three operands.
     unsafe {
-        gemm_direct::launch_unchecked::<F>(
+        gemm_direct::launch_unchecked::<F, A, B, C>(
             &gpu.client,
             gpu.flat_cubes(shape.result().entries()),
             gpu.flat_dim(),
@@ -23,8 +23,8 @@ pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
 }
 
 #[cube(launch_unchecked)]
-fn gemm_direct<F: Real, N: Size>(
-    operands: &mut Operands<F, N>,
+fn gemm_direct<F: Real, A: Real, B: Real, C: Real, N: Size>(
+    operands: &mut Operands<A, B, C, N>,
     #[comptime] rows: usize,
     #[comptime] cols: usize,
 ) {
@@ -36,12 +36,12 @@ fn gemm_direct<F: Real, N: Size>(
         let mut sum = zero::<F, N>();
         for k in 0..depth {
             sum = mul_add(
-                a_view.read(&operands.a.entries, row, k),
-                b_view.read(&operands.b.entries, k, col),
+                converted::<A, F, N>(a_view.read(&operands.a.entries, row, k)),
+                converted::<B, F, N>(b_view.read(&operands.b.entries, k, col)),
                 sum,
             );
         }
         let index = operands.c.view.matrix(matrix).index(row, col);
-        store(&mut operands.c.entries, index, sum, operands.update);
+        store(&mut operands.c.entries, index, converted::<F, C, N>(sum), operands.update);
     }
 }

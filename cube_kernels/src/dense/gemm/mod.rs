@@ -18,36 +18,46 @@ use crate::view::Matrices;
 
 /// `A·B`, dense.
 pub fn product(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
-    let (shape, depth) = (Shape { cols: b.shape().cols, ..a.shape() }, a.shape().cols);
+    fn run<F: Real>(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
+        mixed_product::<F, F, F, F>(gpu, a, b)
+    }
+    with_precision!(a.shape().dtype.precision, run(gpu, a, b))
+}
+
+/// The same for operands and a result in precisions of their own, with sums in `F`.
+pub(crate) fn mixed_product<F: Real, A: Real, B: Real, C: Real>(
+    gpu: &Gpu,
+    a: &Matrices,
+    b: &Matrices,
+) -> Matrices {
+    let (shape, depth) =
+        (Shape { cols: b.shape().cols, ..a.shape() }.in_precision(C::PRECISION), a.shape().cols);
     let chunk = split::chunk(shape.product(depth));
     let c = Matrices::alloc(gpu, Shape { count: shape.count * depth.div_ceil(chunk), ..shape });
-    launch(gpu, Product { operands: [a, b, &c], chunk, update: Update::Overwrite });
+    launch::<F, A, B, C>(gpu, Product { operands: [a, b, &c], chunk, update: Update::Overwrite });
     if chunk < depth { split::sum(gpu, &c, shape) } else { c }
 }
 
 /// `C = A·B` or `C −= A·B`, on any views. `C` must not share entries with an operand.
 pub(crate) fn gemm(gpu: &Gpu, a: &Matrices, b: &Matrices, c: &Matrices, update: Update) {
-    let chunk = a.shape().cols;
-    // The kernels store along rows.
-    if c.strides().row < c.strides().col && update != Update::SubtractLower {
-        let operands = [b, a, c].map(Matrices::transposed);
-        launch(gpu, Product { operands: operands.each_ref(), chunk, update });
-    } else {
-        launch(gpu, Product { operands: [a, b, c], chunk, update });
+    fn run<F: Real>(gpu: &Gpu, operands: [&Matrices; 3], update: Update) {
+        launch::<F, F, F, F>(gpu, Product { operands, chunk: operands[0].shape().cols, update });
     }
+    // The kernels store along rows.
+    let flips = c.strides().row < c.strides().col && update != Update::SubtractLower;
+    let transposed = [b, a, c].map(Matrices::transposed);
+    let operands = if flips { transposed.each_ref() } else { [a, b, c] };
+    with_precision!(c.shape().dtype.precision, run(gpu, operands, update));
 }
 
-fn launch(gpu: &Gpu, product: Product) {
+fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {
     /// Up to this many rows and columns, even the smallest tile would be mostly padding.
     const DIRECT_SIDE: usize = 8;
 
-    fn run<F: Real>(gpu: &Gpu, product: Product, side: usize) {
-        if side <= DIRECT_SIDE {
-            direct::launch::<F>(gpu, product);
-        } else {
-            tiled::launch::<F>(gpu, product);
-        }
+    let Shape { rows, cols, .. } = product.operands[2].shape();
+    if rows.max(cols) <= DIRECT_SIDE {
+        direct::launch::<F, A, B, C>(gpu, product);
+    } else {
+        tiled::launch::<F, A, B, C>(gpu, product);
     }
-    let Shape { rows, cols, dtype, .. } = product.operands[2].shape();
-    with_precision!(dtype.precision, run(gpu, product, rows.max(cols)));
 }

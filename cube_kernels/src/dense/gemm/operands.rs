@@ -16,10 +16,10 @@ pub(crate) enum Update {
 }
 
 #[derive(CubeType, CubeLaunch)]
-pub(super) struct Operands<F: Real, N: Size> {
-    pub a: Operand<F, N>,
-    pub b: Operand<F, N>,
-    pub c: Operand<F, N>,
+pub(super) struct Operands<A: Real, B: Real, C: Real, N: Size> {
+    pub a: Operand<A, N>,
+    pub b: Operand<B, N>,
+    pub c: Operand<C, N>,
     /// If the inner dimension is split, each product has a matrix of `c` for every so many steps.
     pub chunk: usize,
     #[cube(comptime)]
@@ -29,7 +29,7 @@ pub(super) struct Operands<F: Real, N: Size> {
 }
 
 #[cube]
-impl<F: Real, N: Size> Operands<F, N> {
+impl<A: Real, B: Real, C: Real, N: Size> Operands<A, B, C, N> {
     /// The parts of `a` and `b` that make this `matrix` of `c`, and their inner dimension.
     pub fn factors(&self, matrix: usize) -> (View, View, usize) {
         let mut source = matrix;
@@ -56,9 +56,9 @@ pub(super) struct Product<'a> {
 }
 
 impl Product<'_> {
-    /// Of the products that are launched. Panics unless the operands fit.
-    pub fn shape(self) -> GemmShape {
-        let [a, b, c] = self.operands.map(Matrices::shape);
+    /// Of the products that are launched, which are summed in `F`. Panics unless the operands fit.
+    pub fn shape<F: Real>(self) -> GemmShape {
+        let [a, b, c] = self.operands.map(|x| x.shape().in_precision(F::PRECISION));
         let whole = Shape { count: a.count, ..c }.product(a.cols);
         assert_eq!(
             (a, b, c.count),
@@ -67,7 +67,7 @@ impl Product<'_> {
         c.product(self.chunk)
     }
 
-    pub fn arg<F: Real, N: Size>(self) -> OperandsLaunch<F, N> {
+    pub fn arg<A: Real, B: Real, C: Real, N: Size>(self) -> OperandsLaunch<A, B, C, N> {
         let Self { operands: [a, b, c], chunk, update } = self;
         OperandsLaunch::new(a.arg(), b.arg(), c.arg(), chunk, chunk < a.shape().cols, update)
     }

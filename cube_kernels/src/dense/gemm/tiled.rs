@@ -87,14 +87,14 @@ pub(crate) struct Contiguity {
     pub b_along_depth: bool,
 }
 
-pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
-    let (shape, [a, b, _]) = (product.shape(), product.operands);
+pub(super) fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {
+    let (shape, [a, b, _]) = (product.shape::<F>(), product.operands);
     let tiling = Tiling::choose(&gpu.limits, shape);
     let contiguity =
         Contiguity { a_along_depth: a.strides().col == 1, b_along_depth: b.strides().row == 1 };
     // SAFETY: `shape` checked the three operands.
     unsafe {
-        gemm_tiled::launch_unchecked::<F>(
+        gemm_tiled::launch_unchecked::<F, A, B, C>(
             &gpu.client,
             gpu.cubes(shape.count * tiling.tiles(shape.rows, shape.cols)),
             cube_dim(tiling.cube_units()),
@@ -107,8 +107,8 @@ pub(super) fn launch<F: Real>(gpu: &Gpu, product: Product) {
 }
 
 #[cube(launch_unchecked)]
-fn gemm_tiled<F: Real, N: Size>(
-    operands: &mut Operands<F, N>,
+fn gemm_tiled<F: Real, A: Real, B: Real, C: Real, N: Size>(
+    operands: &mut Operands<A, B, C, N>,
     #[comptime] tiling: Tiling,
     #[comptime] contiguity: Contiguity,
 ) {
@@ -118,7 +118,7 @@ fn gemm_tiled<F: Real, N: Size>(
     if matrix < operands.c.count && is_needed {
         let (a_view, b_view, depth) = operands.factors(matrix);
         let c_view = operands.c.view.matrix(matrix);
-        multiply_tile(
+        multiply_tile::<F, A, B, C, N>(
             &operands.a.entries,
             &a_view,
             &operands.b.entries,
@@ -206,21 +206,21 @@ impl Tile {
     }
 }
 
-/// One tile of one product. The whole cube must call it.
+/// One tile of one product, which is summed in `F`. The whole cube must call it.
 #[cube]
-pub(crate) fn multiply_tile<F: Real, N: Size>(
-    a: &[Entry<F, N>],
+pub(crate) fn multiply_tile<F: Real, A: Real, B: Real, C: Real, N: Size>(
+    a: &[Entry<A, N>],
     a_view: &View,
-    b: &[Entry<F, N>],
+    b: &[Entry<B, N>],
     b_view: &View,
-    c: &mut [Entry<F, N>],
+    c: &mut [Entry<C, N>],
     c_view: &View,
     tile: &Tile,
     #[comptime] tiling: Tiling,
     #[comptime] contiguity: Contiguity,
     #[comptime] update: Update,
 ) {
-    let sums = sum_tile(a, a_view, b, b_view, tile, tiling, contiguity);
+    let sums = sum_tile::<F, A, B, N>(a, a_view, b, b_view, tile, tiling, contiguity);
     #[unroll]
     for i in 0..tiling.block {
         let row = tile.row(i, tiling);
@@ -229,7 +229,12 @@ pub(crate) fn multiply_tile<F: Real, N: Size>(
             for j in 0..tiling.block {
                 let col = tile.col(j, tiling);
                 if col < tile.cols {
-                    store(c, c_view.index(row, col), sums[i * tiling.block + j], update);
+                    store(
+                        c,
+                        c_view.index(row, col),
+                        converted::<F, C, N>(sums[i * tiling.block + j]),
+                        update,
+                    );
                 }
             }
         }
@@ -238,10 +243,10 @@ pub(crate) fn multiply_tile<F: Real, N: Size>(
 
 /// This unit's block of one tile of `A·B`, row by row. The whole cube must call it.
 #[cube]
-pub(crate) fn sum_tile<F: Real, N: Size>(
-    a: &[Entry<F, N>],
+pub(crate) fn sum_tile<F: Real, A: Real, B: Real, N: Size>(
+    a: &[Entry<A, N>],
     a_view: &View,
-    b: &[Entry<F, N>],
+    b: &[Entry<B, N>],
     b_view: &View,
     tile: &Tile,
     #[comptime] tiling: Tiling,
@@ -256,8 +261,8 @@ pub(crate) fn sum_tile<F: Real, N: Size>(
     // Two slabs of each operand, so that one barrier per slab is enough.
     let mut a_staged = Shared::<[Entry<F, N>]>::new_aligned_slice(2 * slab_len, 16usize);
     let mut b_staged = Shared::<[Entry<F, N>]>::new_aligned_slice(2 * slab_len, 16usize);
-    let mut a_next = Array::<Entry<F, N>>::new(tiling.fetches());
-    let mut b_next = Array::<Entry<F, N>>::new(tiling.fetches());
+    let mut a_next = Array::<Entry<A, N>>::new(tiling.fetches());
+    let mut b_next = Array::<Entry<B, N>>::new(tiling.fetches());
     let mut sums = Array::<Entry<F, N>>::new(block * block);
     #[unroll]
     for i in 0..block * block {
@@ -376,16 +381,17 @@ impl Slabs {
         }
     }
 
-    fn stage<F: Real, N: Size>(
+    fn stage<A: Real, F: Real, N: Size>(
         &self,
-        fetched: &Array<Entry<F, N>>,
+        fetched: &Array<Entry<A, N>>,
         staged: &mut [Entry<F, N>],
         base: usize,
     ) {
         #[unroll]
         for fetch in 0..comptime![self.tiling.fetches()] {
             let (row, step) = self.place(fetch);
-            staged[base + step * comptime![self.tiling.pitch()] + row] = fetched[fetch];
+            staged[base + step * comptime![self.tiling.pitch()] + row] =
+                converted::<A, F, N>(fetched[fetch]);
         }
     }
 }

@@ -5,6 +5,7 @@ use eigencube_base::ties::Gaps;
 use num_complex::Complex64;
 
 use super::scales;
+use crate::engine::blas::Form;
 use crate::engine::fused::eigh::EighSteps;
 use crate::engine::host::blas::column_norms;
 use crate::engine::host::buffers::{Buffer, Host};
@@ -57,7 +58,7 @@ fn divide_by_gaps<T: Scalar>(
     Gaps { ties, tie_tolerance }: Gaps,
 ) -> Vec<T> {
     let n = batch.order;
-    let levels = column_norms(batch.into(), k);
+    let levels = column_norms(batch.into(), Form::Plain, k);
     tabulate(batch, |index| {
         let (k, level) = (matrix_at(k, index, n), vector_at(&levels, index, n));
         let [w, gw, scale] = values_grads_and_scales.map(|all| vector_at(all, index, n));

@@ -10,7 +10,7 @@ use super::estimate::Estimate;
 use super::factors::Factors;
 use super::one_norm::largest_mean;
 use crate::Failure;
-use crate::engine::blas::Blas;
+use crate::engine::blas::{Blas, Form};
 use crate::engine::fused::factored::FactoredSteps;
 use crate::engine::host::buffers::{Buffer, Host};
 use crate::engine::host::entrywise::{matrix_at, tabulate};
@@ -153,7 +153,7 @@ impl FactoredSteps for Host {
 
     fn drop_negligible_diagonal(&self, batch: Batch, r: Buffer<'static>) -> Buffer<'static> {
         let (norms, bound) = (
-            &self.column_norms(batch.into(), &r),
+            &self.column_norms(batch.into(), Form::Plain, &r),
             NEGLIGIBLE_EPSILONS * batch.dtype.precision.epsilon(),
         );
         with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {

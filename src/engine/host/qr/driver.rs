@@ -20,16 +20,29 @@ pub fn factor<T: Scalar>(
     depth: usize,
     largest_value: f64,
 ) -> [Buffer<'static>; 3] {
+    let ([q, r], status) = parts(shape, a, depth, true, largest_value);
+    [T::buffer(q), T::buffer(r), Buffer::Integers(status.into())]
+}
+
+/// The same. Unless it is `with_q`, that holds one unused entry for each matrix.
+pub fn parts<T: Scalar>(
+    shape: Shape,
+    a: &[T],
+    depth: usize,
+    with_q: bool,
+    largest_value: f64,
+) -> ([Vec<T>; 2], Vec<i32>) {
     let Shape { count, rows, cols, .. } = shape;
     let (steps, par) = (rows.min(cols), parallelism(count, rows.min(cols)));
+    let q_len = if with_q { rows * depth } else { 1 };
     let (mut q, mut r) =
-        (vec![T::zeroed(); count * rows * depth], vec![T::zeroed(); count * depth * cols]);
+        (vec![T::zeroed(); count * q_len], vec![T::zeroed(); count * depth * cols]);
     let mut status = vec![OK; count];
     let workspace =
-        || ([rows * cols, rows * depth, steps].map(|len| vec![T::zeroed(); len]), vec![0.0; cols]);
+        || ([rows * cols, q_len, steps].map(|len| vec![T::zeroed(); len]), vec![0.0; cols]);
     (
         a.par_chunks(rows * cols),
-        q.par_chunks_mut(rows * depth),
+        q.par_chunks_mut(q_len),
         r.par_chunks_mut(depth * cols),
         &mut status,
     )
@@ -60,12 +73,15 @@ pub fn factor<T: Scalar>(
                 q.fill(T::nan());
                 return r.fill(T::nan());
             }
+            if !with_q {
+                return;
+            }
             basis.fill(T::zeroed());
             (0..depth).for_each(|k| basis[k * rows + k] = T::narrow(sign(k).into()));
             expand(work, rows, taus, basis, par);
             fill_transposed(q, depth, |i, j| basis[j * rows + i]);
         });
-    [T::buffer(q), T::buffer(r), Buffer::Integers(status.into())]
+    ([q, r], status)
 }
 
 /// Gives each column a scale of its own, or a small one would count as negligible. Returns whether all are finite.

@@ -5,4 +5,4 @@
 mod driver;
 mod reflectors;
 
-pub(super) use driver::factor;
+pub(super) use driver::{factor, parts};

@@ -199,7 +199,7 @@ fn multiply_children<F: Real>(
         let start = select(child % 2 == 0, node.start, node.middle);
         let size = select(child % 2 == 0, node.middle, node.end) - start;
         let rows = View::row_major(factors.tree.cell(&node, start, node.start), factors.tree.n);
-        multiply_tile(
+        multiply_tile::<F, F, F, F, _>(
             &factors.vectors,
             &View::row_major(factors.tree.cell(&node, start, start), factors.tree.n),
             &factors.mixing,

@@ -16,7 +16,7 @@ use crate::decomp::eigh::plan::Plan;
 use crate::decomp::eigh::problem::{Decomposition, ForFunction, Problem};
 use crate::decomp::eigh::solve::solve;
 use crate::dense::gemm;
-use crate::dense::norms::column_norms;
+use crate::dense::norms::frobenius_norms;
 use crate::dense::scales::column_weight;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::group::LaneConfig;
@@ -126,8 +126,7 @@ impl Work<'_> {
             let v = product(&v, &self.dense(&correction));
             drop(correction);
             let block = step(Step::Isolate, level, [&projected(&v); 2], [w; 2]).vectors;
-            let norms = column_norms(gpu, &column_norms(gpu, &self.dense(&block)).transposed())
-                .into_buffer();
+            let norms = frobenius_norms(gpu, &self.dense(&block));
             let block = step(Step::Surround, level, [&self.dense(&block); 2], [w, &norms]).vectors;
             let inner = solve::<F>(gpu, plan, &with_vectors(self.dense(&block)), None);
             let u = self.dense(&inner.vectors);

@@ -504,7 +504,7 @@ fn subtract_panel<F: Real, N: Size>(
             col_stride: 1,
             conjugate: 1,
         };
-        multiply_tile(
+        multiply_tile::<F, F, F, F, _>(
             &operands.panel,
             &View::row_major(view.index(0usize, layout.top), n).transposed(),
             &operands.panel,

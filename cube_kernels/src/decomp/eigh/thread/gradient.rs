@@ -4,11 +4,11 @@ use cubecl::prelude::*;
 use eigencube_base::status;
 use eigencube_base::ties::Gaps;
 
-use super::staging::{UNITS, pitch, stage, unstage};
 use crate::decomp::eigh::gradient::{Column, Eigenvalues, divided_by_gap, pin_phase};
 use crate::dense::congruence::congruence_entry;
 use crate::dense::norms::column_norm;
 use crate::dense::scales::{column_weight, greatest_size, row_scale};
+use crate::dense::staging::{UNITS, pitch, stage, unstage};
 use crate::device::{Buffer, Gpu, cube_dim, cube_pos};
 use crate::group::LaneGroup;
 use crate::scalar::*;

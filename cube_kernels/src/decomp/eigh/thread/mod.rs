@@ -2,17 +2,16 @@
 
 mod gradient;
 mod jacobi;
-mod staging;
 
 use cubecl::prelude::*;
 use eigencube_base::{Dtype, status};
 
 pub use self::gradient::tiny_gradient;
 use self::jacobi::diagonalize;
-use self::staging::{UNITS, pitch, stage, unstage};
 use super::output::{final_status, precedes};
 use super::pivot::{oriented, phase_or_nan, pivot_size};
 use super::problem::{Decomposition, Fused, Output, Problem};
+use crate::dense::staging::{UNITS, pitch, stage, unstage};
 use crate::device::{Gpu, anchor, cube_dim, cube_pos};
 use crate::scalar::function::{Rule, evaluate};
 use crate::scalar::*;

@@ -66,7 +66,7 @@ fn subtract_panel<F: Real, N: Size>(
             conjugate: work.form.hermitian,
         };
         let tile = Tile { top, left, rows: n - end, cols: n - end, depth: end - start };
-        let sums = sum_tile(
+        let sums = sum_tile::<F, F, F, N>(
             &work.entries,
             &multipliers,
             &work.products,

@@ -30,7 +30,7 @@ pub(super) fn factor_blocked<F: Real>(
     equilibrate::find_exponents::<F>(gpu, &work, a, pivoting);
     attempt::<F>(gpu, &work, a);
     let can_retry = pivoting == Pivoting::Equilibrated && !gpu.is_capturing();
-    if can_retry && gpu.read(&work.any_grew).first().is_some_and(|&word| word != 0) {
+    if can_retry && gpu.any(&work.any_grew, 1) {
         attempt::<F>(gpu, &work, a);
     }
     gpu.submit();

@@ -155,8 +155,15 @@ fn add_product_kernel<F: Real, N: Size>(factors: Factors<F, N>, output: &mut Acc
     if matrix < count {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products =
-            sum_tile(&factors.left, &view, &factors.right, &view, &tile, tiling, ROW_MAJOR);
+        let products = sum_tile::<F, F, F, N>(
+            &factors.left,
+            &view,
+            &factors.right,
+            &view,
+            &tile,
+            tiling,
+            ROW_MAJOR,
+        );
         #[unroll]
         for i in 0..tiling.block {
             // A row's loads are all in flight before its first store.
@@ -199,8 +206,15 @@ fn square_kernel<F: Real, N: Size>(factors: Factors<F, N>, state: &mut Squaring<
     if matrix < count && step < state.squarings[min(matrix, count - 1)] {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products =
-            sum_tile(&factors.left, &view, &factors.right, &view, &tile, tiling, ROW_MAJOR);
+        let products = sum_tile::<F, F, F, N>(
+            &factors.left,
+            &view,
+            &factors.right,
+            &view,
+            &tile,
+            tiling,
+            ROW_MAJOR,
+        );
         let factor = select(part == VALUE, F::new(1.0), F::new(0.5));
         let mut col_d = Array::<F>::new(tiling.block);
         #[unroll]

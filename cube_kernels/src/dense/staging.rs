@@ -5,16 +5,16 @@ use cubecl::prelude::*;
 use crate::scalar::*;
 use crate::view::Operand;
 
-pub(super) const UNITS: usize = 64;
+pub(crate) const UNITS: usize = 64;
 
 /// An odd distance between the units' blocks keeps them in different banks.
-pub(super) const fn pitch(len: usize) -> usize {
+pub(crate) const fn pitch(len: usize) -> usize {
     len | 1
 }
 
 /// Copies the `present` matrices from `first` on to `staged`. Any further units get the last of them.
 #[cube]
-pub(super) fn stage<F: Real, N: Size>(
+pub(crate) fn stage<F: Real, N: Size>(
     input: &Operand<F, N>,
     staged: &mut [Entry<F, N>],
     first: usize,
@@ -35,7 +35,7 @@ pub(super) fn stage<F: Real, N: Size>(
 
 /// Copies the blocks of `len` items of the `present` matrices from `first` on to `output`.
 #[cube]
-pub(super) fn unstage<T: CubePrimitive>(
+pub(crate) fn unstage<T: CubePrimitive>(
     staged: &[T],
     output: &mut [T],
     first: usize,
