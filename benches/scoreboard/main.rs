@@ -9,7 +9,7 @@
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
 //! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh`, `hermitian-logm`,
-//! `solve-gaussian`, `inv-gaussian`, `svd-deficient`,
+//! `solve-gaussian`, `inv-gaussian`, `svd-deficient`, `svd-ill-conditioned`,
 //! `matmul` or `framework-matmul`. An order such as `4096x32` names a rectangle. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
 //! wall time of one call on data that is already on the device, synchronisation included. Its first call,
 //! which compiles the kernels, and its residual go to standard error.
@@ -22,7 +22,7 @@ mod on_candle;
 use std::time::{Duration, Instant};
 
 use eigencube::prelude::*;
-use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part};
+use eigencube_testkit::dense::{Dense, Dtype, gaussian, hermitian_part, scale_columns};
 use eigencube_testkit::frontend::{
     EigRequest, FactorOp, Frontend, Operand, Outputs, Request, SvdOp, Via, View,
 };
@@ -65,6 +65,8 @@ enum Op {
     Svd,
     /// Of half the rank.
     SvdDeficient,
+    /// With a condition number over 10⁷.
+    SvdIllConditioned,
     Svdvals,
 }
 
@@ -132,10 +134,14 @@ fn run<F: Frontend>(
         let is_hermitian =
             matches!(op, Op::Cholesky | Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
         let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
-        let noise = if op == Op::SvdDeficient {
-            noise.get(.., ..n / 2) * noise.get(..n, n - n / 2..).transpose()
-        } else {
-            noise
+        let mixed = |weight: &dyn Fn(usize) -> f64| {
+            let weights: Vec<_> = (0..n).map(weight).collect();
+            scale_columns(&noise, &weights) * noise.get(..n, ..)
+        };
+        let noise = match op {
+            Op::SvdDeficient => mixed(&|col| f64::from(col < n / 2)),
+            Op::SvdIllConditioned => mixed(&|col| 1e-7_f64.powf(col as f64 / (n - 1) as f64)),
+            _ => noise,
         };
         let shift = |i, j| match op {
             Op::HermitianLogm if i == j => 5.0,
@@ -266,7 +272,7 @@ fn run<F: Frontend>(
                         .max(residual::orthonormality(&factors[0])),
                 )
             }
-            Op::Svd | Op::SvdDeficient => {
+            Op::Svd | Op::SvdDeficient | Op::SvdIllConditioned => {
                 let (timing, x) = singular(SvdOp::Thin);
                 (timing, residual::svd(&matrices, [&x[0], &x[1], &x[2]]))
             }
