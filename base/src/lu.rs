@@ -7,6 +7,12 @@
 //! (L U)ᵢⱼ = A[p, q]·2^(−rₚ − c_q),   where p is the origin of row i, and q that of column j.
 //! ```
 //!
+//! That alone can fail a sparse matrix in mixed units, because a long column shrinks only the rows that it touches. So if
+//! the exponents are [uneven](EVEN_OCTAVES), each row is then multiplied by a weight of at most 1, rounded down to a power of
+//! two. The weights are those of the scaling under which all rows and columns have the same sum of moduli, which does not
+//! depend on the units: Sinkhorn and Knopp, "Concerning nonnegative matrices and doubly stochastic matrices", Pacific J.
+//! Math. 21 (1967). The columns keep their scales, which change no pivot.
+//!
 //! `L` has a unit diagonal, and shares one column-major matrix with `U`. The *indices* of each matrix are integers: the origins
 //! of the rows, their exponents `r`, the origins of the columns, their exponents `c`, and the parity of all interchanges.
 //!
@@ -25,12 +31,24 @@ pub enum Pivoting {
     Plain,
 }
 
+/// The exponents are even if those of the rows are within this of their largest, and those of the columns within this of zero.
+pub const EVEN_OCTAVES: i32 = 4;
+/// The iteration for the weights ends when none changes by this share, or after the most sweeps.
+pub const WEIGHT_TOLERANCE: f64 = 1.0 / 32.0;
+pub const MAX_WEIGHT_SWEEPS: u32 = 128;
+/// It keeps the rows of a matrix that has no such scaling far from underflow.
+pub const LEAST_WEIGHT: f64 = 1.0 / (1u64 << 60) as f64;
+
+/// The two axes.
+pub const ROWS: usize = 0;
+pub const COLS: usize = 1;
+
 /// The indices of one matrix, whose longer side is `side`.
 pub const fn indices_len(side: usize) -> usize {
     4 * side + 1
 }
 
-/// Where the origins of the rows (`axis` 0) or of the columns (1) start. Their exponents follow `side` places later.
+/// Where the origins of the rows or of the columns start. Their exponents follow `side` places later.
 pub const fn origins_start(side: usize, axis: usize) -> usize {
     2 * side * axis
 }

@@ -85,7 +85,7 @@ pub enum Weighing {
     /// These numbers have their derivatives as weights.
     SpectralNorm,
     NuclearNorm,
-    /// It is infinite and singular if the least value is only rounding.
+    /// It is infinite and singular if the least value is only rounding, or under the [relative](Cutoff::relative) cut-off.
     Condition,
 }
 

@@ -3,11 +3,15 @@
 use eigencube_base::GemmShape;
 
 use super::operand::{Arithmetic, broadcast, check_further};
+use super::solve::grouping::Grouping;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
 use crate::types::matrix::Operand;
 use crate::types::misuse;
+
+/// Up to this many entries, repeating a broadcast matrix costs less than rearranging the other operand.
+const MOST_REPEATED: usize = 64;
 
 /// For operands of one rank, which are both real or both complex.
 pub(crate) fn matmul<F: Framework>(
@@ -17,24 +21,58 @@ pub(crate) fn matmul<F: Framework>(
 ) -> Result<Operand<F::Tensor>, F::Error> {
     let arithmetic = Arithmetic::of::<F>(&a)?;
     check_further::<F>(&a, &b)?;
-    let (batch, [rows, depth, cols]) = misuse::product_dims(&F::dims(&a.re), &F::dims(&b.re))?;
+    let dims = [&a.re, &b.re].map(F::dims);
+    let (batch, [rows, depth, cols]) = misuse::product_dims(&dims[0], &dims[1])?;
     let shape =
         GemmShape { count: batch.iter().product(), rows, cols, depth, dtype: arithmetic.dtype };
     F::check_device(&a.re, shape.dtype.precision)?;
-    arithmetic.check_size::<F>(&a.re, shape.largest_entries())?;
     if shape.is_empty() {
+        arithmetic.check_size::<F>(&a.re, shape.largest_entries())?;
         let product = |(a, b)| F::empty_product([a, b], &[&batch[..], &[rows, cols]].concat());
         return Ok(Operand {
             re: product((a.re, b.re))?,
             im: a.im.zip(b.im).map(product).transpose()?,
         });
     }
-    let pack = |operand: Operand<_>| {
-        arithmetic
-            .pack(f, operand.try_map(|part| broadcast::<F>(arithmetic.widen::<F>(part)?, &batch))?)
+
+    // The larger matrices, if they are broadcast, multiply a whole group of the others at once.
+    let [of_a, of_b] = dims.map(|dims| Grouping::new(dims[..batch.len()].to_vec(), batch.clone()));
+    let is_shared = |own: &Grouping, side, other| {
+        own.group > 1 && side >= other && side * depth > MOST_REPEATED
     };
-    let [c] = f.apply(Product { shape, forms: [Plain; 2] }, [pack(a)?, pack(b)?])?;
-    arithmetic.unpack(f, c)
+    if is_shared(&of_b, cols, rows) {
+        grouped(f, arithmetic, shape, &of_b, [a, b])
+    } else if is_shared(&of_a, rows, cols) {
+        let axes: Vec<_> = (0..batch.len()).chain([batch.len() + 1, batch.len()]).collect();
+        let transposed = |x: Operand<_>| x.try_map(|part| F::permute(part, &axes));
+        let shape = GemmShape { rows: cols, cols: rows, ..shape };
+        transposed(grouped(f, arithmetic, shape, &of_a, [transposed(b)?, transposed(a)?])?)
+    } else {
+        grouped(f, arithmetic, shape, &Grouping::new(batch.clone(), batch), [a, b])
+    }
+}
+
+/// With the matrices of `a` stacked for each of `b`.
+fn grouped<F: Framework>(
+    f: &F,
+    arithmetic: Arithmetic,
+    shape: GemmShape,
+    grouping: &Grouping,
+    [a, b]: [Operand<F::Tensor>; 2],
+) -> Result<Operand<F::Tensor>, F::Error> {
+    let stacked = GemmShape {
+        count: shape.count / grouping.group,
+        rows: shape.rows * grouping.group,
+        ..shape
+    };
+    arithmetic.check_size::<F>(&a.re, stacked.largest_entries())?;
+    let a = a.try_map(|part| grouping.stack::<F>(arithmetic.widen::<F>(part)?))?;
+    let b = b.try_map(|part| broadcast::<F>(arithmetic.widen::<F>(part)?, &grouping.own))?;
+    let [c] = f.apply(
+        Product { shape: stacked, forms: [Plain; 2] },
+        [arithmetic.pack(f, a)?, arithmetic.pack(f, b)?],
+    )?;
+    arithmetic.unpack(f, c)?.try_map(|part| grouping.unstack::<F>(part, &[shape.rows, shape.cols]))
 }
 
 /// Each operand enters in its form.

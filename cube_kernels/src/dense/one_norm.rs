@@ -3,150 +3,171 @@
 //! They take the largest *mean* of a column's moduli, which is the norm over the order and cannot overflow.
 
 use cubecl::prelude::*;
-use eigencube_base::{Batch, Shape, status};
+use eigencube_base::status;
 
-use crate::device::{Buffer, Gpu};
-use crate::group::{LaneConfig, LaneGroup};
+use crate::device::{Buffer, Gpu, flat_pos};
+use crate::group::LaneConfig;
 use crate::scalar::*;
-use crate::view::{Matrices, Operand};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Step {
-    Mean,
-    Reciprocal,
-    Gradient,
-}
+use crate::view::{Dims, Matrices, Operand};
 
 /// `‖X‖₁/n`.
 pub fn mean(gpu: &Gpu, x: &Matrices) -> Buffer {
-    let [means, _] = step(gpu, x, None, None, Step::Mean);
+    let [means, _] = with_precision!(x.shape().dtype.precision, largest_columns(gpu, x));
     means
 }
 
 /// `1/(n‖X‖₁)` for an inverse `X` whose factors have this `status`, and the status of its gradient. It is zero if they are
 /// singular or `X` has overflowed, and NaN if they are not finite.
 pub fn reciprocal(gpu: &Gpu, x: &Matrices, status: &Buffer) -> [Buffer; 2] {
-    step(gpu, x, Some(status), None, Step::Reciprocal)
+    fn run<F: Real>(gpu: &Gpu, x: &Matrices, status: &Buffer) -> [Buffer; 2] {
+        let ([means, words], batch) = (largest_columns::<F>(gpu, x), x.batch());
+        assert!(status.len::<u32>() >= batch.count);
+        // SAFETY: each buffer was just checked or allocated for `batch`.
+        unsafe {
+            invert_means::launch_unchecked::<F>(
+                &gpu.client,
+                gpu.flat_cubes(batch.count),
+                gpu.flat_dim(),
+                status.arg::<u32>(),
+                means.arg::<F>(),
+                words.arg::<u32>(),
+                Dims::of(batch),
+            );
+        }
+        [means, words]
+    }
+    with_precision!(x.shape().dtype.precision, run(gpu, x, status))
 }
 
 /// The gradient of `g·r·log‖X‖₁`, for a real `g` and `r` per matrix.
 pub fn gradient(gpu: &Gpu, x: &Matrices, g_and_r: [&Buffer; 2]) -> Buffer {
-    let [gradient, _] = step(gpu, x, None, Some(g_and_r), Step::Gradient);
-    gradient
-}
-
-fn step(
-    gpu: &Gpu,
-    x: &Matrices,
-    status: Option<&Buffer>,
-    g_and_r: Option<[&Buffer; 2]>,
-    step: Step,
-) -> [Buffer; 2] {
-    fn run<F: Real>(gpu: &Gpu, x: &Matrices, given: [&Buffer; 3], step: Step) -> [Buffer; 2] {
-        let (batch @ Batch { count, order, dtype }, [status, g, r]) = (x.batch(), given);
-        assert!(status.len::<u32>().min(g.len::<F>()).min(r.len::<F>()) >= count);
-        let len = if step == Step::Gradient { batch.scalars() } else { count };
-        let output = [gpu.alloc::<F>(len), gpu.alloc::<u32>(count)];
-        let lanes = order.next_power_of_two().min(gpu.limits.plane);
+    fn run<F: Real>(gpu: &Gpu, x: &Matrices, [g, r]: [&Buffer; 2]) -> Buffer {
+        let ([means, cols], batch) = (largest_columns::<F>(gpu, x), x.batch());
+        assert!(g.len::<F>().min(r.len::<F>()) >= batch.count);
+        let output = gpu.alloc::<F>(batch.scalars());
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
-            largest_column::launch_unchecked::<F>(
+            signs_of_largest_column::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(count * lanes),
+                gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
-                dtype.parts(),
+                batch.dtype.parts(),
                 x.arg(),
-                PerMatrixLaunch::new(
-                    status.arg::<u32>(),
-                    g.arg::<F>(),
-                    r.arg::<F>(),
-                    output[0].arg::<F>(),
-                    output[1].arg::<u32>(),
-                    step,
-                ),
-                LaneConfig::of(gpu, lanes),
+                LargestLaunch::new(means.arg::<F>(), cols.arg::<u32>()),
+                g.arg::<F>(),
+                r.arg::<F>(),
+                output.arg::<F>(),
             );
         }
         output
     }
-    let unread = Matrices::alloc(gpu, Shape { rows: 1, cols: 1, ..x.shape() }).into_buffer();
-    let [g, r] = g_and_r.unwrap_or([&unread; 2]);
-    with_precision!(x.shape().dtype.precision, run(gpu, x, [status.unwrap_or(&unread), g, r], step))
+    with_precision!(x.shape().dtype.precision, run(gpu, x, g_and_r))
 }
 
+/// For each matrix: the largest mean, or NaN if an entry is not finite, and the first column that has it.
 #[derive(CubeType, CubeLaunch)]
-struct PerMatrix<F: Real> {
-    status: Box<[u32]>,
-    g: Box<[F]>,
-    r: Box<[F]>,
-    scalars: Box<[F]>,
-    new_status: Box<[u32]>,
-    #[cube(comptime)]
-    step: Step,
+struct Largest<F: Real> {
+    means: Box<[F]>,
+    cols: Box<[u32]>,
 }
 
-/// The largest mean, or NaN if an entry is not finite, and the first column that has it.
-#[cube]
-fn largest_mean<F: Real, N: Size>(
-    x: &Operand<F, N>,
-    matrix: usize,
-    group: &LaneGroup,
-) -> (F, usize) {
-    let share = F::new(1.0) / F::cast_from(x.rows);
-    let mut largest = F::new(-1.0);
-    let mut place = 0u32;
-    let mut top = 0u32;
-    for col in range_stepped(group.lane, x.cols, group.lanes) {
+fn largest_columns<F: Real>(gpu: &Gpu, x: &Matrices) -> [Buffer; 2] {
+    let batch = x.batch();
+    let [all, means] = [batch.total_rows(), batch.count].map(|len| gpu.alloc::<F>(len));
+    let (cols, lanes) = (gpu.alloc::<u32>(batch.count), gpu.limits.lanes_per_task(batch.count));
+    // SAFETY: each buffer was just allocated for `batch`.
+    unsafe {
+        column_means::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.total_rows()),
+            gpu.flat_dim(),
+            batch.dtype.parts(),
+            x.arg(),
+            all.arg::<F>(),
+        );
+        largest_mean::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.flat_cubes(batch.count * lanes),
+            gpu.flat_dim(),
+            all.arg::<F>(),
+            LargestLaunch::new(means.arg::<F>(), cols.arg::<u32>()),
+            Dims::of(batch),
+            LaneConfig::of(gpu, lanes),
+        );
+    }
+    [means, cols]
+}
+
+/// A unit per column.
+#[cube(launch_unchecked)]
+fn column_means<F: Real, N: Size>(x: Operand<F, N>, means: &mut [F]) {
+    let (matrix, col) = (flat_pos() / x.cols, flat_pos() % x.cols);
+    if matrix < x.count {
+        let share = F::new(1.0) / F::cast_from(x.rows);
         let mut mean = F::new(0.0);
+        let mut top = 0u32;
         for row in 0..x.rows {
-            let entry = x.read(matrix, row, col);
+            let entry = x.read(matrix, min(row, x.rows - 1), col);
             top = max(top, entry_magnitude(entry));
             mean = fma(modulus(entry), share, mean);
         }
-        place = select(mean > largest, col as u32, place);
-        largest = select(mean > largest, mean, largest);
+        means[flat_pos()] = select(is_finite::<F>(top), mean, nan::<F>());
     }
-    let overall = group.greatest::<F>(largest);
-    let first = group.least::<u32>(select(largest == overall, place, x.cols as u32));
-    (select(is_finite::<F>(group.greatest::<u32>(top)), overall, nan::<F>()), first as usize)
 }
 
 /// A lane group per matrix.
 #[cube(launch_unchecked)]
-fn largest_column<F: Real, N: Size>(x: Operand<F, N>, each: &mut PerMatrix<F>, lanes: LaneConfig) {
-    let (group, n) = (lanes.group(), x.rows);
-    let matrix = min(group.flat_index(), x.count - 1);
-    let (mean, largest) = largest_mean(&x, matrix, &group);
-    let step = comptime![each.step];
-    if group.flat_index() < x.count {
-        if comptime![step == Step::Gradient] {
-            let (weight, parts) =
-                (each.g[matrix] * each.r[matrix] / F::cast_from(n) / mean, N::value());
-            for col in range_stepped(group.lane, n, group.lanes) {
-                for row in 0..n {
-                    let entry = x.read(matrix, row, col);
-                    let phase =
-                        Divisor::<F, N>::pivot(from_real::<F, N>(modulus(entry))).divide(entry);
-                    let term = select(col == largest, scaled(phase, weight), zero::<F, N>());
-                    #[unroll]
-                    for part in 0..parts {
-                        each.scalars[((matrix * n + row) * n + col) * parts + part] =
-                            term.extract(part);
-                    }
-                }
-            }
-        } else if group.leads() {
-            if comptime![step == Step::Mean] {
-                each.scalars[matrix] = mean;
-            } else {
-                let overflows =
-                    each.status[matrix] == status::OK && !is_finite::<F>(magnitude::<F>(mean));
-                let word = select(overflows, status::SINGULAR, each.status[matrix]);
-                let blank = select(word == status::SINGULAR, F::new(0.0), nan::<F>());
-                let reciprocal = F::new(1.0) / F::cast_from(n * n) / mean;
-                each.scalars[matrix] = select(word == status::OK, reciprocal, blank);
-                each.new_status[matrix] = word;
-            }
-        }
+fn largest_mean<F: Real>(means: &[F], output: &mut Largest<F>, dims: Dims, lanes: LaneConfig) {
+    let group = lanes.group();
+    let matrix = min(group.flat_index(), dims.count - 1);
+    let mut largest = F::new(-1.0);
+    let mut place = 0u32;
+    let mut top = 0u32;
+    for col in range_stepped(group.lane, dims.n, group.lanes) {
+        let mean = means[matrix * dims.n + col];
+        top = max(top, magnitude::<F>(mean));
+        place = select(mean > largest, col as u32, place);
+        largest = select(mean > largest, mean, largest);
+    }
+    let (overall, top) = (group.greatest::<F>(largest), group.greatest::<u32>(top));
+    let first = group.least::<u32>(select(largest == overall, place, dims.n as u32));
+    if group.leads() && group.flat_index() == matrix {
+        output.means[matrix] = select(is_finite::<F>(top), overall, nan::<F>());
+        output.cols[matrix] = first;
+    }
+}
+
+/// A unit per matrix. It overwrites the means.
+#[cube(launch_unchecked)]
+fn invert_means<F: Real>(given: &[u32], means: &mut [F], words: &mut [u32], dims: Dims) {
+    let matrix = flat_pos();
+    if matrix < dims.count {
+        let mean = means[matrix];
+        let overflows = given[matrix] == status::OK && !is_finite::<F>(magnitude::<F>(mean));
+        let word = select(overflows, status::SINGULAR, given[matrix]);
+        let blank = select(word == status::SINGULAR, F::new(0.0), nan::<F>());
+        means[matrix] =
+            select(word == status::OK, F::new(1.0) / F::cast_from(dims.n * dims.n) / mean, blank);
+        words[matrix] = word;
+    }
+}
+
+#[cube(launch_unchecked)]
+fn signs_of_largest_column<F: Real, N: Size>(
+    x: Operand<F, N>,
+    largest: Largest<F>,
+    g: &[F],
+    r: &[F],
+    output: &mut [Entry<F, N>],
+) {
+    let (matrix, row, col) = x.locate(flat_pos());
+    if matrix < x.count {
+        let (entry, weight) = (
+            x.read(matrix, row, col),
+            g[matrix] * r[matrix] / F::cast_from(x.rows) / largest.means[matrix],
+        );
+        let phase = Divisor::<F, N>::pivot(from_real::<F, N>(modulus(entry))).divide(entry);
+        output[flat_pos()] =
+            select(col as u32 == largest.cols[matrix], scaled(phase, weight), zero::<F, N>());
     }
 }

@@ -81,7 +81,7 @@ pub trait BurnLeastSquares: Sealed + Sized {
         self.lstsq_with_status(b).value
     }
 
-    /// [`lstsq`](Self::lstsq), with the status of each right-hand side.
+    /// [`lstsq`](Self::lstsq), with a status for each matrix of `b`.
     ///
     /// ```
     /// # use burn::tensor::{Device, Tensor};

@@ -38,7 +38,7 @@ macro_rules! impl_for {
                 self.solve_with_status(b).value
             }
 
-            /// [`solve`](Self::solve), with a status for each right-hand side. That is
+            /// [`solve`](Self::solve), with a status for each matrix of `b`. That is
             /// [`Singular`](crate::Failure::Singular) for a solution with no correct digit, and
             /// [`NonFinite`](crate::Failure::NonFinite) for one that is not finite.
             ///
@@ -75,7 +75,7 @@ macro_rules! impl_for {
                 self.solve_adjoint_with_status(b).value
             }
 
-            /// [`solve_adjoint`](Self::solve_adjoint), with a status for each right-hand side.
+            /// [`solve_adjoint`](Self::solve_adjoint), with a status for each matrix of `b`.
             ///
             /// ```
             /// # use burn::tensor::{Device, Tensor};

@@ -34,7 +34,7 @@ macro_rules! impl_for {
                 self.solve_with_status(b).value
             }
 
-            /// [`solve`](Self::solve), with a status for each right-hand side. That is
+            /// [`solve`](Self::solve), with a status for each matrix of `b`. That is
             /// [`Singular`](crate::Failure::Singular) for a solution with no correct digit, and
             /// [`NonFinite`](crate::Failure::NonFinite) for one that is not finite.
             ///
@@ -67,7 +67,7 @@ macro_rules! impl_for {
                 self.solve_right_with_status(b).value
             }
 
-            /// [`solve_right`](Self::solve_right), with a status for each right-hand side.
+            /// [`solve_right`](Self::solve_right), with a status for each matrix of `b`.
             ///
             /// ```
             /// # use burn::tensor::{Device, Tensor};

@@ -2,7 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
-use super::call::{call, signed};
+use super::call::{call, outcome, signed};
 use super::matrix::{CandleMatrix, operand};
 use crate::ops::svd;
 use crate::types::matrix::Matrix;
@@ -59,10 +59,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn pinv_with_status(&self) -> Result<Outcome<Self::Matrix>> {
-        Ok(Outcome::from_raw(
-            "pinv",
-            call("pinv", |f| svd::pinv(f, self.truncated().map(Matrix::into_operand)))?,
-        ))
+        outcome("pinv", |f| svd::pinv(f, self.truncated().map(Matrix::into_operand)))
     }
 
     /// The `X` of least norm among those that minimise `‖A X − b‖`, for `b` of shape `[..., m, r]`. Its batch
@@ -81,7 +78,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
         Ok(self.lstsq_with_status(b)?.value)
     }
 
-    /// [`lstsq`](Self::lstsq), with the status of each right-hand side.
+    /// [`lstsq`](Self::lstsq), with a status for each matrix of `b`.
     ///
     /// ```
     /// # use candle_core::{Device, Tensor};
@@ -92,12 +89,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn lstsq_with_status(&self, b: &Self::Matrix) -> Result<Outcome<Self::Matrix>> {
-        Ok(Outcome::from_raw(
-            "lstsq",
-            call("lstsq", |f| {
-                svd::lstsq(f, self.truncated().map(Matrix::into_operand), operand(b))
-            })?,
-        ))
+        outcome("lstsq", |f| svd::lstsq(f, self.truncated().map(Matrix::into_operand), operand(b)))
     }
 
     /// The number of singular values above the cut-off, as integers of shape `[..., 1, 1]`. It is −1 for a matrix that

@@ -2,7 +2,7 @@
 
 use candle_core::{Result, Tensor};
 
-use super::call::call;
+use super::call::{call, outcome};
 use super::matrix::{CandleMatrix, operand};
 use crate::ops::svd;
 use crate::types::results::Outcome;
@@ -66,10 +66,7 @@ pub trait CandlePolar: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn nearest_orthogonal_with_status(&self) -> Result<Outcome<Self>> {
-        Ok(Outcome::from_raw(
-            "nearest_orthogonal",
-            call("nearest_orthogonal", |f| svd::nearest_orthogonal(f, operand(self)))?,
-        ))
+        outcome("nearest_orthogonal", |f| svd::nearest_orthogonal(f, operand(self)))
     }
 }
 
@@ -116,10 +113,7 @@ pub trait CandleRotation: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn nearest_rotation_with_status(&self) -> Result<Outcome<Self>> {
-        Ok(Outcome::from_raw(
-            "nearest_rotation",
-            call("nearest_rotation", |f| svd::nearest_rotation(f, operand(self)))?,
-        ))
+        outcome("nearest_rotation", |f| svd::nearest_rotation(f, operand(self)))
     }
 }
 

@@ -66,7 +66,7 @@ pub trait CandleSolve: CandleMatrix {
         Ok(self.solve_with_status(b)?.value)
     }
 
-    /// [`solve`](Self::solve), with a status for each right-hand side. That is [`Singular`](crate::Failure::Singular)
+    /// [`solve`](Self::solve), with a status for each matrix of `b`. That is [`Singular`](crate::Failure::Singular)
     /// for a solution with no correct digit, and [`NonFinite`](crate::Failure::NonFinite) for one that is not finite.
     ///
     /// ```

@@ -33,7 +33,7 @@ macro_rules! impl_for {
                 Ok(self.solve_with_status(b)?.value)
             }
 
-            /// [`solve`](Self::solve), with a status for each right-hand side. That is
+            /// [`solve`](Self::solve), with a status for each matrix of `b`. That is
             /// [`Singular`](crate::Failure::Singular) for a solution with no correct digit, and
             /// [`NonFinite`](crate::Failure::NonFinite) for one that is not finite.
             ///
@@ -65,7 +65,7 @@ macro_rules! impl_for {
                 Ok(self.solve_right_with_status(b)?.value)
             }
 
-            /// [`solve_right`](Self::solve_right), with a status for each right-hand side.
+            /// [`solve_right`](Self::solve_right), with a status for each matrix of `b`.
             ///
             /// ```
             /// # use candle_core::{Device, Tensor};

@@ -2,7 +2,7 @@
 
 use eigencube_base::GemmShape;
 use faer::linalg::matmul::matmul_with_conj;
-use faer::{Accum, Conj, MatMut, MatRef};
+use faer::{Accum, Conj, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
 
 use super::parallel::{least_share, parallelism};
@@ -26,21 +26,45 @@ pub(super) fn gemm<T: Scalar>(
         .into_par_iter()
         .with_min_len(least_share(rows * cols))
         .for_each(|(output, left, right)| {
-            let (left, conj_left) = operand(left, forms[0], rows, depth);
-            let (right, conj_right) = operand(right, forms[1], depth, cols);
             let output = MatMut::from_row_major_slice_mut(output, rows, cols);
-            matmul_with_conj(
+            multiply(
                 output,
-                Accum::Replace,
-                left,
-                conj_left,
-                right,
-                conj_right,
-                T::narrow(1.0.into()),
+                operand(left, forms[0], rows, depth),
+                operand(right, forms[1], depth, cols),
                 par,
             );
         });
     output
+}
+
+/// Halves the inner dimension of a product that is far deeper than it is wide. faer's running sum would lose four digits
+/// over a million rows.
+fn multiply<T: Scalar>(
+    mut output: MatMut<T>,
+    (left, conj_left): (MatRef<T>, Conj),
+    (right, conj_right): (MatRef<T>, Conj),
+    par: Par,
+) {
+    const LONGEST_RUN: usize = 256;
+    let ((rows, cols), depth) = (output.shape(), left.ncols());
+    if depth <= LONGEST_RUN * rows.min(cols) {
+        let one = T::narrow(1.0.into());
+        return matmul_with_conj(
+            output,
+            Accum::Replace,
+            left,
+            conj_left,
+            right,
+            conj_right,
+            one,
+            par,
+        );
+    }
+    let (left, right) = (left.split_at_col(depth / 2), right.split_at_row(depth / 2));
+    let mut rest = Mat::zeros(rows, cols);
+    multiply(output.as_mut(), (left.0, conj_left), (right.0, conj_right), par);
+    multiply(rest.as_mut(), (left.1, conj_left), (right.1, conj_right), par);
+    output += rest;
 }
 
 fn operand<T>(entries: &[T], form: Form, rows: usize, cols: usize) -> (MatRef<'_, T>, Conj) {

@@ -6,7 +6,8 @@
 //! gA = Pᵀ L⁻ᴴ (below(Lᴴ gL) + rest(gU Uᴴ)) U⁻ᴴ.
 //! ```
 //!
-//! Factors that are not square are completed by an identity, on which the given part does not depend.
+//! That holds for the leading squares. The further rows of a tall matrix are `L₂ = A₂U⁻¹`, so their gradient is `gL₂U⁻ᴴ`, and
+//! `gU Uᴴ` loses `L₂ᴴgL₂`. The further columns `U₂ = L⁻¹A₂` of a wide one have `L⁻ᴴgU₂`, and `Lᴴ gL` loses `gU₂U₂ᴴ`.
 
 use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, Shape};
@@ -95,29 +96,50 @@ impl Op<7, 1> for Gradient {
         let [l, u, origins, of_elimination, status, of_l, of_u] = inputs.each_ref();
         let (shape @ Shape { count, rows, cols, dtype }, [l_shape, u_shape]) =
             (self.0.shape, self.0.shapes());
-        let on = Algebra { engine, batch: Batch { count, order: rows.max(cols), dtype } };
+        let steps = rows.min(cols);
+        let on = Algebra { engine, batch: Batch { count, order: steps, dtype } };
         let (below, rest) = (Weights::of(Triangle::UNIT_LOWER), Weights::of(Triangle::UPPER));
-        let completed = |x, shape| {
-            let identity = engine.geam(on.batch.into(), Some(0), &[]);
-            let added = Term {
-                corner: [rows.min(cols).cast_signed(); 2],
-                ..on.term(Plain, E::shortened(&identity))
-            };
-            on.sum(&[Term::new(x, Plain, shape), added])
+        let [l1, u1, of_l1, of_u1] = [(l, l_shape), (u, u_shape), (of_l, l_shape), (of_u, u_shape)]
+            .map(|(x, shape)| on.sum(&[Term::new(x, Plain, shape)]));
+        let mut lower = on.product([Adjoint, Plain], &l1, &on.triangles(&of_l1, below));
+        let mut upper = on.product([Plain, Adjoint], &on.triangles(&of_u1, rest), &u1);
+        let by_u = |shape, x: &E::Buffer<'static>, form| {
+            engine.trsm(shape, Triangle::UPPER, [Plain, form], &u1, x)
         };
-        let read =
-            |x, shape, weights| on.triangles(&on.sum(&[Term::new(x, Plain, shape)]), weights);
-        let (l, u) = (completed(l, l_shape), completed(u, u_shape));
-        let lower =
-            on.triangles(&on.product([Adjoint, Plain], &l, &read(of_l, l_shape, below)), below);
-        let upper =
-            on.triangles(&on.product([Plain, Adjoint], &read(of_u, u_shape, rest), &u), rest);
-        let mut m = on.sum(&[on.term(Plain, &lower), on.term(Plain, &upper)]);
-        m = engine.trsm(on.batch.into(), Triangle::UPPER, [Plain, Adjoint], &u, &m);
-        m = engine.trsm(on.batch.into(), Triangle::UNIT_LOWER.transposed(), [Adjoint; 2], &l, &m);
-        m = engine.unpermute_rows(
+        let by_l = |shape, x: &E::Buffer<'static>, form| {
+            engine.trsm(shape, Triangle::UNIT_LOWER.transposed(), [Adjoint, form], &l1, x)
+        };
+
+        // The further columns, or the adjoint of the further rows.
+        let (further, edge) =
+            (Shape { rows: steps, cols: rows.abs_diff(cols), ..shape }, steps.cast_signed());
+        let (form, own, corner) = if rows > cols {
+            (Adjoint, [l, of_l], [edge, 0])
+        } else {
+            (Plain, [u, of_u], [0, edge])
+        };
+        let of_further = (rows != cols).then(|| {
+            let cut = |x| Term { corner: [0, -edge], ..Term::new(x, form, form.stored(shape)) };
+            let [x, grads] = own.map(|x| engine.geam(further, None, &[cut(x)]));
+            let lost =
+                engine.gemm(on.batch.shape().product(further.cols), [Plain, Adjoint], &grads, &x);
+            let loser = if rows > cols { &mut upper } else { &mut lower };
+            *loser = on.sum(&[on.term(Plain, &*loser), on.term(form, &lost).negated()]);
+            if rows > cols { by_u(further, &grads, Plain) } else { by_l(further, &grads, Plain) }
+        });
+
+        let m = on.sum(&[
+            on.term(Plain, &on.triangles(&lower, below)),
+            on.term(Plain, &on.triangles(&upper, rest)),
+        ]);
+        let m = by_l(on.batch.into(), &by_u(on.batch.into(), &m, Adjoint), Adjoint);
+        let mut terms = vec![on.term(Plain, &m)];
+        terms.extend(
+            of_further.iter().map(|x| Term { corner, ..Term::new(x, form, form.stored(further)) }),
+        );
+        let m = engine.unpermute_rows(
             shape,
-            &engine.geam(shape, None, &[on.term(Plain, &m)]),
+            &engine.geam(shape, None, &terms),
             origins,
             of_elimination,
         );

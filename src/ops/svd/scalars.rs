@@ -94,10 +94,10 @@ impl Scalar {
         let [weights, number, status] = engine.weigh_values(
             self.call.sizes.core(),
             self.kind,
-            Cutoff::default(),
+            Cutoff { relative: self.call.largest_value().recip(), ..Cutoff::default() },
             values_scales_and_status,
         );
-        // An infinite condition number is a result.
+        // An infinite condition number is a result. The cut-off has made one that would overflow singular.
         if self.kind == Weighing::Condition {
             return [number, weights, status];
         }

@@ -5,6 +5,7 @@ use eigencube_testkit::assertions::{assert_near, assert_refused};
 use eigencube_testkit::dense::{Dense, Dtype, entries, map};
 use eigencube_testkit::frontend::{FactorOp, Float, Frontend, Operand, Via};
 use eigencube_testkit::on_each_frontend;
+use eigencube_testkit::reference::draw::Draw;
 use eigencube_testkit::reference::{diagonal, table, times};
 use eigencube_testkit::samples::general::noise;
 use faer::c64;
@@ -17,6 +18,7 @@ on_each_frontend!(
     a_bad_right_hand_side_fails_alone,
     growing_pivots_cost_no_digits,
     any_units_are_solved,
+    sparse_matrices_in_mixed_units_are_solved,
     a_solution_without_a_digit_is_refused,
     determinants_overflow_only_if_their_value_does,
     misuse_is_named,
@@ -173,6 +175,30 @@ fn any_units_are_solved<F: Frontend>(frontend: &F) {
         assert_eq!(
             inverse[0],
             table(4, |i, j| if i <= j { (-2f64.powi(30)).powi((j - i) as i32) } else { 0.0 })
+        );
+    }
+}
+
+/// A long column shrinks only the rows that it touches, so scaling by the largest entries alone picks tiny pivots.
+fn sparse_matrices_in_mixed_units_are_solved<F: Frontend>(frontend: &F) {
+    let lopsided = table(3, |i, j| [[1e-8, 1.0, 0.0], [1.0, 1.0, 1.0], [1.0, 2.0, -1.0]][i][j]);
+    let mut samples = vec![(lopsided, vec![1.0; 3], vec![1.0, 1.0, 2f64.powi(30)])];
+    for n in ORDERS {
+        let kernel =
+            table(n, |i, j| (-(i.abs_diff(j).pow(2) as f64)).exp() * f64::from(i.abs_diff(j) < 7));
+        let mut draw = Draw::new(F32, n, 0);
+        samples.push((kernel, draw.scales(), draw.scales()));
+    }
+    for ((core, rows, cols), via) in samples.iter().flat_map(|x| [(x, Via::Direct), (x, Via::Lu)]) {
+        let (n, [rows, cols]) = (core.nrows(), [rows, cols].map(|units| diagonal(units)));
+        let b = noise(F32, n, 1, 1);
+        let [x] =
+            outputs(frontend, FactorOp::Solve(via), F32, &[&rows * core * &cols], &[&rows * &b]);
+        assert_near(
+            &(cols * &x[0]),
+            &core.partial_piv_lu().solve(&b),
+            F32.tolerance(n),
+            &format!("{via:?}, order {n}"),
         );
     }
 }

@@ -4,8 +4,8 @@ use eigencube::Uplo;
 use eigencube_testkit::assertions::{assert_near, assert_pulls_back};
 use eigencube_testkit::dense::{Dense, Dtype, entries};
 use eigencube_testkit::frontend::{FactorOp, Float, Frontend, Operand, Via};
-use eigencube_testkit::on_each_frontend;
 use eigencube_testkit::samples::general::noise;
+use eigencube_testkit::{IS_ON_HARDWARE, on_each_frontend, residual};
 use faer::linalg::solvers::Solve;
 
 use super::{VIAS, outputs, sample};
@@ -14,7 +14,9 @@ on_each_frontend!(
     operands_broadcast,
     half_precision_is_computed_in_single,
     empty_operands_have_results,
-    products_keep_every_digit
+    products_keep_every_digit,
+    a_shared_factor_of_a_product_is_not_repeated,
+    the_gradient_of_a_tall_lu_needs_no_square,
 );
 
 fn operands_broadcast<F: Frontend>(frontend: &F) {
@@ -130,4 +132,42 @@ fn products_keep_every_digit<F: Frontend>(frontend: &F) {
         |a| F::precise_matmul(a, &a.map(F::transpose)).unwrap(),
         "A Aᵀ",
     );
+}
+
+fn a_shared_factor_of_a_product_is_not_repeated<F: Frontend>(frontend: &F) {
+    // Repeated, it would take 64 GB.
+    let (dtype, n, count) = (Dtype::F32, 512, 1 << 16);
+    if !frontend.is_gpu() || IS_ON_HARDWARE {
+        let [a, x] = [[1, n, n], [count, n, 1]]
+            .map(|dims| Operand::real(F::plus(&frontend.zeros(dims), 1.0)));
+        let last = F::narrow(&F::precise_matmul(&a, &x).unwrap().re, 0, count - 1, 1);
+        assert_eq!(F::scalars(&last), vec![n as f64; n]);
+    }
+    for dtype in [dtype, Dtype::C64] {
+        let (a, x) = ([noise(dtype, 13, 13, 0)], [1, 2, 3].map(|seed| noise(dtype, 13, 2, seed)));
+        let (columns, bound) = (frontend.upload(&x, dtype), dtype.tolerance(13));
+        let product = |a: &Operand<F::Tensor>| F::precise_matmul(a, &columns).unwrap();
+        for (product, x) in F::download(&product(&frontend.upload(&a, dtype))).iter().zip(&x) {
+            assert_near(product, &(&a[0] * x), bound, "the product");
+        }
+        let expected = x.iter().fold(Dense::zeros(13, 13), |sum, x| sum + x * x.adjoint());
+        assert_near(
+            &frontend.pull_back(dtype, &a, &x, product)[0],
+            &expected,
+            bound,
+            "its gradient",
+        );
+    }
+}
+
+/// `L` does not change with the scale of `A`.
+fn the_gradient_of_a_tall_lu_needs_no_square<F: Frontend>(frontend: &F) {
+    let rows = if !frontend.is_gpu() || IS_ON_HARDWARE { 16384 } else { 40 };
+    let (dtype, count) = (Dtype::F64, 32);
+    let a: Vec<_> = (0..count).map(|seed| noise(dtype, rows, 3, seed)).collect();
+    let lower =
+        |a: &Operand<F::Tensor>| F::factor(FactorOp::Unpack, a, a).unwrap().outputs.remove(0);
+    let gradients = frontend.pull_back(dtype, &a, &a, lower);
+    assert!(gradients.iter().all(|gradient| gradient.norm_l2() > 1.0));
+    assert!(residual::scaling_gradient(&a, &gradients, &vec![0.0; a.len()]) <= dtype.tolerance(3));
 }

@@ -1,6 +1,7 @@
 //! The defining equations, at the edges of each method.
 
 use eigencube::Failure;
+use eigencube_testkit::assertions::assert_near;
 use eigencube_testkit::dense::{Dense, Dtype, entries, map};
 use eigencube_testkit::frontend::{Frontend, Operand, Results, SvdOp};
 use eigencube_testkit::samples::general::noise;
@@ -116,6 +117,11 @@ fn errors_do_not_grow_with_the_rows<F: Frontend>(frontend: &F) {
             "{dtype:?}"
         );
         check(frontend, dtype, samples);
+
+        let a = [Dense::from_fn(rows, 2, |i, j| f64::from(j == 0 || i % 2 == 1).into())];
+        let x = Dense::from_fn(2, 1, |i, _| [5.0, 2.0][i].into());
+        let [fitted] = outputs(frontend, SvdOp::Lstsq(None), dtype, &a, &[&a[0] * &x]);
+        assert_near(&fitted[0], &x, tolerance(dtype, (rows, 2)), "a regression");
     }
 }
 

@@ -3,7 +3,7 @@
 use eigencube::{Failure, Sketch};
 use eigencube_testkit::assertions::assert_near;
 use eigencube_testkit::dense::{Dense, Dtype, entries, largest_part, scale_columns};
-use eigencube_testkit::frontend::{Frontend, Results, SvdOp};
+use eigencube_testkit::frontend::{Float, Frontend, Operand, Results, SvdOp};
 use eigencube_testkit::on_each_frontend;
 use eigencube_testkit::reference::{falling, times};
 use eigencube_testkit::samples::general::noise;
@@ -17,6 +17,7 @@ on_each_frontend!(
     pseudo_inverses_invert_what_is_planted,
     a_view_sets_the_cutoff,
     norms_and_condition_numbers_are_those_planted,
+    a_condition_number_beyond_the_dtype_is_singular,
     a_sketch_finds_the_leading_triplets,
 );
 
@@ -147,6 +148,16 @@ fn norms_and_condition_numbers_are_those_planted<F: Frontend>(frontend: &F) {
             "{shape:?}"
         );
     }
+}
+
+fn a_condition_number_beyond_the_dtype_is_singular<F: Frontend>(frontend: &F) {
+    let diagonals = [[1024.0, 1.0 / 128.0], [1024.0, 1.0 / 32.0]];
+    let scalars =
+        diagonals.iter().flat_map(|&[x, y]| [x, 0.0, 0.0, 0.0, y, 0.0, 0.0, 0.0, 1.0]).collect();
+    let a = Operand::real(frontend.constant(scalars, [2, 3, 3], Float::F16));
+    let Results { outputs, status } = F::svd(SvdOp::Cond, &a, &a).unwrap();
+    assert_eq!(F::scalars(&outputs[0].re), [f64::INFINITY, 32768.0]);
+    assert_eq!(F::failures(&status), [Some(Failure::Singular), None]);
 }
 
 fn a_sketch_finds_the_leading_triplets<F: Frontend>(frontend: &F) {

@@ -7,9 +7,8 @@ use eigencube_kernels::device::profile::limits_of;
 use eigencube_kernels::{Gpu, Limits};
 use eigencube_testkit::dense::{Dense, Dtype};
 use eigencube_testkit::gpu::{batch, client, download, failures, limits, scalars, upload};
-use eigencube_testkit::samples::general::noise;
 
-use super::samples::{assert_svd, hard};
+use super::samples::{assert_svd, hard, planted};
 use super::units::{assert_keeps_digits, graded};
 
 /// Returns the values, and the bytes that were taken beside the results, over those of the input.
@@ -85,9 +84,17 @@ fn widening_decomposes_hard_matrices() {
 }
 
 #[test]
-fn a_device_without_f64_decomposes_hard_matrices() {
-    let limits = Limits { f64_rate: F64Rate::Absent, ..limits() };
-    check(limits, |plan| plan == Plan::Qdwh, Dtype::F32, hard(Dtype::F32, [70, 70]));
+fn devices_with_slow_f64_or_none_decompose_hard_matrices() {
+    for f64_rate in [F64Rate::Slow, F64Rate::Absent] {
+        for shape in [[70, 70], [150, 70]] {
+            check(
+                Limits { f64_rate, ..limits() },
+                |plan| plan == Plan::Qdwh,
+                Dtype::F32,
+                hard(Dtype::F32, shape),
+            );
+        }
+    }
 }
 
 #[test]
@@ -104,8 +111,12 @@ fn only_cards_for_data_centres_widen() {
 fn workspace_is_at_most_eight_times_the_input() {
     for (limits, dtype) in [(data_centre(), Dtype::F32), (limits(), Dtype::F64)] {
         for [rows, cols] in [[128, 128], [1000, 70]] {
-            let (_, taken) =
-                check(limits, |_| true, dtype, vec![("Gaussian", noise(dtype, rows, cols, 0))]);
+            let (_, taken) = check(
+                limits,
+                |_| true,
+                dtype,
+                vec![("deficient", planted(dtype, [rows, cols], &[1.0; 9], 0))],
+            );
             assert!(taken <= 8.0, "{dtype:?}, {rows}x{cols}: {taken:.2} times the input");
         }
     }

@@ -69,9 +69,10 @@ pub fn hard(dtype: Dtype, shape @ [rows, cols]: [usize; 2]) -> Vec<(&'static str
     ]
 }
 
-/// However long the other side is, the error of a narrow matrix stays under 200ε.
+/// Where one side is at least twice the other, the error stays under 200ε however long it is.
 pub fn tolerance(dtype: Dtype, (rows, cols): (usize, usize)) -> f64 {
-    dtype.tolerance(rows.max(cols)).min(dtype.tolerance(rows.min(cols).max(50)))
+    let (long, short) = (rows.max(cols), rows.min(cols));
+    dtype.tolerance(if long >= 2 * short { long.min(50) } else { long })
 }
 
 /// The values are a row. Further vectors need only be orthonormal.

@@ -14,6 +14,7 @@ use super::{output, outputs};
 on_each_frontend!(
     small_values_keep_their_digits,
     regressions_keep_every_feature,
+    dependent_features_leave_a_small_one_alone,
     gradients_keep_their_small_terms
 );
 
@@ -80,6 +81,20 @@ fn regressions_keep_every_feature<F: Frontend>(frontend: &F) {
         let (pair, b) = (graded(shape, cols, 0), [noise(DTYPE, rows, 2, 1)]);
         let [x] = outputs(frontend, SvdOp::Lstsq(None), DTYPE, &pair, &b);
         assert_near(&(diagonal(&units(cols, 0)) * &x[1]), &x[0], TOLERANCE, &format!("{shape:?}"));
+    }
+}
+
+/// An intercept and a full set of indicators, beside a feature in small units.
+fn dependent_features_leave_a_small_one_alone<F: Frontend>(frontend: &F) {
+    let rows = 100;
+    let feature = DTYPE.round(&noise(DTYPE, rows, 1, 0));
+    for unit in [2f64.powi(-14), 2f64.powi(-20)] {
+        let a = [Dense::from_fn(rows, 5, |i, j| {
+            if j == 4 { feature[(i, 0)] * unit } else { f64::from(j == 0 || i % 3 + 1 == j).into() }
+        })];
+        let b = [Dense::from_fn(rows, 1, |i, _| feature[(i, 0)] * 2.0 + (1 + i % 3) as f64)];
+        let [x] = outputs(frontend, SvdOp::Lstsq(None), DTYPE, &a, &b);
+        assert_near(&(&a[0] * &x[0]), &b[0], TOLERANCE, &format!("unit {unit}"));
     }
 }
 

@@ -30,6 +30,10 @@ enum Core {
     Indefinite,
     Defective,
     Unitary,
+    /// Of a Gaussian kernel on a line, whose entries fall steeply away from the diagonal.
+    Kernel,
+    /// Random, with two diagonals on either side of the main one.
+    Banded,
     Covariance(f64),
     /// A covariance of condition 100, rounded to half precision.
     Half,
@@ -44,12 +48,16 @@ enum Units {
     Congruent,
     /// `D H D⁻¹`.
     Similar,
+    /// `H D`.
+    Columns,
     /// `D₁ H D₂`.
     Independent,
 }
 
-use Core::{Covariance, Defective, Half, Indefinite, Semidefinite, Singular, Unitary};
-use Units::{Congruent, Independent, Plain, Similar};
+use Core::{
+    Banded, Covariance, Defective, Half, Indefinite, Kernel, Semidefinite, Singular, Unitary,
+};
+use Units::{Columns, Congruent, Independent, Plain, Similar};
 
 impl Core {
     fn sample(self, draw: &mut Draw, is_hermitian: bool) -> Dense {
@@ -72,6 +80,13 @@ impl Core {
             Indefinite => with_spectrum(&mut draw.rng, dtype, &alternating(n)),
             Defective => general::Kind::ExactDefective.sample(draw, -4.0).core,
             Unitary => draw.unitary(n),
+            Kernel => Dense::from_fn(n, n, |i, j| {
+                ((-(i.abs_diff(j).pow(2) as f64)).exp() * f64::from(i.abs_diff(j) < 7)).into()
+            }),
+            Banded => {
+                let noise = draw.noise(n);
+                Dense::from_fn(n, n, |i, j| noise[(i, j)] * f64::from(i.abs_diff(j) <= 2))
+            }
             Covariance(condition) => with_spectrum(&mut draw.rng, dtype, &falling(n, condition)),
             Half => to_half(&with_spectrum(&mut draw.rng, dtype, &falling(n, 1e2))),
         })
@@ -84,6 +99,7 @@ impl Units {
             Plain => Frame::plain(draw.n),
             Congruent => Frame::congruence(&draw.scales()),
             Similar => Frame::similarity(&draw.scales()),
+            Columns => Frame { rows: vec![1.0; draw.n], cols: draw.scales() },
             Independent => Frame { rows: draw.scales(), cols: draw.scales() },
         }
     }
@@ -165,13 +181,17 @@ fn sweep_solves<F: Frontend>(frontend: &F, via: Via, reads: Reads, first: &[(Cor
     });
 }
 
-const GENERAL: [(Core, Units); 6] = [
+const GENERAL: [(Core, Units); 10] = [
     (Unitary, Independent),
     (Singular, Plain),
+    (Kernel, Similar),
     (Singular, Independent),
     (Unitary, Similar),
     (Indefinite, Congruent),
     (Defective, Plain),
+    (Kernel, Columns),
+    (Kernel, Congruent),
+    (Banded, Independent),
 ];
 
 fn solves_by_lu_are_right<F: Frontend>(frontend: &F) {

@@ -6,9 +6,10 @@
 
 use cubecl::prelude::*;
 use eigencube_base::Shape;
+use eigencube_base::lu::{COLS, ROWS};
 
 use super::factors::Factors;
-use super::indices::{COLS, Indices, ROWS};
+use super::indices::Indices;
 use crate::dense::geam::geam;
 use crate::dense::trsm::trsm;
 use crate::device::{Gpu, flat_pos};

@@ -1,12 +1,13 @@
 //! The rounds of the [estimate](super::estimate) for factors in global memory, of any order.
 
 use cubecl::prelude::*;
+use eigencube_base::lu::COLS;
 use eigencube_base::solve::{PROBES, SOLUTION_ROUND, Triangle, Weights};
 use eigencube_base::{Batch, Shape, status};
 
 use super::estimate::{ABSENT, Estimate, Factor, FactorLaunch, STORED, Spread, UNIT, probe_entry};
 use super::factors::Factors;
-use super::indices::{COLS, Indices};
+use super::indices::Indices;
 use crate::dense::substitution::{burst, known_len};
 use crate::dense::trmm::trmm;
 use crate::dense::trsm::trsm;

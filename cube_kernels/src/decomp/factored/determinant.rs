@@ -3,11 +3,12 @@
 use std::f64::consts::LN_2;
 
 use cubecl::prelude::*;
+use eigencube_base::lu::{COLS, ROWS};
 use eigencube_base::solve::Method;
 use eigencube_base::status;
 
 use super::factors::Factors;
-use super::indices::{COLS, Indices, ROWS};
+use super::indices::Indices;
 use crate::device::{Buffer, Gpu};
 use crate::group::LaneConfig;
 use crate::scalar::elementary::ln;

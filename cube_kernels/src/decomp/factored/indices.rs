@@ -2,12 +2,9 @@
 
 use cubecl::prelude::*;
 use eigencube_base::Shape;
-use eigencube_base::lu::{indices_len, origins_start};
+use eigencube_base::lu::{ROWS, indices_len, origins_start};
 
 use crate::device::{Buffer, Gpu};
-
-pub const ROWS: usize = 0;
-pub const COLS: usize = 1;
 
 #[derive(CubeType, CubeLaunch)]
 pub struct Indices {

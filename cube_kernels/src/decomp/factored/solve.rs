@@ -1,10 +1,11 @@
 //! `A⁻¹B` from the factors.
 
 use cubecl::prelude::*;
+use eigencube_base::lu::{COLS, ROWS};
 use eigencube_base::{MAX_ENTRIES, Shape};
 
 use super::factors::Factors;
-use super::indices::{COLS, Indices, ROWS};
+use super::indices::Indices;
 use crate::dense::trsm::trsm;
 use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;

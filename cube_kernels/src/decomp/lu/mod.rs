@@ -7,6 +7,7 @@ mod on_chip;
 mod parts;
 mod plan;
 mod problem;
+mod sinkhorn;
 mod thread;
 
 use eigencube_base::lu::Pivoting;
@@ -20,7 +21,7 @@ use crate::device::Gpu;
 use crate::scalar::{Real, with_precision};
 use crate::view::Matrices;
 
-/// A zero pivot is `SINGULAR`, and leaves the factors valid. The blocked plan synchronises with the device once.
+/// A zero pivot is `SINGULAR`, and leaves the factors valid. The blocked plan synchronises with the device.
 pub fn factor(gpu: &Gpu, a: &Matrices) -> Factorization {
     let problem = Problem { a, sides: None, keeps_factors: true };
     in_one_launch(gpu, problem).map_or_else(

@@ -5,14 +5,15 @@
 //! where it came from.
 
 use cubecl::prelude::*;
+use eigencube_base::lu::{COLS, MAX_WEIGHT_SWEEPS, ROWS};
 use eigencube_base::solve::{PROBES, SOLUTION_ROUND};
 use eigencube_base::{Dtype, status};
 
 use super::problem::{
     Input, NO_EXPONENT, Output, Problem, Solution, factor_status, settled, shifted_exponent,
 };
+use super::sinkhorn::{col_weight, has_moved, is_uneven, power_of, row_weight};
 use crate::decomp::factored::estimate::{Estimate, Factor, STORED, Spread, UNIT, triangle_row};
-use crate::decomp::factored::indices::{COLS, ROWS};
 use crate::dense::substitution::{Known, Square, known_len};
 use crate::device::{Gpu, Limits};
 use crate::group::{RowGroup, RowGroupConfig, SEGMENT, row_pitch};
@@ -136,6 +137,54 @@ impl<F: Real, N: Size> Work<F, N> {
         sync_cube();
     }
 
+    /// The weights pass through the memory of the pivot rows. A group that has settled keeps pace, and changes nothing.
+    fn weigh_rows(&mut self, group: &mut RowGroup) {
+        let (own, end) = (self.own, select(self.has_row, self.n, 0usize));
+        let (of_row, of_col) = (group.slot(own), group.slot(own + comptime![self.capacity]));
+        let given = self.row_exponents[of_row];
+        let top = group.greatest((given - NO_EXPONENT) as u32) as i32 + NO_EXPONENT;
+        let mut moves =
+            group.greatest(u32::cast_from(is_uneven(given, top, self.col_exponents[of_row])));
+        let mut weight = F::new(1.0);
+        let mut sweeps = 0u32;
+        while group.any_in_cube(moves != 0 && sweeps < MAX_WEIGHT_SWEEPS) {
+            if self.has_row {
+                self.pivot_rows[of_row] = from_real::<F, N>(weight);
+            }
+            sync_cube();
+            let mut sum = F::new(0.0);
+            for row in 0..end {
+                sum = fma(
+                    re(self.pivot_rows[group.slot(row)]),
+                    l1_size(self.square.get(row, own)),
+                    sum,
+                );
+            }
+            if self.has_row {
+                self.pivot_rows[of_col] = from_real::<F, N>(col_weight::<F>(sum));
+            }
+            sync_cube();
+            sum = F::new(0.0);
+            for col in 0..end {
+                let other = self.pivot_rows[group.slot(col + comptime![self.capacity])];
+                sum = fma(re(other), l1_size(self.square.get(own, col)), sum);
+            }
+            let next = select(moves != 0, row_weight::<F>(sum), weight);
+            moves = group.greatest(u32::cast_from(has_moved::<F>(weight, next)));
+            weight = next;
+            sweeps += 1;
+        }
+        let power = power_of::<F>(weight);
+        if power != 0 {
+            self.row_exponents[of_row] = given - power;
+            for col in 0..end {
+                let entry = scaled(self.square.get(own, col), two_to::<F>(power));
+                self.square.set(own, col, entry);
+            }
+        }
+        sync_cube();
+    }
+
     /// The column of `A` that is eliminated in step `k`.
     fn col_origin(&self, k: usize, is_reversed: bool) -> usize {
         select(is_reversed, self.n - 1 - k, k)
@@ -231,6 +280,7 @@ fn lu_on_chip<F: Real, N: Size>(
     while attempts == 0 || group.any_in_cube(attempts == 1 && reversals != 0) {
         work.square.load(&group, &input.a.entries, &input.a.view.matrix(matrix), n);
         work.equilibrate(&group);
+        work.weigh_rows(&mut group);
         let (place, swaps, largest, zeros) = work.eliminate(&mut group, reversals != 0);
         position = place;
         interchanges = swaps;

@@ -1,11 +1,11 @@
 //! `L`, `U` and the permutation, for a caller who wants to see them.
 
 use cubecl::prelude::*;
-use eigencube_base::lu::Pivoting;
+use eigencube_base::lu::{COLS, Pivoting, ROWS};
 use eigencube_base::{Shape, status};
 
 use super::blocked::factor_blocked;
-use crate::decomp::factored::indices::{COLS, Indices, ROWS};
+use crate::decomp::factored::indices::Indices;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};

@@ -1,16 +1,17 @@
 //! Tiny systems, each in the registers of one unit. Their pivots cannot grow enough to matter.
 
 use cubecl::prelude::*;
+use eigencube_base::lu::{COLS, MAX_WEIGHT_SWEEPS, ROWS};
 use eigencube_base::solve::{PROBES, SOLUTION_ROUND};
 use eigencube_base::{Dtype, status};
 
 use super::problem::{
     Input, NO_EXPONENT, Output, Problem, Solution, factor_status, settled, shifted_exponent,
 };
+use super::sinkhorn::{col_weight, has_moved, is_uneven, power_of, row_weight};
 use crate::decomp::factored::estimate::{
     after_round, assess, error_of, probe_entry, relative_size, side_entry, takes_round,
 };
-use crate::decomp::factored::indices::{COLS, ROWS};
 use crate::device::{FLAT_UNITS, Gpu, cube_pos, flat_pos};
 use crate::scalar::*;
 
@@ -94,6 +95,62 @@ impl<F: Real, N: Size> Factors<F, N> {
             }
         }
         Factors::<F, N> { lu, origins, row_exponents, col_exponents, n }
+    }
+
+    fn weigh_rows(&mut self) {
+        let n = comptime![self.n];
+        let mut top = self.row_exponents[0];
+        #[unroll]
+        for i in 1..n {
+            top = max(top, self.row_exponents[i]);
+        }
+        let mut moves = 0u32;
+        #[unroll]
+        for i in 0..n {
+            moves += u32::cast_from(is_uneven(self.row_exponents[i], top, self.col_exponents[i]));
+        }
+        if moves != 0 {
+            let mut weights = Array::<F>::new(n);
+            let mut of_cols = Array::<F>::new(n);
+            #[unroll]
+            for i in 0..n {
+                weights[i] = F::new(1.0);
+            }
+            let mut sweeps = 0u32;
+            while moves != 0 && sweeps < MAX_WEIGHT_SWEEPS {
+                #[unroll]
+                for j in 0..n {
+                    let mut sum = F::new(0.0);
+                    #[unroll]
+                    for i in 0..n {
+                        sum = fma(weights[i], l1_size(self.lu[i * n + j]), sum);
+                    }
+                    of_cols[j] = col_weight::<F>(sum);
+                }
+                moves = 0u32;
+                #[unroll]
+                for i in 0..n {
+                    let mut sum = F::new(0.0);
+                    #[unroll]
+                    for j in 0..n {
+                        sum = fma(of_cols[j], l1_size(self.lu[i * n + j]), sum);
+                    }
+                    let next = row_weight::<F>(sum);
+                    moves += u32::cast_from(has_moved::<F>(weights[i], next));
+                    weights[i] = next;
+                }
+                sweeps += 1;
+            }
+            #[unroll]
+            for i in 0..n {
+                let power = power_of::<F>(weights[i]);
+                self.row_exponents[i] -= power;
+                #[unroll]
+                for j in 0..n {
+                    self.lu[i * n + j] = scaled(self.lu[i * n + j], two_to::<F>(power));
+                }
+            }
+        }
     }
 
     /// Returns the number of interchanges. Each row that beats the pivot so far takes its place, so that no index varies.
@@ -290,6 +347,7 @@ fn lu_per_unit<F: Real, N: Size>(
     // Surplus units repeat the last matrix, to reach the barrier, and write nothing.
     let matrix = min(flat_pos(), count - 1);
     let mut factors = Factors::<F, N>::equilibrated(&input, matrix, n);
+    factors.weigh_rows();
     let interchanges = factors.eliminate();
     let mut word = factors.status();
     if output.keeps_factors != 0 && flat_pos() < count {

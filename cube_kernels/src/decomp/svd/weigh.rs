@@ -137,7 +137,9 @@ fn weigh_values<F: Real>(
         }
         let mut number = if comptime![kind == Weighing::NuclearNorm] { sum } else { top };
         if comptime![kind == Weighing::Condition] {
-            let is_singular = word == status::OK && is_negligible::<F>(bottom, given.extra[last]);
+            let is_singular = word == status::OK
+                && (is_negligible::<F>(bottom, given.extra[last])
+                    || bottom < cutoff.relative * top);
             number = select(is_singular, output.infinity, top / bottom);
             word = select(is_singular, status::SINGULAR, word);
         }

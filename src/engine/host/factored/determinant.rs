@@ -2,10 +2,11 @@
 
 use std::f64::consts::LN_2;
 
+use eigencube_base::lu::{COLS, ROWS};
 use faer::Par;
 use num_complex::Complex64;
 
-use super::factors::{COLS, Factors, ROWS};
+use super::factors::Factors;
 use crate::engine::host::reductions::maximum;
 use crate::engine::host::scalar::{Scalar, Wide, octaves};
 

@@ -1,11 +1,12 @@
 //! Whether a solve has a correct digit. [`eigencube_base::solve`] describes the rounds.
 
+use eigencube_base::lu::COLS;
 use eigencube_base::solve::{
     CLEAR_ERROR, MARGINAL, MAX_ERROR, PROBE_SETS, PROBES, SIZING_ROUND, SOLUTION_ROUND,
 };
 use faer::Par;
 
-use super::factors::{COLS, Factors};
+use super::factors::Factors;
 use crate::Failure;
 use crate::engine::host::probe::probe;
 use crate::engine::host::reductions::{are_within, maximum};

@@ -1,6 +1,6 @@
 //! The factors of one matrix, and solves by them.
 
-use eigencube_base::lu::{indices_len, origins_start};
+use eigencube_base::lu::{COLS, ROWS, indices_len, origins_start};
 use eigencube_base::solve::{self, Method, System};
 use faer::{MatRef, Par};
 use rayon::prelude::*;
@@ -10,9 +10,6 @@ use crate::engine::host::buffers::Buffer;
 use crate::engine::host::parallel::{least_share, parallelism};
 use crate::engine::host::scalar::{Scalar, Wide};
 use crate::engine::lapack::Sides;
-
-pub(super) const ROWS: usize = 0;
-pub(super) const COLS: usize = 1;
 
 #[derive(Clone, Copy)]
 pub(super) struct Factors<'a, T> {

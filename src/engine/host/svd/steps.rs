@@ -111,7 +111,9 @@ fn weigh<T: Scalar>(
                 top
             }
             Weighing::NuclearNorm => (0..n).map(value).sum(),
-            Weighing::Condition if *word == OK && is_rounding(n - 1) => {
+            Weighing::Condition
+                if *word == OK && (is_rounding(n - 1) || bottom < cutoff.relative * top) =>
+            {
                 *word = Failure::Singular as i32;
                 f64::INFINITY
             }

@@ -1,11 +1,10 @@
 //! Finds the scales of the rows and columns, and copies the matrices at those scales.
 
 use cubecl::prelude::*;
-use eigencube_base::lu::Pivoting;
+use eigencube_base::lu::{COLS, Pivoting, ROWS};
 
 use super::super::problem::{NO_EXPONENT, settled, shifted_exponent};
 use super::workspace::{GREW, NOT_FINITE, REVERSED, Records, Workspace, ZERO_PIVOT};
-use crate::decomp::factored::indices::{COLS, ROWS};
 use crate::device::{Gpu, flat_pos};
 use crate::group::LaneConfig;
 use crate::scalar::*;

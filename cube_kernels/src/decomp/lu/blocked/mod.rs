@@ -4,6 +4,7 @@ mod equilibrate;
 mod interchange;
 mod panel;
 mod summary;
+mod weights;
 mod workspace;
 
 use std::ops::Range;
@@ -19,8 +20,8 @@ use crate::device::Gpu;
 use crate::scalar::Real;
 use crate::view::Matrices;
 
-/// Equilibrated pivoting synchronises with the device, to learn whether any pivots grew. While launches are being captured it
-/// cannot, and then the solves of such a matrix fail.
+/// Equilibrated pivoting synchronises with the device, to learn whether any matrix needs weights and whether any pivots grew.
+/// While launches are being captured it cannot, and then the solves of a matrix whose pivots grew fail.
 pub(super) fn factor_blocked<F: Real>(
     gpu: &Gpu,
     a: &Matrices,
@@ -28,6 +29,9 @@ pub(super) fn factor_blocked<F: Real>(
 ) -> Factorization {
     let work = Workspace::alloc(gpu, a.shape());
     equilibrate::find_exponents::<F>(gpu, &work, a, pivoting);
+    if pivoting == Pivoting::Equilibrated {
+        weights::weigh_rows::<F>(gpu, &work, a);
+    }
     attempt::<F>(gpu, &work, a);
     let can_retry = pivoting == Pivoting::Equilibrated && !gpu.is_capturing();
     if can_retry && gpu.any(&work.any_grew, 1) {

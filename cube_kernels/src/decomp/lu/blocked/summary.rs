@@ -1,11 +1,10 @@
 //! The status of finished factors, and the origins of their rows.
 
 use cubecl::prelude::*;
-use eigencube_base::lu::max_growth;
+use eigencube_base::lu::{ROWS, max_growth};
 
 use super::super::problem::factor_status;
 use super::workspace::{Elimination, GREW, NOT_FINITE, REVERSED, Records, Workspace, ZERO_PIVOT};
-use crate::decomp::factored::indices::ROWS;
 use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::Operand;
