@@ -196,6 +196,15 @@ fn triangles(call @ &Call { gpu, batch, ref any }: &Call) {
         let factors = factored::Factors { system, entries: a.clone(), indices: indices.clone() };
         factored::condition(gpu, &factors, Some(any));
         factored::solution_status(gpu, &factors, &a, any);
+        if batch.count == 1 {
+            // Solutions that share large factors take other kernels.
+            factored::solution_status(
+                gpu,
+                &factors,
+                &call.shaped(Shape { count: 2, cols: 1, ..batch.shape() }),
+                any,
+            );
+        }
         factored::determinant(gpu, &factors, any);
         for b in sides.iter().map(Some).chain([None]) {
             factored::solve(gpu, &factors, b);

@@ -98,6 +98,12 @@ impl Matrices {
         Self { shape: self.shape.transposed(), strides, ..self.clone() }
     }
 
+    /// Of squares, as a column.
+    pub fn diagonal(&self) -> Self {
+        let strides = Strides { row: self.strides.row + self.strides.col, ..self.strides };
+        Self { shape: Shape { cols: 1, ..self.batch().shape() }, strides, ..self.clone() }
+    }
+
     pub fn conjugated(&self) -> Self {
         Self { conjugate: !self.conjugate, ..self.clone() }
     }

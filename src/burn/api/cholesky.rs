@@ -16,7 +16,8 @@ use crate::types::view::{Hermitian, Uplo};
 /// Cholesky's factorisation of positive definite matrices of any rank.
 ///
 /// Call it on a [`hermitian`](BurnMatrix::hermitian) view, or on the matrices themselves to read their lower triangle.
-/// The gradient is Hermitian, as through that view. f16 and bf16 are computed in f32.
+/// The gradient is Hermitian, as through that view. f16 and bf16 are computed in f32. On a GPU, a solve or an
+/// inverse above order 512 synchronises with the device.
 ///
 /// ```
 /// # use burn::tensor::{Device, Tensor};

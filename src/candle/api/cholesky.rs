@@ -15,7 +15,8 @@ use crate::types::view::{Hermitian, Uplo};
 /// Cholesky's factorisation of positive definite matrices of any rank.
 ///
 /// Call it on a [`hermitian`](CandleMatrix::hermitian) view, or on the matrices themselves to read their lower
-/// triangle. The gradient is Hermitian, as through that view. f16 and bf16 are computed in f32.
+/// triangle. The gradient is Hermitian, as through that view. f16 and bf16 are computed in f32. On a GPU, a solve or an
+/// inverse above order 512 synchronises with the device.
 ///
 /// ```
 /// # use candle_core::{Device, Tensor};

@@ -39,7 +39,7 @@ pub(super) fn gemm<T: Scalar>(
 
 /// Halves the inner dimension of a product that is far deeper than it is wide. faer's running sum would lose four digits
 /// over a million rows.
-fn multiply<T: Scalar>(
+pub(super) fn multiply<T: Scalar>(
     mut output: MatMut<T>,
     (left, conj_left): (MatRef<T>, Conj),
     (right, conj_right): (MatRef<T>, Conj),

@@ -13,12 +13,12 @@ pub(super) fn axpy<T: Scalar>(y: &mut [T], weight: T, x: &[T]) {
     }
 }
 
-/// `xᴴy`. Short runs are summed apart, so the error does not grow with the length.
+/// `xᴴy`. Short runs are summed apart, and their sums by Kahan's method, so the error does not grow with the length.
 #[inline(always)]
 pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     const LANES: usize = 8;
     const RUN: usize = 64 * LANES;
-    let mut total = T::Wide::real(0.0);
+    let [mut total, mut excess] = [T::Wide::real(0.0); 2];
     for (x, y) in x.chunks(RUN).zip(y.chunks(RUN)) {
         let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<LANES>(), y.as_chunks::<LANES>());
         let mut lanes = [T::zeroed(); LANES];
@@ -31,7 +31,8 @@ pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
         for (x, &y) in x_rest.iter().zip(y_rest) {
             sum = sum + T::conj_impl(x) * y;
         }
-        total = total + sum.wide();
+        let term = sum.wide() - excess;
+        (total, excess) = (total + term, (total + term - total) - term);
     }
     T::rounded(total)
 }

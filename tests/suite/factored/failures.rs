@@ -20,12 +20,15 @@ on_each_frontend!(
     any_units_are_solved,
     sparse_matrices_in_mixed_units_are_solved,
     a_solution_without_a_digit_is_refused,
+    each_large_matrix_has_its_own_verdict,
     determinants_overflow_only_if_their_value_does,
     misuse_is_named,
 );
 
 /// One for each method of LU, on any device.
 const ORDERS: [usize; 3] = [4, 13, 200];
+/// A GPU spreads the error estimate of such a matrix over the device.
+const LARGE: usize = 520;
 const F32: Dtype = Dtype::F32;
 
 fn a_bad_matrix_changes_nothing_for_its_neighbours<F: Frontend>(frontend: &F) {
@@ -203,10 +206,32 @@ fn sparse_matrices_in_mixed_units_are_solved<F: Frontend>(frontend: &F) {
     }
 }
 
+fn each_large_matrix_has_its_own_verdict<F: Frontend>(frontend: &F) {
+    let (n, b) = (LARGE, [noise(F32, LARGE, 1, 1)]);
+    let good = super::definite(F32, n, 0);
+    let dependent = Dense::from_fn(n, n, |i, j| {
+        if j == 7 { good[(i, 1)] * 0.3 + good[(i, 2)] * 0.7 } else { good[(i, j)] }
+    });
+    let damaged =
+        Dense::from_fn(
+            n,
+            n,
+            |i, j| if [i, j] == [9, 400] { f64::NAN.into() } else { good[(i, j)] },
+        );
+    let a = [good, F32.round(&dependent), damaged];
+    for (via, middle) in [(Via::Lu, Some(Failure::Singular)), (Via::Triangular(Uplo::Upper), None)]
+    {
+        let a = if middle.is_some() { a.clone() } else { [0, 0, 2].map(|at| a[at].clone()) };
+        let solved = compute(frontend, FactorOp::Solve(via), F32, &a, &b);
+        assert_eq!(solved.failures, [None, middle, Some(Failure::NonFinite)], "{via:?}");
+    }
+}
+
 /// Each row of this triangle multiplies the errors so far by ten. A solution that grows likewise keeps its digits.
 fn a_solution_without_a_digit_is_refused<F: Frontend>(frontend: &F) {
-    for n in [13, 33] {
-        let a = [F32.round(&table(n, |i, j| if i == j { 1.1 } else { -9.7 * f64::from(i < j) }))];
+    for n in [13, 33, LARGE] {
+        let a = [F32
+            .round(&table(n, |i, j| if i == j { 1.1 } else { -9.7 * f64::from(i < j && j < 33) }))];
         let growing = noise(F32, n, 1, 0);
         let sides = [F32.round(&(&a[0] * &growing)), growing];
         for via in [Via::Direct, Via::Lu, Via::Triangular(Uplo::Upper)] {

@@ -98,7 +98,7 @@ mod ties {
 }
 
 fn errors_do_not_grow_with_the_rows<F: Frontend>(frontend: &F) {
-    let rows = if IS_ON_HARDWARE { 1_000_000 } else { 50_000 };
+    let rows = if IS_ON_HARDWARE || !frontend.is_gpu() { 1_000_000 } else { 50_000 };
     for dtype in [Dtype::F32, Dtype::F64] {
         let mut samples = hard(dtype, [rows, 4]);
         samples.retain(|(name, _)| {

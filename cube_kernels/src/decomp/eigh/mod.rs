@@ -43,7 +43,7 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 /// Decomposes by a plan made for the same batch and limits.
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
-        let output = solve::<F>(gpu, plan, problem, None);
+        let output = solve::<F>(gpu, plan, problem.clone(), None);
         refine_by::<F>(gpu, plan, problem, &output);
         gpu.submit();
         output
@@ -52,7 +52,7 @@ pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
 }
 
 /// [`eigh`] in two steps, for a caller that may not need the second. Here each eigenvalue errs by ε times the largest.
-pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: &Problem) -> Decomposition {
+pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: Problem) -> Decomposition {
     solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, None)
 }
 
@@ -81,7 +81,7 @@ pub(crate) fn for_function<F: Real>(
         .then(|| Fused { function: *function, value: gpu.alloc::<F>(batch.scalars()) });
     let problem =
         Problem { with_vectors: problem.with_vectors || fused.is_none(), ..problem.clone() };
-    let output = solve::<F>(gpu, plan, &problem, fused.as_ref());
+    let output = solve::<F>(gpu, plan, problem.clone(), fused.as_ref());
     let scales = gpu.alloc::<F>(batch.total_rows());
     let wanted = ForFunction { function, scales: &scales, fused: fused.as_ref() };
     graded::refine::<F>(gpu, plan, &problem, Some(&wanted), &output);

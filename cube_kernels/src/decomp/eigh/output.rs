@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use eigencube_base::{Batch, status};
 
 use super::pivot::{group_pivot, oriented, phase_or_nan, pivot_size};
-use super::problem::{Decomposition, Problem};
+use super::problem::Decomposition;
 use super::tridiagonal::{MatrixState, Tridiagonal};
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::group::LaneConfig;
@@ -33,12 +33,12 @@ pub(super) fn final_status<F: Real>(
 /// Writes the sorted values and the status. Returns each value's rank.
 pub(super) fn sort_values<F: Real>(
     gpu: &Gpu,
-    problem: &Problem,
+    batch: Batch,
+    largest_value: f64,
     tridiagonal: &Tridiagonal,
     unsorted: &Buffer,
     output: &Decomposition,
 ) -> Buffer {
-    let batch = problem.batch();
     let ranks = gpu.alloc::<u32>(batch.total_rows());
     let lanes = gpu.limits.lanes_per_task(batch.total_rows());
     // SAFETY: every buffer holds one item per matrix or per row of `batch`, as the kernel uses it.
@@ -57,7 +57,7 @@ pub(super) fn sort_values<F: Real>(
                 output.values.arg::<F>(),
                 ranks.arg::<u32>(),
                 output.status.arg::<u32>(),
-                F::from_f64(problem.largest_value),
+                F::from_f64(largest_value),
             ),
             LaneConfig::of(gpu, lanes),
         );

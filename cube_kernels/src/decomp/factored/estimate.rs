@@ -9,7 +9,7 @@ use eigencube_base::status;
 use crate::dense::substitution::{Known, Square, TriangleRow};
 use crate::group::RowGroup;
 use crate::scalar::*;
-use crate::view::{Operand, View};
+use crate::view::View;
 
 /// What a [`Factor`]'s diagonal is. A system with one triangle lacks the other.
 pub const ABSENT: u32 = 0;
@@ -248,30 +248,6 @@ impl<F: Real, N: Size> Estimate<F, N> {
             worst = max(worst, select(self.row_of(slot) < self.n, relative, 0u32));
         }
         after_round::<F>(word, round, group.greatest(worst))
-    }
-
-    /// The status after a first round that other launches have computed, which left its `products` and their `solutions`.
-    pub fn adopt(
-        &mut self,
-        group: &mut RowGroup,
-        word: u32,
-        products: &Operand<F, N>,
-        solutions: &Operand<F, N>,
-        matrix: usize,
-    ) -> u32 {
-        self.fetch(products, matrix);
-        let word = self.after_products(group, word);
-        self.fetch(solutions, matrix);
-        self.judge(group, word, 0u32)
-    }
-
-    fn fetch(&mut self, probes: &Operand<F, N>, matrix: usize) {
-        let single = comptime![self.spread.slots == 1];
-        #[unroll(single)]
-        for at in 0..comptime![self.spread.slots * PROBES] {
-            self.probes[at] =
-                probes.read(matrix, min(self.row_of(at / PROBES), self.n - 1), at % PROBES);
-        }
     }
 
     pub fn row_of(&self, slot: usize) -> usize {

@@ -6,6 +6,9 @@ use super::indices::{Indices, IndicesLaunch};
 use crate::device::Buffer;
 use crate::view::Matrices;
 
+/// The lower and the upper factor.
+pub(super) type Triangles = [Option<(Triangle, Matrices)>; 2];
+
 #[derive(Clone, Debug)]
 pub struct Factors {
     pub system: System,
@@ -16,8 +19,8 @@ pub struct Factors {
 }
 
 impl Factors {
-    /// The lower and the upper factor. Panics unless they are those of the system's batch.
-    pub(super) fn triangles(&self) -> [Option<(Triangle, Matrices)>; 2] {
+    /// Panics unless they are those of the system's batch.
+    pub(super) fn triangles(&self) -> Triangles {
         assert_eq!(self.entries.batch(), self.system.batch);
         let stored = if self.is_lu() { self.entries.transposed() } else { self.entries.clone() };
         let view = |Factor { triangle, adjoint }| {

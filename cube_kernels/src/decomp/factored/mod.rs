@@ -8,6 +8,8 @@ mod factors;
 pub(super) mod indices;
 mod seed;
 mod solve;
+mod spread;
+mod tasks;
 
 pub use adjugate::det_gradient;
 pub use condition::{condition, solution_status};

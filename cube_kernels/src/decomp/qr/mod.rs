@@ -33,12 +33,7 @@ pub fn qr(gpu: &Gpu, a: &Matrices, depth: usize, largest_value: f64) -> ([Matric
         largest_value: f64,
     ) -> ([Matrices; 2], Buffer) {
         assert!((a.shape().rows.min(a.shape().cols)..=a.shape().rows).contains(&depth));
-        // A single panel is read where it lies.
-        let is_one_panel = Plan::choose(&gpu.limits, a.shape())
-            .panels(a.shape())
-            .all(|panel| panel.len() == a.shape().cols);
-        let work = if is_one_panel { Matrices::alloc(gpu, a.shape()) } else { laswp::copy(gpu, a) };
-        let reflectors = triangularise::<F>(gpu, &work, is_one_panel.then_some(a));
+        let (work, reflectors) = triangularised::<F>(gpu, a);
         let r = diagonal::upper_triangle::<F>(gpu, &work, depth);
         let status = check_output(gpu, &r, None, largest_value);
         ([expand::<F>(gpu, work, reflectors, Some(&status), depth), r], status)
@@ -55,6 +50,26 @@ pub(super) fn orthonormalise(gpu: &Gpu, a: Matrices) -> Matrices {
         expand::<F>(gpu, work, reflectors, None, depth)
     }
     with_precision!(a.shape().dtype.precision, run(gpu, a))
+}
+
+/// The same for matrices that are to be kept.
+pub(super) fn orthonormalised(gpu: &Gpu, a: &Matrices) -> Matrices {
+    fn run<F: Real>(gpu: &Gpu, a: &Matrices) -> Matrices {
+        let (work, reflectors) = triangularised::<F>(gpu, a);
+        expand::<F>(gpu, work, reflectors, None, a.shape().cols)
+    }
+    with_precision!(a.shape().dtype.precision, run(gpu, a))
+}
+
+/// A reduced copy, and its reflectors.
+fn triangularised<F: Real>(gpu: &Gpu, a: &Matrices) -> (Matrices, Vec<(usize, Reflectors)>) {
+    // A single panel is read where it lies.
+    let is_one_panel = Plan::choose(&gpu.limits, a.shape())
+        .panels(a.shape())
+        .all(|panel| panel.len() == a.shape().cols);
+    let work = if is_one_panel { Matrices::alloc(gpu, a.shape()) } else { laswp::copy(gpu, a) };
+    let reflectors = triangularise::<F>(gpu, &work, is_one_panel.then_some(a));
+    (work, reflectors)
 }
 
 /// In place, unless the first level has a `source` of its own. Returns the reflectors in order, each with the corner of its panel.

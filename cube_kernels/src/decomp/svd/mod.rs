@@ -73,7 +73,7 @@ fn in_one_launch<F: Real>(
 
 fn of_tall<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
     if Plan::choose(&gpu.limits, problem.shape) == Plan::Widened {
-        return widened::decompose(gpu, problem, a);
+        return widened::decompose(gpu, problem, || a.clone());
     }
     // A matrix that fails here is NaN, and so fails again.
     let ([q, r], _) = qr(gpu, a, problem.shape.cols, F::PRECISION.largest());
@@ -94,6 +94,6 @@ fn of_square<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices, may_flip: bool)
     }
     let flipped =
         |x: &Matrices, y: &Matrices| select_matrices::<F>(gpu, &grading.flips, &y.adjoint(), x);
-    widened::decompose(gpu, problem, &flipped(a, a))
+    widened::decompose(gpu, problem, || flipped(a, a))
         .map(|u, vh| [flipped(&u, &vh), flipped(&vh, &u)])
 }

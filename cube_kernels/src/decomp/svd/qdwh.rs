@@ -46,7 +46,7 @@ pub(super) fn decompose<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> T
     let with_vectors = problem.with_vectors;
     let pairs = eigh::unrefined::<F>(
         gpu,
-        &eigh::Problem { lower, with_vectors, largest_value: F::PRECISION.largest() },
+        eigh::Problem { lower, with_vectors, largest_value: F::PRECISION.largest() },
     );
     let ([values, scales], status) = restore::<F>(gpu, problem, &pairs, &sizes);
     let vectors = with_vectors.then(|| {

@@ -10,7 +10,7 @@ use eigencube_base::{Precision, status};
 use super::grading::square_weight;
 use super::triplets::{Triplets, Vectors};
 use crate::decomp::eigh::{self, Decomposition};
-use crate::decomp::qr::orthonormalise;
+use crate::decomp::qr::orthonormalised;
 use crate::dense::gemm::mixed_product;
 use crate::dense::laswp::copy;
 use crate::dense::select::select_matrices;
@@ -22,26 +22,36 @@ use crate::view::{Matrices, Operand};
 /// The least `s/s₁` that is divided by. `A V/s` errs by f64's ε over the square of it.
 const LEAST_DIVISOR: f64 = 1e-4;
 
-/// For matrices that are not wide. It synchronises with the device, to learn whether any has a smaller value.
-pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
-    let lower = mixed_product::<f64, f32, f32, f64>(gpu, &a.adjoint(), a);
-    let gram = eigh::Problem { lower, with_vectors: problem.with_vectors, largest_value: f64::MAX };
-    let pairs = eigh::unrefined::<f64>(gpu, &gram);
-    let mut roots = Roots::of(gpu, problem, &gram, &pairs);
-    let any_is_small = gpu.any(&roots.has_small, problem.shape.count);
-    if any_is_small {
-        eigh::refine::<f64>(gpu, &gram, &pairs);
-        roots = Roots::of(gpu, problem, &gram, &pairs);
-    }
-    drop(gram);
+/// What a matrix needs if it has a value that is not divided by: the `Q` of its vectors, and if it is graded also the refinement
+/// of its eigenvalues.
+const NEEDS_QR: u32 = 1;
+const NEEDS_REFINING: u32 = 2;
 
-    let Roots { values, scales, has_small, status } = roots;
+/// For matrices that are not wide, which `a` makes anew for each use, so that they take no memory in between. It synchronises
+/// with the device, to learn what they need.
+pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -> Triplets {
+    let gram = || {
+        let a = a();
+        let lower = mixed_product::<f64, f32, f32, f64>(gpu, &a.adjoint(), &a);
+        eigh::Problem { lower, with_vectors: problem.with_vectors, largest_value: f64::MAX }
+    };
+    let first = gram();
+    let squares = copy(gpu, &first.lower.diagonal());
+    let pairs = eigh::unrefined::<f64>(gpu, first);
+    let mut roots = Roots::of(gpu, problem, &squares, &pairs);
+    let need = gpu.read(&roots.needs).into_iter().take(problem.shape.count).max().unwrap_or(0);
+    if need >= NEEDS_REFINING {
+        eigh::refine::<f64>(gpu, &gram(), &pairs);
+        roots = Roots::of(gpu, problem, &squares, &pairs);
+    }
+
+    let Roots { values, scales, needs, status } = roots;
     let vectors = problem.with_vectors.then(|| {
         let [vh, divided] = reorder(gpu, problem, pairs);
-        let mut u = mixed_product::<f64, f32, f64, f32>(gpu, a, &divided);
+        let mut u = mixed_product::<f64, f32, f64, f32>(gpu, &a(), &divided);
         drop(divided);
-        if any_is_small {
-            u = select_matrices::<f32>(gpu, &has_small, &orthonormalise(gpu, copy(gpu, &u)), &u);
+        if need >= NEEDS_QR {
+            u = select_matrices::<f32>(gpu, &needs, &orthonormalised(gpu, &u), &u);
         }
         Vectors { u, vh, scales }
     });
@@ -52,18 +62,20 @@ struct Roots {
     values: Buffer,
     /// They mean nothing without vectors.
     scales: Buffer,
-    /// A word for each matrix: whether it has a value that is not divided by.
-    has_small: Buffer,
+    /// A word for each matrix, which is zero if it needs nothing.
+    needs: Buffer,
     status: Buffer,
 }
 
 impl Roots {
-    fn of(gpu: &Gpu, problem: Problem, gram: &eigh::Problem, pairs: &Decomposition) -> Self {
-        let (batch, shape) = (gram.batch(), problem.shape);
+    /// `squares` are those of the columns' norms.
+    fn of(gpu: &Gpu, problem: Problem, squares: &Matrices, pairs: &Decomposition) -> Self {
+        let (batch, shape) = (Sizes::thin(problem.shape).core(), problem.shape);
+        assert_eq!(squares.shape().entries(), batch.total_rows());
         let [values, scales] = [(); 2].map(|()| gpu.alloc::<f32>(batch.total_rows()));
-        let [has_small, status] = [(); 2].map(|()| gpu.alloc::<u32>(batch.count));
+        let [needs, status] = [(); 2].map(|()| gpu.alloc::<u32>(batch.count));
         let lanes = gpu.limits.lanes_per_task(batch.total_rows());
-        // SAFETY: each buffer was allocated for `batch`, but for vectors that the kernel is told not to read.
+        // SAFETY: each buffer was allocated for `batch`, but for vectors that are not wanted, of which the kernel reads one entry.
         unsafe {
             take_roots::launch_unchecked::<f64>(
                 &gpu.client,
@@ -71,7 +83,7 @@ impl Roots {
                 gpu.flat_dim(),
                 shape.dtype.parts(),
                 PairsLaunch::new(
-                    gram.lower.arg(),
+                    squares.arg(),
                     pairs.values.arg::<f64>(),
                     pairs.vectors.arg::<f64>(),
                     pairs.status.arg::<u32>(),
@@ -80,20 +92,20 @@ impl Roots {
                 RootsArgLaunch::new(
                     values.arg::<f32>(),
                     scales.arg::<f32>(),
-                    has_small.arg::<u32>(),
+                    needs.arg::<u32>(),
                     status.arg::<u32>(),
                     problem.largest_value as f32,
                 ),
                 LaneConfig::of(gpu, lanes),
             );
         }
-        Self { values, scales, has_small, status }
+        Self { values, scales, needs, status }
     }
 }
 
 #[derive(CubeType, CubeLaunch)]
 struct Pairs<F: Real, N: Size> {
-    gram: Operand<F, N>,
+    squares: Operand<F, N>,
     values: Box<[F]>,
     vectors: Box<[Entry<F, N>]>,
     status: Box<[u32]>,
@@ -104,7 +116,7 @@ struct Pairs<F: Real, N: Size> {
 struct RootsArg {
     values: Box<[f32]>,
     scales: Box<[f32]>,
-    has_small: Box<[u32]>,
+    needs: Box<[u32]>,
     status: Box<[u32]>,
     largest_value: f32,
 }
@@ -112,19 +124,24 @@ struct RootsArg {
 /// A lane group per eigenvalue.
 #[cube(launch_unchecked)]
 fn take_roots<F: Real, N: Size>(pairs: Pairs<F, N>, roots: &mut RootsArg, lanes: LaneConfig) {
-    let (group, n) = (lanes.group(), pairs.gram.rows);
-    let task = min(group.flat_index(), pairs.gram.count * n - 1);
-    let (matrix, col, rows) = (task / n, task % n, select(pairs.with_vectors != 0, n, 0usize));
+    let (group, n) = (lanes.group(), pairs.squares.rows);
+    let task = min(group.flat_index(), pairs.squares.count * n - 1);
+    let (matrix, col) = (task / n, task % n);
+    let rows = select(pairs.with_vectors != 0 || col == 0, n, 0usize);
     let mut longest = F::new(0.0);
     for row in range_stepped(group.lane, rows, group.lanes) {
-        longest = max(longest, re(pairs.gram.read(matrix, row, row)));
+        longest = max(longest, re(pairs.squares.read(matrix, row, 0usize)));
     }
     let longest = group.greatest::<F>(longest);
     let mut share = F::new(0.0);
+    let mut graded = 0u32;
     for row in range_stepped(group.lane, rows, group.lanes) {
-        let weight = square_weight::<F>(re(pairs.gram.read(matrix, row, row)), longest);
-        share = fma(weight, norm_sqr(pairs.vectors[(matrix * n + row) * n + col]), share);
+        let weight = square_weight::<F>(re(pairs.squares.read(matrix, row, 0usize)), longest);
+        graded |= u32::cast_from(weight < F::new(1.0));
+        let at = select(pairs.with_vectors != 0, (matrix * n + row) * n + col, 0usize);
+        share = fma(weight, norm_sqr(pairs.vectors[at]), share);
     }
+    let need = select(group.greatest::<u32>(graded) != 0, NEEDS_REFINING, NEEDS_QR);
     let share = min(group.sum::<F>(share), F::new(1.0));
 
     if group.leads() && group.flat_index() == task {
@@ -138,7 +155,7 @@ fn take_roots<F: Real, N: Size>(pairs: Pairs<F, N>, roots: &mut RootsArg, lanes:
         roots.scales[at] = f32::cast_from((greatest * share).sqrt());
         if col == 0 {
             let has_small = least <= greatest * constant::<F>(comptime![LEAST_DIVISOR.powi(2)]);
-            roots.has_small[matrix] = u32::cast_from(word == status::OK && has_small);
+            roots.needs[matrix] = select(word == status::OK && has_small, need, 0u32);
             roots.status[matrix] = word;
         }
     }

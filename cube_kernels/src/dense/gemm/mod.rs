@@ -6,6 +6,7 @@
 mod direct;
 mod operands;
 mod split;
+mod thin;
 pub(crate) mod tiled;
 
 use eigencube_base::Shape;
@@ -57,6 +58,8 @@ fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {
     let Shape { rows, cols, .. } = product.operands[2].shape();
     if rows.max(cols) <= DIRECT_SIDE {
         direct::launch::<F, A, B, C>(gpu, product);
+    } else if thin::suits(product.shape::<F>()) {
+        thin::launch::<F, A, B, C>(gpu, product);
     } else {
         tiled::launch::<F, A, B, C>(gpu, product);
     }

@@ -1,4 +1,4 @@
-//! What both kernels of a product take.
+//! What the kernels of a product take.
 
 use cubecl::prelude::*;
 use eigencube_base::{GemmShape, Shape};

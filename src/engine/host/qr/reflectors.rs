@@ -7,6 +7,7 @@ use faer::linalg::matmul::{matmul, matmul_with_conj};
 use faer::{Accum, Conj, Mat, MatMut, Par};
 use num_complex::Complex64;
 
+use crate::engine::host::gemm::multiply;
 use crate::engine::host::parallel::with_simd;
 use crate::engine::host::scalar::{Scalar, Wide};
 use crate::engine::host::vectors::{axpy, dot};
@@ -108,24 +109,15 @@ struct Block<T> {
 
 impl<T: Scalar> Block<T> {
     fn new(panel: &[T], rows: usize, top: usize, taus: &[T], par: Par) -> Self {
-        let (size, one) = (taus.len(), T::narrow(Complex64::ONE));
+        let size = taus.len();
         let mut v = Mat::full(rows - top, size, T::zeroed());
         for j in 0..size {
-            v[(j, j)] = one;
+            v[(j, j)] = T::narrow(Complex64::ONE);
             v.col_as_slice_mut(j)[j + 1..].copy_from_slice(&panel[j * rows..][top + j + 1..rows]);
         }
         let mut t = Mat::full(size, size, T::zeroed());
         let mut gram = t.clone();
-        matmul_with_conj(
-            &mut gram,
-            Accum::Replace,
-            v.transpose(),
-            Conj::Yes,
-            &v,
-            Conj::No,
-            one,
-            par,
-        );
+        multiply(gram.as_mut(), (v.transpose(), Conj::Yes), (v.as_ref(), Conj::No), par);
         for (j, &tau) in taus.iter().enumerate() {
             let mut column = vec![T::zeroed(); size];
             (0..j).for_each(|k| axpy(&mut column[..=k], -(tau * gram[(k, j)]), t.col_as_slice(k)));
@@ -142,16 +134,7 @@ impl<T: Scalar> Block<T> {
             .get_mut(rows - self.v.nrows().., ..);
         let mut projection = Mat::full(self.t.nrows(), width, T::zeroed());
         let mut weights = projection.clone();
-        matmul_with_conj(
-            &mut projection,
-            Accum::Replace,
-            self.v.transpose(),
-            Conj::Yes,
-            &c,
-            Conj::No,
-            one,
-            par,
-        );
+        multiply(projection.as_mut(), (self.v.transpose(), Conj::Yes), (c.as_ref(), Conj::No), par);
         let t = if conj == Conj::Yes { self.t.transpose() } else { self.t.as_ref() };
         matmul_with_conj(&mut weights, Accum::Replace, t, conj, &projection, Conj::No, one, par);
         matmul(c, Accum::Add, &self.v, &weights, -one, par);

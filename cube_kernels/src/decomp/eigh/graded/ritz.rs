@@ -101,7 +101,7 @@ impl Work<'_> {
         let mut current = if self.problem.with_vectors {
             output.clone()
         } else {
-            solve::<F>(gpu, plan, &with_vectors(self.problem.lower.clone()), None)
+            solve::<F>(gpu, plan, with_vectors(self.problem.lower.clone()), None)
         };
         let new = || Decomposition {
             values: gpu.alloc::<F>(batch.total_rows()),
@@ -125,10 +125,13 @@ impl Work<'_> {
             drop(gram);
             let v = product(&v, &self.dense(&correction));
             drop(correction);
-            let block = step(Step::Isolate, level, [&projected(&v); 2], [w; 2]).vectors;
-            let norms = frobenius_norms(gpu, &self.dense(&block));
-            let block = step(Step::Surround, level, [&self.dense(&block); 2], [w, &norms]).vectors;
-            let inner = solve::<F>(gpu, plan, &with_vectors(self.dense(&block)), None);
+            let surrounded = {
+                let block =
+                    self.dense(&step(Step::Isolate, level, [&projected(&v); 2], [w; 2]).vectors);
+                step(Step::Surround, level, [&block; 2], [w, &frobenius_norms(gpu, &block)]).vectors
+            };
+            let inner =
+                solve::<F>(gpu, plan, with_vectors(Matrices::dense(surrounded, batch)), None);
             let u = self.dense(&inner.vectors);
             let embedded = step(Step::Embed, level, [&u; 2], [w, &inner.values]);
             let vectors = product(&v, &self.dense(&embedded.vectors)).into_buffer();
