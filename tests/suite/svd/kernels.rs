@@ -87,12 +87,13 @@ fn widening_decomposes_hard_matrices() {
 fn devices_with_slow_f64_or_none_decompose_hard_matrices() {
     for f64_rate in [F64Rate::Slow, F64Rate::Absent] {
         for shape in [[70, 70], [150, 70]] {
-            check(
-                Limits { f64_rate, ..limits() },
-                |plan| plan == Plan::Qdwh,
-                Dtype::F32,
-                hard(Dtype::F32, shape),
-            );
+            // One graded matrix would have the batch widened.
+            let mut samples = hard(Dtype::F32, shape);
+            samples.retain(|(name, _)| {
+                f64_rate == F64Rate::Absent
+                    || ["Gaussian", "half the rank", "orthogonal"].contains(name)
+            });
+            check(Limits { f64_rate, ..limits() }, |plan| plan == Plan::Qdwh, Dtype::F32, samples);
         }
     }
 }
@@ -120,4 +121,13 @@ fn workspace_is_at_most_eight_times_the_input() {
             assert!(taken <= 8.0, "{dtype:?}, {rows}x{cols}: {taken:.2} times the input");
         }
     }
+}
+
+/// Its small eigenvalues are refined in f64, beside their Gram matrix and the first eigenvectors.
+#[test]
+fn a_graded_square_takes_at_most_eighteen_times() {
+    let [_, a] = graded([128, 128], 128, 0);
+    let (values, taken) = check(data_centre(), |_| true, Dtype::F32, vec![("graded", a.clone())]);
+    assert_keeps_digits(&a, &values[0]);
+    assert!(taken <= 18.0, "{taken:.2} times the input");
 }

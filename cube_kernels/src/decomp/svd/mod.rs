@@ -44,7 +44,7 @@ pub fn svd(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
         } else if rows > cols {
             of_tall::<F>(gpu, problem, a)
         } else {
-            of_square::<F>(gpu, problem, a, true)
+            of_square::<F>(gpu, problem, a)
         };
         if let Some(Vectors { u, vh, .. }) = &triplets.vectors {
             orient::orient::<F>(gpu, [u, vh], &triplets.status);
@@ -71,27 +71,31 @@ fn in_one_launch<F: Real>(
     }
 }
 
-fn of_tall<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
-    if Plan::choose(&gpu.limits, problem.shape) == Plan::Widened {
-        return widened::decompose(gpu, problem, || a.clone());
-    }
-    // A matrix that fails here is NaN, and so fails again.
-    let ([q, r], _) = qr(gpu, a, problem.shape.cols, F::PRECISION.largest());
-    let problem = Problem { shape: r.shape(), ..problem };
-    in_one_launch::<F>(gpu, problem, &r, false)
-        .unwrap_or_else(|| of_square::<F>(gpu, problem, &r, false))
-        .map(|u, vh| [product(gpu, &q, &u), vh])
+/// Only f64 resolves the small values of a graded matrix, so that one is worth widening even where f64 is slow.
+fn can_widen<F: Real>(gpu: &Gpu) -> bool {
+    F::PRECISION == Precision::Single && gpu.limits.f64_rate != F64Rate::Absent
 }
 
-fn of_square<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices, may_flip: bool) -> Triplets {
-    if F::PRECISION == Precision::Double || gpu.limits.f64_rate == F64Rate::Absent {
-        return qdwh::decompose::<F>(gpu, problem, a);
+fn of_tall<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
+    if Plan::choose(&gpu.limits, problem.shape) != Plan::Widened {
+        // A matrix that fails here is NaN, and so fails again.
+        let ([q, r], _) = qr(gpu, a, problem.shape.cols, F::PRECISION.largest());
+        if !(can_widen::<F>(gpu) && grading::measure(gpu, &r, false).any_is_graded(gpu)) {
+            let problem = Problem { shape: r.shape(), ..problem };
+            return in_one_launch::<F>(gpu, problem, &r, false)
+                .unwrap_or_else(|| qdwh::decompose::<F>(gpu, problem, &r))
+                .map(|u, vh| [product(gpu, &q, &u), vh]);
+        }
     }
-    let grading = grading::measure(gpu, a, may_flip);
-    // Only f64 resolves the small values of a graded matrix, so that one is worth the time even where f64 is slow.
-    if Plan::choose(&gpu.limits, problem.shape) == Plan::Qdwh && !grading.any_is_graded(gpu) {
+    widened::decompose(gpu, problem, || a.clone())
+}
+
+fn of_square<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
+    let is_planned = Plan::choose(&gpu.limits, problem.shape) == Plan::Widened;
+    let grading = can_widen::<F>(gpu).then(|| grading::measure(gpu, a, true));
+    let Some(grading) = grading.filter(|grading| is_planned || grading.any_is_graded(gpu)) else {
         return qdwh::decompose::<F>(gpu, problem, a);
-    }
+    };
     let flipped =
         |x: &Matrices, y: &Matrices| select_matrices::<F>(gpu, &grading.flips, &y.adjoint(), x);
     widened::decompose(gpu, problem, || flipped(a, a))
