@@ -39,12 +39,7 @@ pub(super) fn spread_rounds<F: Real>(
     let (batch, triangles) = (factors.system.batch, factors.triangles());
     let is_marginal =
         |words: &Buffer| gpu.read(words).into_iter().take(batch.count).any(|word| word == MARGINAL);
-    if let (Some(status), Some(x)) = (status, x) {
-        assert_eq!(x.shape().count, batch.count);
-        if !is_marginal(status) {
-            return status.clone();
-        }
-    }
+    assert!(x.is_none_or(|x| x.shape().count == batch.count));
     let (words, sizes) = (gpu.alloc::<u32>(batch.count), gpu.alloc::<F>(batch.total_rows()));
     let (shape, parts) = (Shape { cols: PROBES, ..batch.shape() }, batch.dtype.parts());
     let [per_matrix, per_row] =
@@ -64,7 +59,7 @@ pub(super) fn spread_rounds<F: Real>(
             sizes.arg::<F>(),
             LaneConfig::of(gpu, per_row),
         );
-        for number in (first..end).take_while(|&number| number == first || is_marginal(&words)) {
+        for number in (first..end).take_while(|&number| number == 0 || is_marginal(&words)) {
             let (probes, sides) = (Matrices::alloc(gpu, shape), Matrices::alloc(gpu, shape));
             let (cubes, lanes) =
                 (|| gpu.flat_cubes(batch.count * per_matrix), || LaneConfig::of(gpu, per_matrix));
