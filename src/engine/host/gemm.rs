@@ -47,7 +47,7 @@ pub(super) fn multiply<T: Scalar>(
 ) {
     const LONGEST_RUN: usize = 256;
     let ((rows, cols), depth) = (output.shape(), left.ncols());
-    if depth <= LONGEST_RUN * rows.min(cols) {
+    if depth <= (8 * rows.max(cols)).clamp(LONGEST_RUN, LONGEST_RUN * rows.min(cols).max(1)) {
         let one = T::narrow(1.0.into());
         return matmul_with_conj(
             output,

@@ -73,15 +73,22 @@ fn hard_matrices_decompose<F: Frontend>(frontend: &F) {
         .for_each(|(dtype, shape)| check(frontend, dtype, hard(dtype, shape)));
 }
 
-/// At this order the CPU divides and conquers, on two levels.
-mod ties {
+mod large {
     use eigencube_testkit::on_each_cpu;
 
     use super::super::samples::planted;
     use super::*;
 
-    on_each_cpu!(large_clusters_keep_their_digits);
+    on_each_cpu!(large_clusters_keep_their_digits, a_tall_constant_matrix_has_rank_one);
 
+    /// With so many columns the CPU's QR works in blocks.
+    fn a_tall_constant_matrix_has_rank_one<F: Frontend>(frontend: &F) {
+        let a = [Dtype::F32.round(&Dense::full(100_000, 60, 0.3.into()))];
+        let [rank] = outputs(frontend, SvdOp::Rank(None), Dtype::F32, &a, &[]);
+        assert_eq!(rank[0][(0, 0)].re, 1.0);
+    }
+
+    /// At this order the CPU divides and conquers, on two levels.
     fn large_clusters_keep_their_digits<F: Frontend>(frontend: &F) {
         let (dtype, n) = (Dtype::F64, 260);
         let sample = |seed: u64| {

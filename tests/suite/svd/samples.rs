@@ -4,7 +4,7 @@ use eigencube_testkit::assertions::assert_oriented;
 use eigencube_testkit::dense::{Dense, Dtype, entries, largest_part, scale_columns};
 use eigencube_testkit::reference::{falling, times};
 use eigencube_testkit::samples::general::noise;
-use faer::c64;
+use faer::{MatRef, c64};
 
 /// Orthonormal columns, in full precision.
 pub fn frame(dtype: Dtype, rows: usize, cols: usize, seed: u64) -> Dense {
@@ -75,6 +75,15 @@ pub fn tolerance(dtype: Dtype, (rows, cols): (usize, usize)) -> f64 {
     dtype.tolerance(if long >= 2 * short { long.min(50) } else { long })
 }
 
+/// `QᴴQ` by halves. A running sum over a million equal rows would err by more than the factors do.
+fn gram(q: MatRef<c64>) -> Dense {
+    if q.nrows() <= 256.max(q.ncols()) {
+        return q.adjoint() * q;
+    }
+    let (top, bottom) = q.split_at_row(q.nrows() / 2);
+    gram(top) + gram(bottom)
+}
+
 /// The values are a row. Further vectors need only be orthonormal.
 #[track_caller]
 pub fn assert_svd(a: &Dense, [u, values, vh]: [&Dense; 3], dtype: Dtype, context: &str) {
@@ -86,7 +95,7 @@ pub fn assert_svd(a: &Dense, [u, values, vh]: [&Dense; 3], dtype: Dtype, context
     let residual =
         times(a, scale) - scale_columns(&u.get(.., ..k).to_owned(), &s) * vh.get(..k, ..);
     let loss = |q: &Dense| {
-        (q.adjoint() * q - Dense::identity(q.ncols(), q.ncols())).norm_l2()
+        (gram(q.as_ref()) - Dense::identity(q.ncols(), q.ncols())).norm_l2()
             / (q.ncols() as f64).sqrt()
     };
     let errors = [residual.norm_l2() / times(a, scale).norm_l2().max(1e-300), loss(u), loss(&v)];
