@@ -1,6 +1,6 @@
 //! `A = L Lᴴ` by faer, on rows and columns that are scaled by powers of two as the kernels' are.
 
-use std::cmp::Ordering;
+use std::ops::RangeInclusive;
 
 use eigencube_base::Batch;
 use faer::MatMut;
@@ -10,13 +10,21 @@ use rayon::prelude::*;
 
 use super::buffers::Buffer;
 use super::exponent::two_to;
-use super::parallel::{least_share, parallelism, with_simd};
-use super::reductions::are_within;
+use super::parallel::{least_share, parallelism};
 use super::scalar::{Scalar, Wide};
-use super::vectors::{fill_transposed, normal_exponent};
+use super::transpose::{TILE, transpose_block};
+use super::vectors::normal_exponent;
 use crate::Failure;
 use crate::types::status::OK;
 use crate::types::view::Uplo;
+
+/// Within these, nothing that matters leaves the range, so the scaling would change no result.
+const SAFE_SCALES: RangeInclusive<f64> = 1e-4..=1e4;
+
+/// Ranges of rows, each of which is copied up to its last diagonal entry.
+fn bands(n: usize) -> impl Iterator<Item = (usize, usize)> {
+    (0..n).step_by(2 * TILE).map(move |top| (top, n.min(top + 2 * TILE)))
+}
 
 /// `L` and the status.
 pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'static>; 2] {
@@ -38,9 +46,20 @@ pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'s
             for (i, scale) in scales.iter_mut().enumerate() {
                 *scale = two_to(-(normal_exponent(given(i, i).larger_part()) >> 1));
             }
+            if uplo == Uplo::Lower {
+                for (top, end) in bands(n) {
+                    transpose_block((&mut work[top..], n), (&a[top * n..], n), [end - top, end]);
+                }
+            } else {
+                work.iter_mut().zip(a).for_each(|(slot, x)| *slot = T::conj_impl(x));
+            }
+            let is_scaled = scales.iter().any(|scale| !SAFE_SCALES.contains(scale));
             for (j, column) in work.chunks_exact_mut(n).enumerate() {
-                for (i, slot) in column.iter_mut().enumerate().skip(j) {
-                    *slot = T::rounded(given(i, j) * scales[i] * scales[j]);
+                column[j] = T::rounded(given(j, j));
+                if is_scaled {
+                    for (x, &scale) in column[j..].iter_mut().zip(&scales[j..]) {
+                        *x = T::rounded(x.wide() * scale * scales[j]);
+                    }
                 }
             }
             let lower = MatMut::from_column_major_slice_mut(work, n, n);
@@ -51,14 +70,20 @@ pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'s
                 MemStack::new(scratch),
                 Default::default(),
             );
-            scales.iter_mut().for_each(|scale| *scale = scale.recip());
-            fill_transposed(l, n, |i, j| match i.cmp(&j) {
-                Ordering::Greater => T::rounded(work[j * n + i].wide() * scales[i]),
-                // faer leaves rounding in the imaginary part.
-                Ordering::Equal => T::narrow((work[j * n + i].widen().re * scales[i]).into()),
-                Ordering::Less => T::zeroed(),
-            });
-            if outcome.is_err() || !with_simd(|| are_within(l, f64::MAX)) {
+            for (top, end) in bands(n) {
+                transpose_block((&mut l[top * n..], n), (&work[top..], n), [end, end - top]);
+                for (i, row) in (top..end).zip(l[top * n..].chunks_exact_mut(n)) {
+                    // faer leaves rounding in the imaginary part.
+                    row[i] = T::narrow(row[i].widen().re.into());
+                    row[i + 1..end].fill(T::zeroed());
+                    if is_scaled {
+                        let scale = scales[i].recip();
+                        row[..=i].iter_mut().for_each(|x| *x = T::rounded(x.wide() * scale));
+                    }
+                }
+            }
+            // NaN and infinity always reach a pivot.
+            if outcome.is_err() || !(0..n).all(|i| l[i * n + i].widen().is_finite()) {
                 let is_finite = (0..n).all(|i| (0..=i).all(|j| given(i, j).widen().is_finite()));
                 *word = if is_finite { Failure::Singular } else { Failure::NonFinite } as i32;
                 l.fill(T::nan());

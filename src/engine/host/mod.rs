@@ -25,6 +25,7 @@ mod scalar;
 mod schur;
 mod second_order;
 mod svd;
+mod transpose;
 mod triangular;
 mod vectors;
 

@@ -12,6 +12,7 @@ use crate::engine::host::buffers::Buffer;
 use crate::engine::host::parallel::{least_share, parallelism, with_simd};
 use crate::engine::host::reductions::are_within;
 use crate::engine::host::scalar::{Scalar, Wide};
+use crate::engine::host::transpose::transpose;
 use crate::engine::host::vectors::fill_transposed;
 use crate::types::status::OK;
 
@@ -97,10 +98,21 @@ fn factor_one<T: Scalar>(
         for (j, origin) in col_origins[..cols].iter_mut().enumerate() {
             *origin = if is_reversed { cols - 1 - j } else { j } as i32;
         }
-        fill_transposed(lu, rows, |j, i| {
-            let origin = col_origins[j] as usize;
-            T::rounded(scaled(a[i * cols + origin], row_exponents[i] + col_exponents[origin]))
-        });
+        transpose(lu, a, rows);
+        with_simd(
+            #[inline(always)]
+            || {
+                for (column, own) in lu.chunks_exact_mut(rows).zip(&*col_exponents) {
+                    for (x, of_row) in column.iter_mut().zip(&*row_exponents) {
+                        *x = T::rounded(scaled(*x, of_row + own));
+                    }
+                }
+            },
+        );
+        if is_reversed {
+            lu.reverse();
+            lu.chunks_exact_mut(rows).for_each(<[T]>::reverse);
+        }
         eliminate(lu, rows, 0, pivots, par);
         with_simd(
             #[inline(always)]

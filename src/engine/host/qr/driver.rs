@@ -10,6 +10,7 @@ use crate::engine::host::exponent::two_to;
 use crate::engine::host::parallel::{least_share, parallelism, with_simd};
 use crate::engine::host::reductions::{are_within, maximum_of};
 use crate::engine::host::scalar::{Scalar, Wide};
+use crate::engine::host::transpose::transpose;
 use crate::engine::host::vectors::{fill_transposed, normal_exponent};
 use crate::types::status::OK;
 
@@ -49,7 +50,7 @@ pub fn parts<T: Scalar>(
         .into_par_iter()
         .with_min_len(least_share(rows * cols))
         .for_each_init(workspace, |([work, basis, taus], scales), (a, q, r, word)| {
-            fill_transposed(work, rows, |j, i| a[i * cols + j]);
+            transpose(work, a, rows);
             let is_finite = with_simd(
                 #[inline(always)]
                 || normalise(work, rows, scales),
@@ -79,7 +80,7 @@ pub fn parts<T: Scalar>(
             basis.fill(T::zeroed());
             (0..depth).for_each(|k| basis[k * rows + k] = T::narrow(sign(k).into()));
             expand(work, rows, taus, basis, par);
-            fill_transposed(q, depth, |i, j| basis[j * rows + i]);
+            transpose(q, basis, depth);
         });
     ([q, r], status)
 }
