@@ -55,7 +55,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[3.0], [4.0]], &Device::Cpu)?;
-    /// assert_eq!(a.pinv_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.pinv_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn pinv_with_status(&self) -> Result<Outcome<Self::Matrix>> {
@@ -85,7 +85,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[1.0, 1.0], [1.0, 1.0]], &Device::Cpu)?;
     /// let b = Tensor::new(&[[1.0], [3.0]], &Device::Cpu)?;
-    /// assert_eq!(a.lstsq_with_status(&b)?.status.to_vec()?, [None]);
+    /// assert_eq!(a.lstsq_with_status(&b)?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn lstsq_with_status(&self, b: &Self::Matrix) -> Result<Outcome<Self::Matrix>> {
@@ -112,7 +112,7 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[1.0, 1.0], [1.0, 1.0]], &Device::Cpu)?;
-    /// assert_eq!(a.matrix_rank_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.matrix_rank_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn matrix_rank_with_status(&self) -> Result<Outcome<Tensor, Self::Matrix>> {

@@ -47,7 +47,7 @@ pub trait CandleNorms: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[3.0], [4.0]], &Device::Cpu)?;
-    /// assert_eq!(a.spectral_norm_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.spectral_norm_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn spectral_norm_with_status(&self) -> Result<Outcome<Tensor, Self>> {
@@ -76,7 +76,7 @@ pub trait CandleNorms: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[0.0, 2.0], [3.0, 0.0]], &Device::Cpu)?;
-    /// assert_eq!(a.nuclear_norm_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.nuclear_norm_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn nuclear_norm_with_status(&self) -> Result<Outcome<Tensor, Self>> {
@@ -106,7 +106,7 @@ pub trait CandleNorms: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[1.0, 1.0], [1.0, 1.0]], &Device::Cpu)?;
-    /// assert_eq!(a.cond_with_status()?.status.to_vec()?, [Some(Failure::Singular)]);
+    /// assert_eq!(a.cond_with_status()?.status.to_vec(), [Some(Failure::Singular)]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn cond_with_status(&self) -> Result<Outcome<Tensor, Self>> {

@@ -62,7 +62,7 @@ pub trait CandlePolar: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[3.0], [4.0]], &Device::Cpu)?;
-    /// assert_eq!(a.nearest_orthogonal_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.nearest_orthogonal_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn nearest_orthogonal_with_status(&self) -> Result<Outcome<Self>> {
@@ -109,7 +109,7 @@ pub trait CandleRotation: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[0.0, 2.0], [3.0, 0.0]], &Device::Cpu)?;
-    /// assert_eq!(a.nearest_rotation_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.nearest_rotation_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn nearest_rotation_with_status(&self) -> Result<Outcome<Self>> {

@@ -79,7 +79,7 @@ pub trait CandleSvd: CandleMatrix {
     /// # use candle_core::{Device, Tensor};
     /// # use eigencube::prelude::*;
     /// let a = Tensor::new(&[[0.0, 2.0], [3.0, 0.0]], &Device::Cpu)?;
-    /// assert_eq!(a.svdvals_with_status()?.status.to_vec()?, [None]);
+    /// assert_eq!(a.svdvals_with_status()?.status.to_vec(), [None]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn svdvals_with_status(&self) -> Result<Outcome<Tensor, Self>> {
