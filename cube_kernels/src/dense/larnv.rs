@@ -7,7 +7,7 @@ use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
-/// Dense, and real in value. Each matrix holds the same [probes](probe), from the `first` on.
+/// Dense, and real in value. Each matrix holds the same pseudo-random numbers, from the `first` on.
 pub fn larnv(gpu: &Gpu, shape: Shape, first: u32) -> Matrices {
     fn run<F: Real>(gpu: &Gpu, shape: Shape, first: u32) -> Matrices {
         let output = Matrices::alloc(gpu, shape);

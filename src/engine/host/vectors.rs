@@ -9,7 +9,7 @@ use super::scalar::{Scalar, Wide};
 #[inline(always)]
 pub(super) fn axpy<T: Scalar>(y: &mut [T], weight: T, x: &[T]) {
     for (y, &x) in y.iter_mut().zip(x) {
-        *y = *y + weight * x;
+        *y += weight * x;
     }
 }
 
@@ -29,7 +29,7 @@ pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
             std::array::from_fn(|lane| lanes[lane] + lanes[lane + LANES / 2]);
         let mut sum = (halves[0] + halves[2]) + (halves[1] + halves[3]);
         for (x, &y) in x_rest.iter().zip(y_rest) {
-            sum = sum + T::conj_impl(x) * y;
+            sum += T::conj_impl(x) * y;
         }
         let term = sum.wide() - excess;
         (total, excess) = (total + term, (total + term - total) - term);
@@ -42,7 +42,7 @@ pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
 pub(super) fn divide<T: Scalar>(entries: &mut [T], pivot: T) {
     let pivot = pivot.wide();
     if pivot.larger_part() == 0.0 {
-        entries.iter_mut().for_each(|x| *x = *x * T::zeroed());
+        entries.iter_mut().for_each(|x| *x *= T::zeroed());
     } else if !T::Wide::COMPLEX {
         entries.iter_mut().for_each(|x| *x = T::rounded(x.wide() / pivot));
     } else {

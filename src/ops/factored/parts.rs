@@ -22,10 +22,12 @@ use crate::types::lu::Elimination;
 use crate::types::matrix::Operand;
 
 /// `L` and `U`, and the origins of their rows as `[..., 1, m]`.
+type Parts<T> = ([Operand<T>; 2], T);
+
 pub(crate) fn unpack<F: Framework>(
     f: &F,
     Elimination { factors, shape, dims }: &Elimination<F::Tensor>,
-) -> Answer<F, ([Operand<F::Tensor>; 2], F::Tensor)> {
+) -> Answer<F, Parts<F::Tensor>> {
     let op = Unpack { shape: *shape, largest_value: factors.stored.largest() };
     if shape.entries() == 0 {
         let a = Operand::repeated(factors.source.clone(), shape.dtype);

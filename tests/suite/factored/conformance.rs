@@ -127,7 +127,7 @@ pub(super) fn assert_lu<F: Frontend>(frontend: &F, dtype: Dtype, a: &[Dense]) {
         let scale = eigencube_testkit::dense::largest_part(a);
         let permuted = Dense::from_fn(rows, cols, |i, j| a[(origins[i], j)] / scale);
         assert_small(
-            residual::product(&[permuted], &[l.clone()], &[map(u, |x| x / scale)]),
+            residual::product(&[permuted], std::slice::from_ref(l), &[map(u, |x| x / scale)]),
             dtype,
             rows.max(cols),
             "lu",

@@ -130,7 +130,8 @@ fn a_singular_determinant_has_its_cofactors<F: Frontend>(frontend: &F) {
             });
             assert!(cofactors.norm_l2() > 0.5);
             let det = |a: &Operand<_>| output::<F>(FactorOp::Det(Via::Direct), 0, a, a);
-            let gradient = frontend.pull_back(dtype, &[a.clone()], &[Dense::identity(1, 1)], det);
+            let gradient =
+                frontend.pull_back(dtype, std::slice::from_ref(&a), &[Dense::identity(1, 1)], det);
             assert_near(
                 &gradient[0],
                 &cofactors,
@@ -146,8 +147,9 @@ fn a_dependent_column_leaves_the_gradient_of_the_others<F: Frontend>(frontend: &
     let dependent = Dense::from_fn(13, 4, |i, j| free[(i, j % 2)] * f64::from(j < 3));
     let leading =
         |a: &Operand<F::Tensor>| output::<F>(FactorOp::Qr, 0, a, a).map(|q| F::narrow(q, 2, 0, 2));
-    let [expected, actual] = [&free, &dependent]
-        .map(|a| frontend.pull_back(dtype, &[a.clone()], &[noise(dtype, 13, 2, 1)], leading));
+    let [expected, actual] = [&free, &dependent].map(|a| {
+        frontend.pull_back(dtype, std::slice::from_ref(a), &[noise(dtype, 13, 2, 1)], leading)
+    });
     assert_near(
         &actual[0].get(.., ..2).to_owned(),
         &expected[0],

@@ -125,7 +125,8 @@ fn cholesky_on_chip<F: Real, N: Size>(
         }
         sync_cube();
         let pivot = re(columns[start]);
-        failures += u32::cast_from(!(pivot > F::new(0.0)));
+        let is_positive = pivot > F::new(0.0);
+        failures += u32::cast_from(!is_positive);
         let multiplier = -divided(own[0], from_real::<F, N>(pivot));
         #[unroll]
         for segment in 0..comptime![capacity.div_ceil(SEGMENT)] {

@@ -204,11 +204,9 @@ fn restore_values<F: Real>(given: Normalised<F>, output: &mut Restored<F>) {
     if matrix < given.dims.count {
         let (last, size) = (matrix * n + n - 1, magnitude::<F>(given.sizes[matrix]));
         let top = denormalize::<F>(given.ascending[last], size);
-        let word = select(
-            is_finite::<F>(size) && !(top > output.largest_value),
-            given.status[matrix],
-            status::NON_FINITE,
-        );
+        let overflows = top > output.largest_value;
+        let word =
+            select(is_finite::<F>(size) && !overflows, given.status[matrix], status::NON_FINITE);
         let value = denormalize::<F>(max(given.ascending[last - col], F::new(0.0)), size);
         output.values[flat_pos()] = select(word == status::OK, value, nan::<F>());
         output.scales[flat_pos()] = top;

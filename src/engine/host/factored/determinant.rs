@@ -52,7 +52,7 @@ impl<T: Scalar> Factors<'_, T> {
                     let scaled = entry.shifted(-lost);
                     (*own, *entry) = (*own - u[(i, k)].wide() * scaled, scaled * pivot);
                 }
-                product = product * pivot;
+                product *= pivot;
             }
             let (row, row_exponent) = self.origin(ROWS, col);
             for (i, x) in x.into_iter().enumerate() {

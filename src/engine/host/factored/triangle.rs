@@ -120,7 +120,7 @@ impl<'a, T: Scalar> Factor<'a, T> {
                 axpy(row, if solves { -self.get(i, j) } else { self.get(i, j) }, own);
             }
             if !solves && !unit {
-                own.iter_mut().for_each(|x| *x = *x * self.get(j, j));
+                own.iter_mut().for_each(|x| *x *= self.get(j, j));
             }
         }
     }

@@ -85,7 +85,7 @@ fn generate<T: Scalar>(column: &mut [T]) -> T {
     }
     let beta = -(alpha.norm_sqr() + rest).sqrt().copysign(alpha.re);
     let scale = T::rounded(T::Wide::real(1.0) / T::Wide::narrow(alpha - beta));
-    tail.iter_mut().for_each(|x| *x = *x * scale);
+    tail.iter_mut().for_each(|x| *x *= scale);
     *head = T::narrow(beta.into());
     T::narrow((beta - alpha) / beta)
 }
@@ -97,7 +97,7 @@ fn reflect<T: Scalar>(tail: &[T], tau: T, columns: &mut [T], rows: usize) {
         let (head, rest) =
             column[rows - tail.len() - 1..].split_first_mut().expect("a reflector has a row");
         let weight = -(tau * (*head + dot(tail, rest)));
-        *head = *head + weight;
+        *head += weight;
         axpy(rest, weight, tail);
     }
 }

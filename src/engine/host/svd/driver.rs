@@ -87,7 +87,7 @@ pub fn decompose<T: Scalar>(problem: Problem, a: &[T]) -> Triplets<Buffer<'stati
                 phases.clear();
                 phases.extend(vh.chunks_exact_mut(cols).map(|row| T::conj_impl(&orient_row(row))));
                 for row in u.chunks_exact_mut(depth) {
-                    row.iter_mut().zip(&*phases).for_each(|(x, &phase)| *x = *x * phase);
+                    row.iter_mut().zip(&*phases).for_each(|(x, &phase)| *x *= phase);
                 }
             },
         );
@@ -161,9 +161,8 @@ fn each_matrix<T: Scalar>(problem: Problem, a: &[T], may_flip: bool) -> Parts<T>
     let mut parts = Parts::new(problem);
     let par = parallelism(problem.shape.count, Sizes::thin(problem.shape).depth);
     parts.beside(problem, a).for_each_init(
-        Default::default,
-        |(plain, wide, weights): &mut (Option<Solver<T>>, Option<Solver<T::Wide>>, Weights),
-         (a, (Results { u, vh, values }, scales, word))| {
+        || (None::<Solver<T>>, None::<Solver<T::Wide>>, Weights::default()),
+        |(plain, wide, weights), (a, (Results { u, vh, values }, scales, word))| {
             let results = Results { u: &mut *u, vh: &mut *vh, values: &mut *values };
             // Only f64 resolves the small values of a graded matrix.
             let is_graded = weights.measure(problem.shape, a, may_flip);

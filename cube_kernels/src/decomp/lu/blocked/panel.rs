@@ -123,7 +123,8 @@ fn eliminate_panel<F: Real, N: Size>(
             for slot in 0..slots {
                 let (size, position) = (l1_size(own[slot * strip]), positions[slot]);
                 let is_candidate = k <= position && position < rows;
-                let wins = is_candidate && (size > best || (position < best_row && !(size < best)));
+                let is_smaller = size < best;
+                let wins = is_candidate && (size > best || (position < best_row && !is_smaller));
                 best_row = select(wins, position, best_row);
                 best = select(wins && size > best, size, best);
             }
