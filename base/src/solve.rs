@@ -13,7 +13,8 @@
 //! 2. If an error still exceeds [`MAX_ERROR`] of its size, the matrix is singular.
 //! 3. The same with other probes, since a singular matrix passes with each probe about one time in twelve.
 //! 4. The matrix is [`MARGINAL`]: regular, but some right-hand sides lose every digit. So each solution gives the sizes
-//!    for a round of its own, in which the largest error is compared with the largest unknown.
+//!    for a round of its own, in which the largest error is compared with the largest unknown. Each column of the solution is
+//!    first divided by its own largest entry, so that a huge one hides no other.
 
 use crate::{Batch, status};
 
@@ -75,6 +76,10 @@ pub struct Factor {
 }
 
 impl System {
+    pub const fn lu(batch: Batch) -> Self {
+        Self { batch, method: Method::Lu, adjoint: false }
+    }
+
     /// The lower and the upper factor, whose product is the system's matrix but for LU's indices.
     pub fn factors(self) -> [Option<Factor>; 2] {
         let plain = |triangle| Some(Factor { triangle, adjoint: false });

@@ -75,6 +75,11 @@ impl<'a, B> Term<'a, B> {
         self.times(-1.0)
     }
 
+    /// Without its first columns.
+    pub fn cut_left(self, cols: usize) -> Self {
+        Self { corner: [0, -cols.cast_signed()], ..self }
+    }
+
     /// Moved by so many times its own height and width.
     pub fn moved(self, down: isize, right: isize) -> Self {
         let [rows, cols] = [self.shape.rows, self.shape.cols].map(usize::cast_signed);

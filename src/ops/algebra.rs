@@ -38,7 +38,7 @@ impl<E: Engine> Algebra<'_, E> {
 
     /// `(M + Mᴴ)/2`.
     pub fn hermitian_part(&self, m: &E::Buffer<'_>) -> E::Buffer<'static> {
-        self.sum(&[Plain, Adjoint].map(|form| self.term(form, m).times(0.5)))
+        self.triangles(m, Weights::HERMITIAN_PART)
     }
 
     /// A weighted sum of the triangles of `M` and of its adjoint.

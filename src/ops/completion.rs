@@ -9,18 +9,6 @@ use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Term;
 use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
 
-/// The block of this `shape` that starts at column `left` of `square` matrices, which enter in their `form`.
-fn columns<E: Engine>(
-    engine: &E,
-    form: Form,
-    square: &E::Buffer<'_>,
-    left: usize,
-    shape: Shape,
-) -> E::Buffer<'static> {
-    let whole = Term::new(square, form, Shape { cols: shape.rows, ..shape });
-    engine.geam(shape, None, &[Term { corner: [0, -left.cast_signed()], ..whole }])
-}
-
 /// The gradient of the `thin` columns, from the square and its gradient, which enter in their `form`.
 pub(super) fn leading_gradient<E: Engine>(
     engine: &E,
@@ -29,8 +17,10 @@ pub(super) fn leading_gradient<E: Engine>(
     square_and_grads: [&E::Buffer<'_>; 2],
 ) -> E::Buffer<'static> {
     let rest = Shape { cols: thin.rows - thin.cols, ..thin };
-    let [[q, of_q], [q_rest, of_rest]] = [(0, thin), (thin.cols, rest)]
-        .map(|(left, shape)| square_and_grads.map(|x| columns(engine, form, x, left, shape)));
+    let whole = |x| Term::new(x, form, Shape { cols: thin.rows, ..thin });
+    let [[q, of_q], [q_rest, of_rest]] = [(0, thin), (thin.cols, rest)].map(|(left, shape)| {
+        square_and_grads.map(|x| engine.geam(shape, None, &[whole(x).cut_left(left)]))
+    });
     let inner = engine.gemm(
         Shape { rows: rest.cols, ..thin }.product(thin.rows),
         [Adjoint, Plain],

@@ -2,7 +2,7 @@
 
 use eigencube_base::GemmShape;
 
-use super::operand::{Arithmetic, broadcast, check_further};
+use super::operand::{Arithmetic, broadcast, check_further, transposed};
 use super::solve::grouping::Grouping;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
@@ -43,8 +43,7 @@ pub(crate) fn matmul<F: Framework>(
     if is_shared(&of_b, cols, rows) {
         grouped(f, arithmetic, shape, &of_b, [a, b])
     } else if is_shared(&of_a, rows, cols) {
-        let axes: Vec<_> = (0..batch.len()).chain([batch.len() + 1, batch.len()]).collect();
-        let transposed = |x: Operand<_>| x.try_map(|part| F::permute(part, &axes));
+        let transposed = transposed::<F>;
         let shape = GemmShape { rows: cols, cols: rows, ..shape };
         transposed(grouped(f, arithmetic, shape, &of_a, [transposed(b)?, transposed(a)?])?)
     } else {

@@ -203,6 +203,15 @@ pub(super) fn no_values<F: Framework>(matrices: &F::Tensor) -> Result<F::Tensor,
     F::reshape(matrices.clone(), &dims[..dims.len() - 1])
 }
 
+/// With the last two axes swapped, and not conjugated.
+pub(super) fn transposed<F: Framework>(
+    matrices: Operand<F::Tensor>,
+) -> Result<Operand<F::Tensor>, F::Error> {
+    let rank = F::dims(&matrices.re).len();
+    let axes: Vec<_> = (0..rank - 2).chain([rank - 1, rank - 2]).collect();
+    matrices.try_map(|part| F::permute(part, &axes))
+}
+
 /// A result of this `shape`, which has no entries, of an op on empty `matrices`. It is a reshape too.
 pub(super) fn empty_matrices<F: Framework>(
     matrices: Operand<F::Tensor>,

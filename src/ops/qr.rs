@@ -97,11 +97,7 @@ impl Op<5, 1> for Gradient {
         );
         // The block of this `shape` that starts at column `left` of matrices of the shape `own`.
         let block = |x, own: Shape, left: usize, shape: Shape| {
-            engine.geam(
-                shape,
-                None,
-                &[Term { corner: [0, -left.cast_signed()], ..Term::new(x, Plain, own) }],
-            )
+            engine.geam(shape, None, &[Term::new(x, Plain, own).cut_left(left)])
         };
         let plus = |x: &E::Buffer<'static>, weight: f64, y: &E::Buffer<'static>| {
             engine.geam(

@@ -22,9 +22,11 @@ fn sample<F: Frontend>(frontend: &F, count: u64, n: usize) -> F::Tensor {
 fn eight_threads_give_the_results_of_one<F: Frontend + Sync>(frontend: &F) {
     // The larger order reaches the tiers that synchronise with the device.
     let (orders, rounds) =
-        if IS_ON_HARDWARE && frontend.is_gpu() { (&[3, 170][..], 3) } else { (&[3][..], 1) };
+        if IS_ON_HARDWARE && frontend.is_gpu() { (&[3, 230][..], 3) } else { (&[3][..], 1) };
     let bits = |n| {
-        let a = Operand::real(F::variable(&sample(frontend, 2, n)));
+        // This takes the eigenvalues near 1, so that no determinant overflows.
+        let quarter = frontend.constant(vec![0.25], [1; 3], Float::F32);
+        let a = Operand::real(F::variable(&F::mul(&sample(frontend, 2, n), &quarter)));
         let outputs: Vec<_> = ops::all::<F>().iter().flat_map(|op| outputs_of(op, &a)).collect();
         let gradients = F::gradients(&outputs, &[&a.re]);
         let scalars = outputs.iter().chain(&gradients).flat_map(F::scalars);

@@ -268,7 +268,11 @@ fn singular(call @ &Call { gpu, batch, ref any }: &Call) {
         levels: [any; 2],
     };
     for core in [Triplets, Signs, Ones, Inverse, Modulus] {
-        svd::core(gpu, CoreRule { core, ties: Ties::default() }, operands);
+        let rule = CoreRule { core, ties: Ties::default() };
+        svd::core(gpu, rule, operands);
+        let operands =
+            svd::GradientOperands { vectors: [&x; 2], grads: [&x; 2], rows: [any; 3], status: any };
+        svd::tiny_gradient(gpu, rule, operands);
     }
     svd::pin_phases(gpu, [&x; 2], [&x; 2]);
     dgmm::dgmm(gpu, &x, any, true);

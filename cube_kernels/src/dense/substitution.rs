@@ -97,8 +97,13 @@ pub(crate) struct Known<F: Real, N: Size> {
     #[cube(comptime)]
     groups: usize,
     #[cube(comptime)]
+    rows: usize,
+    #[cube(comptime)]
     chunk: usize,
 }
+
+/// Up to this many entries of a solution, the indices of a substitution would take longer than its arithmetic.
+const MOST_UNROLLED: usize = 64;
 
 /// The entries of a [`Known`].
 pub(crate) fn known_len(config: RowGroupConfig, rows: usize, chunk: usize) -> usize {
@@ -113,6 +118,7 @@ impl<F: Real, N: Size> Known<F, N> {
             entries: Shared::<[Entry<F, N>]>::new_aligned_slice(len, 16usize),
             index: group.index,
             groups: comptime![group.config.groups()],
+            rows,
             chunk,
         }
     }
@@ -150,23 +156,51 @@ impl<F: Real, N: Size> Known<F, N> {
     ) {
         let last = own.size - 1;
         let divisor = Divisor::<F, N>::pivot(cells[own.start + min(own.row, last) * own.stride]);
-        for step in 0..own.size {
-            let j = select(own.is_upper, last - step, step);
-            let weight = cells[own.start + j * own.stride];
-            if own.row == j {
-                if !own.is_unit {
-                    #[unroll]
-                    for col in 0..comptime![self.chunk] {
-                        x[col] = divisor.divide(x[col]);
-                    }
+        let rows = comptime![self.rows];
+        if comptime![self.rows * self.chunk <= MOST_UNROLLED] {
+            #[unroll]
+            for step in 0..rows {
+                let j = select(own.is_upper, rows - 1 - step, step);
+                if j <= last {
+                    self.substitute_row(cells, own, &divisor, j, x);
                 }
-                self.post(j, &*x);
             }
-            sync_cube();
-            if select(own.is_upper, own.row < j, own.row > j) {
-                self.add_to(x, -weight, j);
+        } else {
+            for step in 0..own.size {
+                self.substitute_row(
+                    cells,
+                    own,
+                    &divisor,
+                    select(own.is_upper, last - step, step),
+                    x,
+                );
             }
         }
         sync_cube();
+    }
+
+    /// Solves for row `j`, and takes it out of the rows that depend on it.
+    fn substitute_row(
+        &mut self,
+        cells: &[Entry<F, N>],
+        own: &TriangleRow,
+        divisor: &Divisor<F, N>,
+        j: usize,
+        x: &mut Array<Entry<F, N>>,
+    ) {
+        let weight = cells[own.start + j * own.stride];
+        if own.row == j {
+            if !own.is_unit {
+                #[unroll]
+                for col in 0..comptime![self.chunk] {
+                    x[col] = divisor.divide(x[col]);
+                }
+            }
+            self.post(j, &*x);
+        }
+        sync_cube();
+        if select(own.is_upper, own.row < j, own.row > j) {
+            self.add_to(x, -weight, j);
+        }
     }
 }

@@ -95,6 +95,15 @@ impl Limits {
         }
     }
 
+    /// All the registers that a unit can have. No runtime reports them, so other makers' devices, and those with narrow
+    /// planes, are taken to have half as many.
+    pub(crate) fn register_bytes(&self) -> usize {
+        match self.vendor {
+            Vendor::Nvidia | Vendor::Amd if self.plane >= 32 => 1020,
+            _ => 512,
+        }
+    }
+
     /// How many lanes to give each of `tasks` tasks: one when that fills the device, else more.
     pub(crate) fn lanes_per_task(&self, tasks: usize) -> usize {
         const BUSY_UNITS_PER_MULTIPROCESSOR: usize = 384;

@@ -7,6 +7,6 @@ mod rows;
 mod units;
 
 pub(crate) use lanes::{LaneConfig, LaneGroup, total};
-pub(crate) use registers::{SEGMENT, row_capacities, row_pitch};
+pub(crate) use registers::{CAPACITIES, SEGMENT, longest_row, row_pitch};
 pub(crate) use rows::{RowGroup, RowGroupConfig};
 pub(crate) use units::{UnitGroup, UnitGroupConfig};

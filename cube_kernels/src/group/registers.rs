@@ -3,17 +3,16 @@
 //! Registers have no run-time index. So each step of an elimination shifts the row by one place, which keeps the column
 //! in turn at the front.
 
-use eigencube_base::Batch;
+use eigencube_base::Dtype;
+
+use crate::device::Limits;
 
 /// Orders are rounded up to these.
-const CAPACITIES: [usize; 8] = [4, 8, 16, 32, 48, 64, 96, 128];
-const MOST_ROW_BYTES: usize = 512;
+pub(crate) const CAPACITIES: [usize; 11] = [4, 8, 16, 32, 48, 64, 96, 128, 160, 192, 224];
 
-/// The lengths that a row of this `batch`'s dtype may have, shortest first.
-pub(crate) fn row_capacities(batch: Batch) -> impl DoubleEndedIterator<Item = usize> + Clone {
-    CAPACITIES
-        .into_iter()
-        .filter(move |capacity| capacity * batch.dtype.entry_bytes() <= MOST_ROW_BYTES)
+/// The most entries that a unit holds of a row, which fill half of its registers.
+pub(crate) fn longest_row(limits: &Limits, dtype: Dtype) -> usize {
+    limits.register_bytes().next_power_of_two() / 2 / dtype.entry_bytes()
 }
 
 /// The distance between copies of such rows in shared memory. It keeps them aligned for wide loads, and in different banks.

@@ -13,7 +13,7 @@ use crate::types::results::Outcome;
 ///
 /// Rows and columns are scaled first, so their units do not matter. f16 and bf16 are computed in f32. On a GPU,
 /// matrices that are too large for one kernel make the call synchronise with the device: on an H100, above order
-/// 128 in f32, and above 32 in complex f64.
+/// 224 in f32, and above 96 in complex f64.
 ///
 /// ```
 /// # use candle_core::{Device, Tensor};

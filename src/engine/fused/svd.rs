@@ -4,6 +4,7 @@ use eigencube_base::svd::{CoreRule, Cutoff, Weighing};
 use eigencube_base::{Batch, Shape};
 
 use crate::engine::Buffers;
+use crate::engine::blas::Form;
 
 /// What a [core](eigencube_base::svd::Core) is made from. Any buffer that is as long can stand in for one that it does not read.
 pub(crate) struct CoreOperands<'a, B> {
@@ -42,6 +43,20 @@ pub(crate) trait SvdSteps: Buffers {
         rule: CoreRule,
         operands: CoreOperands<Self::Buffer<'_>>,
     ) -> [Self::Buffer<'static>; 2];
+
+    /// The backward pass of squares in one step, if the engine has one for them. It takes `U`, the values, `Vᴴ` and the scales,
+    /// and either `gU` and `gVᴴ` or twice the gradient of a function, which enter in their form.
+    fn fused_singular_gradient(
+        &self,
+        _batch: Batch,
+        _rule: CoreRule,
+        _triplets: [&Self::Buffer<'_>; 4],
+        _weights: &Self::Buffer<'_>,
+        _grads: (Form, [&Self::Buffer<'_>; 2]),
+        _status: &Self::Buffer<'_>,
+    ) -> Option<Self::Buffer<'static>> {
+        None
+    }
 
     /// `gVᴴ` after `gVₚⱼ −= i·Im(X + Y)ⱼⱼ/Vₚⱼ`, where `Vₚⱼ` is the largest entry of its column.
     fn pin_singular_phases(

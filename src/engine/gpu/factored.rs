@@ -1,6 +1,6 @@
 //! The steps on triangular factors, on the kernels.
 
-use eigencube_base::solve::{Method, System};
+use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape};
 use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::{factored, lu, qr};
@@ -71,7 +71,7 @@ impl FactoredSteps for Gpu {
     }
 
     fn det_gradient(&self, batch: Batch, factors: [&Buffer; 2], grads: &Buffer) -> Buffer {
-        let factors = factors_of(System { batch, method: Method::Lu, adjoint: false }, factors);
+        let factors = factors_of(System::lu(batch), factors);
         factored::det_gradient(
             self,
             &factors,

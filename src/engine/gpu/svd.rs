@@ -6,6 +6,7 @@ use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::svd;
 
 use super::buffer::{Buffer, memory};
+use crate::engine::blas::Form;
 use crate::engine::fused::svd::{CoreOperands, SvdSteps};
 
 impl SvdSteps for Gpu {
@@ -42,6 +43,26 @@ impl SvdSteps for Gpu {
         };
         let (core, outer) = svd::core(self, rule, operands);
         [core.into(), outer.into()]
+    }
+
+    fn fused_singular_gradient(
+        &self,
+        batch: Batch,
+        rule: CoreRule,
+        [u, values, vh, scales]: [&Buffer; 4],
+        weights: &Buffer,
+        (form, grads): (Form, [&Buffer; 2]),
+        status: &Buffer,
+    ) -> Option<Buffer> {
+        let vectors = [u, vh].map(|x| x.matrices(batch));
+        let grads = grads.map(|x| x.operand(form, batch.into()));
+        let operands = svd::GradientOperands {
+            vectors: vectors.each_ref(),
+            grads: grads.each_ref(),
+            rows: memory([values, scales, weights]),
+            status: &status.memory,
+        };
+        svd::tiny_gradient(self, rule, operands).map(Buffer::from)
     }
 
     fn pin_singular_phases(

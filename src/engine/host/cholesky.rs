@@ -21,23 +21,30 @@ use crate::types::view::Uplo;
 /// Within these, nothing that matters leaves the range, so the scaling would change no result.
 const SAFE_SCALES: RangeInclusive<f64> = 1e-4..=1e4;
 
+const CACHE_LINE: usize = 64;
+
 /// Ranges of rows, each of which is copied up to its last diagonal entry.
 fn bands(n: usize) -> impl Iterator<Item = (usize, usize)> {
-    (0..n).step_by(2 * TILE).map(move |top| (top, n.min(top + 2 * TILE)))
+    (0..n).step_by(TILE).map(move |top| (top, n.min(top + TILE)))
 }
 
 /// `L` and the status.
 pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'static>; 2] {
     let (n, par) = (batch.order, parallelism(batch.count, batch.order));
     let (mut l, mut status) = (vec![T::zeroed(); a.len()], vec![OK; batch.count]);
+    // Columns start on cache lines, an odd number of them apart, so that a row spreads over the cache.
+    let line = CACHE_LINE / size_of::<T>();
+    let pitch = (n.div_ceil(line) | 1) * line;
     let workspace = || {
         let scratch = MemBuffer::new(cholesky_in_place_scratch::<T>(n, par, Default::default()));
-        (vec![T::zeroed(); n * n], vec![0.0; n], scratch)
+        (vec![T::zeroed(); n * pitch + line], vec![0.0; n], scratch)
     };
     (a.par_chunks(n * n), l.par_chunks_mut(n * n), &mut status)
         .into_par_iter()
         .with_min_len(least_share(n * n))
         .for_each_init(workspace, |(work, scales, scratch), (a, l, word)| {
+            let skipped = work.as_ptr().align_offset(CACHE_LINE).min(line);
+            let work = &mut work[skipped..][..n * pitch];
             let given = |i: usize, j: usize| match uplo {
                 _ if i == j => T::Wide::real(a[i * n + i].widen().re),
                 Uplo::Lower => a[i * n + j].wide(),
@@ -48,13 +55,19 @@ pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'s
             }
             if uplo == Uplo::Lower {
                 for (top, end) in bands(n) {
-                    transpose_block((&mut work[top..], n), (&a[top * n..], n), [end - top, end]);
+                    transpose_block(
+                        (&mut work[top..], pitch),
+                        (&a[top * n..], n),
+                        [end - top, end],
+                    );
                 }
             } else {
-                work.iter_mut().zip(a).for_each(|(slot, x)| *slot = T::conj_impl(x));
+                for (column, row) in work.chunks_exact_mut(pitch).zip(a.chunks_exact(n)) {
+                    column.iter_mut().zip(row).for_each(|(slot, x)| *slot = T::conj_impl(x));
+                }
             }
             let is_scaled = scales.iter().any(|scale| !SAFE_SCALES.contains(scale));
-            for (j, column) in work.chunks_exact_mut(n).enumerate() {
+            for (j, column) in work.chunks_exact_mut(pitch).enumerate() {
                 column[j] = T::rounded(given(j, j));
                 if is_scaled {
                     for (x, &scale) in column[j..].iter_mut().zip(&scales[j..]) {
@@ -62,7 +75,7 @@ pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'s
                     }
                 }
             }
-            let lower = MatMut::from_column_major_slice_mut(work, n, n);
+            let lower = MatMut::from_column_major_slice_mut(work, pitch, n).get_mut(..n, ..);
             let outcome = cholesky_in_place(
                 lower,
                 Default::default(),
@@ -71,7 +84,7 @@ pub(super) fn factor<T: Scalar>(batch: Batch, uplo: Uplo, a: &[T]) -> [Buffer<'s
                 Default::default(),
             );
             for (top, end) in bands(n) {
-                transpose_block((&mut l[top * n..], n), (&work[top..], n), [end, end - top]);
+                transpose_block((&mut l[top * n..], n), (&work[top..], pitch), [end, end - top]);
                 for (i, row) in (top..end).zip(l[top * n..].chunks_exact_mut(n)) {
                     // faer leaves rounding in the imaginary part.
                     row[i] = T::narrow(row[i].widen().re.into());

@@ -35,6 +35,12 @@ pub(super) fn first_largest<T>(entries: &[T], size: impl Fn(&T) -> f64) -> usize
     entries.iter().position(|x| size(x) == largest).unwrap_or(0)
 }
 
+/// The largest [magnitude](Scalar::magnitude), which is that of a NaN if there is one.
+#[inline(always)]
+pub(super) fn largest_magnitude<T: Scalar>(entries: &[T]) -> i32 {
+    entries.iter().fold(0, |largest, x| largest.max(x.magnitude()))
+}
+
 /// The 2-norm of some `sizes`, without overflow.
 pub(super) fn norm(sizes: impl Iterator<Item = f64> + Clone) -> f64 {
     let largest = maximum(sizes.clone()).max(f64::MIN_POSITIVE);

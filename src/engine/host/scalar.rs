@@ -24,6 +24,16 @@ pub(super) trait Scalar: ComplexField + bytemuck::Pod {
 
     fn buffer(entries: Vec<Self>) -> Buffer<'static>;
 
+    /// The leading 32 bits of the larger part, without the sign. They order as sizes do, and their maximum takes one
+    /// instruction for a whole vector.
+    fn magnitude(self) -> i32;
+
+    /// The same for `|re| + |im|`.
+    fn l1_magnitude(self) -> i32;
+
+    /// ⌊log₂⌋ of a [magnitude](Self::magnitude), cut so that this power of two and its reciprocal are normal numbers.
+    fn exponent_of(magnitude: i32) -> i32;
+
     /// The same number in double precision.
     #[inline(always)]
     fn wide(self) -> Self::Wide {
@@ -63,6 +73,23 @@ macro_rules! impl_scalar {
             fn buffer(entries: Vec<Self>) -> Buffer<'static> {
                 Buffer::$variant(entries.into())
             }
+
+            #[inline(always)]
+            fn magnitude(self) -> i32 {
+                (self.abs().to_bits() >> (8 * size_of::<Self>() - 32)) as i32
+            }
+
+            #[inline(always)]
+            fn l1_magnitude(self) -> i32 {
+                self.magnitude()
+            }
+
+            #[inline(always)]
+            fn exponent_of(magnitude: i32) -> i32 {
+                let fraction_bits = <$real>::MIN_POSITIVE.magnitude().ilog2();
+                (magnitude >> fraction_bits).clamp(1, 2 * <$real>::MAX_EXP - 3) + 1
+                    - <$real>::MAX_EXP
+            }
         }
 
         impl Scalar for Complex<$real> {
@@ -83,6 +110,21 @@ macro_rules! impl_scalar {
 
             fn buffer(entries: Vec<Self>) -> Buffer<'static> {
                 <$real>::buffer(bytemuck::cast_vec(entries))
+            }
+
+            #[inline(always)]
+            fn magnitude(self) -> i32 {
+                self.re.magnitude().max(self.im.magnitude())
+            }
+
+            #[inline(always)]
+            fn l1_magnitude(self) -> i32 {
+                self.l1_norm().magnitude()
+            }
+
+            #[inline(always)]
+            fn exponent_of(magnitude: i32) -> i32 {
+                <$real>::exponent_of(magnitude)
             }
         }
     };

@@ -1,9 +1,11 @@
-//! Transposes in tiles that fit the vector registers. One entry at a time, that takes as long as a small factorisation.
+//! Transposes by vector shuffles. One entry at a time, that takes as long as a small factorisation.
 
 use super::parallel::with_simd;
 
-/// The side of a tile.
-pub(super) const TILE: usize = 8;
+/// The rows that are taken together, so that each row of the output gets whole cache lines.
+pub(super) const TILE: usize = 16;
+/// The columns of them that are.
+const STRIP: usize = 64;
 
 /// Of a dense row-major matrix with so many `rows`.
 pub(super) fn transpose<T: Copy>(output: &mut [T], input: &[T], rows: usize) {
@@ -17,41 +19,39 @@ pub(super) fn transpose_block<T: Copy>(
     (input, from_stride): (&[T], usize),
     [rows, cols]: [usize; 2],
 ) {
-    /// The rows of the input that are taken together, so that each row of the output gets whole cache lines.
-    const BAND: usize = 4 * TILE;
-    let [tiled_rows, tiled_cols] = [rows, cols].map(|len| len - len % TILE);
+    let tiled_rows = rows - rows % TILE;
     with_simd(
         #[inline(always)]
         || {
-            for band in (0..tiled_rows).step_by(BAND) {
-                for left in (0..tiled_cols).step_by(TILE) {
-                    for top in (band..tiled_rows.min(band + BAND)).step_by(TILE) {
-                        let mut tile = [[input[0]; TILE]; TILE];
-                        for (i, row) in tile.iter_mut().enumerate() {
-                            row.copy_from_slice(&input[(top + i) * from_stride + left..][..TILE]);
+            if tiled_rows == 0 {
+                return;
+            }
+            // Compilers turn a loop that interleaves four rows into shuffles, but a square of entries into single moves.
+            let mut staged = [[[input[0]; 4]; STRIP]; TILE / 4];
+            for top in (0..tiled_rows).step_by(TILE) {
+                for left in (0..cols).step_by(STRIP) {
+                    let width = STRIP.min(cols - left);
+                    for (first, staged) in (top..).step_by(4).zip(&mut staged) {
+                        let row = |i: usize| &input[(first + i) * from_stride + left..][..width];
+                        let (a, b, c, d, staged) =
+                            (row(0), row(1), row(2), row(3), &mut staged[..width]);
+                        for j in 0..width {
+                            staged[j] = [a[j], b[j], c[j], d[j]];
                         }
-                        for (j, row) in transposed(tile).iter().enumerate() {
-                            output[(left + j) * to_stride + top..][..TILE].copy_from_slice(row);
+                    }
+                    for j in 0..width {
+                        let line = &mut output[(left + j) * to_stride + top..][..TILE];
+                        for (part, staged) in line.as_chunks_mut().0.iter_mut().zip(&staged) {
+                            *part = staged[j];
                         }
                     }
                 }
             }
         },
     );
-    for i in 0..rows {
-        for j in if i < tiled_rows { tiled_cols } else { 0 }..cols {
+    for i in tiled_rows..rows {
+        for j in 0..cols {
             output[j * to_stride + i] = input[i * from_stride + j];
         }
     }
-}
-
-#[inline(always)]
-fn transposed<T: Copy>(tile: [[T; TILE]; TILE]) -> [[T; TILE]; TILE] {
-    let mut output = tile;
-    for (j, row) in output.iter_mut().enumerate() {
-        for (slot, given) in row.iter_mut().zip(&tile) {
-            *slot = given[j];
-        }
-    }
-    output
 }

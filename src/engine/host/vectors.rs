@@ -13,6 +13,40 @@ pub(super) fn axpy<T: Scalar>(y: &mut [T], weight: T, x: &[T]) {
     }
 }
 
+/// `Y ← Y − A X`, for rows of `N` entries and each `column` of `A`. Runs of rows stay in registers, and every row takes its
+/// terms in the same order, so that equal rows stay equal.
+#[inline(always)]
+pub(super) fn subtract_product<'a, T: Scalar, const N: usize>(
+    y: &mut [[T; N]],
+    column: impl Fn(usize) -> &'a [T],
+    x: &[[T; N]],
+) {
+    let first = if N == 1 { subtract_in_runs::<T, N, 32>(y, 0, &column, x) } else { 0 };
+    let first = subtract_in_runs::<T, N, 8>(y, first, &column, x);
+    subtract_in_runs::<T, N, 1>(y, first, &column, x);
+}
+
+/// The same from row `first` on. Returns the first row that no whole run holds.
+#[inline(always)]
+fn subtract_in_runs<'a, T: Scalar, const N: usize, const RUN: usize>(
+    y: &mut [[T; N]],
+    mut first: usize,
+    column: impl Fn(usize) -> &'a [T],
+    x: &[[T; N]],
+) -> usize {
+    for run in y[first..].as_chunks_mut::<RUN>().0 {
+        let mut sums = *run;
+        for (j, weights) in x.iter().enumerate() {
+            for (sums, &a) in sums.iter_mut().zip(&column(j)[first..][..RUN]) {
+                *sums = std::array::from_fn(|c| sums[c] - a * weights[c]);
+            }
+        }
+        *run = sums;
+        first += RUN;
+    }
+    first
+}
+
 /// `xᴴy`. Short runs are summed apart, and their sums by Kahan's method, so the error does not grow with the length.
 #[inline(always)]
 pub(super) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {

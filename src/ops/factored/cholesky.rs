@@ -91,6 +91,6 @@ impl Op<3, 1> for Gradient {
         for form in [Plain, Adjoint] {
             m = engine.trsm(self.0.into(), Triangle::UPPER, [Adjoint, form], &l, &m);
         }
-        [engine.zero_failed(self.0.into(), on.triangles(&m, Weights::HERMITIAN_PART), &status)]
+        [engine.zero_failed(self.0.into(), on.hermitian_part(&m), &status)]
     }
 }

@@ -1,6 +1,6 @@
 //! A solve or an inverse straight from the matrices, which small ones take in a single launch.
 
-use eigencube_base::solve::{Method, System};
+use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape};
 
 use super::factor::square_lu;
@@ -20,7 +20,7 @@ pub(crate) fn solve_directly<F: Framework>(
     b: Operand<F::Tensor>,
 ) -> Answer<F> {
     let Square { batch, arithmetic } = Square::of::<F>(&a)?;
-    let call = Call::new::<F>(system(batch), arithmetic.stored, &a.re, &b)?;
+    let call = Call::new::<F>(System::lu(batch), arithmetic.stored, &a.re, &b)?;
     if call.system.group != 1 || call.system.outer_product().is_empty() {
         return solve(f, &square_lu(f, a)?, b);
     }
@@ -44,10 +44,6 @@ pub(crate) fn inv_directly<F: Framework>(f: &F, a: Operand<F::Tensor>) -> Answer
     Ok((arithmetic.unpack(f, x)?, status))
 }
 
-fn system(batch: Batch) -> System {
-    System { batch, method: Method::Lu, adjoint: false }
-}
-
 /// `A⁻¹B` by LU, with its checks.
 pub(in crate::ops) fn gesv<E: Engine>(
     engine: &E,
@@ -58,7 +54,7 @@ pub(in crate::ops) fn gesv<E: Engine>(
     keeps_factors: bool,
 ) -> Solution<E::Buffer<'static>> {
     engine.fused_gesv(batch, a, b, largest_value, keeps_factors).unwrap_or_else(|| {
-        let ([entries, indices, status], system) = (engine.getrf(batch, a), system(batch));
+        let ([entries, indices, status], system) = (engine.getrf(batch, a), System::lu(batch));
         let (factors, shape) =
             ([&entries, &indices], Shape { cols: b.cols(batch), ..batch.into() });
         let conditions = engine.condition(system, factors, Some(&status));
@@ -144,6 +140,6 @@ impl Op<1, 2> for Invert {
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<1, 2>) -> [Option<Value>; 1] {
         let Pass { outputs: [x, status], grads: [grads, _], .. } = pass;
-        graph.apply(InverseGradient(system(self.0.batch)), [x, status, grads]).map(Some)
+        graph.apply(InverseGradient(System::lu(self.0.batch)), [x, status, grads]).map(Some)
     }
 }

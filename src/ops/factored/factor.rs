@@ -8,7 +8,7 @@ use eigencube_base::{Batch, Shape};
 use super::parts::Unpack;
 use crate::engine::Engine;
 use crate::graph::{Framework, Op, Signature};
-use crate::ops::operand::{Answer, Rectangle, Square, all_ok};
+use crate::ops::operand::{Answer, Rectangle, Square, all_ok, transposed};
 use crate::ops::solve::{Solver, solve};
 use crate::types::factorization::{Factorization, Triangles};
 use crate::types::lu::Elimination;
@@ -22,8 +22,7 @@ pub(crate) fn lu<F: Framework>(f: &F, a: Operand<F::Tensor>) -> Answer<F, Elimin
     let Shape { count, rows, cols, dtype } = shape;
     misuse::order(&[rows.max(cols); 2])?;
     let source = if shape.entries() == 0 { a.re } else { arithmetic.pack(f, a)? };
-    let system =
-        System { batch: Batch { count, order: rows, dtype }, method: Method::Lu, adjoint: false };
+    let system = System::lu(Batch { count, order: rows, dtype });
     let [entries, pivots, status] = if shape.entries() == 0 {
         [source.clone(), source.clone(), all_ok::<F>(&source)?]
     } else if rows == cols {
@@ -89,13 +88,7 @@ pub(crate) fn triangular_solve_right<F: Framework>(
     Square::of::<F>(&matrix)?;
     let [own, sides] = misuse::of_one_rank([&F::dims(&matrix.re), &F::dims(&b.re)])?;
     misuse::product_dims(&sides, &own)?;
-    let transposed = |operand: Operand<_>| {
-        operand.try_map(|part| {
-            let mut axes: Vec<_> = (0..F::dims(&part).len()).collect();
-            axes.rchunks_mut(2).take(1).for_each(<[_]>::reverse);
-            F::permute(part, &axes)
-        })
-    };
+    let transposed = transposed::<F>;
     let uplo = if uplo == Uplo::Upper { Uplo::Lower } else { Uplo::Upper };
     let factors = triangular(f, Triangular { matrix: transposed(matrix)?, uplo, unit })?;
     let (x, status) = solve(f, &factors, transposed(b)?)?;

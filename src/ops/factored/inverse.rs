@@ -45,7 +45,7 @@ impl Op<4, 2> for Invert {
             (inputs.each_ref(), self.system);
         let mut x = engine.getrs(system, factors, Sides::Identity);
         if system.method == Method::Cholesky {
-            x = Algebra { engine, batch }.triangles(&x, Weights::HERMITIAN_PART);
+            x = Algebra { engine, batch }.hermitian_part(&x);
         }
         let status = engine.solution_status(system, factors, (batch.into(), &x), conditions);
         engine.check_output(batch.into(), x, Some(&status), self.largest_value)

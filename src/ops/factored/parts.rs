@@ -121,7 +121,7 @@ impl Op<7, 1> for Gradient {
             (Plain, [u, of_u], [0, edge])
         };
         let of_further = (rows != cols).then(|| {
-            let cut = |x| Term { corner: [0, -edge], ..Term::new(x, form, form.stored(shape)) };
+            let cut = |x| Term::new(x, form, form.stored(shape)).cut_left(steps);
             let [x, grads] = own.map(|x| engine.geam(further, None, &[cut(x)]));
             let lost =
                 engine.gemm(on.batch.shape().product(further.cols), [Plain, Adjoint], &grads, &x);

@@ -179,6 +179,11 @@ impl Op<9, 1> for Gradient {
         if !self.has_vector_grads {
             return [engine.zero_failed(sizes.shape, basis.weighted(Plain, of_values), status)];
         }
+        if let Some(gradient) =
+            basis.fused(Core::Triplets, of_values, (Plain, [of_u, of_vh]), status)
+        {
+            return [gradient];
+        }
         let (x, mut y) = (basis.along_u(of_u), basis.along_v(of_vh));
         // Perturbation theory leaves the phase of each pair of vectors free. Keeping the largest entry of `V` real fixes it.
         let pinned = sizes

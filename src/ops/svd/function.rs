@@ -4,7 +4,7 @@
 //! Higham, *Functions of Matrices* (2008), chapter 8, and Golub and Pereyra, "The differentiation of pseudo-inverses and nonlinear
 //! least squares problems whose variables separate", SINUM 10 (1973).
 
-use eigencube_base::solve::{Method, System};
+use eigencube_base::solve::System;
 use eigencube_base::svd::{Core, Cutoff, Weighing};
 use eigencube_base::{Batch, Shape};
 
@@ -144,7 +144,7 @@ impl Op<6, 3> for Weighted {
             // The sign of `det A` would be rounding error for a flat cloud of points.
             let [entries, indices, regular] =
                 engine.getrf(batch, &Algebra { engine, batch }.product([Plain; 2], u, vh));
-            let system = System { batch, method: Method::Lu, adjoint: false };
+            let system = System::lu(batch);
             let [_, signs, _] = engine.product_of_pivots(system, [&entries, &indices], &regular);
             let [weights, _, status] = engine.weigh_values(
                 batch,

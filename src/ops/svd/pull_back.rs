@@ -143,6 +143,22 @@ impl<'a, 'b, E: Engine> Basis<'a, 'b, E> {
         engine.zero_failed(sizes.shape, gradient, status)
     }
 
+    /// `gA` in [one step](crate::engine::fused::svd::SvdSteps::fused_singular_gradient), if the engine has one.
+    pub fn fused(
+        &self,
+        core: Core,
+        weights: &E::Buffer<'_>,
+        grads: (Form, [&E::Buffer<'_>; 2]),
+        status: &E::Buffer<'_>,
+    ) -> Option<E::Buffer<'static>> {
+        if !(self.is_u_square() && self.is_v_square()) {
+            return None;
+        }
+        let (batch, rule) = (self.sizes().core(), self.call.rule(core));
+        let triplets = [self.u, self.values, self.vh, self.scales];
+        self.engine.fused_singular_gradient(batch, rule, triplets, weights, grads, status)
+    }
+
     /// `C` and `d` for a `core` that reads only `X` and the `weights`.
     pub fn core(
         &self,
@@ -169,6 +185,9 @@ impl<'a, 'b, E: Engine> Basis<'a, 'b, E> {
         (form, g): (Form, &E::Buffer<'_>),
         status: &E::Buffer<'_>,
     ) -> E::Buffer<'static> {
+        if let Some(gradient) = self.fused(core, weights, (form, [g; 2]), status) {
+            return gradient;
+        }
         let (engine, sizes) = (self.engine, self.sizes());
         let again = |shape, lines, x, d: &E::Buffer<'_>| {
             if core == Core::Inverse { engine.dgmm(shape, &x, lines, d) } else { x }

@@ -55,5 +55,5 @@ fn hard_cases_pass<F: Frontend>(frontend: &F) {
 
 /// These orders reach the other methods.
 fn hard_cases_pass_inside_larger_matrices<F: Frontend>(frontend: &F) {
-    [10, 130].into_iter().for_each(|added| check_all(frontend, added));
+    [10, 130, 230].into_iter().for_each(|added| check_all(frontend, added));
 }

@@ -33,6 +33,7 @@ fn shapes(frontend: &impl Frontend) -> Vec<(Dtype, usize)> {
             (F32, 13),
             (C128, 17),
             (F32, 33),
+            (F64, 45),
             (F64, 70),
             (F32, 200),
         ];
@@ -53,6 +54,7 @@ fn shapes(frontend: &impl Frontend) -> Vec<(Dtype, usize)> {
     );
     shapes.extend([96, 97, 128, 129].map(|n| (F32, n)));
     if frontend.is_gpu() {
+        shapes.extend([(F32, 161), (F32, 224), (F32, 225), (F64, 160), (C64, 97), (C128, 96)]);
         shapes.extend([(C128, 530), (F32, 1100)]);
     }
     shapes
@@ -265,6 +267,8 @@ fn qr_factors_any_shape<F: Frontend>(frontend: &F) {
         (F32, 1, 5),
         (C64, 3, 70),
         (F32, 70, 3),
+        (F32, 3, 4),
+        (F64, 7, 5),
         (F64, 40, 100),
         (F32, 514, 35),
         (C128, 260, 17),

@@ -26,7 +26,7 @@ on_each_frontend!(
 );
 
 /// One for each method of LU, on any device.
-const ORDERS: [usize; 3] = [4, 13, 200];
+const ORDERS: [usize; 3] = [4, 13, 230];
 /// A GPU spreads the error estimate of such a matrix over the device.
 const LARGE: usize = 520;
 const F32: Dtype = Dtype::F32;
@@ -115,7 +115,7 @@ fn a_bad_right_hand_side_fails_alone<F: Frontend>(frontend: &F) {
 
 /// Well-conditioned matrices on which partial pivoting grows exponentially.
 fn growing_pivots_cost_no_digits<F: Frontend>(frontend: &F) {
-    for n in [14, 60, 200] {
+    for n in [14, 60, 140, 230] {
         let wilkinson = table(n, |i, j| {
             if j == n - 1 {
                 1.0 + (i as f64).sin() / 4.0
@@ -252,6 +252,21 @@ fn a_solution_without_a_digit_is_refused<F: Frontend>(frontend: &F) {
                     "a growing solution",
                 );
             }
+            let beside = |first: &Dense| {
+                Dense::from_fn(n, 2, |i, j| [first[(i, 0)] * 2f64.powi(-40), sides[1][(i, 0)]][j])
+            };
+            let solved = compute(
+                frontend,
+                FactorOp::Solve(via),
+                F32,
+                &vec![a[0].clone(); 2],
+                &sides.each_ref().map(beside),
+            );
+            assert_eq!(
+                solved.failures,
+                [Some(Failure::Singular), None],
+                "{via:?}, two columns of {n}"
+            );
         }
     }
 }
@@ -283,6 +298,15 @@ fn determinants_overflow_only_if_their_value_does<F: Frontend>(frontend: &F) {
         assert_eq!((signs, logs[0], logs[3]), (vec![1.0, 1.0, 1.0, 0.0], 0.0, f64::NEG_INFINITY));
         approx::assert_relative_eq!(logs[1..3], [large, -large], max_relative = 1e-6);
     }
+}
+
+#[cfg(feature = "burn")]
+#[test]
+fn a_subnormal_column_is_not_zero_on_cpu() {
+    let a = [table(2, |i, j| [[1e10, 1e-315], [1e10, -1e-315]][i][j])];
+    let cpu = eigencube_testkit::frontend::burn::Burn(burn::tensor::Device::flex());
+    let [det] = outputs(&cpu, FactorOp::Det(Via::Direct), Dtype::F64, &a, &[]);
+    approx::assert_relative_eq!(det[0][(0, 0)].re / -2e-305, 1.0, max_relative = 1e-8);
 }
 
 fn misuse_is_named<F: Frontend>(frontend: &F) {

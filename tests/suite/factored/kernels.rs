@@ -1,6 +1,6 @@
 //! The kernels with the device's planes in use, which software Vulkan does not advertise, and the memory that they take.
 
-use eigencube_base::solve::{Method, System};
+use eigencube_base::solve::System;
 use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::{cholesky, factored, lu, qr};
 use eigencube_testkit::dense::{Dense, Dtype};
@@ -47,15 +47,14 @@ fn cholesky_needs_no_workspace() {
 
 #[test]
 fn an_inverse_needs_two_matrices_of_workspace() {
-    check(&[[13; 2], [33; 2], [200; 2]], 3.4, gaussian, |gpu, a| {
+    check(&[[13; 2], [33; 2], [230; 2]], 3.4, gaussian, |gpu, a| {
         let (matrices, n) = (upload(a, DTYPE), a[0].nrows());
         let (x, status) =
             match lu::solve(gpu, &matrices, lu::Sides { b: None, largest_value: 1e30 }, false) {
                 Some(solution) => (solution.x, solution.factors.status),
                 None => {
                     let lu::Factorization { entries, indices, status } = lu::factor(gpu, &matrices);
-                    let system =
-                        System { batch: matrices.batch(), method: Method::Lu, adjoint: false };
+                    let system = System::lu(matrices.batch());
                     let factors = factored::Factors { system, entries, indices };
                     (
                         factored::solve(gpu, &factors, None),

@@ -123,11 +123,11 @@ fn workspace_is_at_most_eight_times_the_input() {
     }
 }
 
-/// Its small eigenvalues are refined in f64, beside their Gram matrix and the first eigenvectors.
+/// Its small eigenvalues are refined in f64, beside the first eigenvectors.
 #[test]
-fn a_graded_square_takes_at_most_eighteen_times() {
+fn a_graded_square_takes_at_most_ten_times() {
     let [_, a] = graded([128, 128], 128, 0);
     let (values, taken) = check(data_centre(), |_| true, Dtype::F32, vec![("graded", a.clone())]);
     assert_keeps_digits(&a, &values[0]);
-    assert!(taken <= 18.0, "{taken:.2} times the input");
+    assert!(taken <= 10.0, "{taken:.2} times the input");
 }

@@ -31,8 +31,10 @@ pub(super) fn factor<F: Real>(gpu: &Gpu, config: OnChip, [a, l]: [&Matrices; 2],
         }
     };
     rescale(false);
-    for first in (0..batch.order).step_by(config.capacity()) {
-        let end = batch.order.min(first + config.capacity());
+    // The odd columns come first, where they make the narrowest solve.
+    let odd = (batch.order - 1) % config.capacity() + 1;
+    for end in (odd..=batch.order).step_by(config.capacity()) {
+        let first = end.saturating_sub(config.capacity());
         let (own, rest) = (first..end, end..batch.order);
         let diagonal = l.block(own.clone(), own.clone());
         on_chip::factor::<F>(gpu, config, [&diagonal; 2], status, true);
@@ -46,7 +48,8 @@ pub(super) fn factor<F: Real>(gpu: &Gpu, config: OnChip, [a, l]: [&Matrices; 2],
                 &l.block(rest.clone(), rest),
                 Update::SubtractLower,
             );
-            gpu.notify();
+            // The first block can run while the remaining launches are prepared.
+            if first == 0 { gpu.submit() } else { gpu.notify() }
         }
     }
     rescale(true);

@@ -1,4 +1,4 @@
-//! The factorisation in one launch, with a row in the [registers](crate::group::row_capacities) of each unit.
+//! The factorisation in one launch, with a row in the [registers](crate::group::longest_row) of each unit.
 //!
 //! The columns are eliminated as in `L D Lᴴ`, and divided by their roots on the way out, so that no step needs one.
 
@@ -7,7 +7,7 @@ use eigencube_base::{Batch, status};
 
 use crate::dense::substitution::Square;
 use crate::device::{Buffer, Gpu, Limits};
-use crate::group::{RowGroup, RowGroupConfig, SEGMENT, row_capacities, row_pitch};
+use crate::group::{CAPACITIES, RowGroup, RowGroupConfig, SEGMENT, longest_row, row_pitch};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
@@ -20,7 +20,9 @@ pub struct OnChip {
 impl OnChip {
     /// The smallest that holds the order, or else the largest that fits the device.
     pub(super) fn choose(limits: &Limits, batch: Batch) -> Self {
-        let mut fitting = row_capacities(batch)
+        let mut fitting = CAPACITIES
+            .into_iter()
+            .filter(|&capacity| capacity <= longest_row(limits, batch.dtype))
             .map(|capacity| Self { group: RowGroupConfig::new(limits, capacity), capacity })
             .filter(|&Self { group, capacity }| {
                 let entries =

@@ -22,6 +22,7 @@ mod solve;
 mod thread;
 mod tridiagonal;
 
+use eigencube_base::Batch;
 use eigencube_base::function::Function;
 
 pub use self::gradient::{divide_by_gaps, pin_phases};
@@ -44,7 +45,7 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
         let output = solve::<F>(gpu, plan, problem.clone(), None);
-        refine_by::<F>(gpu, plan, problem, &output);
+        refine_by::<F>(gpu, plan, (problem.batch(), &|| problem.clone()), &output);
         gpu.submit();
         output
     }
@@ -56,12 +57,22 @@ pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: Problem) -> Decomposition {
     solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, None)
 }
 
-/// Replaces that `output` for each graded matrix.
-pub(super) fn refine<F: Real>(gpu: &Gpu, problem: &Problem, output: &Decomposition) {
-    refine_by::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, output);
+/// Replaces that `output` for each graded matrix. It asks for the `problem` at each use, so the caller need not keep it.
+pub(super) fn refine<F: Real>(
+    gpu: &Gpu,
+    batch: Batch,
+    problem: &dyn Fn() -> Problem,
+    output: &Decomposition,
+) {
+    refine_by::<F>(gpu, Plan::choose(&gpu.limits, batch), (batch, problem), output);
 }
 
-fn refine_by<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem, output: &Decomposition) {
+fn refine_by<F: Real>(
+    gpu: &Gpu,
+    plan: Plan,
+    problem: (Batch, &dyn Fn() -> Problem),
+    output: &Decomposition,
+) {
     // The thread tier is Jacobi's method already.
     if plan != Plan::Thread {
         graded::refine::<F>(gpu, plan, problem, None, output);
@@ -84,6 +95,6 @@ pub(crate) fn for_function<F: Real>(
     let output = solve::<F>(gpu, plan, problem.clone(), fused.as_ref());
     let scales = gpu.alloc::<F>(batch.total_rows());
     let wanted = ForFunction { function, scales: &scales, fused: fused.as_ref() };
-    graded::refine::<F>(gpu, plan, &problem, Some(&wanted), &output);
+    graded::refine::<F>(gpu, plan, (batch, &|| problem.clone()), Some(&wanted), &output);
     (output, scales, fused.map(|fused| fused.value))
 }

@@ -7,7 +7,7 @@ use super::reduce::{
     Grid, OnChipLayout, PANEL, Packing, Rest, RowCyclicPlan, Stages, Storage, panels_fit,
 };
 use super::{plane, thread};
-use crate::device::{ANCHOR_BOUND, Limits, Vendor};
+use crate::device::{ANCHOR_BOUND, Limits};
 
 /// How much of the device works on one matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,22 +156,13 @@ fn bucket(buckets: &[usize], order: usize) -> Option<usize> {
     buckets.iter().copied().find(|&capacity| order <= capacity)
 }
 
-/// All the registers that a unit can have. No runtime reports them, so other makers' devices, and those with narrow
-/// planes, are taken to have half as many.
-fn register_bytes(limits: &Limits) -> usize {
-    match limits.vendor {
-        Vendor::Nvidia | Vendor::Amd if limits.plane >= 32 => 1020,
-        _ => 512,
-    }
-}
-
 /// A narrow grid spends less of each step on sums across units, so it comes first unless it would spill.
 fn in_registers(limits: &Limits, capacity: usize, dtype: Dtype) -> Option<Storage> {
     const NARROW: usize = 8;
     const WIDE: usize = 16;
 
     // The fullest wide grids spill a few registers in their first stage, which still costs less than shared memory would.
-    let register_bytes = register_bytes(limits);
+    let register_bytes = limits.register_bytes();
     let grid = |side: usize, allowed_bytes| {
         let side = side.min(limits.plane);
         let grid = Grid { plane: limits.plane, side, tiles: capacity / side };
@@ -199,6 +190,7 @@ mod tests {
     use eigencube_base::Precision;
 
     use super::*;
+    use crate::device::Vendor;
 
     const DTYPE: Dtype = Dtype { precision: Precision::Single, complex: false };
 

@@ -1,8 +1,8 @@
 //! The rounds of the [estimate](super::estimate) for factors in global memory, with a group for each matrix or solution.
 
 use cubecl::prelude::*;
+use eigencube_base::Batch;
 use eigencube_base::solve::{PROBES, SOLUTION_ROUND, Weights};
-use eigencube_base::{Batch, status};
 
 use super::estimate::{Estimate, Factor, Spread};
 use super::factors::{Factors, Triangles};
@@ -28,7 +28,11 @@ pub fn condition(gpu: &Gpu, factors: &Factors, status: Option<&Buffer>) -> Buffe
     if is_row_major && batch.order >= LEAST_COPIED {
         triangles = column_major(gpu, triangles);
     }
-    with_precision!(batch.dtype.precision, launch(gpu, factors, triangles, status, None))
+    let output =
+        with_precision!(batch.dtype.precision, launch(gpu, factors, triangles, status, None));
+    // It can run while the launches of a solve are prepared.
+    gpu.submit();
+    output
 }
 
 /// The status of each solution `x`, from that of its matrix in `conditions`. Consecutive ones may share their factors. For
@@ -104,7 +108,7 @@ fn launch<F: Real>(
             layout.group.dim(),
             batch.dtype.parts(),
             TrianglesArg::of(factors, &triangles),
-            Tasks::of(factors, x, status, &output),
+            Tasks::of(gpu, factors, x, status, &output),
             layout,
         );
     }
@@ -138,8 +142,8 @@ fn measure_errors<F: Real, N: Size>(
         let mut size = F::new(1.0);
         if tasks.are_solutions == 0 {
             size = a.first_size(matrix, row);
-        } else if word != status::OK {
-            solution = a.solution_size(&tasks.x, matrix, task, row, 0usize, 1usize);
+        } else {
+            solution = a.solution_size(&*tasks, task, row, 0usize, 1usize);
         }
         estimate.sizes[slot] = size;
         estimate.solution[slot] = solution;

@@ -86,6 +86,13 @@ pub fn error_of<F: Real, N: Size>(
     )
 }
 
+/// A magnitude of the solution, with the `largest` of its column brought near 1, since each column has units of its own.
+#[cube]
+pub fn size_in_column<F: Real>(own: u32, largest: u32) -> u32 {
+    let (down, _up) = unit_scales::<F>(largest);
+    magnitude::<F>(from_high_word::<F>(own) * down)
+}
+
 /// The size of an unknown in the last round: its part of the solution, over the `largest` magnitude of any. That
 /// round passes a solution that is zero or not finite, whose status is settled elsewhere.
 #[cube]
@@ -113,7 +120,7 @@ pub struct Spread {
     pub tile: usize,
     /// The loads that a unit has under way.
     pub burst: usize,
-    /// Whether the factors are in global memory, so that each diagonal tile is copied for its substitution.
+    /// Whether the factors are in global memory, so that each diagonal tile is copied for its substitution. Otherwise they are one tile.
     pub is_global: bool,
 }
 
@@ -124,7 +131,7 @@ pub struct Estimate<F: Real, N: Size> {
     n: usize,
     /// This unit's first.
     row: usize,
-    /// For each of this unit's rows: the size of its unknown, and the magnitude of the solution there.
+    /// For each of this unit's rows: the size of its unknown, and the largest [size](size_in_column) of the solution there.
     pub sizes: Array<F>,
     pub solution: Array<u32>,
     probes: Array<Entry<F, N>>,
@@ -275,7 +282,11 @@ impl<F: Real, N: Size> Estimate<F, N> {
         let diagonal = select(is_upper, self.upper.diagonal, self.lower.diagonal);
         let (side, slots) = (comptime![self.spread.tile], comptime![self.spread.slots]);
         let single = comptime![slots == 1];
-        let tiles = select(diagonal == ABSENT, 0usize, (self.n + side - 1) / side);
+        let tiles = if comptime![self.spread.is_global] {
+            select(diagonal == ABSENT, 0usize, (self.n + side - 1) / side)
+        } else {
+            1usize.runtime()
+        };
         for step in 0..tiles {
             let first = side * select(pass % 2 == 0, step, tiles - 1 - step);
             let size = min(self.n - first, side);
@@ -321,6 +332,7 @@ impl<F: Real, N: Size> Estimate<F, N> {
                         &view.block(row, first),
                         begin - first,
                         end - first,
+                        size,
                     );
                     #[unroll]
                     for number in 0..PROBES {
@@ -333,13 +345,14 @@ impl<F: Real, N: Size> Estimate<F, N> {
         }
     }
 
-    /// The first row of `view`, from column `begin` to `end`, times those rows of the known entries.
+    /// The first row of `view`, from column `begin` to `end`, times those of the `size` rows of the known entries.
     fn row_products(
         &self,
         entries: &[Entry<F, N>],
         view: &View,
         begin: usize,
         end: usize,
+        size: usize,
     ) -> Array<Entry<F, N>> {
         let burst = comptime![self.spread.burst];
         let mut sums = Array::<Entry<F, N>>::new(PROBES);
@@ -352,13 +365,14 @@ impl<F: Real, N: Size> Estimate<F, N> {
             let mut weights = Array::<Entry<F, N>>::new(burst);
             #[unroll]
             for i in 0..burst {
-                weights[i] = view.read(entries, 0usize, min(first + i, end - 1));
+                weights[i] = view.read(entries, 0usize, min(first + i, size - 1));
             }
             #[unroll]
             for i in 0..burst {
-                if begin <= first + i && first + i < end {
-                    self.known.add_to(&mut sums, weights[i], first + i);
-                }
+                // Without a branch, the loads of all terms overlap.
+                let weight =
+                    select(begin <= first + i && first + i < end, weights[i], zero::<F, N>());
+                self.known.add_to(&mut sums, weight, min(first + i, size - 1));
             }
         }
         sums

@@ -55,7 +55,7 @@ pub(super) fn spread_rounds<F: Real>(
             gpu.flat_dim(),
             parts,
             TrianglesArg::of(factors, &triangles),
-            Tasks::of(factors, x, status, &words),
+            Tasks::of(gpu, factors, x, status, &words),
             sizes.arg::<F>(),
             LaneConfig::of(gpu, per_row),
         );
@@ -113,8 +113,7 @@ fn start_rounds<F: Real, N: Size>(
     let at = min(group.flat_index(), a.stored.count * n - 1);
     let (matrix, row) = (at / n, at % n);
     let first = select(tasks.are_solutions != 0, group.lane, tasks.x.cols);
-    let solution =
-        group.greatest::<u32>(a.solution_size(&tasks.x, matrix, matrix, row, first, group.lanes));
+    let solution = group.greatest::<u32>(a.solution_size(&*tasks, matrix, row, first, group.lanes));
     if group.leads() && group.flat_index() == at {
         sizes[at] = select(
             tasks.are_solutions != 0,

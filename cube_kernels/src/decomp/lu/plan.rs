@@ -6,13 +6,13 @@ use super::on_chip::OnChip;
 use super::thread::Thread;
 use crate::dense::substitution::chunk_for;
 use crate::device::Limits;
-use crate::group::row_capacities;
+use crate::group::CAPACITIES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Plan {
     /// One launch, with a matrix in the registers of each unit.
     Thread(Thread),
-    /// One launch, with a row in the registers of each unit.
+    /// One launch, with the matrix in shared memory and a unit for each row.
     OnChip(OnChip),
     /// A cube eliminates a panel, and a product updates the rest. It fits every batch, and solves nothing.
     Blocked,
@@ -34,9 +34,10 @@ impl Plan {
             return Self::Thread(thread);
         }
         let chunk = if cols == 0 { 0 } else { chunk_for(cols, dtype) };
-        row_capacities(batch)
+        CAPACITIES
+            .into_iter()
             .find(|&capacity| order <= capacity)
-            .map(|capacity| OnChip::new(limits, capacity, chunk))
+            .map(|capacity| OnChip::new(limits, dtype, capacity, chunk))
             .filter(|config| cols <= order.max(MOST_COLS) && config.fits(limits, dtype))
             .map_or(Self::Blocked, Self::OnChip)
     }

@@ -10,7 +10,8 @@ use super::problem::{
 };
 use super::sinkhorn::{col_weight, has_moved, is_uneven, power_of, row_weight};
 use crate::decomp::factored::estimate::{
-    after_round, assess, error_of, probe_entry, relative_size, side_entry, takes_round,
+    after_round, assess, error_of, probe_entry, relative_size, side_entry, size_in_column,
+    takes_round,
 };
 use crate::device::{FLAT_UNITS, Gpu, cube_pos, flat_pos};
 use crate::scalar::*;
@@ -278,27 +279,49 @@ impl<F: Real, N: Size> Factors<F, N> {
         worst
     }
 
-    /// The status of a solution with these magnitudes in its rows.
-    fn estimate(&self, word: u32, solution: &Array<u32>) -> u32 {
+    /// Sets the `sizes` for the last round, from a solution of `cols` columns that lies at `start`.
+    fn take_sizes(&self, sizes: &mut Array<F>, x: &[Entry<F, N>], start: usize, cols: usize) {
         let n = comptime![self.n];
-        let mut sizes = Array::<F>::new(n);
+        let mut solution = Array::<u32>::new(n);
+        let mut own = Array::<u32>::new(n);
         let mut largest = 0u32;
         #[unroll]
         for i in 0..n {
+            solution[i] = 0u32;
+        }
+        for col in 0..cols {
+            let mut top = 0u32;
+            #[unroll]
+            for i in 0..n {
+                own[i] = entry_magnitude(shifted(x[start + i * cols + col], self.col_exponents[i]));
+                top = max(top, own[i]);
+            }
+            #[unroll]
+            for i in 0..n {
+                solution[i] = max(solution[i], size_in_column::<F>(own[i], top));
+                largest = max(largest, solution[i]);
+            }
+        }
+        #[unroll]
+        for i in 0..n {
+            sizes[i] = relative_size::<F>(solution[i], largest);
+        }
+    }
+
+    /// The status of such a solution.
+    fn estimate(&self, word: u32, x: &[Entry<F, N>], start: usize, cols: usize) -> u32 {
+        let n = comptime![self.n];
+        let mut sizes = Array::<F>::new(n);
+        #[unroll]
+        for i in 0..n {
             sizes[i] = F::new(1.0);
-            largest = max(largest, solution[i]);
         }
         // The first round stands apart, so that its probes are constants.
         let mut word = after_round::<F>(word, 0u32, self.worst_error(&mut sizes, 0u32));
         let mut round = 1u32;
         while round <= SOLUTION_ROUND && takes_round(word, round) {
-            #[unroll]
-            for i in 0..n {
-                sizes[i] = select(
-                    round == SOLUTION_ROUND,
-                    relative_size::<F>(solution[i], largest),
-                    sizes[i],
-                );
+            if round == SOLUTION_ROUND {
+                self.take_sizes(&mut sizes, x, start, cols);
             }
             word = after_round::<F>(word, round, self.worst_error(&mut sizes, round));
             round += 1;
@@ -358,12 +381,7 @@ fn lu_per_unit<F: Real, N: Size>(
         // The solutions leave through shared memory, so that the stores are consecutive.
         let mut staged = Shared::<[Entry<F, N>]>::new_slice(comptime![FLAT_UNITS * config.pitch()]);
         let own = UNIT_POS as usize * config.pitch();
-        let mut solution = Array::<u32>::new(n);
         let mut largest = 0u32;
-        #[unroll]
-        for i in 0..n {
-            solution[i] = 0u32;
-        }
         #[unroll]
         for col in 0..cols {
             let mut x = Array::<Entry<F, N>>::new(n);
@@ -378,12 +396,11 @@ fn lu_per_unit<F: Real, N: Size>(
             #[unroll]
             for i in 0..n {
                 let entry = shifted(x[i], -factors.col_exponents[i]);
-                solution[i] = max(solution[i], entry_magnitude(x[i]));
                 largest = max(largest, entry_magnitude(entry));
                 staged[own + i * cols + col] = entry;
             }
         }
-        word = input.checked(factors.estimate(word, &solution), largest);
+        word = input.checked(factors.estimate(word, &staged, own, cols), largest);
         if word != status::OK {
             for at in 0..comptime![n * cols] {
                 staged[own + at] = not_a_number::<F, N>();

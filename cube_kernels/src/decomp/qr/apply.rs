@@ -44,7 +44,7 @@ fn fetch<F: Real, N: Size>(
         let row = leaf.unit + i * layout.leaf_units();
         fetched[i] = zero::<F, N>();
         if row < leaf.rows {
-            fetched[i] = reflectors.vectors.entries[leaf.vector_at(k, row)];
+            fetched[i] = reflectors.vectors.entries[reflectors.vector_at(leaf, k, row)];
         }
     }
 }
@@ -78,7 +78,7 @@ fn reflect_leaves<F: Real, N: Size>(
     adjoint: u32,
     #[comptime] layout: Layout,
 ) {
-    let mut leaf = Leaf::<F, N>::new(&reflectors, &*c, layout);
+    let mut leaf = Leaf::<F, N>::new(&reflectors.leaves, &*c, layout);
     let last = reflectors.vectors.rows - 1;
     let mut fetched = Array::<Entry<F, N>>::new(comptime![share(layout)]);
     fetch(&leaf, &reflectors, reflector_of(0usize, last, adjoint), &mut fetched, layout);
@@ -88,7 +88,7 @@ fn reflect_leaves<F: Real, N: Size>(
     sync_cube();
 
     for step in 0..last + 1 {
-        let tau = reflectors.taus[leaf.tau_start + reflector_of(step, last, adjoint)];
+        let tau = reflectors.taus[reflectors.tau_at(&leaf, reflector_of(step, last, adjoint))];
         stage(&mut leaf, step + 1, &fetched, layout);
         fetch(&leaf, &reflectors, reflector_of(step + 2, last, adjoint), &mut fetched, layout);
         let v = leaf.post_product(step, &x);

@@ -43,8 +43,7 @@ impl Reflectors {
         ReflectorsArgLaunch::new(
             self.vectors.arg(),
             self.taus.arg::<F>(),
-            self.level.leaves(),
-            self.level.stride,
+            LeavesLaunch::new(self.level.leaves(), self.level.rows, self.level.stride),
         )
     }
 }
@@ -53,8 +52,27 @@ impl Reflectors {
 pub(super) struct ReflectorsArg<F: Real, N: Size> {
     pub vectors: Operand<F, N>,
     pub taus: Box<[Entry<F, N>]>,
-    leaves: usize,
-    stride: usize,
+    pub leaves: Leaves,
+}
+
+#[cube]
+impl<F: Real, N: Size> ReflectorsArg<F, N> {
+    /// Where a `row` of a leaf's reflector `k` lies.
+    pub fn vector_at(&self, leaf: &Leaf<F, N>, k: usize, row: usize) -> usize {
+        self.vectors.view.matrix(leaf.matrix).index(k, leaf.first) + row
+    }
+
+    pub fn tau_at(&self, leaf: &Leaf<F, N>, k: usize) -> usize {
+        leaf.number * self.vectors.rows + k
+    }
+}
+
+/// Those of one matrix at one [`Level`].
+#[derive(CubeType, CubeLaunch)]
+pub(super) struct Leaves {
+    pub count: usize,
+    pub rows: usize,
+    pub stride: usize,
 }
 
 /// A unit's place in its leaf, and the shared memory through which it meets the others.
@@ -66,20 +84,17 @@ pub(super) struct Leaf<F: Real, N: Size> {
     /// Its column in the leaf, and in the matrix.
     pub lane: usize,
     col: usize,
-    /// The leaf's number in its cube.
+    /// The leaf's number in its cube, and in its launch.
     pub index: usize,
+    number: usize,
     /// Its rows, and the first of them in the level. A surplus leaf has none.
     pub rows: usize,
     first: usize,
     has_col: bool,
     stride: usize,
-    matrix: usize,
-    /// Where its part of the first reflector starts, and the distance to the next.
-    vector_start: usize,
-    vector_stride: usize,
-    pub tau_start: usize,
-    /// Two of each, so that one barrier per reflector is enough.
+    pub matrix: usize,
     vectors: Shared<[Entry<F, N>]>,
+    /// Two for each unit, so that one barrier per reflector is enough.
     sums: Shared<[Entry<F, N>]>,
     #[cube(comptime)]
     layout: Layout,
@@ -87,39 +102,27 @@ pub(super) struct Leaf<F: Real, N: Size> {
 
 #[cube]
 impl<F: Real, N: Size> Leaf<F, N> {
-    pub fn new(
-        reflectors: &ReflectorsArg<F, N>,
-        c: &Operand<F, N>,
-        #[comptime] layout: Layout,
-    ) -> Leaf<F, N> {
+    pub fn new(leaves: &Leaves, c: &Operand<F, N>, #[comptime] layout: Layout) -> Leaf<F, N> {
         let (unit, index) =
             (UNIT_POS as usize % layout.leaf_units(), UNIT_POS as usize / layout.leaf_units());
         let (task, strips) =
             (cube_pos() * layout.leaves() + index, (c.cols + layout.cols - 1) / layout.cols);
-        let leaf = min(task / strips, c.count * reflectors.leaves - 1);
-        let (matrix, first) =
-            (leaf / reflectors.leaves, leaf % reflectors.leaves * layout.height());
+        let leaf = min(task / strips, c.count * leaves.count - 1);
+        let (matrix, first) = (leaf / leaves.count, leaf % leaves.count * layout.height());
         let col = task % strips * layout.cols + unit % layout.cols;
-        let vectors_len = comptime![2 * layout.leaves() * layout.runs * row_pitch(layout.run)];
         Leaf::<F, N> {
             unit,
             top: unit / layout.cols * layout.run,
             lane: unit % layout.cols,
             col,
             index,
-            rows: select(
-                leaf == task / strips,
-                min(reflectors.vectors.cols - first, layout.height()),
-                0usize,
-            ),
+            number: leaf,
+            rows: select(leaf == task / strips, min(leaves.rows - first, layout.height()), 0usize),
             first,
             has_col: col < c.cols,
-            stride: reflectors.stride,
+            stride: leaves.stride,
             matrix,
-            vector_start: reflectors.vectors.view.matrix(matrix).index(0usize, first),
-            vector_stride: reflectors.vectors.cols,
-            tau_start: leaf * reflectors.vectors.rows,
-            vectors: Shared::<[Entry<F, N>]>::new_aligned_slice(vectors_len, 16usize),
+            vectors: Shared::<[Entry<F, N>]>::new_aligned_slice(layout.vectors_len(), 16usize),
             sums: Shared::<[Entry<F, N>]>::new_slice(comptime![2 * layout.units()]),
             layout,
         }
@@ -134,11 +137,6 @@ impl<F: Real, N: Size> Leaf<F, N> {
     pub fn at(&self, view: &View, row: usize) -> usize {
         let (block, own) = (comptime![self.layout.cols], self.first + row);
         view.matrix(self.matrix).index(own / block * self.stride + own % block, self.col)
-    }
-
-    /// Where a `row` of reflector `k` lies.
-    pub fn vector_at(&self, k: usize, row: usize) -> usize {
-        self.vector_start + k * self.vector_stride + row
     }
 
     /// This unit's run, padded with zeros.
@@ -158,7 +156,8 @@ impl<F: Real, N: Size> Leaf<F, N> {
     /// Where a run of the vector of a `step` starts.
     fn run_start(&self, step: usize, run: usize) -> usize {
         let (leaves, runs) = (comptime![self.layout.leaves()], comptime![self.layout.runs]);
-        ((step % 2 * leaves + self.index) * runs + run) * comptime![row_pitch(self.layout.run)]
+        let slot = step % comptime![self.layout.slots];
+        ((slot * leaves + self.index) * runs + run) * comptime![row_pitch(self.layout.run)]
     }
 
     fn vector_slot(&self, step: usize, row: usize) -> usize {
@@ -166,8 +165,10 @@ impl<F: Real, N: Size> Leaf<F, N> {
         self.run_start(step, row / run) + row % run
     }
 
-    pub fn vector(&self, step: usize, row: usize) -> Entry<F, N> {
-        self.vectors[self.vector_slot(step, row)]
+    /// A `row` of the reflector whose tail was posted in a `step`, and has this `scale`.
+    pub fn scaled_vector(&self, step: usize, row: usize, scale: Entry<F, N>) -> Entry<F, N> {
+        let tail = self.vectors[self.vector_slot(step, row)];
+        select(row > step, mul(tail, scale), kronecker::<F, N>(row, step))
     }
 
     pub fn set_vector(&mut self, step: usize, row: usize, entry: Entry<F, N>) {

@@ -9,6 +9,7 @@
 mod apply;
 mod diagonal;
 mod leaf;
+mod one_leaf;
 mod reduce;
 mod tree;
 
@@ -33,6 +34,10 @@ pub fn qr(gpu: &Gpu, a: &Matrices, depth: usize, largest_value: f64) -> ([Matric
         largest_value: f64,
     ) -> ([Matrices; 2], Buffer) {
         assert!((a.shape().rows.min(a.shape().cols)..=a.shape().rows).contains(&depth));
+        let plan = Plan::choose(&gpu.limits, a.shape());
+        if let Some(layout) = plan.one_leaf(&gpu.limits, a.shape(), depth) {
+            return one_leaf::factor::<F>(gpu, layout, a, depth, largest_value);
+        }
         let (work, reflectors) = triangularised::<F>(gpu, a);
         let r = diagonal::upper_triangle::<F>(gpu, &work, depth);
         let status = check_output(gpu, &r, None, largest_value);

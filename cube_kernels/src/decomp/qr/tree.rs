@@ -5,6 +5,7 @@ use std::ops::Range;
 use eigencube_base::Shape;
 
 use crate::device::Limits;
+use crate::group::row_pitch;
 
 /// The most columns in a panel.
 const PANEL: usize = 32;
@@ -21,6 +22,8 @@ pub(super) struct Layout {
     pub cols: usize,
     pub run: usize,
     pub runs: usize,
+    /// The reflectors that a leaf holds in shared memory. Two let one barrier per reflector be enough.
+    pub slots: usize,
 }
 
 impl Layout {
@@ -39,6 +42,11 @@ impl Layout {
     /// Per cube.
     pub fn leaves(self) -> usize {
         self.units() / self.leaf_units()
+    }
+
+    /// The entries of a cube's reflectors.
+    pub fn vectors_len(self) -> usize {
+        self.slots * self.leaves() * self.runs * row_pitch(self.run)
     }
 }
 
@@ -67,7 +75,19 @@ impl Plan {
         let runs = MOST_RUNS.min(1 << (limits.units / cols).ilog2());
         // Narrow leaves share a cube, whose shared memory must hold two reflectors for each.
         let run = (RUN_BYTES / dtype.entry_bytes()).min(4 * cols);
-        Self(Layout { cols, run, runs })
+        Self(Layout { cols, run, runs, slots: 2 })
+    }
+
+    /// A layout in which one leaf holds a whole matrix, `depth` columns of its `Q` and every reflector, if there is one.
+    pub(super) fn one_leaf(self, limits: &Limits, shape: Shape, depth: usize) -> Option<Layout> {
+        let level = self.levels(shape.rows).next()?;
+        let layout = Layout { slots: level.layout.cols, ..level.layout };
+        // Each unit also has two sums and a word, and each column a head and a τ.
+        let bytes = (layout.vectors_len() + 5 * layout.units()) * shape.dtype.entry_bytes();
+        (level.leaves() == 1
+            && shape.cols.max(depth) <= layout.cols
+            && bytes <= limits.shared_bytes)
+            .then_some(layout)
     }
 
     pub(super) fn panels(self, shape: Shape) -> impl Iterator<Item = Range<usize>> {
@@ -80,7 +100,7 @@ impl Plan {
         let Layout { cols, run, .. } = self.0;
         let level = move |rows: usize, stride| {
             let height = rows.next_power_of_two().clamp(cols, self.0.height());
-            let layout = Layout { cols, run: run.min(height), runs: height.div_ceil(run) };
+            let layout = Layout { run: run.min(height), runs: height.div_ceil(run), ..self.0 };
             Level { layout, rows, stride }
         };
         std::iter::successors(Some(level(rows, cols)), move |below| {

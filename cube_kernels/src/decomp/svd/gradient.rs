@@ -1,8 +1,8 @@
 //! The entrywise steps of the backward passes.
 
 use cubecl::prelude::*;
-use eigencube_base::Shape;
 use eigencube_base::svd::{Core, CoreRule};
+use eigencube_base::{Batch, Shape};
 
 use super::weigh::is_negligible;
 use crate::decomp::eigh::pivot::find_pivot;
@@ -29,10 +29,9 @@ pub fn core(gpu: &Gpu, rule: CoreRule, operands: CoreOperands) -> (Matrices, Buf
     fn run<F: Real>(gpu: &Gpu, rule: CoreRule, operands: CoreOperands) -> (Matrices, Buffer) {
         let CoreOperands { products: [x, y], values, scales, weights, levels: [of_u, of_v] } =
             operands;
-        let (batch, shape, rows) = (x.batch(), x.shape(), [values, scales, weights, of_u, of_v]);
-        assert!(y.shape() == shape && rows.iter().all(|row| row.len::<F>() >= batch.total_rows()));
+        let (batch, shape) = (x.batch(), x.shape());
+        assert!(y.shape() == shape && of_u.len::<F>().min(of_v.len::<F>()) >= batch.total_rows());
         let (core, outer) = (Matrices::alloc(gpu, shape), gpu.alloc::<F>(batch.total_rows()));
-        let [values, scales, weights, of_u, of_v] = rows.map(Buffer::arg::<F>);
         // SAFETY: each buffer was just checked or allocated for `batch`.
         unsafe {
             fill_core::launch_unchecked::<F>(
@@ -41,17 +40,9 @@ pub fn core(gpu: &Gpu, rule: CoreRule, operands: CoreOperands) -> (Matrices, Buf
                 gpu.flat_dim(),
                 shape.dtype.parts(),
                 x.arg(),
-                y.buffer().arg::<F>(),
-                SpectrumLaunch::new(
-                    values,
-                    scales,
-                    weights,
-                    of_u,
-                    of_v,
-                    TieRule::<F>::of(rule.ties),
-                ),
+                VectorTermsLaunch::new(y.buffer().arg::<F>(), of_u.arg::<F>(), of_v.arg::<F>()),
+                Spectrum::<F>::of(batch, rule, [values, scales, weights]),
                 FilledLaunch::new(core.buffer().arg::<F>(), outer.arg::<F>()),
-                rule.core,
             );
         }
         (core, outer)
@@ -60,13 +51,103 @@ pub fn core(gpu: &Gpu, rule: CoreRule, operands: CoreOperands) -> (Matrices, Buf
 }
 
 #[derive(CubeType, CubeLaunch)]
-struct Spectrum<F: Real> {
+pub(super) struct Spectrum<F: Real> {
     values: Box<[F]>,
     scales: Box<[F]>,
     weights: Box<[F]>,
-    u_levels: Box<[F]>,
-    v_levels: Box<[F]>,
     ties: TieRule<F>,
+    #[cube(comptime)]
+    pub core: Core,
+}
+
+impl<F: Real> Spectrum<F> {
+    /// Panics unless the values, the scales and the weights each have a number for every row of the `batch`.
+    pub fn of(batch: Batch, rule: CoreRule, rows: [&Buffer; 3]) -> SpectrumLaunch<F> {
+        assert!(rows.iter().all(|row| row.len::<F>() >= batch.total_rows()));
+        let [values, scales, weights] = rows.map(Buffer::arg::<F>);
+        SpectrumLaunch::new(values, scales, weights, TieRule::<F>::of(rule.ties), rule.core)
+    }
+}
+
+/// What one entry of `C` is made from. Only [`Core::Triplets`] reads the last two.
+#[derive(CubeType)]
+pub(super) struct Coupling<F: Real, N: Size> {
+    /// That entry of `X`, and of `Xᴴ`.
+    pub own: Entry<F, N>,
+    pub mirrored: Entry<F, N>,
+    /// That of `Y − Yᴴ`.
+    pub other: Entry<F, N>,
+    /// The larger, over its row and its column, of the sum of the norms of `gU` and `gV` there.
+    pub level: F,
+}
+
+#[cube]
+fn quotient<F: Real, N: Size>(x: Entry<F, N>, divisor: F, is_dropped: bool) -> Entry<F, N> {
+    select(is_dropped, zero::<F, N>(), divided(x, from_real::<F, N>(divisor)))
+}
+
+/// The entry of `C` between values `i` and `j` of the batch, and if those are the same, `d` there.
+#[cube]
+pub(super) fn core_entry<F: Real, N: Size>(
+    s: &Spectrum<F>,
+    i: usize,
+    j: usize,
+    x: &Coupling<F, N>,
+) -> (Entry<F, N>, F) {
+    let core = comptime![s.core];
+    let half = F::new(0.5);
+    let (herm, skew) = (scaled(x.own + x.mirrored, half), scaled(x.own - x.mirrored, half));
+    let (s_i, s_j, scale) = (s.values[i], s.values[j], max(s.scales[i], s.scales[j]));
+    let (gap, sum) = (s_i - s_j, s_i + s_j);
+    let (is_tie, is_zero_sum) =
+        (s.ties.is_tie(gap.abs(), scale, max(s_i, s_j)), is_negligible::<F>(sum, scale));
+    let (w_i, w_j) = if comptime![core == Core::Ones || core == Core::Modulus] {
+        (F::new(1.0), F::new(1.0))
+    } else {
+        (s.weights[i], s.weights[j])
+    };
+
+    let mut outer = select(is_zero_sum, F::new(0.0), w_i / s_i);
+    let entry = match core {
+        Core::Triplets => {
+            let other = scaled(x.other, half);
+            let is_noise = s.ties.is_noise(gap.abs(), scale, larger_part(skew + other), x.level);
+            outer = select(is_zero_sum, F::new(0.0), F::new(1.0) / s_i);
+            quotient(skew + other, -gap, is_tie || is_noise)
+                + quotient(skew - other, sum, is_zero_sum)
+                + from_real::<F, N>(select(i == j, w_i, F::new(0.0)))
+        }
+        Core::Inverse => {
+            // A value that is dropped though it is the larger is rounding of a zero.
+            let (keeps_i, keeps_j) = (w_i != F::new(0.0), w_j != F::new(0.0));
+            let (kept, weight) = (select(keeps_i, s_i, s_j), w_i + w_j);
+            let dropped = select(min(s_i, s_j) < kept, min(s_i, s_j), F::new(0.0));
+            outer = w_i;
+            select(
+                keeps_i && keeps_j,
+                scaled(scaled(x.mirrored, -w_i), w_j),
+                quotient(scaled(herm, weight), kept - dropped, !(keeps_i || keeps_j))
+                    + quotient(scaled(skew, weight), kept + dropped, !(keeps_i || keeps_j)),
+            )
+        }
+        Core::Modulus => {
+            outer = select(is_zero_sum, F::new(0.0), F::new(2.0));
+            scaled(herm, select(is_zero_sum, F::new(0.0), F::new(2.0) * (s_i / sum)))
+        }
+        _ => {
+            quotient(scaled(herm, w_i - w_j), gap, is_tie)
+                + quotient(scaled(skew, w_i + w_j), sum, is_zero_sum)
+        }
+    };
+    (entry, outer)
+}
+
+/// `Y`, and the norms of the columns of `gU` and of `gV`.
+#[derive(CubeType, CubeLaunch)]
+struct VectorTerms<F: Real, N: Size> {
+    y: Box<[Entry<F, N>]>,
+    of_u: Box<[F]>,
+    of_v: Box<[F]>,
 }
 
 #[derive(CubeType, CubeLaunch)]
@@ -75,67 +156,24 @@ struct Filled<F: Real, N: Size> {
     outer: Box<[F]>,
 }
 
-#[cube]
-fn quotient<F: Real, N: Size>(x: Entry<F, N>, divisor: F, is_dropped: bool) -> Entry<F, N> {
-    select(is_dropped, zero::<F, N>(), divided(x, from_real::<F, N>(divisor)))
-}
-
 #[cube(launch_unchecked)]
 fn fill_core<F: Real, N: Size>(
     x: Operand<F, N>,
-    y: &[Entry<F, N>],
+    terms: VectorTerms<F, N>,
     s: Spectrum<F>,
     output: &mut Filled<F, N>,
-    #[comptime] core: Core,
 ) {
     let (matrix, row, col) = x.locate(flat_pos());
     if matrix < x.count {
-        let (i, j, half) = (matrix * x.rows + row, matrix * x.rows + col, F::new(0.5));
-        let (own, mirrored) = (x.read(matrix, row, col), conj(x.read(matrix, col, row)));
-        let (herm, skew) = (scaled(own + mirrored, half), scaled(own - mirrored, half));
-        let (s_i, s_j, scale) = (s.values[i], s.values[j], max(s.scales[i], s.scales[j]));
-        let (gap, sum) = (s_i - s_j, s_i + s_j);
-        let (is_tie, is_zero_sum) =
-            (s.ties.is_tie(gap.abs(), scale, max(s_i, s_j)), is_negligible::<F>(sum, scale));
-        let (w_i, w_j) = if comptime![core == Core::Ones || core == Core::Modulus] {
-            (F::new(1.0), F::new(1.0))
-        } else {
-            (s.weights[i], s.weights[j])
+        let (i, j) = (matrix * x.rows + row, matrix * x.rows + col);
+        let coupling = Coupling::<F, N> {
+            own: x.read(matrix, row, col),
+            mirrored: conj(x.read(matrix, col, row)),
+            other: terms.y[flat_pos()] - conj(terms.y[j * x.rows + row]),
+            level: max(terms.of_u[i] + terms.of_v[i], terms.of_u[j] + terms.of_v[j]),
         };
-
-        let mut outer = select(is_zero_sum, F::new(0.0), w_i / s_i);
-        output.core[flat_pos()] = match core {
-            Core::Triplets => {
-                let other = scaled(y[flat_pos()] - conj(y[j * x.rows + row]), half);
-                let level = max(s.u_levels[i] + s.v_levels[i], s.u_levels[j] + s.v_levels[j]);
-                let is_noise = s.ties.is_noise(gap.abs(), scale, larger_part(skew + other), level);
-                outer = select(is_zero_sum, F::new(0.0), F::new(1.0) / s_i);
-                quotient(skew + other, -gap, is_tie || is_noise)
-                    + quotient(skew - other, sum, is_zero_sum)
-                    + from_real::<F, N>(select(row == col, w_i, F::new(0.0)))
-            }
-            Core::Inverse => {
-                // A value that is dropped though it is the larger is rounding of a zero.
-                let (keeps_i, keeps_j) = (w_i != F::new(0.0), w_j != F::new(0.0));
-                let (kept, weight) = (select(keeps_i, s_i, s_j), w_i + w_j);
-                let dropped = select(min(s_i, s_j) < kept, min(s_i, s_j), F::new(0.0));
-                outer = w_i;
-                select(
-                    keeps_i && keeps_j,
-                    scaled(scaled(mirrored, -w_i), w_j),
-                    quotient(scaled(herm, weight), kept - dropped, !(keeps_i || keeps_j))
-                        + quotient(scaled(skew, weight), kept + dropped, !(keeps_i || keeps_j)),
-                )
-            }
-            Core::Modulus => {
-                outer = select(is_zero_sum, F::new(0.0), F::new(2.0));
-                scaled(herm, select(is_zero_sum, F::new(0.0), F::new(2.0) * (s_i / sum)))
-            }
-            _ => {
-                quotient(scaled(herm, w_i - w_j), gap, is_tie)
-                    + quotient(scaled(skew, w_i + w_j), sum, is_zero_sum)
-            }
-        };
+        let (entry, outer) = core_entry(&s, i, j, &coupling);
+        output.core[flat_pos()] = entry;
         if row == col {
             output.outer[i] = outer;
         }

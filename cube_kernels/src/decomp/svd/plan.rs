@@ -1,6 +1,7 @@
 //! Which method decomposes a batch. The thresholds between methods are all here.
 
-use eigencube_base::{Precision, Shape};
+use eigencube_base::svd::Core;
+use eigencube_base::{Batch, Precision, Shape};
 
 use super::thread;
 use crate::device::{F64Rate, Limits};
@@ -22,6 +23,17 @@ const LARGEST_THREAD_SIDE: usize = 4;
 const CAPACITIES: [usize; 5] = [8, 12, 16, 24, 32];
 /// A lane holds three columns at once.
 const MOST_COLUMN_BYTES: usize = 256;
+
+/// The largest matrix whose gradient one unit takes. It holds about five at once.
+const TINY_GRADIENT_BYTES: usize = 128;
+
+/// Whether one unit takes the backward pass of each square. It does not pin the phases of complex vectors.
+pub(super) fn has_tiny_gradient(Batch { order, dtype, .. }: Batch, core: Core) -> bool {
+    let is_known = core != Core::Modulus && !(core == Core::Triplets && dtype.complex);
+    is_known
+        && order <= LARGEST_THREAD_SIDE
+        && order * order * dtype.entry_bytes() <= TINY_GRADIENT_BYTES
+}
 
 impl Plan {
     pub fn choose(limits: &Limits, shape @ Shape { rows, cols, dtype, .. }: Shape) -> Self {

@@ -36,12 +36,14 @@ pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -
         eigh::Problem { lower, with_vectors: problem.with_vectors, largest_value: f64::MAX }
     };
     let first = gram();
-    let squares = copy(gpu, &first.lower.diagonal());
+    let (batch, squares) = (first.batch(), copy(gpu, &first.lower.diagonal()));
+    // Beside a long matrix it is small, and slow to make again.
+    let kept = (problem.shape.rows >= 4 * problem.shape.cols).then(|| first.clone());
     let pairs = eigh::unrefined::<f64>(gpu, first);
     let mut roots = Roots::of(gpu, problem, &squares, &pairs);
     let need = gpu.read(&roots.needs).into_iter().take(problem.shape.count).max().unwrap_or(0);
     if need >= NEEDS_REFINING {
-        eigh::refine::<f64>(gpu, &gram(), &pairs);
+        eigh::refine::<f64>(gpu, batch, &|| kept.clone().unwrap_or_else(gram), &pairs);
         roots = Roots::of(gpu, problem, &squares, &pairs);
     }
 

@@ -56,17 +56,20 @@ impl<T: Scalar> Estimate<T> {
     /// The status of a solution `x` by marginal factors. One that is zero or not finite passes, and is settled elsewhere.
     pub fn solution_status(&mut self, factors: Factors<T>, x: &[T]) -> i32 {
         let cols = x.len() / factors.order();
-        for (i, size) in self.sizes.iter_mut().enumerate() {
+        let row = |i| {
             let (origin, exponent) = factors.origin(COLS, i);
-            *size = maximum(
-                x[origin * cols..][..cols].iter().map(|x| x.wide().shifted(exponent).larger_part()),
-            );
+            x[origin * cols..][..cols].iter().map(move |x| x.wide().shifted(exponent).larger_part())
+        };
+        let mut of_cols = vec![f64::MIN_POSITIVE; cols];
+        for i in 0..factors.order() {
+            of_cols.iter_mut().zip(row(i)).for_each(|(top, size)| *top = top.max(size));
         }
-        let largest = maximum(self.sizes.iter().copied());
-        if largest == 0.0 || !are_within(x, f64::MAX) {
+        for (i, size) in self.sizes.iter_mut().enumerate() {
+            *size = maximum(row(i).zip(&of_cols).map(|(size, top)| size / top));
+        }
+        if maximum(self.sizes.iter().copied()) == 0.0 || !are_within(x, f64::MAX) {
             return OK;
         }
-        self.sizes.iter_mut().for_each(|size| *size /= largest);
         let has_digits = self.measure(factors, SOLUTION_ROUND)
             && self.errors.iter().all(|&error| error <= MAX_ERROR);
         if has_digits { OK } else { Failure::Singular as i32 }

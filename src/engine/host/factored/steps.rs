@@ -110,8 +110,7 @@ impl FactoredSteps for Host {
     }
 
     fn det_gradient(&self, batch: Batch, factors: [&Buffer; 2], grads: &Buffer) -> Buffer<'static> {
-        let (system, len) =
-            (System { batch, method: Method::Lu, adjoint: false }, batch.order.pow(2));
+        let (system, len) = (System::lu(batch), batch.order.pow(2));
         with_scalar!(batch.dtype, T => {
             let mut output = vec![T::nan(); batch.entries()];
             output.par_chunks_mut(len).with_min_len(least_share(len)).enumerate().for_each(|(index, output)| {

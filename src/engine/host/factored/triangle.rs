@@ -11,10 +11,15 @@ use rayon::prelude::*;
 use crate::engine::blas::Form;
 use crate::engine::host::parallel::{least_share, parallelism, with_simd};
 use crate::engine::host::scalar::Scalar;
-use crate::engine::host::vectors::{axpy, divide};
+use crate::engine::host::vectors::{axpy, divide, subtract_product};
 
 /// The most rows that are taken without halving.
 const LEAF: usize = 16;
+
+/// The rows of a few columns that are taken together.
+const RUN: usize = 8;
+/// Up to this order, faer's products with a few columns take longer to start than to run.
+const LARGEST_NARROW: usize = 256;
 
 /// Overwrites each matrix of `x` with `A⁻¹X`, where `A` enters in its `form` and is then this `triangle`.
 pub fn trsm<T: Scalar>(
@@ -60,16 +65,17 @@ impl<'a, T: Scalar> Factor<'a, T> {
     /// `X ← A⁻¹X` if it `solves`, and otherwise `X ← A X`. Where the diagonal is zero, so is that row of a solution.
     pub fn apply(self, x: &mut [T], solves: bool, par: Par) {
         let (n, cols) = (self.a.nrows(), x.len() / self.a.nrows());
-        if n <= LEAF {
-            // A constant width unrolls the short rows.
-            return with_simd(
-                #[inline(always)]
-                || match cols {
-                    1 => self.apply_leaf(x, 1, solves),
-                    PROBES => self.apply_leaf(x, PROBES, solves),
-                    _ => self.apply_leaf(x, cols, solves),
-                },
-            );
+        let is_narrow = n <= LEAF || (self.is_column_major() && n <= LARGEST_NARROW);
+        match cols {
+            1 if is_narrow => return self.apply_narrow::<1>(x, solves),
+            PROBES if is_narrow => return self.apply_narrow::<PROBES>(x, solves),
+            _ if n <= LEAF => {
+                return with_simd(
+                    #[inline(always)]
+                    || self.apply_leaf(x, cols, solves),
+                );
+            }
+            _ => {}
         }
         let half = (n / 2).next_multiple_of(LEAF / 2);
         let ((top_left, top_right, bottom_left, bottom_right), (top, bottom)) =
@@ -101,6 +107,66 @@ impl<'a, T: Scalar> Factor<'a, T> {
             Self { a: bound, ..self }.apply(bound_x, solves, par);
             add(bound_x, free_x, 1.0);
             Self { a: free, ..self }.apply(free_x, solves, par);
+        }
+    }
+
+    /// The same for `N` columns, a run of rows at a time. Unless there is only one run, the triangle must be column-major.
+    fn apply_narrow<const N: usize>(self, x: &mut [T], solves: bool) {
+        let (x, n, upper) = (x.as_chunks_mut::<N>().0, self.a.nrows(), self.triangle.upper);
+        let run = if self.is_column_major() { RUN } else { n };
+        let runs = n.div_ceil(run);
+        with_simd(
+            #[inline(always)]
+            || {
+                for step in 0..runs {
+                    let first = run * if upper == solves { runs - 1 - step } else { step };
+                    let len = run.min(n - first);
+                    let (above, rest) = x.split_at_mut(first);
+                    let (own, below) = rest.split_at_mut(len);
+                    let (left, known) = if upper { (first + len, &*below) } else { (0, &*above) };
+                    let corner = Self { a: self.a.submatrix(first, first, len, len), ..self };
+                    if !solves {
+                        corner.apply_by_rows(own, false);
+                    }
+                    if let Some(a) =
+                        self.a.submatrix(first, left, len, known.len()).try_as_col_major()
+                    {
+                        subtract_product(own, |j| a.col(j).as_slice(), known);
+                    }
+                    if solves {
+                        corner.apply_by_rows(own, true);
+                    } else {
+                        own.as_flattened_mut().iter_mut().for_each(|x| *x = -*x);
+                    }
+                }
+            },
+        );
+    }
+
+    fn is_column_major(self) -> bool {
+        self.a.row_stride() == 1 && self.conj == Conj::No
+    }
+
+    /// `X ← A⁻¹X` if it `solves`, and otherwise `X ← −A X`. Each sum stays in a register.
+    #[inline(always)]
+    fn apply_by_rows<const N: usize>(self, x: &mut [[T; N]], solves: bool) {
+        let (n, Triangle { upper, unit }) = (x.len(), self.triangle);
+        for step in 0..n {
+            let i = if upper == solves { n - 1 - step } else { step };
+            let mut sum = x[i];
+            if !solves {
+                sum = sum.map(|x| if unit { -x } else { -x * self.get(i, i) });
+            }
+            // The row that was solved for last comes last.
+            for distance in (1..if upper { n - i } else { i + 1 }).rev() {
+                let j = if upper { i + distance } else { i - distance };
+                let (weight, known) = (self.get(i, j), x[j]);
+                sum = std::array::from_fn(|c| sum[c] - weight * known[c]);
+            }
+            if solves && !unit {
+                divide(&mut sum, self.get(i, i));
+            }
+            x[i] = sum;
         }
     }
 

@@ -8,9 +8,8 @@ use faer::{Accum, MatMut, MatRef, Par};
 use num_complex::{Complex64, ComplexFloat};
 
 use crate::engine::host::parallel::with_simd;
-use crate::engine::host::reductions::first_largest;
 use crate::engine::host::scalar::Scalar;
-use crate::engine::host::vectors::{axpy, divide};
+use crate::engine::host::vectors::{divide, subtract_product};
 
 /// The most columns that are eliminated without halving.
 const LEAF: usize = 16;
@@ -54,20 +53,53 @@ fn interchange<T>(columns: &mut [T], rows: usize, top: usize, pivots: &[usize]) 
     }
 }
 
+/// Each column takes the updates of all those before it in one pass, so it is stored only once.
 #[inline(always)]
 fn eliminate_leaf<T: Scalar>(columns: &mut [T], rows: usize, top: usize, pivots: &mut [usize]) {
-    for (col, partner) in pivots.iter_mut().enumerate() {
-        let k = top + col;
-        *partner = k + first_largest(&columns[col * rows..][k..rows], |x| x.wide().l1_norm());
+    for col in 0..columns.len() / rows {
+        // A wide matrix has columns beyond its last pivot.
+        let steps = col.min(pivots.len());
+        let (k, (done, rest)) = (top + steps, columns.split_at_mut(col * rows));
+        let (above, below) = rest[top..rows].split_at_mut(steps);
+        for (j, column) in done.chunks_exact(rows).take(steps).enumerate() {
+            let weight = above[j];
+            (j + 1..steps).for_each(|i| above[i] -= column[top + i] * weight);
+        }
+        subtract_product(
+            below.as_chunks_mut::<1>().0,
+            |j| &done[j * rows..][k..rows],
+            above.as_chunks().0,
+        );
+        let Some(partner) = pivots.get_mut(col) else { continue };
+        *partner = k + pivot_of(below);
         if *partner != k {
             columns.chunks_exact_mut(rows).for_each(|column| column.swap(k, *partner));
         }
-        let (own, later) = columns[col * rows..].split_at_mut(rows);
-        let pivot = own[k];
-        divide(&mut own[k + 1..], pivot);
-        for column in later.chunks_exact_mut(rows) {
-            let weight = -column[k];
-            axpy(&mut column[k + 1..], weight, &own[k + 1..]);
+        let (pivot, multipliers) = columns[col * rows..][k..rows].split_at_mut(1);
+        divide(multipliers, pivot[0]);
+    }
+}
+
+/// The place of the first entry with the largest `|re| + |im|`.
+#[inline(always)]
+fn pivot_of<T: Scalar>(column: &[T]) -> usize {
+    const RUN: usize = 16;
+    // Magnitudes narrow the search down in whole vectors, but do not tell all doubles apart.
+    let largest = column.iter().fold(0, |largest, x| largest.max(x.l1_magnitude()));
+    let (mut place, mut best) = (0, -1.0);
+    let mut search = |first: usize, run: &[T]| {
+        for (at, x) in (first..).zip(run) {
+            if x.l1_magnitude() == largest && x.wide().l1_norm() > best {
+                (place, best) = (at, x.wide().l1_norm());
+            }
+        }
+    };
+    let (runs, rest) = column.as_chunks::<RUN>();
+    for (index, run) in runs.iter().enumerate() {
+        if run.iter().fold(false, |found, x| found | (x.l1_magnitude() == largest)) {
+            search(index * RUN, run);
         }
     }
+    search(runs.len() * RUN, rest);
+    place
 }

@@ -6,8 +6,8 @@ use eigencube_base::lu::{
 use num_complex::ComplexFloat;
 
 use crate::engine::host::exponent::two_to;
-use crate::engine::host::reductions::maximum_of;
-use crate::engine::host::scalar::{Scalar, Wide};
+use crate::engine::host::reductions::largest_magnitude;
+use crate::engine::host::scalar::Scalar;
 use crate::engine::host::vectors::{axpy, dot, normal_exponent};
 
 /// `x·2^(−exponent)`. Only zeros have one that is out of range.
@@ -26,12 +26,12 @@ pub(super) fn find_exponents<T: Scalar>(
     of_cols.fill(i32::MIN);
     for (row, own) in a.chunks_exact(of_cols.len()).zip(&mut *of_rows) {
         if pivoting == Pivoting::Equilibrated {
-            *own = normal_exponent(maximum_of(row, |x| x.wide().larger_part()));
+            *own = T::exponent_of(largest_magnitude(row));
         }
+        let own = *own;
         for (x, largest) in row.iter().zip(&mut *of_cols) {
-            let size = x.wide().larger_part();
-            *largest =
-                (*largest).max(if size == 0.0 { i32::MIN } else { normal_exponent(size) - *own });
+            let exponent = T::exponent_of(x.magnitude()) - own;
+            *largest = (*largest).max(if *x == T::zeroed() { i32::MIN } else { exponent });
         }
     }
     of_cols.iter_mut().filter(|exponent| **exponent == i32::MIN).for_each(|exponent| *exponent = 0);

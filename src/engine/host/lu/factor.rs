@@ -10,7 +10,7 @@ use super::equilibrate::{find_exponents, scaled};
 use crate::Failure;
 use crate::engine::host::buffers::Buffer;
 use crate::engine::host::parallel::{least_share, parallelism, with_simd};
-use crate::engine::host::reductions::are_within;
+use crate::engine::host::reductions::{are_within, largest_magnitude};
 use crate::engine::host::scalar::{Scalar, Wide};
 use crate::engine::host::transpose::transpose;
 use crate::engine::host::vectors::fill_transposed;
@@ -116,7 +116,7 @@ fn factor_one<T: Scalar>(
         eliminate(lu, rows, 0, pivots, par);
         with_simd(
             #[inline(always)]
-            || are_within(lu, max_growth(rows)),
+            || largest_magnitude(lu) <= T::narrow(max_growth(rows).into()).magnitude(),
         )
     };
     let is_calm = attempt(false);

@@ -21,16 +21,16 @@ pub(super) fn fits_on_chip(limits: &Limits, batch: Batch) -> bool {
 }
 
 /// Replaces the `output` of each graded matrix. Unless it [fits on the chip](fits_on_chip), it synchronises with
-/// the device.
+/// the device. It may ask for the `problem` of this `batch` several times.
 pub(super) fn refine<F: Real>(
     gpu: &Gpu,
     plan: Plan,
-    problem: &Problem,
+    (batch, problem): (Batch, &dyn Fn() -> Problem),
     function: Option<&ForFunction>,
     output: &Decomposition,
 ) {
-    match jacobi::choose_groups(&gpu.limits, problem.batch()) {
-        Some(config) => jacobi::launch::<F>(gpu, config, problem, function, output),
+    match jacobi::choose_groups(&gpu.limits, batch) {
+        Some(config) => jacobi::launch::<F>(gpu, config, &problem(), function, output),
         None => ritz::refine::<F>(gpu, plan, problem, function, output),
     }
 }

@@ -8,7 +8,7 @@
 
 use cubecl::prelude::*;
 use eigencube_base::eigh::RESOLVED_OCTAVES;
-use eigencube_base::status;
+use eigencube_base::{Batch, status};
 
 use super::criteria::{Range, has_pole, may_be_graded, row_maximum, row_scale, widest};
 use crate::decomp::eigh::output::orient_columns;
@@ -55,91 +55,116 @@ enum Step {
 
 struct Work<'a> {
     gpu: &'a Gpu,
-    problem: &'a Problem,
+    plan: Plan,
+    batch: Batch,
+    largest_value: f64,
+    problem: &'a dyn Fn() -> Problem,
     levels: Buffer,
 }
 
+/// It asks for the `problem` each time that it reads the matrices, and lets them go in between.
 pub(super) fn refine<F: Real>(
     gpu: &Gpu,
     plan: Plan,
-    problem: &Problem,
+    problem: &dyn Fn() -> Problem,
     function: Option<&ForFunction>,
     output: &Decomposition,
 ) {
-    let batch = problem.batch();
-    let work = Work { gpu, problem, levels: gpu.upload(&vec![0; batch.count]) };
+    let Problem { lower, with_vectors, largest_value } = problem();
+    let batch = lower.batch();
+    let work = Work {
+        gpu,
+        plan,
+        batch,
+        largest_value,
+        problem,
+        levels: gpu.upload(&vec![0; batch.count]),
+    };
     let measure = |step, matrices: &Matrices, rows: &Buffer, result: &Buffer| {
         work.measure::<F>(step, matrices, [&output.values, rows, result], has_pole(function));
     };
     let most_levels = || gpu.read(&work.levels).into_iter().take(batch.count).max().unwrap_or(0);
     let rows = gpu.alloc::<F>(batch.total_rows());
-    measure(Measure::Candidates, &problem.lower, &output.values, &rows);
+    measure(Measure::Candidates, &lower, &output.values, &rows);
     if most_levels() > 0 {
         // `rows` holds the maxima until it gets the final scales.
         let unfloored = gpu.alloc::<F>(batch.total_rows());
-        measure(Measure::RowMaxima, &problem.lower, &output.values, &rows);
-        measure(Measure::RowScales, &problem.lower, &rows, &unfloored);
-        measure(Measure::Levels, &problem.lower, &unfloored, &rows);
+        measure(Measure::RowMaxima, &lower, &output.values, &rows);
+        measure(Measure::RowScales, &lower, &rows, &unfloored);
+        measure(Measure::Levels, &lower, &unfloored, &rows);
+        drop(lower);
         if let levels @ 1.. = most_levels() {
-            work.descend::<F>(plan, levels, output);
+            work.descend::<F>(levels, output, with_vectors);
         }
     }
     if let Some(ForFunction { scales, .. }) = function {
-        assert!(problem.with_vectors);
+        assert!(with_vectors);
         measure(Measure::EigenvalueScales, &work.dense(&output.vectors), &rows, scales);
     }
 }
 
 impl Work<'_> {
     fn dense(&self, buffer: &Buffer) -> Matrices {
-        Matrices::dense(buffer.clone(), self.problem.batch())
+        Matrices::dense(buffer.clone(), self.batch)
     }
 
-    fn descend<F: Real>(&self, plan: Plan, levels: u32, output: &Decomposition) {
-        let (gpu, batch) = (self.gpu, self.problem.batch());
-        let with_vectors = |lower| Problem { lower, with_vectors: true, ..self.problem.clone() };
-        let mut current = if self.problem.with_vectors {
-            output.clone()
-        } else {
-            solve::<F>(gpu, plan, with_vectors(self.problem.lower.clone()), None)
+    fn descend<F: Real>(&self, levels: u32, output: &Decomposition, with_vectors: bool) {
+        let (gpu, batch) = (self.gpu, self.batch);
+        let new_values = || gpu.alloc::<F>(batch.total_rows());
+        let decompose = |lower| {
+            let problem = Problem { lower, with_vectors: true, largest_value: self.largest_value };
+            solve::<F>(gpu, self.plan, problem, None)
         };
-        let new = || Decomposition {
-            values: gpu.alloc::<F>(batch.total_rows()),
-            vectors: gpu.alloc::<F>(batch.scalars()),
+        let first = if with_vectors { output.clone() } else { decompose((self.problem)().lower) };
+        // Each iterate overwrites the first vectors, so that only one lies beside the workspace of a decomposition.
+        let held = Decomposition {
+            values: new_values(),
             status: output.status.clone(),
+            vectors: first.vectors,
         };
+        let (v, mut w) = (self.dense(&held.vectors), first.values);
+
         let product = |left: &Matrices, right: &Matrices| gemm::product(gpu, left, right);
         let step = |step, level, operands: [&Matrices; 2], values: [&Buffer; 2]| {
-            let result = new();
-            self.step::<F>(step, level, operands, values, &result);
-            result
+            let vectors = gpu.alloc::<F>(batch.scalars());
+            let result = Decomposition { values: new_values(), vectors, ..held.clone() };
+            self.step::<F>(step, level, operands, values, (&result, true));
+            (self.dense(&result.vectors), result.values)
         };
-
-        let (lower, w) = (&self.problem.lower, &current.values);
-        let a = self.dense(&step(Step::Complete, 0, [lower; 2], [w; 2]).vectors);
-        let projected = |v: &Matrices| product(&v.adjoint(), &product(&a, v));
+        let store =
+            |v: &Matrices, w: &Buffer, to| self.step::<F>(Step::Store, 0, [v; 2], [w; 2], to);
+        let projected = |w: &Buffer| {
+            let (a, _) = step(Step::Complete, 0, [&(self.problem)().lower; 2], [w; 2]);
+            let image = product(&a, &v);
+            drop(a);
+            product(&v.adjoint(), &image)
+        };
         for level in 0..levels {
-            let (v, w) = (self.dense(&current.vectors), &current.values);
-            let gram = product(&v.adjoint(), &v);
-            let correction = step(Step::Correct, level, [&projected(&v), &gram], [w; 2]).vectors;
-            drop(gram);
-            let v = product(&v, &self.dense(&correction));
+            let (correction, _) =
+                step(Step::Correct, level, [&projected(&w), &product(&v.adjoint(), &v)], [&w; 2]);
+            store(&product(&v, &correction), &w, (&held, true));
             drop(correction);
-            let surrounded = {
-                let block =
-                    self.dense(&step(Step::Isolate, level, [&projected(&v); 2], [w; 2]).vectors);
-                step(Step::Surround, level, [&block; 2], [w, &frobenius_norms(gpu, &block)]).vectors
-            };
-            let inner =
-                solve::<F>(gpu, plan, with_vectors(Matrices::dense(surrounded, batch)), None);
-            let u = self.dense(&inner.vectors);
-            let embedded = step(Step::Embed, level, [&u; 2], [w, &inner.values]);
-            let vectors = product(&v, &self.dense(&embedded.vectors)).into_buffer();
-            current = Decomposition { vectors, ..embedded };
+            let (block, _) = step(Step::Isolate, level, [&projected(&w); 2], [&w; 2]);
+            let (surrounded, _) =
+                step(Step::Surround, level, [&block; 2], [&w, &frobenius_norms(gpu, &block)]);
+            drop(block);
+            let inner = decompose(surrounded);
+            let (embedded, values) =
+                step(Step::Embed, level, [&self.dense(&inner.vectors); 2], [&w, &inner.values]);
+            let next = product(&v, &embedded);
+            w = values;
+            if level + 1 < levels {
+                store(&next, &w, (&held, true));
+            } else {
+                let vectors = next.buffer().clone();
+                orient_columns::<F>(
+                    gpu,
+                    batch,
+                    &Decomposition { vectors, values: w.clone(), ..held.clone() },
+                );
+                store(&next, &w, (output, with_vectors));
+            }
         }
-        orient_columns::<F>(gpu, batch, &current);
-        let v = self.dense(&current.vectors);
-        self.step::<F>(Step::Store, 0, [&v; 2], [&current.values; 2], output);
     }
 
     fn measure<F: Real>(
@@ -149,7 +174,7 @@ impl Work<'_> {
         [values, rows, result]: [&Buffer; 3],
         has_pole: u32,
     ) {
-        let (gpu, batch) = (self.gpu, self.problem.batch());
+        let (gpu, batch) = (self.gpu, self.batch);
         let tasks = if step == Measure::Levels { batch.count } else { batch.total_rows() };
         let lanes = if step == Measure::Candidates { 1 } else { gpu.limits.lanes_per_task(tasks) };
         // SAFETY: the matrices were checked or allocated for `batch`, and the rest hold a number for each of its
@@ -181,9 +206,9 @@ impl Work<'_> {
         level: u32,
         [x, y]: [&Matrices; 2],
         [values, inner]: [&Buffer; 2],
-        result: &Decomposition,
+        (result, with_vectors): (&Decomposition, bool),
     ) {
-        let (gpu, batch) = (self.gpu, self.problem.batch());
+        let (gpu, batch) = (self.gpu, self.batch);
         // SAFETY: every buffer was checked or allocated for `batch`, but for vectors that are not wanted, which
         // the kernel is told not to write.
         unsafe {
@@ -205,7 +230,7 @@ impl Work<'_> {
                     result.vectors.arg::<F>(),
                     result.values.arg::<F>(),
                     result.status.arg::<u32>(),
-                    self.problem.with_vectors.into(),
+                    with_vectors.into(),
                 ),
             );
         }

@@ -53,6 +53,10 @@ fn attempt<F: Real>(gpu: &Gpu, work: &Workspace, a: &Matrices) {
             panel::eliminate::<F>(gpu, work, panel.clone());
             interchange::apply::<F>(gpu, work, panel.clone());
             update(gpu, &work.lu, panel, block.end);
+            if first == 0 {
+                // The device has just been synchronised, and would stand idle while the remaining launches are prepared.
+                gpu.submit();
+            }
         }
         update(gpu, &work.lu, block, a.shape().cols);
         gpu.notify();

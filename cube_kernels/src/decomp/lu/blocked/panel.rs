@@ -1,6 +1,6 @@
 //! Eliminates a panel, with a group for each matrix.
 //!
-//! The units hold as many columns as fit their [registers](crate::group::row_capacities), and first repeat on those the
+//! The units hold as many columns as fit their [registers](crate::group::longest_row), and first repeat on those the
 //! steps of the columns before. No row moves: a unit only tracks the positions that its own have got to.
 
 use std::ops::Range;
