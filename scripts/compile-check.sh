@@ -2,7 +2,7 @@
 # Compiles the kernels for AMD and NVIDIA cards, with no GPU and no vendor toolkit.
 #
 #     scripts/compile-check.sh                   # each kernel once for gfx942
-#     scripts/compile-check.sh --ignored         # every specialisation, for six architectures
+#     scripts/compile-check.sh --ignored         # every specialisation, for each device profile
 #     scripts/compile-check.sh --ignored gfx90a
 set -euo pipefail
 cd "$(dirname "$0")/.."

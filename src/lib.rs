@@ -2,8 +2,9 @@
 //! [Candle](https://github.com/huggingface/candle) tensors.
 //!
 //! Every op runs where its tensor lives: on this crate's CubeCL kernels for a GPU, and on
-//! [faer](https://docs.rs/faer) for the CPU. Only the general `funm` takes a step on the CPU wherever its
-//! tensor is. A call enqueues its work and returns, unless its documentation says that it synchronises with the device.
+//! [faer](https://docs.rs/faer) for the CPU. On any other device, it copies the tensor to the CPU and the results back.
+//! The general `funm` takes a step on the CPU wherever its tensor is.
+//! A call enqueues its work and returns, unless its documentation says that it synchronises with the device.
 //!
 //! ```
 //! # #[cfg(feature = "burn")] {
@@ -31,13 +32,15 @@
 //! | `burn` (default) | The methods on Burn tensors, and the CPU engine for `Device::flex()` |
 //! | `cuda`, `rocm` | The kernels, and Burn's backend of that name with fusion |
 //! | `vulkan` | The same through SPIR-V, on a GPU or a software device. It is not tuned for speed. |
+//! | `remote`, `remote-server` | Ops on Burn's remote devices run on their server, which registers `server_ops` |
+//! | `ndarray` | The methods on Burn's ndarray device, in a build without Flex. `remote` needs no Flex either. |
 //! | `candle` | The same methods on Candle tensors, on the CPU. They take `&self` and return a `Result`. |
 //! | `candle-cuda` | The kernels on Candle's CUDA memory. It cannot be combined with `cuda`. |
 
 // Only a front end calls the ops and the engines.
-#![cfg_attr(not(any(feature = "burn", feature = "candle")), allow(dead_code))]
+#![cfg_attr(not(any(feature = "burn-methods", feature = "candle")), allow(dead_code))]
 
-#[cfg(feature = "burn")]
+#[cfg(feature = "burn-methods")]
 mod burn;
 #[cfg(feature = "candle")]
 mod candle;
@@ -59,7 +62,7 @@ pub use types::status::{Error, Failure, Status};
 pub use types::svd::{Polar, Sketch, Svd, Truncated};
 pub use types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
-#[cfg(feature = "burn")]
+#[cfg(feature = "burn-methods")]
 pub use self::burn::*;
 #[cfg(feature = "candle")]
 pub use self::candle::*;
@@ -77,7 +80,7 @@ pub use self::candle::*;
 /// # }
 /// ```
 pub mod prelude {
-    #[cfg(feature = "burn")]
+    #[cfg(feature = "burn-methods")]
     pub use crate::{
         BurnCholesky, BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank,
         BurnHermitianFn, BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnLeastSquares,
@@ -124,3 +127,11 @@ struct QrPage;
 #[cfg(all(doctest, feature = "burn"))]
 #[doc = include_str!("../docs/svd.md")]
 struct SvdPage;
+
+#[cfg(all(doctest, feature = "burn"))]
+#[doc = include_str!("../docs/capture.md")]
+struct CapturePage;
+
+#[cfg(all(doctest, feature = "remote-server"))]
+#[doc = include_str!("../docs/servers.md")]
+struct ServersPage;

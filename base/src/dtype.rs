@@ -1,6 +1,8 @@
 //! The types that the engines compute in.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Precision {
     Single,
     Double,
@@ -33,7 +35,7 @@ impl Precision {
 }
 
 /// The type of an entry. A complex one is its real part followed by its imaginary part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Dtype {
     pub precision: Precision,
     pub complex: bool,

@@ -20,10 +20,12 @@
 //! U ∘ K·dτ,   c·(Re tr((U ∘ K) P) + f″(τ)·κ·dτ) at (m, m),   2c·f′(τ)·κ·Pₘⱼ/(wₘ − wⱼ) at (m, j).
 //! ```
 
+use serde::{Deserialize, Serialize};
+
 use crate::Precision;
 
 /// Each takes its principal value, so that of a negative eigenvalue may be complex.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Named {
     Exp,
     Log,
@@ -34,14 +36,14 @@ pub enum Named {
 }
 
 /// Raises each eigenvalue to `max(absolute, relative·max|w|)`.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Floor {
     pub absolute: f64,
     pub relative: f64,
 }
 
 /// How far below and above zero an eigenvalue counts as zero.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ZeroBand {
     pub below: f64,
     pub above: f64,
@@ -57,7 +59,7 @@ impl ZeroBand {
 }
 
 /// What is applied to the eigenvalues of Hermitian matrices.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function {
     pub named: Named,
     pub floor: Option<Floor>,

@@ -8,6 +8,8 @@
 //! the stored triangle is `L` as it stands. Columns that were not eliminated hold the Schur complement, and count as one
 //! last block of `D`.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Batch;
 
 /// (1 + √17)/8, which evens out the growth of two single steps and one double step.
@@ -17,7 +19,7 @@ pub const ALPHA: f64 = 0.640_388_203_202_207_6;
 pub const PROBES: usize = 8;
 
 /// Which matrices are factored, and how.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub batch: Batch,
     /// Whether `*` conjugates.
@@ -79,7 +81,7 @@ impl Pivot {
 }
 
 /// Matrices that a factorisation can be exported to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Part {
     /// Unit triangular.
     L,
@@ -90,7 +92,7 @@ pub enum Part {
 }
 
 /// Integers for each matrix.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Count {
     /// The positive, negative and zero eigenvalues of a real or Hermitian `D`. Those up to
     /// `tolerance` times the largest are zero. A matrix that is not finite has none.

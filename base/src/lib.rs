@@ -1,6 +1,6 @@
 //! The types and constants that eigencube's CPU and GPU engines share.
 //!
-//! This crate is internal, and its interface changes freely. It depends on nothing, so that a build for the CPU needs no
+//! This crate is internal, and its interface changes freely. It stands apart from the kernels, so that a build for the CPU needs no
 //! CubeCL. A constant belongs here if both engines must agree on it. One that tunes a single engine stays with it.
 
 // Most fields are named for what they hold.

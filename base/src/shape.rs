@@ -1,12 +1,14 @@
 //! The sizes of batches of matrices. An engine is only handed sizes of at least 1.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Dtype, Precision};
 
 /// The most entries in one batch on a GPU. Kernels index with 32 bits, and padded workspace needs the rest.
 pub const MAX_ENTRIES: usize = 1 << 31;
 
 /// `count` square matrices of one `order`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub count: usize,
     pub order: usize,
@@ -38,7 +40,7 @@ impl Batch {
 }
 
 /// `count` matrices of `rows` by `cols` entries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
     pub count: usize,
     pub rows: usize,
@@ -87,7 +89,7 @@ impl Shape {
 }
 
 /// `count` products of a `rows` by `depth` matrix and a `depth` by `cols` one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GemmShape {
     pub count: usize,
     pub rows: usize,

@@ -16,6 +16,8 @@
 //!    for a round of its own, in which the largest error is compared with the largest unknown. Each column of the solution is
 //!    first divided by its own largest entry, so that a huge one hides no other.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Batch, status};
 
 /// The vectors of each round.
@@ -32,7 +34,7 @@ pub const PROBE_SETS: u32 = SOLUTION_ROUND + 2;
 pub const MARGINAL: u32 = status::ILL_CONDITIONED;
 
 /// What a matrix of factors holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Method {
     /// The [stored form](crate::lu) of LU, which comes with its indices.
     Lu,
@@ -43,7 +45,7 @@ pub enum Method {
 }
 
 /// The part of a matrix that is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Triangle {
     pub upper: bool,
     /// Whether the diagonal is taken to hold ones.
@@ -61,7 +63,7 @@ impl Triangle {
 }
 
 /// `A X = B`, or `Aᴴ X = B` if it is the `adjoint`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct System {
     pub batch: Batch,
     pub method: Method,

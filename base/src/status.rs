@@ -14,3 +14,5 @@ pub const NO_REAL_RESULT: u32 = 4;
 pub const NO_PRINCIPAL_VALUE: u32 = 5;
 /// Rounding leaves the result no correct digit.
 pub const ILL_CONDITIONED: u32 = 6;
+/// The matrix needs more launches than a captured graph holds.
+pub const NOT_CAPTURABLE: u32 = 7;

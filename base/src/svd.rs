@@ -5,6 +5,8 @@
 //! [`weight`] for each column: Demmel and Veselić, "Jacobi's method is more accurate than QR", SIMAX 13 (1992). Rows take the
 //! place of columns in a wide matrix, and in a square one whose rows are the more uneven.
 
+use serde::{Deserialize, Serialize};
+
 use crate::ties::Ties;
 use crate::{Batch, Precision, Shape};
 
@@ -35,7 +37,7 @@ pub struct Problem {
 }
 
 /// The sizes of `depth` singular triplets of matrices of some `shape`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sizes {
     pub shape: Shape,
     pub depth: usize,
@@ -65,7 +67,7 @@ impl Sizes {
 }
 
 /// A value is dropped unless it exceeds all three.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Cutoff {
     pub absolute: f64,
     /// Times the largest value.
@@ -75,7 +77,7 @@ pub struct Cutoff {
 }
 
 /// A weight for each value, and a number for each matrix.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Weighing {
     /// The reciprocals of the values that a [`Cutoff`] keeps, and zero for the others. The number is their count, or −1 for
     /// a failure, as an integer.
@@ -90,7 +92,7 @@ pub enum Weighing {
 }
 
 /// The matrix `C` in a gradient `U C Vᴴ + …`, and the weights `d` of its terms outside the span of `U` or `V`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Core {
     /// Of the triplets themselves, from `X = Uᴴ gU`, `Y = Vᴴ gV` and the values' gradients `w`:
     /// `Cᵢⱼ = δᵢⱼwᵢ + skew(X + Y)ᵢⱼ/(sⱼ − sᵢ) + skew(X − Y)ᵢⱼ/(sᵢ + sⱼ)`, and `d = 1/s`.

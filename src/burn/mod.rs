@@ -3,4 +3,6 @@
 mod adapter;
 mod api;
 
+#[cfg(feature = "remote-server")]
+pub use adapter::server_ops;
 pub use api::*;

@@ -2,6 +2,8 @@
 
 mod adapter;
 mod api;
+#[cfg(any(feature = "candle-cuda", test))]
+mod cache;
 #[cfg(feature = "candle-cuda")]
 mod cuda;
 

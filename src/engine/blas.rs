@@ -2,12 +2,13 @@
 
 use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::Buffers;
 use crate::types::view::Uplo;
 
 /// How an operand enters a product or a sum.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Form {
     Plain,
     Adjoint,

@@ -4,12 +4,13 @@ use eigencube_base::ldl::Spec;
 use eigencube_base::schur::{Domain, Request};
 use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape, svd};
+use serde::{Deserialize, Serialize};
 
 use super::Buffers;
 use crate::types::view::Uplo;
 
 /// Hermitian matrices to decompose.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct EighProblem {
     pub batch: Batch,
     pub uplo: Uplo,
@@ -41,7 +42,7 @@ pub(crate) struct Triplets<B> {
 }
 
 /// General matrices to decompose.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct SchurProblem {
     pub batch: Batch,
     /// The largest finite number of the dtype that the caller will round results to.

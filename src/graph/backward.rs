@@ -118,6 +118,7 @@ mod tests {
     use crate::graph::{Op, Pass, Signature};
 
     /// The gradient of each input is a step on the other input and on the gradient of one output.
+    #[derive(serde::Serialize)]
     struct Crossed;
 
     impl Op<2, 2> for Crossed {

@@ -6,9 +6,22 @@
 mod backward;
 mod framework;
 mod op;
+#[cfg(feature = "remote-server")]
+mod registry;
 mod role;
 
 pub(crate) use backward::Backward;
 pub(crate) use framework::Framework;
 pub(crate) use op::{DynOp, Graph, Op, Pass, Signature, Value};
+#[cfg(feature = "remote-server")]
+pub(crate) use registry::Registered;
 pub(crate) use role::Role;
+
+/// Makes ops known to a server.
+macro_rules! register {
+    ($($op:ty),* $(,)?) => {$(
+        #[cfg(feature = "remote-server")]
+        inventory::submit! { $crate::graph::Registered::of::<$op, _, _>() }
+    )*};
+}
+pub(crate) use register;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 #[cfg(feature = "kernels")]
 use eigencube_kernels::Gpu;
+use serde::Serialize;
 
 use super::role::Role;
 use crate::engine::Engine;
@@ -15,7 +16,11 @@ use crate::engine::host::{self, Host};
 /// One pass from `IN` tensors to `OUT`, which are f32 or f64 or hold integers, and are not empty.
 ///
 /// The first input has the rank of the matrices. It gives every output its batch dimensions, device and precision.
-pub(crate) trait Op<const IN: usize, const OUT: usize>: Send + Sync + 'static {
+///
+/// A client sends its fields to a server, which knows the ops that are [registered](super::register).
+pub(crate) trait Op<const IN: usize, const OUT: usize>:
+    Serialize + Send + Sync + 'static
+{
     fn signature(&self) -> Signature<IN, OUT>;
 
     fn forward<E: Engine>(
@@ -147,6 +152,12 @@ impl DynOp {
         self.passes.on_gpu(gpu, inputs)
     }
 
+    /// Its fields, unless one of them is a closure.
+    #[cfg(feature = "remote")]
+    pub fn encode(&self) -> Option<Vec<u8>> {
+        self.passes.encode()
+    }
+
     /// For an empty `graph`.
     pub(super) fn vjp(&self, graph: &mut Graph) -> Vec<Option<Value>> {
         self.passes.vjp(graph)
@@ -165,6 +176,9 @@ trait Passes: Send + Sync {
     #[cfg(feature = "kernels")]
     fn on_gpu(&self, gpu: &Gpu, inputs: Vec<gpu::Buffer>) -> Vec<gpu::Buffer>;
 
+    #[cfg(feature = "remote")]
+    fn encode(&self) -> Option<Vec<u8>>;
+
     fn vjp(&self, graph: &mut Graph) -> Vec<Option<Value>>;
 }
 
@@ -178,6 +192,11 @@ impl<O: Op<IN, OUT>, const IN: usize, const OUT: usize> Passes for Typed<O, IN, 
     #[cfg(feature = "kernels")]
     fn on_gpu(&self, gpu: &Gpu, inputs: Vec<gpu::Buffer>) -> Vec<gpu::Buffer> {
         self.0.forward(gpu, array(inputs)).into()
+    }
+
+    #[cfg(feature = "remote")]
+    fn encode(&self) -> Option<Vec<u8>> {
+        postcard::to_stdvec(&self.0).ok()
     }
 
     fn vjp(&self, graph: &mut Graph) -> Vec<Option<Value>> {

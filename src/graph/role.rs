@@ -38,7 +38,7 @@ impl Role {
         [&first[..first.len() - 2], own].concat()
     }
 
-    #[cfg(any(feature = "burn", feature = "candle-cuda"))]
+    #[cfg(any(feature = "burn-methods", feature = "candle-cuda"))]
     pub fn is_integer(self) -> bool {
         matches!(self, Self::Integers(_) | Self::Status)
     }

@@ -3,11 +3,12 @@
 //! Any basis of the rest would serve, so `Q₂` has a derivative only through its projector. That takes `Q₂ gQ₂ᴴ Q` from `gQ`.
 
 use eigencube_base::Shape;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Term;
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// The gradient of the `thin` columns, from the square and its gradient, which enter in their `form`.
 pub(super) fn leading_gradient<E: Engine>(
@@ -37,7 +38,7 @@ pub(super) fn leading_gradient<E: Engine>(
 
 /// From `Q`, which has the `thin` shape when it enters in its `form`, to the square in that form. The largest entry of each
 /// further column is real and positive.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Complete {
     pub thin: Shape,
     pub form: Form,
@@ -82,6 +83,7 @@ impl Op<1, 1> for Complete {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 struct Gradient(Complete);
 
 impl Op<2, 1> for Gradient {
@@ -100,3 +102,5 @@ impl Op<2, 1> for Gradient {
         [engine.geam(form.stored(thin), None, &[Term::new(&gradient, form, form.stored(thin))])]
     }
 }
+
+register!(Complete, Gradient);

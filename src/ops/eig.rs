@@ -13,6 +13,7 @@
 
 use eigencube_base::schur::Request;
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use super::operand::{Answer, Square, all_ok, no_values};
@@ -21,7 +22,7 @@ use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::fused::triangular::PerEigenvalue;
 use crate::engine::lapack::{Balanced, Eigen, SchurProblem};
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse::Misuse;
 
@@ -75,7 +76,7 @@ fn checked<F: Framework>(a: &Operand<F::Tensor>) -> Result<Square, Misuse> {
     Ok(square)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Call {
     problem: SchurProblem,
     balances: bool,
@@ -97,6 +98,7 @@ impl Call {
 
 /// From `A` to the first `N` of the parts of `w` and the parts of `V`, which is 2 or 4, and then to the status. If
 /// `OUT` leaves room, the form that the backward pass takes comes before the status.
+#[derive(Serialize, Deserialize)]
 struct Diagonalize<const N: usize, const OUT: usize>(Call);
 
 impl<const N: usize, const OUT: usize> Diagonalize<N, OUT> {
@@ -137,6 +139,7 @@ impl<const N: usize, const OUT: usize> Op<1, OUT> for Diagonalize<N, OUT> {
 }
 
 /// From the form, the status, and the parts of `gw`, `V` and `gV`, to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient {
     call: Call,
     /// Without them, `V` and `gV` are not read.
@@ -200,3 +203,5 @@ impl Op<11, 1> for Gradient {
         [engine.zero_failed(own.into(), gradient, &status)]
     }
 }
+
+register!(Diagonalize<2, 3>, Diagonalize<2, 7>, Diagonalize<4, 5>, Diagonalize<4, 9>, Gradient);

@@ -8,14 +8,16 @@
 //! derivatives of matrix functions and the level-2 condition number", SIMAX 35 (2014).
 
 use eigencube_base::Batch;
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use super::operand::Square;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// From `A` to `X` and the status.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Exponential(pub Square);
 
 impl Op<1, 2> for Exponential {
@@ -35,6 +37,7 @@ impl Op<1, 2> for Exponential {
 }
 
 /// From `A`, the status and `gX` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Batch);
 
 impl Op<3, 1> for Gradient {
@@ -59,6 +62,7 @@ impl Op<3, 1> for Gradient {
 }
 
 /// From those and `H` to the gradients of `A` and of `gX`.
+#[derive(Serialize, Deserialize)]
 struct SecondGradient(Batch);
 
 impl Op<4, 2> for SecondGradient {
@@ -82,3 +86,5 @@ impl Op<4, 2> for SecondGradient {
         [on.sum(&[on.block(&blocks, [0, 0]), on.block(&blocks, [1, 1]), nan]), of_grads]
     }
 }
+
+register!(Exponential, Gradient, SecondGradient);

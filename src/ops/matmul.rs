@@ -1,12 +1,13 @@
 //! The product `C = A·B`, whose gradients `gA = gC·Bᴴ` and `gB = Aᴴ·gC` are products too.
 
 use eigencube_base::GemmShape;
+use serde::{Deserialize, Serialize};
 
 use super::operand::{Arithmetic, broadcast, check_further, transposed};
 use super::solve::grouping::Grouping;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse;
 
@@ -75,7 +76,7 @@ fn grouped<F: Framework>(
 }
 
 /// Each operand enters in its form.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Product {
     shape: GemmShape,
     forms: [Form; 2],
@@ -125,3 +126,5 @@ impl Op<2, 1> for Product {
         [self.left_gradient(graph, b, grads), self.right_gradient(graph, a, grads)].map(Some)
     }
 }
+
+register!(Product);

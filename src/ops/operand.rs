@@ -1,6 +1,7 @@
 //! What every driver does to its operands: the checks, the packing, and the answers for empty ones.
 
 use eigencube_base::{Batch, Dtype, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::parts::{Join, Split};
 use crate::engine::lapack::SchurProblem;
@@ -14,7 +15,7 @@ pub(crate) type Answer<F, T = Operand<<F as Framework>::Tensor>> =
     Result<(T, <F as Framework>::Tensor), <F as Framework>::Error>;
 
 /// The dtype that matrices came in and that results are rounded to, and the one that they are computed in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Arithmetic {
     pub stored: Float,
     pub dtype: Dtype,
@@ -84,7 +85,7 @@ impl Arithmetic {
 }
 
 /// Square matrices that an engine can take.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Square {
     /// Its count and order may be zero, in which case no op is run.
     pub batch: Batch,

@@ -1,11 +1,13 @@
 //! Complex matrices, to and from their real and imaginary parts. Each way is the other's backward pass.
 
 use eigencube_base::Shape;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// To matrices of this shape.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Join(pub Shape);
 
 impl Op<2, 1> for Join {
@@ -28,6 +30,7 @@ impl Op<2, 1> for Join {
 }
 
 /// From matrices of this shape.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Split(pub Shape);
 
 impl Op<1, 2> for Split {
@@ -48,3 +51,5 @@ impl Op<1, 2> for Split {
         graph.apply(Join(self.0), pass.grads).map(Some)
     }
 }
+
+register!(Join, Split);

@@ -6,13 +6,14 @@
 use std::rc::Rc;
 
 use eigencube_base::Batch;
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use super::factored::gesv;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::{SchurProblem, Sides};
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// `base` to an integer `exponent`, or nothing for zero.
 fn raise<T>(base: T, mut exponent: f64, multiply: impl Fn(&T, &T) -> T) -> Option<T> {
@@ -39,7 +40,7 @@ fn inverse<E: Engine>(engine: &E, batch: Batch, a: &E::Buffer<'_>) -> [E::Buffer
 }
 
 /// From `A` to its power and the status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct IntegerPower {
     pub problem: SchurProblem,
     pub exponent: f64,
@@ -71,6 +72,7 @@ impl Op<1, 2> for IntegerPower {
 }
 
 /// From `A`, the status and `G` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(IntegerPower);
 
 impl Op<3, 1> for Gradient {
@@ -102,3 +104,5 @@ impl Op<3, 1> for Gradient {
         [engine.zero_failed(batch.into(), gradient, &status)]
     }
 }
+
+register!(IntegerPower, Gradient);

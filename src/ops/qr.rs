@@ -14,6 +14,7 @@
 
 use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use super::completion::leading_gradient;
@@ -21,7 +22,7 @@ use super::operand::{Answer, Rectangle, all_ok, diagonal_matrices, empty_matrice
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::Term;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse;
 
@@ -45,7 +46,7 @@ pub(crate) fn qr<F: Framework>(
 }
 
 /// From `A` to `Q` with `depth` columns, `R` and the status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Decompose {
     shape: Shape,
     depth: usize,
@@ -75,6 +76,7 @@ impl Op<1, 3> for Decompose {
 }
 
 /// From `Q`, `R`, the status, `gQ` and `gR` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Decompose);
 
 impl Op<5, 1> for Gradient {
@@ -145,3 +147,5 @@ impl Op<5, 1> for Gradient {
         [engine.zero_failed(shape, engine.geam(shape, None, &terms), status)]
     }
 }
+
+register!(Decompose, Gradient);

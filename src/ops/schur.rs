@@ -11,6 +11,7 @@
 //! adds a diagonal term to `gT`. A complex column turns so as to keep its largest entry real, which adds to `C`.
 
 use eigencube_base::Shape;
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use super::operand::{Arithmetic, Square, all_ok, same_kind};
@@ -20,7 +21,7 @@ use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::Term;
 use crate::engine::fused::schur::Skew;
 use crate::engine::lapack::SchurProblem;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse::{self, same};
 use crate::types::schur::SchurForm;
@@ -84,6 +85,7 @@ fn unpack<F: Framework>(
 }
 
 /// From `A` to `T`, `Z` and the status.
+#[derive(Serialize, Deserialize)]
 struct Triangularize(SchurProblem);
 
 impl Op<1, 3> for Triangularize {
@@ -102,6 +104,7 @@ impl Op<1, 3> for Triangularize {
 }
 
 /// From those, a word for each row and `A` to another form, which is a function of `A` with the same backward pass.
+#[derive(Serialize, Deserialize)]
 struct Reorder(SchurProblem);
 
 impl Op<5, 3> for Reorder {
@@ -134,6 +137,7 @@ fn gradient<const IN: usize>(problem: SchurProblem, graph: &mut Graph, pass: Pas
 }
 
 /// From `T`, `Z`, the status, `gT` and `gZ` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(SchurProblem);
 
 impl Op<5, 1> for Gradient {
@@ -184,3 +188,5 @@ impl Op<5, 1> for Gradient {
         [engine.zero_failed(batch.into(), on.out_of_basis(&z, Plain, core), &status)]
     }
 }
+
+register!(Triangularize, Reorder, Gradient);

@@ -10,16 +10,17 @@
 use eigencube_base::function::Named;
 use eigencube_base::schur::Domain;
 use eigencube_base::ties::Ties;
+use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::fused::triangular::{self, Analytic};
 use crate::engine::lapack::SchurProblem;
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// From `A` to `f(A)`, `T`, `Z`, the balance exponents and the status.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct SchurFunction {
     pub problem: SchurProblem,
     /// Not the exponential, and not an integer power.
@@ -66,6 +67,7 @@ impl Op<1, 5> for SchurFunction {
 }
 
 /// From `T`, `Z`, the balance exponents, the status and `G` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(SchurFunction);
 
 impl Op<5, 1> for Gradient {
@@ -116,3 +118,5 @@ fn null_projector<E: Engine>(on: &Algebra<E>, t: &E::Buffer<'_>) -> E::Buffer<'s
     let above = engine.commutator(batch, t, columns, &engine.moduli(batch, t), Ties::default());
     on.sum(&[on.term(Plain, &diagonal), on.term(Plain, &above)])
 }
+
+register!(SchurFunction, Gradient);

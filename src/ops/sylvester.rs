@@ -13,13 +13,14 @@
 
 use eigencube_base::schur::Domain;
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::operand::{Answer, Square, broadcast, check_further, unchanged};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::{Exponents, Term};
 use crate::engine::lapack::{Balanced, SchurProblem};
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse::{self, Misuse};
 
@@ -57,7 +58,7 @@ pub(crate) fn solve_sylvester<F: Framework>(
 }
 
 /// From `A`, `B` and `C` to `X`, the `T`, `Z` and balance exponents of `A` and of `B`, and the status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Sylvester {
     /// That of `X`.
     shape: Shape,
@@ -223,6 +224,7 @@ impl Op<3, 8> for Sylvester {
 }
 
 /// From those outputs and `gX` to the gradients of the three operands.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Sylvester);
 
 impl Op<9, 3> for Gradient {
@@ -254,3 +256,5 @@ impl Op<9, 3> for Gradient {
             .map(|(shape, gradient)| engine.zero_failed(shape, gradient, &status))
     }
 }
+
+register!(Sylvester, Gradient);

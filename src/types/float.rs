@@ -1,14 +1,15 @@
 //! The dtypes that a tensor may have, and the precision that each is computed in.
 
 use eigencube_base::Precision;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Float {
     F16,
     BF16,
     F32,
     /// Burn's f32 that its own kernels may round further.
-    #[cfg(feature = "burn")]
+    #[cfg(feature = "burn-methods")]
     Flex32,
     F64,
 }
@@ -29,7 +30,7 @@ impl Float {
             Self::F16 => (10, 15),
             Self::BF16 => (7, 127),
             Self::F32 => (23, 127),
-            #[cfg(feature = "burn")]
+            #[cfg(feature = "burn-methods")]
             Self::Flex32 => Self::F32.format(),
             Self::F64 => (52, 1023),
         }

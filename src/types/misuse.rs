@@ -34,14 +34,14 @@ pub(crate) enum Misuse {
         "got a batch that takes a buffer of {bytes} bytes, which is too large: this device allows {limit} in one \
          allocation, so split the batch"
     )]
-    #[cfg(feature = "burn")]
+    #[cfg(feature = "burn-methods")]
     BufferTooLarge { bytes: u64, limit: u64 },
     #[error("got dtype {0}, but needs f16, bf16, f32 or f64; convert the tensor first")]
     Dtype(String),
     #[error(
         "got {dtype} on {device}, but needs a device that can compute in {dtype}; cast to f32 or move the tensor"
     )]
-    #[cfg(feature = "burn")]
+    #[cfg(feature = "burn-methods")]
     DtypeOnDevice { dtype: String, device: String },
     #[error("got a tensor on {device}, but needs {needs}")]
     Device { device: String, needs: &'static str },

@@ -49,6 +49,12 @@ pub enum Failure {
     /// The result exists, but rounding errors would leave it no correct digit.
     #[error("rounding errors would leave its result no correct digit; use a wider dtype")]
     IllConditioned = status::ILL_CONDITIONED as isize,
+    /// The op ran in a captured graph, whose launches are fixed, and this matrix needs more of them.
+    #[error(
+        "it needs more steps than a captured graph holds, because its rows are in very different units or \
+         its norm is huge; call the op outside the graph"
+    )]
+    NotCapturable = status::NOT_CAPTURABLE as isize,
 }
 
 /// The status word of a matrix that succeeded. That of a [`Failure`] is its discriminant.
@@ -57,8 +63,15 @@ pub(crate) const OK: i32 = status::OK as i32;
 impl Failure {
     pub(crate) fn from_word(word: i32) -> Option<Self> {
         use Failure::*;
-        let known =
-            [NoConvergence, NonFinite, Singular, NoRealResult, NoPrincipalValue, IllConditioned];
+        let known = [
+            NoConvergence,
+            NonFinite,
+            Singular,
+            NoRealResult,
+            NoPrincipalValue,
+            IllConditioned,
+            NotCapturable,
+        ];
         (word != OK).then(|| {
             let failure = known.into_iter().find(|&failure| failure as i32 == word);
             failure.expect("engines write no other words")

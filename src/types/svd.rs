@@ -1,5 +1,7 @@
 //! The results and the options of the SVD and of the ops that are built on it.
 
+use serde::{Deserialize, Serialize};
+
 use super::matrix::{Matrix, Operand};
 use super::sealed::Sealed;
 use super::status::Status;
@@ -91,7 +93,7 @@ impl<M: Matrix> Polar<M> {
 /// approx::assert_relative_eq!(x[..], [3.0], epsilon = 1e-5);
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sketch {
     seed: u64,
     pub(crate) oversampling: usize,

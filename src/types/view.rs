@@ -1,6 +1,7 @@
 //! Views, which say how the ops are to read a matrix.
 
 use eigencube_base::function::Floor;
+use serde::{Deserialize, Serialize};
 
 use super::misuse::{Misuse, at_least_zero};
 use super::sealed::Sealed;
@@ -17,7 +18,7 @@ use super::sealed::Sealed;
 /// approx::assert_relative_eq!(largest(Uplo::Upper), 5.0, epsilon = 1e-5);
 /// # }
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Uplo {
     /// The entries on and below the diagonal.
     Lower,

@@ -21,6 +21,8 @@ pub mod process;
 pub mod reference;
 pub mod residual;
 pub mod samples;
+#[cfg(feature = "remote-server")]
+pub mod server;
 pub mod solver;
 pub mod symmetry;
 

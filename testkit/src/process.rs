@@ -5,6 +5,15 @@ use std::process::Command;
 /// Set in the child.
 const MARKER: &str = "EIGENCUBE_TEST_IS_ALONE";
 
+/// This binary, told to run the test that calls this.
+pub(crate) fn current_test() -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .arg(std::thread::current().name().expect("a test's thread has its name"))
+        .arg("--exact");
+    command
+}
+
 /// Runs `body` in a new process that has these `variables`, by calling this binary for the current test.
 #[track_caller]
 pub fn run_alone(variables: &[(&str, &str)], body: impl FnOnce()) {
@@ -12,13 +21,7 @@ pub fn run_alone(variables: &[(&str, &str)], body: impl FnOnce()) {
         body();
         return;
     }
-    let output = Command::new(std::env::current_exe().unwrap())
-        .arg(std::thread::current().name().expect("a test's thread has its name"))
-        .arg("--exact")
-        .env(MARKER, "1")
-        .envs(variables.iter().copied())
-        .output()
-        .unwrap();
+    let output = current_test().env(MARKER, "1").envs(variables.iter().copied()).output().unwrap();
     let [stdout, stderr] =
         [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     // A name that matches no test would succeed too.

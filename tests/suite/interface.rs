@@ -1,6 +1,7 @@
 //! Shapes, dtypes, statuses and misuse, as a user of either framework meets them.
 
 use eigencube::{Complex, Error, Failure, MAX_ORDER, MatrixFn};
+use eigencube_testkit::IS_ON_HARDWARE;
 use eigencube_testkit::assertions::assert_refused;
 use eigencube_testkit::dense::{Dense, Dtype, entries};
 use eigencube_testkit::frontend::{
@@ -61,8 +62,8 @@ fn the_input_is_left_alone<F: Frontend>(frontend: &F) {
 
 fn half_precision_is_widened_and_rounded_back<F: Frontend>(frontend: &F) {
     for (half, epsilon) in [(Float::F16, 2f64.powi(-10)), (Float::Bf16, 2f64.powi(-7))] {
-        if cfg!(feature = "vulkan") && !frontend.stores(half) {
-            eprintln!("{frontend:?} has no {half:?}, so only f16 is checked on it");
+        if !IS_ON_HARDWARE && !frontend.stores(half) {
+            eprintln!("{frontend:?} has no {half:?}, so that is not checked on it");
             continue;
         }
         let scalars = F::scalars(&random(frontend, 2, 5, Dtype::F32).re);

@@ -11,7 +11,7 @@ use eigencube_base::ties::{Gaps, Ties};
 use eigencube_base::{MAX_ENTRIES, Precision, Shape};
 use eigencube_kernels::decomp::eigh::{Plan, Tier, perturb};
 use eigencube_kernels::dense::gemm;
-use eigencube_kernels::device::{largest_buffer, profile, unmet_need};
+use eigencube_kernels::device::{largest_buffer, profile, runs_kernels};
 use eigencube_kernels::matfun::hermitian::loewner_derivatives;
 use eigencube_kernels::{Gpu, Limits, Matrices};
 use eigencube_testkit::assertions::{assert_decomposes, assert_refused};
@@ -155,16 +155,15 @@ fn a_buffer_beyond_one_allocation_is_refused() {
 }
 
 #[test]
-fn what_a_device_lacks_is_named() {
+fn a_device_that_lacks_a_need_runs_no_kernels() {
     let mut device = gpu::client().properties().clone();
-    assert_eq!(unmet_need(&device, Precision::Double), None);
+    assert!(runs_kernels(&device, Precision::Double));
 
     device.features.types.elem.remove(&ElemType::UInt(UIntKind::U64));
-    assert_eq!(unmet_need(&device, Precision::Single), None);
-    assert!(unmet_need(&device, Precision::Double).unwrap().contains("shaderInt64"));
+    assert!(runs_kernels(&device, Precision::Single) && !runs_kernels(&device, Precision::Double));
 
     device.hardware.max_units_per_cube = 128;
-    assert!(unmet_need(&device, Precision::Single).unwrap().contains("256 threads"));
+    assert!(!runs_kernels(&device, Precision::Single));
 }
 
 /// Only Candle reaches these kernels, and only on CUDA. Here they meet differences of Burn's results on the CPU.

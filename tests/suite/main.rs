@@ -9,6 +9,8 @@
 mod burn_only;
 #[cfg(feature = "candle")]
 mod candle_only;
+#[cfg(feature = "burn-gpu")]
+mod capture;
 mod complex;
 mod defaults;
 mod eigh;
@@ -24,6 +26,8 @@ mod ldl;
 mod schur;
 #[cfg(feature = "candle")]
 mod second_derivatives;
+#[cfg(feature = "remote-server")]
+mod servers;
 mod spectral;
 mod svd;
 mod sweeps;

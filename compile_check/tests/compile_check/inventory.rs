@@ -13,7 +13,7 @@ use eigencube_base::schur::Domain;
 use eigencube_base::{Batch, Dtype, MAX_ENTRIES, Precision};
 use eigencube_kernels::decomp::schur;
 use eigencube_kernels::device::record::{Launch, Recorder};
-use eigencube_kernels::device::{Relay, profile};
+use eigencube_kernels::device::{F64Rate, Relay, profile};
 use eigencube_kernels::{Buffer, Limits, Matrices};
 
 use crate::calls::{Call, FAMILIES, Family};
@@ -93,7 +93,9 @@ fn launch_fault(limits: Limits, count: &CubeCount, units: usize) -> Option<Strin
 
 fn batches(limits: &Limits, family: &Family, breadth: Breadth) -> Vec<Batch> {
     let mut batches = Vec::new();
-    for dtype in DTYPES {
+    let has_f64 = limits.f64_rate != F64Rate::Absent;
+    for dtype in DTYPES.into_iter().filter(|dtype| has_f64 || dtype.precision == Precision::Single)
+    {
         for count in counts(breadth) {
             let batch =
                 |order: usize| Batch { count: count.min(MAX_ENTRIES / order.pow(2)), order, dtype };

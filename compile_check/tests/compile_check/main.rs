@@ -56,7 +56,23 @@ macro_rules! exhaustive_checks {
     )*};
 }
 
-exhaustive_checks!(gfx90a, gfx942, gfx1100, sm_75, sm_80, sm_90);
+exhaustive_checks!(gfx90a, gfx942, gfx1100, sm_75, sm_80, sm_89, sm_90);
+
+/// No compiler is meant, so any that counts shared memory will do.
+#[test]
+#[ignore = "takes minutes on a few cores"]
+fn webgpu() {
+    let limits = profile::limits_of("webgpu");
+    let (found, mut faults) = inventory::take(limits, Breadth::Whole);
+    assert!(!found.is_empty());
+    faults.par_extend(found.par_iter().filter_map(|found| {
+        let bytes = compile::hip_source(&*found.kernel, 32).unwrap().shared_bytes;
+        (bytes > limits.shared_bytes)
+            .then(|| format!("{}, {:?}: {bytes} bytes of shared memory", found.name(), found.batch))
+    }));
+    println!("webgpu: {} specialisations", found.len());
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
 
 /// Fails if a launch breaks a limit, or if the source has a kernel that no call reached.
 fn inventory_of(architecture: &str, breadth: Breadth) -> Vec<Found> {

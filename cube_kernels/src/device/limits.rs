@@ -75,7 +75,7 @@ impl Limits {
         let plane = if has_planes { hardware.plane_size_min as usize } else { 1 };
         let shared_bytes = hardware.max_shared_memory_size;
         let has_f64 = client.properties().supports_type(ElemType::Float(FloatKind::F64))
-            && unmet_need(client.properties(), Precision::Double).is_none();
+            && runs_kernels(client.properties(), Precision::Double);
         Self {
             vendor,
             plane,
@@ -112,19 +112,15 @@ impl Limits {
     }
 }
 
-/// What the kernels need to compute in `precision` and the device lacks, apart from the float type itself.
-pub fn unmet_need(device: &DeviceProperties, precision: Precision) -> Option<&'static str> {
+/// Whether the device has what the kernels need to compute in `precision`, apart from the float type itself.
+pub fn runs_kernels(device: &DeviceProperties, precision: Precision) -> bool {
     let hardware = &device.hardware;
     // The tiles of substitution, and the strips that spread a similarity, have this fixed size.
-    if hardware.max_units_per_cube.min(hardware.max_cube_dim.0) < 256 {
-        return Some("a GPU that runs workgroups of 256 threads; move the tensor");
-    }
+    let has_units = hardware.max_units_per_cube.min(hardware.max_cube_dim.0) >= 256;
     // The kernels read the exponent of an f64 through a u64.
-    let lacks_words =
-        precision == Precision::Double && !device.supports_type(ElemType::UInt(UIntKind::U64));
-    lacks_words.then_some(
-        "a GPU with 64-bit integers (`shaderInt64`) to compute in f64; cast to f32 or move the tensor",
-    )
+    let has_words =
+        precision == Precision::Single || device.supports_type(ElemType::UInt(UIntKind::U64));
+    has_units && has_words
 }
 
 /// The most bytes in one buffer.

@@ -1,6 +1,7 @@
 //! The device: its limits, its memory, and how launches are laid out on it.
 
 mod buffer;
+mod fill;
 mod gpu;
 mod launch;
 mod limits;
@@ -14,9 +15,10 @@ pub mod record;
 mod spirv;
 
 pub use buffer::Buffer;
+pub(crate) use fill::filled_words;
 pub use gpu::{Gpu, Relay};
 pub(crate) use launch::*;
-pub use limits::{F64Rate, Limits, Vendor, largest_buffer, unmet_need};
+pub use limits::{F64Rate, Limits, Vendor, largest_buffer, runs_kernels};
 
 /// The CUDA C++ that a launcher is to compile in place of a kernel's `source`. Only a test's device profile changes it.
 pub fn cuda_source(source: String) -> String {

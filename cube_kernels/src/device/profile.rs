@@ -27,10 +27,20 @@ pub const ARCHITECTURES: [(&str, Limits); 6] = [
     ("sm_90", card(Vendor::Nvidia, 32, 227, 132)),
 ];
 
-/// Panics unless the architecture is one of [`ARCHITECTURES`].
-pub fn limits_of(architecture: &str) -> Limits {
-    let found = ARCHITECTURES.iter().find(|(name, _)| *name == architecture);
-    found.unwrap_or_else(|| panic!("unknown architecture {architecture:?}")).1
+/// Devices that differ from those in their limits alone: an RTX 4090, which has 99 KB of shared memory and slow f64, and the
+/// least that WebGPU promises.
+pub const SMALLER_DEVICES: [(&str, Limits); 2] = [
+    ("sm_89", card(Vendor::Nvidia, 32, 99, 128)),
+    (
+        "webgpu",
+        Limits { units: 256, spins: 0, f64_rate: F64Rate::Absent, ..card(Vendor::Other, 1, 16, 8) },
+    ),
+];
+
+/// Panics unless the name is in [`ARCHITECTURES`] or [`SMALLER_DEVICES`].
+pub fn limits_of(name: &str) -> Limits {
+    let found = ARCHITECTURES.iter().chain(&SMALLER_DEVICES).find(|device| device.0 == name);
+    found.unwrap_or_else(|| panic!("unknown architecture {name:?}")).1
 }
 
 /// What every device of this process is taken for.

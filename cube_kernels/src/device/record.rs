@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use cubecl::ir::features::{Features, Plane};
 use cubecl::ir::{
-    DeviceIdentity, DeviceProperties, HardwareProperties, MemoryDeviceProperties, PciVendor,
-    PhysicalDevice, TargetProperties,
+    DeviceIdentity, DeviceProperties, ElemType, FloatKind, HardwareProperties,
+    MemoryDeviceProperties, PciVendor, PhysicalDevice, TargetProperties,
 };
 use cubecl::prelude::Client;
 use cubecl_common::bytes::Bytes;
@@ -28,7 +28,7 @@ use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
 
 use super::gpu::{Gpu, Relay};
-use super::limits::{Limits, Vendor};
+use super::limits::{F64Rate, Limits, Vendor};
 
 const NEVER_POISONED: &str = "nothing panics while it holds the lock";
 
@@ -72,6 +72,11 @@ impl Recorder {
         let inbox = Inbox::default();
         let server = RecordingServer { utilities: Arc::new(utilities), inbox: inbox.clone() };
         Self { client: Client::init(device, server), inbox }
+    }
+
+    /// Those that its launches are planned by.
+    pub fn limits(&self) -> Limits {
+        Gpu::new(self.client.clone()).limits
     }
 
     /// A name for `bytes` bytes that exist already.
@@ -140,6 +145,9 @@ fn properties(limits: Limits) -> DeviceProperties {
     let mut properties =
         DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);
     cubecl_cpp::register_supported_types(&mut properties);
+    if limits.f64_rate == F64Rate::Absent {
+        properties.features.types.elem.remove(&ElemType::Float(FloatKind::F64));
+    }
     properties
 }
 

@@ -6,32 +6,14 @@
 
 use cubecl::prelude::*;
 
-use crate::device::{Buffer, Gpu, flat_pos};
+use crate::device::{Buffer, Gpu, filled_words};
 use crate::scalar::*;
 
 /// It is sent as the word below: another NaN if it is a high word, and one ulp less if a low one.
 const EMPTY: u32 = u32::MAX;
 
 pub(crate) fn empty_words(gpu: &Gpu, len: usize) -> Buffer {
-    let words = gpu.alloc::<u32>(len);
-    // SAFETY: the kernel stops at `len`.
-    unsafe {
-        clear_words::launch_unchecked(
-            &gpu.client,
-            gpu.flat_cubes(len),
-            gpu.flat_dim(),
-            words.arg::<u32>(),
-            len,
-        );
-    }
-    words
-}
-
-#[cube(launch_unchecked)]
-fn clear_words(words: &mut [u32], len: usize) {
-    if flat_pos() < len {
-        words[flat_pos()] = EMPTY;
-    }
+    filled_words(gpu, len, EMPTY)
 }
 
 /// Per entry.

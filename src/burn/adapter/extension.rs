@@ -1,17 +1,38 @@
 //! The backend extension.
 
+// Burn has deprecated its ndarray backend, but its users have not all moved.
+#![cfg_attr(feature = "ndarray", allow(deprecated))]
+
 use std::sync::Arc;
 
 use burn::backend::{
     Backend, BackendTensor, Dispatch, DispatchAutodiffContext, DispatchTensor, DispatchTensorKind,
     ExtensionType, backend_extension,
 };
+use burn::tensor::TensorData;
 
-use crate::graph::DynOp;
+use crate::engine::host::Buffer;
+use crate::graph::{DynOp, Role};
 
-#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "burn-gpu"))]
+#[backend_extension(
+    Autodiff,
+    Flex: cfg(feature = "burn"),
+    Cube: cfg(feature = "burn-gpu"),
+    NdArray: cfg(feature = "ndarray"),
+    Remote: cfg(feature = "remote"),
+)]
 pub(super) trait Run: Backend {
     fn run(#[extension_type] inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self>;
+}
+
+/// The tensor of an output, in an op whose first input has the shape `first`.
+pub(super) fn tensor_data(output: Buffer, role: Role, first: &[usize]) -> TensorData {
+    let dims = role.dims(first);
+    match output {
+        Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), dims),
+        Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), dims),
+        Buffer::Integers(words) => TensorData::new(words.into_owned(), dims),
+    }
 }
 
 /// A backend that can be told to start on its queue.

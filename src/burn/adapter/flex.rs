@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use burn::backend::flex::FlexTensor;
 use burn::backend::{Flex, TensorMetadata};
-use burn::tensor::{DType, TensorData};
+use burn::tensor::DType;
 
-use super::extension::{Primitive, Run, Submit, Tensors};
+use super::extension::{Primitive, Run, Submit, Tensors, tensor_data};
 use crate::engine::host::Buffer;
 use crate::graph::{DynOp, Role};
 
@@ -14,16 +14,17 @@ impl Submit for Flex {}
 
 impl Run for Flex {
     fn run(inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self> {
+        // Every op passes here in the tests, and only some of them reach a server.
+        #[cfg(all(feature = "remote-server", debug_assertions))]
+        assert!(
+            crate::graph::Registered::all().any(|known| (known.name)() == op.name),
+            "{op:?} is missing from its file's `register!`"
+        );
         let mut inputs: Vec<FlexTensor> = inputs.0.into_iter().map(Primitive::into_inner).collect();
         let first = inputs[0].shape();
         let outputs = op.on_host(inputs.iter_mut().zip(&op.inputs).map(borrow).collect());
         let tensor = |(buffer, role): (Buffer, &Role)| {
-            let dims = role.dims(&first);
-            let data = match buffer {
-                Buffer::Single(scalars) => TensorData::new(scalars.into_owned(), dims),
-                Buffer::Double(scalars) => TensorData::new(scalars.into_owned(), dims),
-                Buffer::Integers(words) => TensorData::new(words.into_owned(), dims),
-            };
+            let data = tensor_data(buffer, *role, &first);
             Primitive::new(FlexTensor::from_data(data), role.is_integer())
         };
         Tensors(outputs.into_iter().zip(&op.outputs).map(tensor).collect())

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
+#[cfg(any(feature = "burn-gpu", feature = "remote"))]
+use burn::backend::DispatchDevice;
 use burn::backend::ops::{FloatTensorOps, IntTensorOps};
-use burn::backend::{Dispatch, DispatchDevice, DispatchTensor, TensorMetadata};
-use burn::tensor::{DType, Device, Tensor, TensorData};
-#[cfg(feature = "burn-gpu")]
-use burn_cubecl::CubeDevice;
+use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
+use burn::tensor::{DType, Tensor, TensorData};
 use eigencube_base::{Dtype, Precision};
 #[cfg(feature = "burn-gpu")]
-use eigencube_kernels::device::{largest_buffer, unmet_need};
+use eigencube_kernels::device::largest_buffer;
 
-use super::extension::{Primitive, Run, Tensors};
+use super::placement::{self, Placement, device};
 use crate::graph::{DynOp, Framework};
 use crate::types::float::Float;
 use crate::types::misuse::{Misuse, fits_gpu, same};
@@ -28,10 +28,6 @@ const FLOATS: [(Float, DType); 5] = [
 
 fn dtype(float: Float) -> DType {
     FLOATS.into_iter().find(|pair| pair.0 == float).expect("each float is listed").1
-}
-
-fn device(tensor: &DispatchTensor) -> Device {
-    Device::new(tensor.device()).without_autodiff()
 }
 
 impl Framework for Burn {
@@ -60,43 +56,33 @@ impl Framework for Burn {
 
     fn check_device(tensor: &DispatchTensor, precision: Precision) -> Result<(), Misuse> {
         let (device, working) = (device(tensor), dtype(precision.into()));
-        let lacks = |needs| Misuse::Device { device: format!("{device:?}"), needs };
-        match device.as_dispatch() {
-            DispatchDevice::Flex(_) => {}
-            #[cfg(feature = "burn-gpu")]
-            DispatchDevice::Cube(CubeDevice::Cuda(_) | CubeDevice::Hip(_)) => {}
-            // wgpu's other compilers are free to regroup arithmetic, and so is this one without our feature.
-            #[cfg(feature = "vulkan")]
-            DispatchDevice::Cube(gpu) if gpu.client().name() == "wgpu<spirv>" => {}
-            _ => {
-                return Err(lacks(
-                    "the Flex device, or a GPU with eigencube's own `cuda`, `rocm` or `vulkan` \
-                     feature; enable the feature or move the tensor",
-                ));
-            }
+        Placement::of(&device, precision)?;
+        // Asking a server would wait for all the work that it has been sent.
+        #[cfg(feature = "remote")]
+        if matches!(device.as_dispatch(), DispatchDevice::Remote(_)) {
+            return Ok(());
         }
-        if !device.supports_dtype(working) {
-            return Err(Misuse::DtypeOnDevice {
-                dtype: working.name().into(),
-                device: format!("{device:?}"),
-            });
+        if device.supports_dtype(working) {
+            return Ok(());
         }
-        #[cfg(feature = "burn-gpu")]
-        if let DispatchDevice::Cube(gpu) = device.as_dispatch()
-            && let Some(needs) = unmet_need(gpu.client().properties(), precision)
-        {
-            return Err(lacks(needs));
-        }
-        Ok(())
+        Err(Misuse::DtypeOnDevice { dtype: working.name().into(), device: format!("{device:?}") })
     }
 
     fn check_size(tensor: &DispatchTensor, entries: usize, dtype: Dtype) -> Result<(), Misuse> {
-        let limit = match device(tensor).as_dispatch() {
-            DispatchDevice::Flex(_) => return Ok(()),
+        let device = device(tensor);
+        let limit = match device.as_dispatch() {
             #[cfg(feature = "burn-gpu")]
-            DispatchDevice::Cube(gpu) => largest_buffer(gpu.client().properties()),
-            _ => u64::MAX,
+            DispatchDevice::Cube(gpu)
+                if Placement::of(&device, dtype.precision)? == Placement::Own =>
+            {
+                Some(largest_buffer(gpu.client().properties()))
+            }
+            // The server may have a GPU.
+            #[cfg(feature = "remote")]
+            DispatchDevice::Remote(_) => Some(u64::MAX),
+            _ => None,
         };
+        let Some(limit) = limit else { return Ok(()) };
         fits_gpu(entries)?;
         let bytes = entries as u64 * dtype.entry_bytes() as u64;
         if bytes > limit { Err(Misuse::BufferTooLarge { bytes, limit }) } else { Ok(()) }
@@ -172,11 +158,6 @@ impl Framework for Burn {
         op: Arc<DynOp>,
         inputs: Vec<DispatchTensor>,
     ) -> Result<Vec<DispatchTensor>, Misuse> {
-        let primitive = |tensor: DispatchTensor| {
-            let is_integer = !tensor.dtype().is_float();
-            Primitive::new(tensor, is_integer)
-        };
-        let outputs = Dispatch::run(Tensors(inputs.into_iter().map(primitive).collect()), op);
-        Ok(outputs.0.into_iter().map(Primitive::into_inner).collect())
+        placement::run(op, inputs)
     }
 }

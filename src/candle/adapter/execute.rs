@@ -30,12 +30,26 @@ pub(super) fn execute(op: &DynOp, inputs: &[Tensor]) -> Result<Vec<Output>> {
     let storages = match inputs[0].device() {
         Device::Cpu => on_host(op, inputs)?,
         #[cfg(feature = "candle-cuda")]
-        Device::Cuda(device) => crate::candle::cuda::execute(device, op, inputs)?,
-        other => unreachable!("a driver refuses {other:?}"),
+        Device::Cuda(device) if crate::candle::cuda::runs_kernels(device)? => {
+            crate::candle::cuda::execute(device, op, inputs)?
+        }
+        other => return through_host(op, inputs, other),
     };
     let output =
         |(storage, role): (_, &Role)| Output { storage, shape: role.dims(inputs[0].dims()).into() };
     Ok(storages.into_iter().zip(&op.outputs).map(output).collect())
+}
+
+/// For a `device` that has no kernels of ours.
+fn through_host(op: &DynOp, inputs: &[Tensor], device: &Device) -> Result<Vec<Output>> {
+    let download = |(input, &role): (&Tensor, &Role)| match role {
+        // Only its shape matters.
+        Role::Source => Tensor::zeros((), input.dtype(), &Device::Cpu)?.broadcast_as(input.shape()),
+        _ => input.detach().to_device(&Device::Cpu),
+    };
+    let inputs: Vec<_> = inputs.iter().zip(&op.inputs).map(download).collect::<Result<_>>()?;
+    let upload = |output: Output| Output::of(&output.detached().to_device(device)?);
+    execute(op, &inputs)?.into_iter().map(upload).collect()
 }
 
 fn on_host(op: &DynOp, inputs: &[Tensor]) -> Result<Vec<Storage>> {

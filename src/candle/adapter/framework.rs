@@ -64,7 +64,7 @@ impl Framework for Candle {
     }
 
     fn check_size(tensor: &Tensor, entries: usize, _: Dtype) -> Result<(), Misuse> {
-        if tensor.device().is_cpu() { Ok(()) } else { fits_gpu(entries) }
+        if tensor.device().is_cuda() { fits_gpu(entries) } else { Ok(()) }
     }
 
     fn cast(tensor: Tensor, float: Float) -> Result<Tensor, Error> {
@@ -114,16 +114,13 @@ impl Framework for Candle {
     }
 }
 
+/// Falling back to the CPU, as Metal does, would hide a large loss of speed on CUDA.
 fn has_engine(device: &Device) -> Result<(), Misuse> {
-    let (device, needs) = match device {
-        Device::Cpu => return Ok(()),
-        Device::Cuda(_) if cfg!(feature = "candle-cuda") => return Ok(()),
-        Device::Cuda(_) => {
-            ("CUDA", "eigencube's own `candle-cuda` feature for that; enable it or move the tensor")
-        }
-        Device::Metal(_) => ("Metal", "the CPU or CUDA; move the tensor with `to_device`"),
-    };
-    Err(Misuse::Device { device: device.into(), needs })
+    if device.is_cuda() && !cfg!(feature = "candle-cuda") {
+        let needs = "eigencube's own `candle-cuda` feature for that; enable it or move the tensor";
+        return Err(Misuse::Device { device: "CUDA".into(), needs });
+    }
+    Ok(())
 }
 
 /// Off macOS, and without CUDA, Candle's devices are empty stand-ins that anyone can construct.
@@ -132,10 +129,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn other_devices_are_told_what_to_do() {
-        let message = |device| has_engine(&device).unwrap_err().to_string();
-        let metal = message(Device::Metal(candle_core::MetalDevice));
-        assert!(metal.contains("Metal") && metal.contains("move the tensor"), "{metal}");
-        assert!(message(Device::Cuda(candle_core::CudaDevice)).contains("`candle-cuda` feature"));
+    fn only_cuda_is_refused_and_told_its_feature() {
+        assert!(has_engine(&Device::Metal(candle_core::MetalDevice)).is_ok());
+        let refusal = has_engine(&Device::Cuda(candle_core::CudaDevice)).unwrap_err();
+        assert!(refusal.to_string().contains("`candle-cuda` feature"));
     }
 }

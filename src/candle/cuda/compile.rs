@@ -1,94 +1,88 @@
-//! From a CubeCL kernel to a CUDA function, through C++ and NVRTC.
+//! From a CubeCL kernel to machine code, through C++, NVRTC and the disk cache. It needs no GPU.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
-
-use candle_core::cuda::WrapErr;
-use candle_core::cuda::cudarc::driver::sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-use candle_core::cuda::cudarc::driver::{CudaContext, CudaFunction};
-use candle_core::cuda::cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 use candle_core::{Error, Result};
 use cubecl::{Compiler as _, CubeKernel, define_kernel};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
 use cubecl_cpp::target::Cuda;
-use cubecl_server::id::KernelId;
+use eigencube_kernels::Limits;
 use eigencube_kernels::device::cuda_source;
+use serde::{Deserialize, Serialize};
 
-pub(super) const NEVER_POISONED: &str = "nothing panics while it holds the lock";
+use super::nvrtc;
+use crate::candle::cache::Cache;
 
-pub(super) struct Compiled {
-    pub function: CudaFunction,
+/// A kernel's code, and how to launch it.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Binary {
+    pub cubin: Vec<u8>,
+    pub name: String,
     pub units: (u32, u32, u32),
     pub shared_bytes: u32,
 }
 
 pub(super) struct Compiler {
-    context: Arc<CudaContext>,
     architecture: String,
-    compiled: Mutex<HashMap<KernelId, Arc<Compiled>>>,
+    /// All that the code depends on beside its source. Every key starts with it.
+    target: String,
+    cache: Cache,
 }
 
 impl Compiler {
-    pub fn new(context: &Arc<CudaContext>) -> Result<Self> {
-        let architecture = architecture_flag(context.compute_capability().w()?)?;
-        Ok(Self { context: context.clone(), architecture, compiled: Mutex::default() })
+    pub fn new(
+        (major, minor): (i32, i32),
+        nvrtc: (i32, i32),
+        limits: &Limits,
+        cache: Cache,
+    ) -> Self {
+        let architecture = format!("sm_{major}{minor}");
+        Self { target: format!("{nvrtc:?} {architecture} {limits:?}"), architecture, cache }
     }
 
-    /// Compiles on first use.
-    pub fn get(&self, kernel: &dyn CubeKernel) -> Result<Arc<Compiled>> {
-        let id = kernel.id();
-        if let Some(compiled) = self.compiled.lock().expect(NEVER_POISONED).get(&id) {
-            return Ok(compiled.clone());
+    /// What `load` makes of the kernel's binary.
+    ///
+    /// Generating the source can take as long as compiling it. So a binary has a second key, which this build of the
+    /// program can tell from the kernel's id alone.
+    pub fn compile<T>(
+        &self,
+        kernel: &dyn CubeKernel,
+        load: impl Fn(&Binary) -> Result<T>,
+    ) -> Result<T> {
+        let by_id = buildid::build_id()
+            .map(|build| format!("{} {build:02x?} {:?}", self.target, kernel.id().stable_hash()));
+        if let Some(Ok(loaded)) =
+            by_id.as_ref().and_then(|key| self.cache.get(key)).as_ref().map(&load)
+        {
+            return Ok(loaded);
         }
-        let compiled = Arc::new(self.compile(kernel)?);
-        Ok(self.compiled.lock().expect(NEVER_POISONED).entry(id).or_insert(compiled).clone())
-    }
 
-    fn compile(&self, kernel: &dyn CubeKernel) -> Result<Compiled> {
         let definition = define_kernel(kernel).map_err(Error::wrap)?;
-        let settings = definition.settings.clone();
+        let (name, dim) = (definition.settings.kernel_name.clone(), definition.settings.cube_dim);
         // Scalars then go by value, which saves an upload per launch.
         let supports_features = CppSupportedFeatures { grid_constants: true, ..Default::default() };
         let options = CompilationOptions { supports_features, ..Default::default() };
         let cpp =
             CppCompiler::<Cuda>::default().compile(definition, &options).map_err(Error::wrap)?;
+        let (source, units) = (cuda_source(cpp.source), (dim.x, dim.y, dim.z));
+        let shared_bytes = cpp.shared_memory_size as u32;
 
-        // Buffers are `__restrict__`, which is sound only because no kernel passes data between its
-        // units through global memory. One that did would need `-D__restrict__=` here.
-        let options =
-            CompileOptions { options: vec![self.architecture.clone()], ..Default::default() };
-        let ptx = compile_ptx_with_opts(cuda_source(cpp.source), options).map_err(Error::wrap)?;
-        let function =
-            self.context.load_module(ptx).w()?.load_function(&settings.kernel_name).w()?;
-        function
-            .set_attribute(
-                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                cpp.shared_memory_size as i32,
-            )
-            .w()?;
-        let units = (settings.cube_dim.x, settings.cube_dim.y, settings.cube_dim.z);
-        Ok(Compiled { function, units, shared_bytes: cpp.shared_memory_size as u32 })
-    }
-}
-
-/// Scoped atomics and `__grid_constant__` both begin at sm_70.
-fn architecture_flag((major, minor): (i32, i32)) -> Result<String> {
-    if major < 7 {
-        return Err(Error::msg(format!(
-            "eigencube needs a GPU of sm_70 (Volta) or later, but this one is sm_{major}{minor}; \
-             move the tensor to the CPU"
-        )));
-    }
-    Ok(format!("--gpu-architecture=compute_{major}{minor}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::architecture_flag;
-
-    #[test]
-    fn cards_before_volta_are_refused_by_name() {
-        assert!(architecture_flag((6, 1)).unwrap_err().to_string().contains("sm_61"));
-        assert_eq!(architecture_flag((7, 0)).unwrap(), "--gpu-architecture=compute_70");
+        let by_source = format!(
+            "{} {units:?} {shared_bytes} {}",
+            self.target,
+            cacache::Integrity::from(&source)
+        );
+        let (binary, loaded) = self.cache.get_or_make(&by_source, load, || {
+            // Buffers are `__restrict__`, which is sound only because no kernel passes data between its
+            // units through global memory. One that did would need `-D__restrict__=` here.
+            Ok(Binary {
+                cubin: nvrtc::cubin(&source, &self.architecture)?,
+                name,
+                units,
+                shared_bytes,
+            })
+        })?;
+        if let Some(key) = by_id {
+            self.cache.put(&key, &binary);
+        }
+        Ok(loaded)
     }
 }

@@ -2,23 +2,37 @@
 //!
 //! CubeCL's own CUDA runtime cannot share a build with Candle's, nor adopt a foreign pointer or
 //! stream. So an op runs against a client that only records its launches, and `replay`
-//! issues them from the calling thread, on Candle's stream, with the functions that `compile` makes.
+//! issues them from the calling thread, on Candle's stream, with the functions that `compile` makes and `functions` loads.
 //! That orders them with Candle's own kernels without an event or a synchronisation.
 
 mod compile;
+mod functions;
+mod nvrtc;
 mod pool;
 mod replay;
 mod runtime;
 
 use std::sync::{Arc, Mutex};
 
+use candle_core::cuda::WrapErr;
+use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
 use candle_core::{CudaDevice, CudaStorage, DType, Error, Result, Storage, Tensor};
 
-use self::compile::NEVER_POISONED;
+use self::functions::NEVER_POISONED;
 use self::replay::{Live, Replay};
 use self::runtime::Runtime;
 use crate::engine::gpu::{Buffer, entry_strides};
 use crate::graph::{DynOp, Role};
+
+/// Scoped atomics and `__grid_constant__` both begin at sm_70.
+pub(super) fn runs_kernels(device: &CudaDevice) -> Result<bool> {
+    Ok(device
+        .cuda_stream()
+        .context()
+        .attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        .w()?
+        >= 7)
+}
 
 pub(super) fn execute(device: &CudaDevice, op: &DynOp, inputs: &[Tensor]) -> Result<Vec<Storage>> {
     let stream = device.cuda_stream();

@@ -1,6 +1,6 @@
 //! Gives the buffers of recorded launches their memory, and issues the launches.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::cuda::cudarc::driver::sys::CUdeviceptr;
@@ -10,12 +10,12 @@ use candle_core::cuda::cudarc::driver::{
 use candle_core::cuda::{CudaStorageSlice, WrapErr};
 use candle_core::{DType, Layout, Result, Storage};
 use cubecl::CubeCount;
-use cubecl::server::{BufferBinding, Handle, KernelResource};
+use cubecl::server::{BufferBinding, Handle, KernelArguments, KernelResource};
 use cubecl_server::memory_management::{ManagedMemoryId, WeakMemoryBinding};
 use eigencube_kernels::device::Relay;
 use eigencube_kernels::device::record::Launch;
 
-use super::compile::NEVER_POISONED;
+use super::functions::{Function, NEVER_POISONED};
 use super::runtime::Runtime;
 
 /// The scalars from a layout's first entry to its last.
@@ -34,8 +34,16 @@ pub(super) struct Replay {
     addresses: HashMap<ManagedMemoryId, CUdeviceptr>,
     /// Workspace and outputs. Each lives from the first launch that names it until nothing does.
     allocations: HashMap<ManagedMemoryId, (WeakMemoryBinding, CudaSlice<u8>)>,
+    /// The launches from the first whose kernel is still compiling. Recording goes on meanwhile, and finds further kernels.
+    waiting: VecDeque<Waiting>,
     /// After an error, nothing more is issued.
     progress: Result<()>,
+}
+
+struct Waiting {
+    function: Arc<Function>,
+    count: CubeCount,
+    arguments: KernelArguments,
 }
 
 /// A replay that runs beside the recording.
@@ -66,6 +74,7 @@ impl Replay {
             stream,
             addresses: HashMap::new(),
             allocations: HashMap::new(),
+            waiting: VecDeque::new(),
             progress: Ok(()),
         }
     }
@@ -94,9 +103,17 @@ impl Replay {
         (handle, guard)
     }
 
-    /// Issues the launches that have arrived.
+    /// Issues the launches that have arrived, as far as their kernels are loaded.
     fn catch_up(&mut self) {
-        for launch in self.runtime.recorder.arrived() {
+        for Launch { kernel, count, arguments } in self.runtime.recorder.arrived() {
+            let function = self.runtime.functions.request(kernel);
+            self.waiting.push_back(Waiting { function, count, arguments });
+            self.issue_while(Function::is_loaded);
+        }
+    }
+
+    fn issue_while(&mut self, is_due: impl Fn(&Function) -> bool) {
+        while let Some(launch) = self.waiting.pop_front_if(|launch| is_due(&launch.function)) {
             if self.progress.is_ok() {
                 self.progress = buffers(&launch)
                     .try_for_each(|buffer| self.allocate(buffer))
@@ -109,6 +126,7 @@ impl Replay {
 
     /// Synchronises the stream. After an error it gives no words, and `finish` reports the error.
     fn read(&mut self, name: Handle) -> Vec<u32> {
+        self.issue_while(|_| true);
         if self.progress.is_ok() {
             let (_, memory) = &self.allocations[&name.binding().memory.id()];
             match self.stream.clone_dtoh(memory).w() {
@@ -126,8 +144,9 @@ impl Replay {
         self.stream.memcpy_htod(bytemuck::cast_slice::<u32, u8>(words), memory).w()
     }
 
-    /// The first error, once all launches are issued.
+    /// Issues the remaining launches, and returns the first error.
     pub fn finish(&mut self) -> Result<()> {
+        self.issue_while(|_| true);
         std::mem::replace(&mut self.progress, Ok(()))
     }
 
@@ -164,8 +183,8 @@ impl Replay {
         Ok(())
     }
 
-    fn launch(&self, launch: &Launch) -> Result<()> {
-        let compiled = self.runtime.compiler.get(&*launch.kernel)?;
+    fn launch(&self, launch: &Waiting) -> Result<()> {
+        let compiled = launch.function.wait()?;
         let CubeCount::Static(x, y, z) = launch.count else {
             unreachable!("cube counts are known on the host")
         };
@@ -199,7 +218,7 @@ impl Replay {
     }
 }
 
-fn buffers(launch: &Launch) -> impl Iterator<Item = &BufferBinding> {
+fn buffers(launch: &Waiting) -> impl Iterator<Item = &BufferBinding> {
     launch.arguments.resources.iter().map(|resource| match resource {
         KernelResource::Buffer(buffer) => buffer,
         KernelResource::TensorMap(_) => unreachable!("kernels take slices, not tensor maps"),

@@ -10,12 +10,15 @@ use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
 use eigencube_kernels::device::record::Recorder;
 use eigencube_kernels::device::{F64Rate, Limits, Vendor};
 
-use super::compile::{Compiler, NEVER_POISONED};
+use super::compile::Compiler;
+use super::functions::{Functions, NEVER_POISONED};
+use super::nvrtc;
 use super::pool::Pool;
+use crate::candle::cache::Cache;
 
 pub(super) struct Runtime {
     pub recorder: Recorder,
-    pub compiler: Compiler,
+    pub functions: Functions,
     pub pool: Pool,
 }
 
@@ -26,13 +29,25 @@ impl Runtime {
         if let Some(runtime) = runtimes.get(&context.ordinal()) {
             return Ok(runtime.clone());
         }
-        // The recorder comes last, because a GPU can register only one.
-        let (compiler, pool) = (Compiler::new(context)?, Pool::new(context)?);
-        let recorder = Recorder::new(context.ordinal() as u16, limits(context)?);
-        let runtime = Arc::new(Self { compiler, pool, recorder });
+        let (pool, limits) = (Pool::new(context)?, limits(context)?);
+        let capability = context.compute_capability().w()?;
+        let version = nvrtc::version()?;
+        // Nothing may fail after this, because a GPU can register only one recorder.
+        let recorder = Recorder::new(context.ordinal() as u16, limits);
+        let compiler = Compiler::new(capability, version, &recorder.limits(), cache());
+        let functions = Functions::new(context.clone(), compiler);
+        let runtime = Arc::new(Self { functions, pool, recorder });
         runtimes.insert(context.ordinal(), runtime.clone());
         Ok(runtime)
     }
+}
+
+/// In the folder that `EIGENCUBE_CACHE` names, or else the user's own. An empty name turns it off.
+fn cache() -> Cache {
+    Cache(match std::env::var_os("EIGENCUBE_CACHE") {
+        Some(folder) => (!folder.is_empty()).then(|| folder.into()),
+        None => dirs::cache_dir().map(|folder| folder.join("eigencube").join("kernels")),
+    })
 }
 
 fn limits(context: &CudaContext) -> Result<Limits> {

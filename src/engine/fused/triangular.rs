@@ -6,14 +6,17 @@ use eigencube_base::function::Named;
 use eigencube_base::ties::Ties;
 use eigencube_base::{Batch, Shape};
 use num_complex::Complex64;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Buffers;
 
 /// A function of general matrices that is computed from `T`.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Analytic {
     /// Not the exponential, and not an integer power.
     Named(Named),
+    /// A closure cannot be sent to a server.
+    #[serde(skip)]
     Sampled(Arc<dyn Fn(Complex64) -> Complex64 + Send + Sync>),
 }
 

@@ -5,10 +5,10 @@ use faer::Par;
 /// Threads for one matrix. They pay only for a large one, in a batch too small to occupy them.
 pub(super) fn parallelism(count: usize, order: usize) -> Par {
     const SMALLEST_PARALLEL_ORDER: usize = 256;
-    if count < rayon::current_num_threads() && order >= SMALLEST_PARALLEL_ORDER {
-        Par::rayon(0)
-    } else {
-        Par::Seq
+    match count < rayon::current_num_threads() && order >= SMALLEST_PARALLEL_ORDER {
+        #[cfg(not(target_family = "wasm"))]
+        true => Par::rayon(0),
+        _ => Par::Seq,
     }
 }
 

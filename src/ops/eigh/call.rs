@@ -2,6 +2,7 @@
 
 use eigencube_base::Batch;
 use eigencube_base::ties::{Gaps, Ties};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
@@ -24,7 +25,7 @@ pub(super) fn no_eigenpairs<F: Framework>(a: Operand<F::Tensor>) -> Answer<F, Ei
 }
 
 /// Everything about a call but its tensors.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Call {
     pub problem: EighProblem,
     /// The caller's own.

@@ -16,13 +16,14 @@
 
 use eigencube_base::Batch;
 use eigencube_base::solve::{Triangle, Weights};
+use serde::{Deserialize, Serialize};
 
 use super::call::{Call, Eigenpairs, no_eigenpairs};
 use crate::engine::Engine;
 use crate::engine::blas::Core;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::EighProblem;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Square, broadcast, check_further};
 use crate::types::matrix::Operand;
@@ -59,7 +60,7 @@ pub(crate) fn eigh_generalized<F: Framework>(
 }
 
 /// From `A` and `B` to `w`, `V`, the growths of `V` and the status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Pencil(Call);
 
 impl Pencil {
@@ -120,6 +121,7 @@ impl Op<2, 4> for Pencil {
 }
 
 /// From `V`, `w`, the growths, the status, `gV` and `gw` to `gA` and `gB`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Pencil);
 
 impl Op<6, 2> for Gradient {
@@ -143,3 +145,5 @@ impl Op<6, 2> for Gradient {
         cores.map(|core| engine.congruence(batch, &vectors, Core::Full(core), &status))
     }
 }
+
+register!(Pencil, Gradient);

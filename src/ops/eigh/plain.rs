@@ -10,12 +10,14 @@
 //! Giles, "An extended collection of matrix derivative results for forward and reverse mode
 //! algorithmic differentiation", Oxford report NA-08/01 (2008), §3.1.
 
+use serde::{Deserialize, Serialize};
+
 use super::call::{Call, Eigenpairs, no_eigenpairs};
 use super::second_order::SecondGradient;
 use crate::engine::Engine;
 use crate::engine::blas::Core;
 use crate::engine::lapack::EighProblem;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Answer, Square, all_ok, no_values};
 use crate::types::matrix::Operand;
 use crate::types::view::Hermitian;
@@ -54,6 +56,7 @@ pub(crate) fn eigvalsh<F: Framework>(
 }
 
 /// From `A` to `w`, `V` and the status.
+#[derive(Serialize, Deserialize)]
 struct Decompose(Call);
 
 impl Op<1, 3> for Decompose {
@@ -75,6 +78,7 @@ impl Op<1, 3> for Decompose {
 }
 
 /// From `A` to `w` and the status.
+#[derive(Serialize, Deserialize)]
 struct ValuesOnly(Call);
 
 impl Op<1, 2> for ValuesOnly {
@@ -93,6 +97,7 @@ impl Op<1, 2> for ValuesOnly {
 ///
 /// Between [tied](crate::ops::ties) eigenvalues `F` is set to zero. That is exact for a loss that sees a cluster only
 /// through its projector and symmetric functions of its eigenvalues, and finite for any other.
+#[derive(Serialize, Deserialize)]
 struct Gradient {
     call: Call,
     /// Without them, `gV` is not read.
@@ -136,3 +141,5 @@ impl Op<6, 1> for Gradient {
         [Some(of_v), None, None, has_vector_grads.then_some(of_gv), Some(of_gw), Some(of_a)]
     }
 }
+
+register!(Decompose, ValuesOnly, Gradient);

@@ -11,15 +11,18 @@
 //! ties. A loss whose `gw` depends on a tied eigenvalue needs a term that no backward pass is given. It gets NaN, through
 //! the gradient of that entry of `gw`, which a loss that slices that eigenvalue away never reads.
 
+use serde::{Deserialize, Serialize};
+
 use super::call::Call;
 use crate::engine::Engine;
 use crate::engine::blas::Core;
 use crate::engine::blas::Form::Plain;
 use crate::engine::fused::second_order::Perturbation;
-use crate::graph::{Op, Role, Signature};
+use crate::graph::{Op, Role, Signature, register};
 use crate::ops::algebra::Algebra;
 
 /// From `V`, `w`, the status, `gV`, `gw` and `H` to the gradients of `V`, `gV`, `gw` and `A`.
+#[derive(Serialize, Deserialize)]
 pub(super) struct SecondGradient {
     pub call: Call,
     /// Without them, `gV` is not read.
@@ -71,3 +74,5 @@ impl Op<6, 4> for SecondGradient {
         ]
     }
 }
+
+register!(SecondGradient);

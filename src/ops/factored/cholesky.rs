@@ -12,10 +12,11 @@ use std::sync::OnceLock;
 
 use eigencube_base::Batch;
 use eigencube_base::solve::{Method, System, Triangle, Weights};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Square, all_ok};
 use crate::types::factorization::{Factorization, Triangles};
@@ -51,6 +52,7 @@ pub(crate) fn cholesky<F: Framework>(
 }
 
 /// From `A` to `L` and the status.
+#[derive(Serialize, Deserialize)]
 struct Factor(Batch, Uplo);
 
 impl Op<1, 2> for Factor {
@@ -70,6 +72,7 @@ impl Op<1, 2> for Factor {
 }
 
 /// From `L`, the status and `gL` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Batch);
 
 impl Op<3, 1> for Gradient {
@@ -94,3 +97,5 @@ impl Op<3, 1> for Gradient {
         [engine.zero_failed(self.0.into(), on.hermitian_part(&m), &status)]
     }
 }
+
+register!(Factor, Gradient);

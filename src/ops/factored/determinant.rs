@@ -7,12 +7,13 @@
 
 use eigencube_base::Shape;
 use eigencube_base::solve::{Method, System};
+use serde::{Deserialize, Serialize};
 
 use super::solver::in_form;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::Sides;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Arithmetic, constant, empty_determinant};
 use crate::ops::solve::Solver;
@@ -59,6 +60,7 @@ fn inputs(system: System) -> [Role; 4] {
 }
 
 /// From the factors and `A` to the determinant and its status. One beyond the number counts as overflow.
+#[derive(Serialize, Deserialize)]
 struct Determinant(System, f64);
 
 impl Op<4, 2> for Determinant {
@@ -85,6 +87,7 @@ impl Op<4, 2> for Determinant {
 }
 
 /// From the factors, with the status of the determinant, and its gradient to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Adjugate(System);
 
 impl Op<4, 1> for Adjugate {
@@ -104,6 +107,7 @@ impl Op<4, 1> for Adjugate {
 }
 
 /// From the factors and `A` to the sign and the logarithm.
+#[derive(Serialize, Deserialize)]
 struct Logarithm(System);
 
 impl Logarithm {
@@ -136,6 +140,7 @@ impl Op<4, 2> for Logarithm {
 }
 
 /// From the factors and the gradients of those two to `gA`.
+#[derive(Serialize, Deserialize)]
 struct LogGradient(Logarithm);
 
 impl Op<5, 1> for LogGradient {
@@ -163,3 +168,5 @@ impl Op<5, 1> for LogGradient {
         [engine.zero_failed(batch.into(), system.project(engine, gradient, status), status)]
     }
 }
+
+register!(Determinant, Adjugate, Logarithm, LogGradient);

@@ -2,6 +2,7 @@
 
 use eigencube_base::solve::System;
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::factor::square_lu;
 use super::inverse::InverseGradient;
@@ -9,9 +10,9 @@ use crate::engine::Engine;
 use crate::engine::blas::Form::Plain;
 use crate::engine::fused::factored::Solution;
 use crate::engine::lapack::Sides;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Answer, Square, broadcast, unchanged};
-use crate::ops::solve::{Call, Solver, solve};
+use crate::ops::solve::{Call, Solver, System as Equations, solve};
 use crate::types::matrix::Operand;
 
 pub(crate) fn solve_directly<F: Framework>(
@@ -27,10 +28,10 @@ pub(crate) fn solve_directly<F: Framework>(
     let pack = |operand| broadcast::<F>(arithmetic.pack(f, operand)?, &call.grouping.batch);
     let operands = [pack(a)?, pack(b)?];
     let [x, status] = if operands.iter().any(F::is_tracked) {
-        let [x, .., status] = f.apply(SolveKeepingFactors(call), operands)?;
+        let [x, .., status] = f.apply(SolveKeepingFactors(call.system), operands)?;
         [x, status]
     } else {
-        f.apply(Solve(call), operands)?
+        f.apply(Solve(call.system), operands)?
     };
     Ok((arithmetic.unpack(f, x)?, status))
 }
@@ -66,21 +67,21 @@ pub(in crate::ops) fn gesv<E: Engine>(
 }
 
 fn solution<E: Engine>(
-    call: &Call<System>,
+    own: Equations<System>,
     engine: &E,
     [a, b]: [E::Buffer<'_>; 2],
     keeps_factors: bool,
 ) -> Solution<E::Buffer<'static>> {
-    let own = call.system;
     gesv(engine, own.solver.batch, &a, Sides::Given(&b, own.cols), own.largest_value, keeps_factors)
 }
 
 /// From `A` and `B` to `X` and its status.
-struct Solve(Call<System>);
+#[derive(Serialize, Deserialize)]
+struct Solve(Equations<System>);
 
 impl Op<2, 2> for Solve {
     fn signature(&self) -> Signature<2, 2> {
-        let [matrices, sides, _] = self.0.system.roles();
+        let [matrices, sides, _] = self.0.roles();
         Signature::new([matrices, sides], [sides, Role::Status])
     }
 
@@ -89,18 +90,19 @@ impl Op<2, 2> for Solve {
         engine: &E,
         operands: [E::Buffer<'_>; 2],
     ) -> [E::Buffer<'static>; 2] {
-        let Solution { x, status, .. } = solution(&self.0, engine, operands, false);
+        let Solution { x, status, .. } = solution(self.0, engine, operands, false);
         [x, status]
     }
 }
 
 /// The same, with the entries and the indices between them, for a backward pass.
-struct SolveKeepingFactors(Call<System>);
+#[derive(Serialize, Deserialize)]
+struct SolveKeepingFactors(Equations<System>);
 
 impl Op<2, 4> for SolveKeepingFactors {
     fn signature(&self) -> Signature<2, 4> {
         let ([entries, indices, status], [matrices, sides, _]) =
-            (self.0.system.solver.roles(), self.0.system.roles());
+            (self.0.solver.roles(), self.0.roles());
         Signature::new([matrices, sides], [sides, entries, indices, status]).twice_differentiable(1)
     }
 
@@ -110,7 +112,7 @@ impl Op<2, 4> for SolveKeepingFactors {
         operands: [E::Buffer<'_>; 2],
     ) -> [E::Buffer<'static>; 4] {
         let Solution { x, status, factors: [entries, indices] } =
-            solution(&self.0, engine, operands, true);
+            solution(self.0, engine, operands, true);
         [x, entries, indices, status]
     }
 
@@ -118,12 +120,13 @@ impl Op<2, 4> for SolveKeepingFactors {
         let Pass { inputs: [a, b], outputs: [x, entries, indices, status], grads: [grads, ..] } =
             pass;
         let [of_b, of_a] =
-            self.0.system.vjp(graph, Plain, [entries, indices, status, status, b, a], [x, grads]);
+            self.0.vjp(graph, Plain, [entries, indices, status, status, b, a], [x, grads]);
         [Some(of_a), Some(of_b)]
     }
 }
 
 /// From `A` to its inverse and the status.
+#[derive(Serialize, Deserialize)]
 struct Invert(Square);
 
 impl Op<1, 2> for Invert {
@@ -143,3 +146,5 @@ impl Op<1, 2> for Invert {
         graph.apply(InverseGradient(System::lu(self.0.batch)), [x, status, grads]).map(Some)
     }
 }
+
+register!(Solve, SolveKeepingFactors, Invert);

@@ -4,10 +4,11 @@ use std::sync::OnceLock;
 
 use eigencube_base::solve::{Method, System, Triangle};
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::parts::Unpack;
 use crate::engine::Engine;
-use crate::graph::{Framework, Op, Signature};
+use crate::graph::{Framework, Op, Signature, register};
 use crate::ops::operand::{Answer, Rectangle, Square, all_ok, transposed};
 use crate::ops::solve::{Solver, solve};
 use crate::types::factorization::{Factorization, Triangles};
@@ -96,6 +97,7 @@ pub(crate) fn triangular_solve_right<F: Framework>(
 }
 
 /// From `A` to the entries, the indices and the status.
+#[derive(Serialize, Deserialize)]
 struct Factor(System);
 
 impl Op<1, 3> for Factor {
@@ -108,3 +110,5 @@ impl Op<1, 3> for Factor {
         engine.getrf(self.0.batch, &a)
     }
 }
+
+register!(Factor);

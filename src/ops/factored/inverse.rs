@@ -1,11 +1,12 @@
 //! `X = A⁻¹` from the factors. Its backward pass, `gA = proj(−Xᴴ gX Xᴴ)`, needs only `X`.
 
 use eigencube_base::solve::{Method, System, Weights};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::Sides;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Arithmetic, unchanged};
 use crate::ops::solve::{Solver, condition};
@@ -24,6 +25,7 @@ pub(crate) fn inv<F: Framework>(f: &F, factors: &Triangles<F::Tensor>) -> Answer
 }
 
 /// From the entries, the pivots, the condition and `A` to `X` and its status.
+#[derive(Serialize, Deserialize)]
 struct Invert {
     system: System,
     largest_value: f64,
@@ -59,6 +61,7 @@ impl Op<4, 2> for Invert {
 }
 
 /// From `X`, its status and `gX` to `gA`.
+#[derive(Serialize, Deserialize)]
 pub(super) struct InverseGradient(pub System);
 
 impl Op<3, 1> for InverseGradient {
@@ -83,3 +86,5 @@ impl Op<3, 1> for InverseGradient {
         [engine.zero_failed(on.batch.into(), gradient, &status)]
     }
 }
+
+register!(Invert, InverseGradient);

@@ -11,11 +11,12 @@
 
 use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::Term;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Arithmetic, empty_matrices};
 use crate::types::lu::Elimination;
@@ -42,7 +43,7 @@ pub(crate) fn unpack<F: Framework>(
 }
 
 /// From `A` to `L`, `U`, the origins, the status of the elimination and that of the results, which may be singular.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Unpack {
     pub shape: Shape,
     pub largest_value: f64,
@@ -82,6 +83,7 @@ impl Op<1, 5> for Unpack {
 }
 
 /// From those, `gL` and `gU` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Unpack);
 
 impl Op<7, 1> for Gradient {
@@ -148,3 +150,5 @@ impl Op<7, 1> for Gradient {
         [engine.zero_failed(shape, m, status)]
     }
 }
+
+register!(Unpack, Gradient);

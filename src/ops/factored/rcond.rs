@@ -9,12 +9,13 @@
 
 use eigencube_base::Shape;
 use eigencube_base::solve::System;
+use serde::{Deserialize, Serialize};
 
 use super::solver::in_form;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::Sides;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, constant};
 use crate::ops::solve::Solver;
@@ -42,6 +43,7 @@ fn scaled_inverse<E: Engine>(
 }
 
 /// From the factors and `A` to `r`, the status of its gradient, and its own.
+#[derive(Serialize, Deserialize)]
 struct Reciprocal(System);
 
 impl Op<4, 3> for Reciprocal {
@@ -73,6 +75,7 @@ impl Op<4, 3> for Reciprocal {
 }
 
 /// From the factors, with the status of the gradient, `A`, `g` and `r` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(System);
 
 impl Op<6, 1> for Gradient {
@@ -97,3 +100,5 @@ impl Op<6, 1> for Gradient {
         [engine.zero_failed(batch.into(), gradient, status)]
     }
 }
+
+register!(Reciprocal, Gradient);

@@ -2,12 +2,13 @@
 
 use eigencube_base::Batch;
 use eigencube_base::function::{DividedDifferences, Function, Named, ZeroBand};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Core;
 use crate::engine::blas::Form::Plain;
 use crate::engine::lapack::EighProblem;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Square, unchanged};
 use crate::types::float::Float;
@@ -68,6 +69,7 @@ fn default_band(square: Square, named: Named) -> ZeroBand {
 }
 
 /// From `A` to `Y` and the status.
+#[derive(Serialize, Deserialize)]
 struct Apply(EighProblem, Function);
 
 impl Op<1, 2> for Apply {
@@ -84,6 +86,7 @@ impl Op<1, 2> for Apply {
 }
 
 /// From `A` to `Y`, and to the `V`, `w` and status that the backward pass takes.
+#[derive(Serialize, Deserialize)]
 struct ApplyKeepingFactors(EighProblem, Function);
 
 impl Op<1, 4> for ApplyKeepingFactors {
@@ -105,6 +108,7 @@ impl Op<1, 4> for ApplyKeepingFactors {
 }
 
 /// From `V`, `w`, the status, `gY` and `A` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Batch, Function);
 
 impl Op<5, 1> for Gradient {
@@ -135,6 +139,7 @@ impl Op<5, 1> for Gradient {
 
 /// From `V`, `w`, the status, `gY` and the gradient `H` of `gA` to those of `gY` and `A`. Second divided differences make
 /// it exact at repeated eigenvalues too.
+#[derive(Serialize, Deserialize)]
 struct SecondGradient(Batch, Function);
 
 impl Op<5, 2> for SecondGradient {
@@ -159,3 +164,5 @@ impl Op<5, 2> for SecondGradient {
         ]
     }
 }
+
+register!(Apply, ApplyKeepingFactors, Gradient, SecondGradient);

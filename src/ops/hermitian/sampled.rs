@@ -1,12 +1,13 @@
 //! The caller's own function, which runs between two ops as a part of the framework's graph.
 
 use eigencube_base::function::{DividedDifferences, Floor};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::blas::Core;
 use crate::engine::blas::Form::Plain;
 use crate::engine::lapack::EighProblem;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Square, unchanged};
 use crate::types::float::Float;
@@ -62,7 +63,7 @@ pub(crate) fn funm<F: Framework>(
 }
 
 /// Everything about a call but its tensors and closures.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Call {
     problem: EighProblem,
     floor: Option<Floor>,
@@ -77,6 +78,7 @@ impl Call {
 }
 
 /// From `A` to the arguments of the function, `V`, `w` and the status.
+#[derive(Serialize, Deserialize)]
 struct Arguments(Call);
 
 impl Op<1, 4> for Arguments {
@@ -102,6 +104,7 @@ impl Op<1, 4> for Arguments {
 ///
 /// The backward pass of the function makes NaN of a value that is not finite, even under a gradient of
 /// zero. That would reach the parameters that it shares with the rest of the batch.
+#[derive(Serialize, Deserialize)]
 struct SafeArguments(Call);
 
 impl Op<3, 2> for SafeArguments {
@@ -121,6 +124,7 @@ impl Op<3, 2> for SafeArguments {
 
 /// From `V`, `w`, the status, `f(w)` and `f′(w)` to `Y` and the final status. It is a function of the last two inputs: of
 /// `A`, and of an `f(w)` that depends only on the parameters of `f`.
+#[derive(Serialize, Deserialize)]
 struct Assemble(Call);
 
 impl Op<7, 2> for Assemble {
@@ -151,6 +155,7 @@ impl Op<7, 2> for Assemble {
 }
 
 /// From `V`, `w`, the final status, `f(w)`, `f′(w)` and `gY` to `gA` and the gradient of `f(w)`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Call);
 
 impl Op<6, 2> for Gradient {
@@ -178,3 +183,5 @@ impl Op<6, 2> for Gradient {
         [engine.congruence(batch, &v, Core::Full(core), &status), of_f_values]
     }
 }
+
+register!(Arguments, SafeArguments, Assemble, Gradient);

@@ -3,10 +3,11 @@
 use std::sync::OnceLock;
 
 use eigencube_base::ldl::{Kind, Part, Pivot, Spec};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::lapack::Factors;
-use crate::graph::{Framework, Op, Role, Signature};
+use crate::graph::{Framework, Op, Role, Signature, register};
 use crate::ops::operand::{Square, all_ok, constant};
 use crate::types::factorization::Factorization;
 use crate::types::matrix::{Matrix, Operand};
@@ -142,6 +143,7 @@ pub(super) fn factors<'a, B>([entries, pivots, status]: [&'a B; 3]) -> Factors<'
 }
 
 /// From `A` to the entries, the pivots and the status.
+#[derive(Serialize, Deserialize)]
 struct Factor {
     spec: Spec,
     /// Elimination stops once so many are done.
@@ -159,6 +161,7 @@ impl Op<1, 3> for Factor {
 }
 
 /// From LAPACK's factors and the stored pivots to the entries and the status.
+#[derive(Serialize, Deserialize)]
 struct Import(Spec);
 
 impl Op<2, 2> for Import {
@@ -177,3 +180,5 @@ impl Op<2, 2> for Import {
         [entries, status]
     }
 }
+
+register!(Factor, Import);

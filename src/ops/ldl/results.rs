@@ -10,12 +10,13 @@
 
 use eigencube_base::GemmShape;
 use eigencube_base::ldl::{Count, Part, Spec};
+use serde::{Deserialize, Serialize};
 
 use super::factor::{factors, roles};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::lapack::Factors;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Arithmetic, constant, empty_determinant};
 use crate::types::factorization::Factorization;
 use crate::types::matrix::Operand;
@@ -86,6 +87,7 @@ fn extract<F: Framework>(
 }
 
 /// From a factorisation to integers.
+#[derive(Serialize, Deserialize)]
 struct Integers(Spec, Count);
 
 impl Integers {
@@ -108,7 +110,7 @@ impl Op<3, 1> for Integers {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 enum Quantity {
     Matrices(Part),
     Sign,
@@ -116,7 +118,7 @@ enum Quantity {
 }
 
 /// From a factorisation and `A` to numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Extract(Spec, Quantity);
 
 impl Extract {
@@ -157,6 +159,7 @@ impl Op<4, 1> for Extract {
 }
 
 /// From a factorisation and the gradient of its [`Extract`] to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Extract);
 
 impl Op<4, 1> for Gradient {
@@ -197,3 +200,5 @@ impl Op<4, 1> for Gradient {
         [engine.project(spec, gradient, 1.0, status)]
     }
 }
+
+register!(Integers, Extract, Gradient);

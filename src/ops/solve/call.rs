@@ -1,13 +1,14 @@
 //! The driver.
 
 use eigencube_base::Batch;
+use serde::{Deserialize, Serialize};
 
 use super::grouping::Grouping;
 use super::solver::Solver;
 use super::system::{Solve, System};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
-use crate::graph::{Framework, Op, Role, Signature};
+use crate::graph::{Framework, Op, Role, Signature, register};
 use crate::ops::operand::{Answer, Arithmetic, all_ok, broadcast};
 use crate::types::factorization::Factorization;
 use crate::types::float::Float;
@@ -113,6 +114,7 @@ pub(in crate::ops) fn condition<F: Framework, S: Solver>(
     Ok(factors.solve_status.get_or_init(|| status).clone())
 }
 
+#[derive(Serialize, Deserialize)]
 struct Condition<S>(S);
 
 impl<S: Solver> Op<3, 1> for Condition<S> {
@@ -128,3 +130,6 @@ impl<S: Solver> Op<3, 1> for Condition<S> {
         [self.0.condition(engine, factors.each_ref())]
     }
 }
+
+register!(Condition<eigencube_base::solve::System>);
+register!(Condition<eigencube_base::ldl::Spec>);

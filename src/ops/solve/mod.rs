@@ -16,3 +16,4 @@ mod system;
 pub(super) use call::{Call, condition};
 pub(crate) use call::{solve, solve_adjoint};
 pub(crate) use solver::Solver;
+pub(super) use system::System;

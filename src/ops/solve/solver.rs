@@ -1,13 +1,14 @@
 //! What a solve asks of a factorisation.
 
 use eigencube_base::{Batch, Shape};
+use serde::Serialize;
 
 use crate::engine::Engine;
 use crate::engine::blas::Form;
 use crate::graph::Role;
 
 /// A method, with the sizes of its matrices. Its `factors` are the entries, the pivots and the status.
-pub(crate) trait Solver: Copy + Send + Sync + 'static {
+pub(crate) trait Solver: Copy + Serialize + Send + Sync + 'static {
     fn batch(self) -> Batch;
 
     /// Of the factors. One that the method lacks is a source.

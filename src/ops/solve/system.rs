@@ -1,16 +1,17 @@
 //! The passes.
 
 use eigencube_base::{GemmShape, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::grouping::Stack;
 use super::solver::Solver;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
-use crate::graph::{Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 
 /// Factored matrices, each with a `group` of right-hand sides of `cols` columns.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(in crate::ops) struct System<S> {
     pub solver: S,
     pub cols: usize,
@@ -91,6 +92,7 @@ fn of_inputs([of_b, of_a]: [Value; 2]) -> [Option<Value>; 6] {
 }
 
 /// From the [inputs](System::inputs) to `X` and its own status, where `A` enters in its form.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Solve<S>(pub System<S>, pub Form);
 
 impl<S: Solver> Op<6, 2> for Solve<S> {
@@ -133,6 +135,7 @@ impl<S: Solver> Op<6, 2> for Solve<S> {
 }
 
 /// From the same to the solution as a gradient: zero for a right-hand side that has failed.
+#[derive(Serialize, Deserialize)]
 struct Substitute<S>(System<S>, Form);
 
 impl<S: Solver> Op<6, 1> for Substitute<S> {
@@ -156,6 +159,7 @@ impl<S: Solver> Op<6, 1> for Substitute<S> {
 }
 
 /// From `X`, `Y`, the status of the factorisation and that of the solutions to `proj(−Y Xᴴ)`, without those that failed.
+#[derive(Serialize, Deserialize)]
 struct OuterProduct<S>(System<S>);
 
 impl<S: Solver> Op<4, 1> for OuterProduct<S> {
@@ -186,6 +190,7 @@ impl<S: Solver> Op<4, 1> for OuterProduct<S> {
 }
 
 /// From `H`, `X` and the same two statuses to `−proj(H) X`, where `proj(H)` enters in its form. It is zero where `X` has failed.
+#[derive(Serialize, Deserialize)]
 struct Multiply<S>(System<S>, Form);
 
 impl<S: Solver> Op<4, 1> for Multiply<S> {
@@ -228,3 +233,16 @@ impl<S: Solver> Op<4, 1> for Multiply<S> {
         [Some(of_h), Some(of_x), None, None]
     }
 }
+
+register!(
+    Solve<eigencube_base::solve::System>,
+    Substitute<eigencube_base::solve::System>,
+    OuterProduct<eigencube_base::solve::System>,
+    Multiply<eigencube_base::solve::System>
+);
+register!(
+    Solve<eigencube_base::ldl::Spec>,
+    Substitute<eigencube_base::ldl::Spec>,
+    OuterProduct<eigencube_base::ldl::Spec>,
+    Multiply<eigencube_base::ldl::Spec>
+);

@@ -2,10 +2,11 @@
 
 use eigencube_base::Shape;
 use eigencube_base::svd::{Core, CoreRule, Cutoff, Problem, Sizes};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::Engine;
 use crate::engine::lapack::Triplets;
-use crate::graph::{Framework, Op, Role, Signature};
+use crate::graph::{Framework, Op, Role, Signature, register};
 use crate::ops::operand::{Arithmetic, Rectangle};
 use crate::ops::ties;
 use crate::types::matrix::Operand;
@@ -13,7 +14,7 @@ use crate::types::misuse::{self, Misuse};
 use crate::types::svd::Truncated;
 
 /// Everything about a call but its tensors.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Call {
     pub sizes: Sizes,
     pub arithmetic: Arithmetic,
@@ -104,6 +105,7 @@ pub(super) fn decompose<E: Engine>(
 }
 
 /// For values that never reach the caller.
+#[derive(Serialize, Deserialize)]
 struct Factor(Call);
 
 impl Op<1, 5> for Factor {
@@ -115,3 +117,5 @@ impl Op<1, 5> for Factor {
         decompose(engine, self.0.shape(), &a, self.0.arithmetic.dtype.precision.largest())
     }
 }
+
+register!(Factor);

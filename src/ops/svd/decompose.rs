@@ -5,13 +5,14 @@
 
 use eigencube_base::Shape;
 use eigencube_base::svd::{Core, Problem};
+use serde::{Deserialize, Serialize};
 
 use super::call::{Call, decompose};
 use super::pull_back::Basis;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::fused::svd::CoreOperands;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::completion::Complete;
 use crate::ops::operand::{Answer, all_ok, diagonal_matrices};
 use crate::types::matrix::Operand;
@@ -96,6 +97,7 @@ fn no_values<F: Framework>(call: Call, a: &F::Tensor) -> Result<F::Tensor, F::Er
 }
 
 /// From `A` to all the [roles](Call::roles).
+#[derive(Serialize, Deserialize)]
 struct Decompose(Call);
 
 impl Op<1, 5> for Decompose {
@@ -113,6 +115,7 @@ impl Op<1, 5> for Decompose {
 }
 
 /// From `A` to the values and the status.
+#[derive(Serialize, Deserialize)]
 struct ValuesOnly(Call);
 
 impl Op<1, 2> for ValuesOnly {
@@ -149,6 +152,7 @@ pub(super) fn triplets_vjp(
 }
 
 /// From the [roles](Call::roles), `gU`, `gs`, `gVᴴ` and `A` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient {
     call: Call,
     /// Without any, `A` is not read.
@@ -236,3 +240,5 @@ impl Op<9, 1> for Gradient {
         [basis.assemble(&c, outer, status)]
     }
 }
+
+register!(Decompose, ValuesOnly, Gradient);

@@ -7,13 +7,14 @@
 use eigencube_base::solve::System;
 use eigencube_base::svd::{Core, Cutoff, Weighing};
 use eigencube_base::{Batch, Shape};
+use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::pull_back::Basis;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Lines;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 use crate::ops::operand::{Answer, Square, all_ok, diagonal_matrices, empty_matrices, unchanged};
 use crate::types::matrix::Operand;
@@ -80,6 +81,7 @@ pub(super) fn of_source([gradient]: [Value; 1]) -> [Option<Value>; 6] {
 }
 
 /// From the [inputs](Call::inputs) to `U Vᴴ`.
+#[derive(Serialize, Deserialize)]
 struct Unitary(Call);
 
 impl Op<6, 1> for Unitary {
@@ -107,7 +109,7 @@ impl Op<6, 1> for Unitary {
 }
 
 /// From the same to the pseudo-inverse, or without a `cutoff` the nearest rotation, and to its weights and its status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Weighted {
     call: Call,
     cutoff: Option<Cutoff>,
@@ -179,6 +181,7 @@ impl Op<6, 3> for Weighted {
 }
 
 /// From the [roles](Call::roles), the weights and the gradient of a function to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Call, Core);
 
 impl Gradient {
@@ -217,7 +220,7 @@ impl Op<7, 1> for Gradient {
 }
 
 /// From the [inputs](Call::inputs) to `V S Vᴴ` and its status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Hermitian(Call);
 
 impl Hermitian {
@@ -256,6 +259,7 @@ impl Op<6, 2> for Hermitian {
 }
 
 /// From the [roles](Call::roles) and `gP` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct HermitianGradient(Hermitian);
 
 impl Op<6, 1> for HermitianGradient {
@@ -284,3 +288,5 @@ impl Op<6, 1> for HermitianGradient {
         [basis.assemble(&c, [None, right], status)]
     }
 }
+
+register!(Unitary, Weighted, Gradient, Hermitian, HermitianGradient);

@@ -4,13 +4,14 @@
 
 use eigencube_base::Shape;
 use eigencube_base::svd::{Core, Cutoff, Weighing};
+use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::pull_back::Basis;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Lines;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Answer, all_ok, broadcast, check_further, constant};
 use crate::ops::solve::grouping::{Grouping, Stack};
 use crate::types::matrix::Operand;
@@ -57,7 +58,7 @@ pub(crate) fn lstsq<F: Framework>(
 
 /// From the [roles](Call::roles), that status for each right-hand side, those and `A` to `X`, the weights and the status of
 /// each solution.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Solve {
     call: Call,
     cutoff: Cutoff,
@@ -161,6 +162,7 @@ impl Op<8, 3> for Solve {
 }
 
 /// From `U`, the weights, `Vᴴ`, the status of each solution and `gX` to `gB`.
+#[derive(Serialize, Deserialize)]
 struct SideGradient(Solve);
 
 impl Op<5, 1> for SideGradient {
@@ -185,6 +187,7 @@ impl Op<5, 1> for SideGradient {
 
 /// From the [roles](Call::roles), the weights, the status of each solution, `B` and `gX` to `gA`, without the solutions that
 /// failed.
+#[derive(Serialize, Deserialize)]
 struct MatrixGradient(Solve);
 
 impl Op<9, 1> for MatrixGradient {
@@ -219,3 +222,5 @@ impl Op<9, 1> for MatrixGradient {
         )]
     }
 }
+
+register!(Solve, SideGradient, MatrixGradient);

@@ -2,13 +2,14 @@
 //! Review 53 (2011), algorithms 4.4 and 5.1.
 
 use eigencube_base::svd::Sizes;
+use serde::{Deserialize, Serialize};
 
 use super::call::{Call, decompose};
 use super::decompose::{no_factors, triplets_vjp, unpack};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::blas::Term;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Answer, Rectangle};
 use crate::types::matrix::Operand;
 use crate::types::misuse::Misuse;
@@ -38,6 +39,7 @@ pub(crate) fn svd_lowrank<F: Framework>(
 }
 
 /// From `A` to all the [roles](Call::roles). Without a sketch they are those of the thin decomposition.
+#[derive(Serialize, Deserialize)]
 struct Leading {
     call: Call,
     sketch: Option<Sketch>,
@@ -78,6 +80,7 @@ impl Op<1, 5> for Leading {
 }
 
 /// Cuts `U`, the values and `Vᴴ` from the first depth to the second, or pads them with zeros.
+#[derive(Serialize, Deserialize)]
 struct Resize([Call; 2]);
 
 impl Op<3, 3> for Resize {
@@ -99,3 +102,5 @@ impl Op<3, 3> for Resize {
         graph.apply(Self([self.0[1], self.0[0]]), pass.grads).map(Some)
     }
 }
+
+register!(Leading, Resize);

@@ -2,6 +2,7 @@
 
 use eigencube_base::Shape;
 use eigencube_base::svd::{Cutoff, Problem, Weighing};
+use serde::{Deserialize, Serialize};
 
 use super::call::Call;
 use super::function::of_source;
@@ -9,7 +10,7 @@ use super::pull_back::Basis;
 use crate::engine::Engine;
 use crate::engine::blas::Form::Plain;
 use crate::engine::blas::Lines;
-use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value};
+use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::operand::{Answer, all_ok, constant};
 use crate::types::matrix::Operand;
 use crate::types::svd::Truncated;
@@ -56,6 +57,7 @@ pub(crate) fn scalar<F: Framework>(
 }
 
 /// From the [inputs](Call::inputs) to the rank and the status.
+#[derive(Serialize, Deserialize)]
 struct Rank(Call, Cutoff);
 
 impl Op<6, 2> for Rank {
@@ -79,7 +81,7 @@ impl Op<6, 2> for Rank {
 }
 
 /// From the same to the number, its derivatives by the values, and the status.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Scalar {
     call: Call,
     kind: Weighing,
@@ -130,6 +132,7 @@ impl Op<6, 3> for Scalar {
 }
 
 /// From `A` to a norm and its status, without the vectors.
+#[derive(Serialize, Deserialize)]
 struct Norm(Scalar);
 
 impl Op<1, 2> for Norm {
@@ -154,6 +157,7 @@ impl Op<1, 2> for Norm {
 }
 
 /// From `U`, the derivatives, `Vᴴ`, the status and `g` to `gA`.
+#[derive(Serialize, Deserialize)]
 struct Gradient(Call);
 
 impl Op<5, 1> for Gradient {
@@ -174,3 +178,5 @@ impl Op<5, 1> for Gradient {
         [engine.zero_failed(self.0.shape(), gradient, status)]
     }
 }
+
+register!(Rank, Scalar, Norm, Gradient);

@@ -20,8 +20,18 @@ use crate::symmetry::Symmetry;
 pub struct Burn(pub Device);
 
 impl Burn {
+    /// Flex, or in its place the device that `BURN_DEVICE` names. For `remote`, that is a server in another process.
     pub fn flex() -> Self {
-        Self(Device::flex())
+        match std::env::var("BURN_DEVICE").as_deref() {
+            Err(_) => Self(Device::flex()),
+            #[cfg(feature = "remote-server")]
+            Ok("remote") => {
+                static SERVER: std::sync::OnceLock<crate::server::Server> =
+                    std::sync::OnceLock::new();
+                Self(SERVER.get_or_init(crate::server::Server::start).device())
+            }
+            Ok(_) => Self(Device::default()),
+        }
     }
 
     #[cfg(feature = "burn-gpu")]
@@ -112,11 +122,11 @@ impl Frontend for Burn {
     type Ldl = Factored<Ldl<Tensor<3>>, Ldl<Complex<Tensor<3>>>>;
 
     fn is_gpu(&self) -> bool {
-        self.0 != Device::flex()
+        cfg!(feature = "burn-gpu") && self.0 != Device::flex()
     }
 
     fn stores(&self, float: Float) -> bool {
-        float != Float::Bf16 || self.0.supports_dtype(DType::BF16)
+        self.0.supports_dtype(dtype(float))
     }
 
     fn synchronise(&self) {

@@ -57,6 +57,11 @@ pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: Problem) -> Decomposition {
     solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, None)
 }
 
+/// Whether [`refine`] can do its work while launches are being captured.
+pub(super) fn refines_on_chip(gpu: &Gpu, batch: Batch) -> bool {
+    Plan::choose(&gpu.limits, batch) == Plan::Thread || graded::fits_on_chip(&gpu.limits, batch)
+}
+
 /// Replaces that `output` for each graded matrix. It asks for the `problem` at each use, so the caller need not keep it.
 pub(super) fn refine<F: Real>(
     gpu: &Gpu,

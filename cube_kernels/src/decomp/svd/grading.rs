@@ -68,9 +68,9 @@ pub(super) struct Grading {
 }
 
 impl Grading {
-    /// Synchronises with the device.
-    pub fn any_is_graded(&self, gpu: &Gpu) -> bool {
-        gpu.any(&self.graded, self.count)
+    /// Synchronises with the device, unless launches are being captured.
+    pub fn any_may_be_graded(&self, gpu: &Gpu) -> bool {
+        gpu.is_capturing() || gpu.any(&self.graded, self.count)
     }
 }
 

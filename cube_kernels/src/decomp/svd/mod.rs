@@ -82,7 +82,7 @@ fn of_tall<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
     if Plan::choose(&gpu.limits, problem.shape) != Plan::Widened {
         // A matrix that fails here is NaN, and so fails again.
         let ([q, r], _) = qr(gpu, a, problem.shape.cols, F::PRECISION.largest());
-        if !(can_widen::<F>(gpu) && grading::measure(gpu, &r, false).any_is_graded(gpu)) {
+        if !(can_widen::<F>(gpu) && grading::measure(gpu, &r, false).any_may_be_graded(gpu)) {
             let problem = Problem { shape: r.shape(), ..problem };
             return in_one_launch::<F>(gpu, problem, &r, false)
                 .unwrap_or_else(|| qdwh::decompose::<F>(gpu, problem, &r))
@@ -95,7 +95,8 @@ fn of_tall<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
 fn of_square<F: Real>(gpu: &Gpu, problem: Problem, a: &Matrices) -> Triplets {
     let is_planned = Plan::choose(&gpu.limits, problem.shape) == Plan::Widened;
     let grading = can_widen::<F>(gpu).then(|| grading::measure(gpu, a, true));
-    let Some(grading) = grading.filter(|grading| is_planned || grading.any_is_graded(gpu)) else {
+    let Some(grading) = grading.filter(|grading| is_planned || grading.any_may_be_graded(gpu))
+    else {
         return qdwh::decompose::<F>(gpu, problem, a);
     };
     let flipped =

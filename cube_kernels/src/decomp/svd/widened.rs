@@ -28,7 +28,7 @@ const NEEDS_QR: u32 = 1;
 const NEEDS_REFINING: u32 = 2;
 
 /// For matrices that are not wide, which `a` makes anew for each use, so that they take no memory in between. It synchronises
-/// with the device, to learn what they need.
+/// with the device, to learn what they need, unless launches are being captured.
 pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -> Triplets {
     let gram = || {
         let a = a();
@@ -40,11 +40,16 @@ pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -
     // Beside a long matrix it is small, and slow to make again.
     let kept = (problem.shape.rows >= 4 * problem.shape.cols).then(|| first.clone());
     let pairs = eigh::unrefined::<f64>(gpu, first);
-    let mut roots = Roots::of(gpu, problem, &squares, &pairs);
-    let need = gpu.read(&roots.needs).into_iter().take(problem.shape.count).max().unwrap_or(0);
-    if need >= NEEDS_REFINING {
+    // `refine` would fail more matrices than need it here.
+    let can_refine = !gpu.is_capturing() || eigh::refines_on_chip(gpu, batch);
+    let mut roots = Roots::of(gpu, problem, &squares, &pairs, can_refine);
+    let need = match gpu.is_capturing() {
+        true => NEEDS_REFINING,
+        false => gpu.read(&roots.needs).into_iter().take(problem.shape.count).max().unwrap_or(0),
+    };
+    if need >= NEEDS_REFINING && can_refine {
         eigh::refine::<f64>(gpu, batch, &|| kept.clone().unwrap_or_else(gram), &pairs);
-        roots = Roots::of(gpu, problem, &squares, &pairs);
+        roots = Roots::of(gpu, problem, &squares, &pairs, can_refine);
     }
 
     let Roots { values, scales, needs, status } = roots;
@@ -70,8 +75,14 @@ struct Roots {
 }
 
 impl Roots {
-    /// `squares` are those of the columns' norms.
-    fn of(gpu: &Gpu, problem: Problem, squares: &Matrices, pairs: &Decomposition) -> Self {
+    /// `squares` are those of the columns' norms. Unless the caller `can_refine`, a matrix that needs it fails.
+    fn of(
+        gpu: &Gpu,
+        problem: Problem,
+        squares: &Matrices,
+        pairs: &Decomposition,
+        can_refine: bool,
+    ) -> Self {
         let (batch, shape) = (Sizes::thin(problem.shape).core(), problem.shape);
         assert_eq!(squares.shape().entries(), batch.total_rows());
         let [values, scales] = [(); 2].map(|()| gpu.alloc::<f32>(batch.total_rows()));
@@ -97,6 +108,7 @@ impl Roots {
                     needs.arg::<u32>(),
                     status.arg::<u32>(),
                     problem.largest_value as f32,
+                    can_refine.into(),
                 ),
                 LaneConfig::of(gpu, lanes),
             );
@@ -121,6 +133,7 @@ struct RootsArg {
     needs: Box<[u32]>,
     status: Box<[u32]>,
     largest_value: f32,
+    can_refine: u32,
 }
 
 /// A lane group per eigenvalue.
@@ -129,7 +142,7 @@ fn take_roots<F: Real, N: Size>(pairs: Pairs<F, N>, roots: &mut RootsArg, lanes:
     let (group, n) = (lanes.group(), pairs.squares.rows);
     let task = min(group.flat_index(), pairs.squares.count * n - 1);
     let (matrix, col) = (task / n, task % n);
-    let rows = select(pairs.with_vectors != 0 || col == 0, n, 0usize);
+    let rows = select(pairs.with_vectors != 0 || roots.can_refine == 0 || col == 0, n, 0usize);
     let mut longest = F::new(0.0);
     for row in range_stepped(group.lane, rows, group.lanes) {
         longest = max(longest, re(pairs.squares.read(matrix, row, 0usize)));
@@ -151,12 +164,15 @@ fn take_roots<F: Real, N: Size>(pairs: Pairs<F, N>, roots: &mut RootsArg, lanes:
             (pairs.values[matrix * n], pairs.values[matrix * n + n - 1], matrix * n + n - 1 - col);
         let overflows = pairs.status[matrix] == status::OK
             && f32::cast_from(greatest.sqrt()) > roots.largest_value;
-        let word = select(overflows, status::NON_FINITE, pairs.status[matrix]);
+        let mut word = select(overflows, status::NON_FINITE, pairs.status[matrix]);
+        let has_small = least <= greatest * constant::<F>(comptime![LEAST_DIVISOR.powi(2)]);
+        if word == status::OK && has_small && need == NEEDS_REFINING && roots.can_refine == 0 {
+            word = status::NOT_CAPTURABLE;
+        }
         let value = f32::cast_from(max(pairs.values[task], F::new(0.0)).sqrt());
         roots.values[at] = select(word == status::OK, value, nan::<f32>());
         roots.scales[at] = f32::cast_from((greatest * share).sqrt());
         if col == 0 {
-            let has_small = least <= greatest * constant::<F>(comptime![LEAST_DIVISOR.powi(2)]);
             roots.needs[matrix] = select(word == status::OK && has_small, need, 0u32);
             roots.status[matrix] = word;
         }

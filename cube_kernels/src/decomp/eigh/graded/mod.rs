@@ -21,7 +21,7 @@ pub(super) fn fits_on_chip(limits: &Limits, batch: Batch) -> bool {
 }
 
 /// Replaces the `output` of each graded matrix. Unless it [fits on the chip](fits_on_chip), it synchronises with
-/// the device. It may ask for the `problem` of this `batch` several times.
+/// the device, or fails those matrices if launches are being captured. It may ask for the `problem` of this `batch` several times.
 pub(super) fn refine<F: Real>(
     gpu: &Gpu,
     plan: Plan,

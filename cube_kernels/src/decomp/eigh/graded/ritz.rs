@@ -18,7 +18,7 @@ use crate::decomp::eigh::solve::solve;
 use crate::dense::gemm;
 use crate::dense::norms::frobenius_norms;
 use crate::dense::scales::column_weight;
-use crate::device::{Buffer, Gpu, flat_pos};
+use crate::device::{Buffer, Gpu, filled_words, flat_pos};
 use crate::group::LaneConfig;
 use crate::scalar::*;
 use crate::view::{Matrices, Operand, View, locate};
@@ -51,6 +51,8 @@ enum Step {
     Embed,
     /// Copies the results of the graded matrices.
     Store,
+    /// Fails the graded matrices.
+    Refuse,
 }
 
 struct Work<'a> {
@@ -78,7 +80,7 @@ pub(super) fn refine<F: Real>(
         batch,
         largest_value,
         problem,
-        levels: gpu.upload(&vec![0; batch.count]),
+        levels: filled_words(gpu, batch.count, 0),
     };
     let measure = |step, matrices: &Matrices, rows: &Buffer, result: &Buffer| {
         work.measure::<F>(step, matrices, [&output.values, rows, result], has_pole(function));
@@ -86,14 +88,17 @@ pub(super) fn refine<F: Real>(
     let most_levels = || gpu.read(&work.levels).into_iter().take(batch.count).max().unwrap_or(0);
     let rows = gpu.alloc::<F>(batch.total_rows());
     measure(Measure::Candidates, &lower, &output.values, &rows);
-    if most_levels() > 0 {
+    if gpu.is_capturing() || most_levels() > 0 {
         // `rows` holds the maxima until it gets the final scales.
         let unfloored = gpu.alloc::<F>(batch.total_rows());
         measure(Measure::RowMaxima, &lower, &output.values, &rows);
         measure(Measure::RowScales, &lower, &rows, &unfloored);
         measure(Measure::Levels, &lower, &unfloored, &rows);
-        drop(lower);
-        if let levels @ 1.. = most_levels() {
+        if gpu.is_capturing() {
+            // Each level costs more than the decomposition, and a matrix may need dozens.
+            work.step::<F>(Step::Refuse, 0, [&lower; 2], [&rows; 2], (output, with_vectors));
+        } else if let levels @ 1.. = most_levels() {
+            drop(lower);
             work.descend::<F>(levels, output, with_vectors);
         }
     }
@@ -381,6 +386,16 @@ fn refine_entries<F: Real, N: Size>(
                 // Units that race here all write the same word, and none reads it.
                 if is_active && !is_finite::<F>(magnitude::<F>(value)) {
                     next.status[matrix] = status::NO_CONVERGENCE;
+                }
+            }
+        } else if comptime![step == Step::Refuse] {
+            if is_graded && next.with_vectors != 0 {
+                next.entries[at] = not_a_number::<F, N>();
+            }
+            if is_graded && j == 0 {
+                next.values[matrix * n + i] = nan::<F>();
+                if i == 0 && next.status[matrix] == status::OK {
+                    next.status[matrix] = status::NOT_CAPTURABLE;
                 }
             }
         } else if is_graded {

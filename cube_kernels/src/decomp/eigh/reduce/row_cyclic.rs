@@ -5,7 +5,7 @@
 //!
 //! The cubes must all be running at once. If one polls in vain, the launch leaves the matrix as it was. The host
 //! learns of that by reading one word, and then runs the same kernel a column at a time, where every word has
-//! arrived beforehand. Both ways give the same bits.
+//! arrived beforehand. Both ways give the same bits. A captured graph always takes the second.
 
 use cubecl::prelude::*;
 use eigencube_base::{Batch, Dtype};
@@ -75,7 +75,7 @@ fn resident_cubes(limits: &Limits) -> usize {
 }
 
 /// Finishes `reduced` with the last rows and columns of the dense `a`, which are up to date. It synchronises with the
-/// device.
+/// device, unless launches are being captured.
 pub(super) fn reduce<F: Real>(
     gpu: &Gpu,
     batch: Batch,
@@ -111,8 +111,11 @@ pub(super) fn reduce<F: Real>(
             ),
         );
     };
-    launch(0, order);
-    if gpu.read(&stalled).first() == Some(&0) {
+    let is_done = !gpu.is_capturing() && {
+        launch(0, order);
+        gpu.read(&stalled).first() != Some(&0)
+    };
+    if !is_done {
         for column in 0..order {
             launch(column, column + 1);
             gpu.notify();

@@ -32,16 +32,20 @@ pub struct BalanceStats {
 impl BalanceStats {
     /// Sweeps until no exponent changes, and synchronises with the device after each sweep. Also returns a number
     /// of squarings that no matrix exceeds.
-    pub fn balancing<F: Real>(gpu: &Gpu, a: &Matrices) -> (Self, usize) {
+    ///
+    /// While launches are being captured, it takes every sweep and knows no such number.
+    pub fn balancing<F: Real>(gpu: &Gpu, a: &Matrices) -> (Self, Option<usize>) {
         let mut stats = Self::alloc(gpu, a.batch());
         let mut sweeps = 0;
         loop {
             let next = stats.sweep::<F>(gpu, a);
-            let words = gpu.read(&stats.summaries);
-            let most =
-                |word| words.iter().skip(word).step_by(MATRIX_WORDS).copied().fold(0, u32::max);
-            if most(MOVED) == 0 || sweeps == MAX_BALANCE_SWEEPS {
-                return (stats, most(MOST_SQUARINGS) as usize);
+            let words = (!gpu.is_capturing()).then(|| gpu.read(&stats.summaries));
+            let most = |word| {
+                let own = words.as_ref()?.iter().skip(word).step_by(MATRIX_WORDS);
+                Some(own.copied().fold(0, u32::max) as usize)
+            };
+            if most(MOVED) == Some(0) || sweeps == MAX_BALANCE_SWEEPS {
+                return (stats, most(MOST_SQUARINGS));
             }
             (stats.exponents, stats.has_moved) = (next, true);
             sweeps += 1;

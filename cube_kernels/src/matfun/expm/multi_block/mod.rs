@@ -21,6 +21,7 @@ use crate::scalar::Real;
 pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let batch = problem.batch();
     let (stats, most_squarings) = BalanceStats::balancing::<F>(gpu, problem.a);
+    let most_squarings = most_squarings.unwrap_or_else(|| captured_squarings(problem));
     let direction = problem
         .direction()
         .map(|direction| (direction, direction::exponents::<F>(gpu, direction, &stats)));
@@ -53,6 +54,14 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
         products::square::<F>(gpu, from, to, &squarings, step);
     }
     output::write_output::<F>(gpu, problem, &copies, &squarings, most_squarings)
+}
+
+/// The squarings in a captured graph. They suffice up to a norm of about 10⁹, and each costs a few idle launches.
+fn captured_squarings(problem: &Problem) -> usize {
+    const OF_VALUE: usize = 32;
+    // A backward pass takes the adjoint, whose norm can be larger by a factor of the order.
+    let order_octaves = problem.batch().order.next_power_of_two().ilog2() as usize;
+    OF_VALUE + problem.direction().map_or(0, |_| order_octaves)
 }
 
 /// `exp(B/2ˢ) − I`, and how often each matrix is to be squared.

@@ -44,6 +44,7 @@ pub(super) fn write_output<F: Real>(
                 even.d.arg::<F>(),
                 odd.d.arg::<F>(),
                 squarings.arg::<u32>(),
+                most_squarings as u32,
                 Dims::of(batch),
             ),
             problem.output_arg(&output),
@@ -91,6 +92,8 @@ struct Copies<F: Real, N: Size> {
     even_d: Box<[F]>,
     odd_d: Box<[F]>,
     squarings: Box<[u32]>,
+    /// Those that were launched. Only in a captured graph can a matrix need more.
+    most_squarings: u32,
     dims: Dims,
 }
 
@@ -105,7 +108,9 @@ fn write_entries<F: Real, N: Size>(
     if matrix < copies.dims.count {
         let times = copies.squarings[matrix];
         let mut entry = if times & 1 == 0 { copies.even[at] } else { copies.odd[at] };
+        let is_cut_short = times > copies.most_squarings;
         if is_derivative {
+            entry = select(is_cut_short, not_a_number::<F, N>(), entry);
             output.entries[at] = select(output.status[matrix] == status::OK, entry, zero::<F, N>());
         } else {
             if row == col {
@@ -116,7 +121,9 @@ fn write_entries<F: Real, N: Size>(
             }
             output.entries[at] = entry;
             // Units that race here all write the same word, and none reads it.
-            if !is_within(entry, output.largest_value) {
+            if is_cut_short {
+                output.status[matrix] = status::NOT_CAPTURABLE;
+            } else if !is_within(entry, output.largest_value) {
                 output.status[matrix] = status::NON_FINITE;
             }
         }
