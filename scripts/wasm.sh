@@ -4,14 +4,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 target=wasm32-unknown-unknown
-# Where rustup has not added the target, conda-forge has the same standard library.
+# Where rustup has not added the target, a toolchain from conda-forge stands in.
 if [ ! -d "$(rustc --print target-libdir --target $target)" ]; then
-    version=$(rustc --version | cut -d' ' -f2)
-    prefix="${XDG_CACHE_HOME:-$HOME/.cache}/eigencube/rust-std-$version"
-    [ -d "$prefix/lib/rustlib/$target" ] ||
-        micromamba create -y -q -p "$prefix" -c conda-forge --no-deps "rust-std-$target=$version"
-    export CARGO_TARGET_WASM32_UNKNOWN_UNKNOWN_RUSTFLAGS="--sysroot $prefix"
-    PATH="$PATH:$(rustc --print target-libdir)/../bin"
+    prefix="${XDG_CACHE_HOME:-$HOME/.cache}/eigencube/rust-wasm"
+    [ -d "$prefix/lib/rustlib/$target" ] || micromamba create -y -q -p "$prefix" -c conda-forge rust=1.96 rust-std-$target
+    export PATH="$prefix/bin:$PATH" CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER=cc
 fi
 
 cargo build -p eigencube-wasm-check --target $target
