@@ -150,7 +150,7 @@ fn main() -> ExitCode {
         return ExitCode::FAILURE;
     }
 
-    #[cfg(any(feature = "cuda", feature = "rocm", feature = "vulkan"))]
+    #[cfg(feature = "burn-gpu")]
     if let Some(identity) = device.identity() {
         println!("{}, {}", identity.name, identity.fingerprint);
     }

@@ -29,3 +29,6 @@ pub mod symmetry;
 /// Whether the features are those of a real GPU, where larger orders are quick.
 pub const IS_ON_HARDWARE: bool =
     cfg!(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"));
+
+/// Whether they are those of wgpu, whose software device takes seconds to compile a kernel.
+pub const IS_ON_WGPU: bool = cfg!(any(feature = "vulkan", feature = "wgpu"));

@@ -29,5 +29,7 @@ mod second_derivatives;
 #[cfg(feature = "remote-server")]
 mod servers;
 mod spectral;
+#[cfg(feature = "burn-gpu")]
+mod strict_arithmetic;
 mod svd;
 mod sweeps;

@@ -13,7 +13,7 @@ use eigencube_base::schur::Domain;
 use eigencube_base::{Batch, Dtype, MAX_ENTRIES, Precision};
 use eigencube_kernels::decomp::schur;
 use eigencube_kernels::device::record::{Launch, Recorder};
-use eigencube_kernels::device::{F64Rate, Relay, profile};
+use eigencube_kernels::device::{F64Rate, MOST_BUFFERS, Relay, profile};
 use eigencube_kernels::{Buffer, Limits, Matrices};
 
 use crate::calls::{Call, FAMILIES, Family};
@@ -58,9 +58,12 @@ pub fn take(limits: Limits, breadth: Breadth) -> (Vec<Found>, Vec<String>) {
             let any = recorder.name(16 * MAX_ENTRIES).into();
             let relay = Arc::new(Unfinished::default());
             recorder.record(relay, |gpu| (family.run)(&Call { gpu, batch, any })).unwrap();
-            for Launch { kernel, count, .. } in recorder.arrived() {
+            for Launch { kernel, count, arguments } in recorder.arrived() {
                 let id = kernel.id();
                 let fault = launch_fault(limits, &count, id.cube_dim.num_elems() as usize);
+                let buffers = arguments.resources.len() + 1;
+                let fault =
+                    fault.or((buffers > MOST_BUFFERS).then(|| format!("{buffers} buffers")));
                 let (is_new, name) = (!seen.contains_key(&id), kernel.name());
                 let is_reported = seen.entry(id).or_default();
                 if let Some(fault) = fault.filter(|_| !*is_reported) {

@@ -114,7 +114,7 @@ fn kernels_under(path: &Path, module: &str, kernels: &mut BTreeSet<String>) {
     }
     let source = std::fs::read_to_string(path).unwrap();
     assert!(
-        module == "device::launch::"
+        ["device::launch::", "device::wgsl::"].contains(&module)
             || !(source.contains("CUBE_POS") || source.contains("ABSOLUTE_POS")),
         "{path:?} must use `cube_pos`, or its arithmetic is not strict on Vulkan"
     );

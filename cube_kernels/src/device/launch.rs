@@ -13,42 +13,49 @@ pub(crate) fn cube_dim(units: usize) -> CubeDim {
 /// This cube's number in its launch.
 ///
 /// Every kernel asks this, which makes it the one place for what every kernel must tell its compiler.
-pub(crate) fn cube_pos() -> usize {
+pub fn cube_pos() -> usize {
     unexpanded!()
 }
 
-pub(crate) mod cube_pos {
+pub mod cube_pos {
     use cubecl::prelude::*;
 
     pub fn expand(scope: &Scope) -> NativeExpand<usize> {
-        #[cfg(feature = "spirv")]
-        if super::targets_vulkan::expand(scope) {
-            crate::device::spirv::demand_strict_arithmetic(scope);
+        #[cfg(any(feature = "spirv", feature = "wgsl"))]
+        if let Some(device) = scope.state().device_properties.clone() {
+            use crate::device::limits::{is_wgpu, is_wgsl};
+            match (is_wgpu(&device), is_wgsl(&device)) {
+                #[cfg(feature = "wgsl")]
+                (true, true) => crate::device::wgsl::demand_strict_arithmetic(scope),
+                #[cfg(feature = "spirv")]
+                (true, false) => crate::device::spirv::demand_strict_arithmetic(scope),
+                _ => {}
+            }
         }
         CUBE_POS::expand(scope)
     }
 }
 
-/// Whether this kernel is being compiled for Vulkan.
-pub(crate) fn targets_vulkan() -> bool {
+/// Whether this kernel is being compiled for wgpu, through SPIR-V or WGSL.
+pub(crate) fn targets_wgpu() -> bool {
     unexpanded!()
 }
 
-pub(crate) mod targets_vulkan {
+pub(crate) mod targets_wgpu {
     use cubecl::prelude::*;
 
     pub fn expand(scope: &Scope) -> bool {
-        scope.state().device_properties.as_deref().is_some_and(crate::device::limits::is_vulkan)
+        scope.state().device_properties.as_deref().is_some_and(crate::device::limits::is_wgpu)
     }
 }
 
 /// This unit's number in its cube, counted so that each aligned run of `plane` units is a run of lanes.
 ///
-/// Vulkan does not tie `UNIT_POS` to the lanes. A kernel may use both numbers, but not as the same one.
+/// wgpu does not tie `UNIT_POS` to the lanes. A kernel may use both numbers, but not as the same one.
 #[cube]
 pub(crate) fn unit_by_plane(#[comptime] plane: usize) -> usize {
-    let vulkan = targets_vulkan();
-    if comptime![vulkan && plane > 1] {
+    let wgpu = targets_wgpu();
+    if comptime![wgpu && plane > 1] {
         (PLANE_POS * PLANE_DIM + UNIT_POS_PLANE) as usize
     } else {
         UNIT_POS as usize

@@ -112,6 +112,9 @@ impl Limits {
     }
 }
 
+/// In one launch, with the one that holds its scalars. The compile check holds every kernel to it.
+pub const MOST_BUFFERS: usize = 16;
+
 /// Whether the device has what the kernels need to compute in `precision`, apart from the float type itself.
 pub fn runs_kernels(device: &DeviceProperties, precision: Precision) -> bool {
     let hardware = &device.hardware;
@@ -120,7 +123,10 @@ pub fn runs_kernels(device: &DeviceProperties, precision: Precision) -> bool {
     // The kernels read the exponent of an f64 through a u64.
     let has_words =
         precision == Precision::Single || device.supports_type(ElemType::UInt(UIntKind::U64));
-    has_units && has_words
+    // Through WGSL, each buffer takes one of a limited number of bindings.
+    let has_bindings =
+        !(is_wgpu(device) && is_wgsl(device)) || hardware.max_bindings as usize >= MOST_BUFFERS;
+    has_units && has_words && has_bindings
 }
 
 /// The most bytes in one buffer.
@@ -128,10 +134,15 @@ pub fn largest_buffer(device: &DeviceProperties) -> u64 {
     let memory = &device.memory;
     let page = memory.max_page_size / memory.alignment * memory.alignment;
     // Some drivers allocate more, for kernels that ask for 64-bit offsets. CubeCL's never do.
-    if is_vulkan(device) { page.min(1 << 32) } else { page }
+    if is_wgpu(device) { page.min(1 << 32) } else { page }
 }
 
-/// wgpu says so whatever its compiler, but the front end admits no other.
-pub(super) fn is_vulkan(device: &DeviceProperties) -> bool {
+/// Its fingerprint names SPIR-V whatever its compiler is.
+pub(super) fn is_wgpu(device: &DeviceProperties) -> bool {
     device.identity.fingerprint.starts_with("spirv")
+}
+
+/// For a wgpu device. Its other compilers can synchronise a plane.
+pub(super) fn is_wgsl(device: &DeviceProperties) -> bool {
+    !device.features.plane.contains(Plane::Sync)
 }

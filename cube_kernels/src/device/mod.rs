@@ -13,12 +13,16 @@ pub mod profile;
 pub mod record;
 #[cfg(feature = "spirv")]
 mod spirv;
+#[cfg(feature = "wgsl")]
+mod wgsl;
 
 pub use buffer::Buffer;
 pub(crate) use fill::filled_words;
 pub use gpu::{Gpu, Relay};
+#[cfg(feature = "test-hooks")]
+pub use launch::cube_pos;
 pub(crate) use launch::*;
-pub use limits::{F64Rate, Limits, Vendor, largest_buffer, runs_kernels};
+pub use limits::{F64Rate, Limits, MOST_BUFFERS, Vendor, largest_buffer, runs_kernels};
 
 /// The CUDA C++ that a launcher is to compile in place of a kernel's `source`. Only a test's device profile changes it.
 pub fn cuda_source(source: String) -> String {

@@ -29,7 +29,7 @@ pub(super) fn device(tensor: &DispatchTensor) -> Device {
 
 impl Placement {
     /// For a `device` without autodiff.
-    #[cfg_attr(not(feature = "vulkan"), allow(unused_variables))]
+    #[cfg_attr(not(any(feature = "vulkan", feature = "wgpu")), allow(unused_variables))]
     pub fn of(device: &Device, precision: Precision) -> Result<Self, Misuse> {
         match device.as_dispatch() {
             #[cfg(feature = "burn")]
@@ -40,15 +40,8 @@ impl Placement {
             DispatchDevice::Remote(_) => Ok(Self::Own),
             #[cfg(feature = "burn-gpu")]
             DispatchDevice::Cube(CubeDevice::Cuda(_) | CubeDevice::Hip(_)) => Ok(Self::Own),
-            // wgpu's other compilers are free to regroup arithmetic, and so is this one without our feature.
-            #[cfg(feature = "vulkan")]
-            DispatchDevice::Cube(gpu)
-                if gpu.client().name() == "wgpu<spirv>"
-                    && eigencube_kernels::device::runs_kernels(
-                        gpu.client().properties(),
-                        precision,
-                    ) =>
-            {
+            #[cfg(any(feature = "vulkan", feature = "wgpu"))]
+            DispatchDevice::Cube(gpu) if wgpu_runs_kernels(&gpu.client(), precision) => {
                 Ok(Self::Own)
             }
             // Without their features, this crate cannot name the other devices, and has only their descriptions.
@@ -70,6 +63,14 @@ impl Placement {
         };
         Err(Misuse::Device { device, needs })
     }
+}
+
+/// Each of wgpu's compilers is free to regroup arithmetic, unless a feature of ours stops it.
+#[cfg(any(feature = "vulkan", feature = "wgpu"))]
+fn wgpu_runs_kernels(client: &cubecl::prelude::Client, precision: Precision) -> bool {
+    let is_strict = (cfg!(feature = "vulkan") && client.name() == "wgpu<spirv>")
+        || (cfg!(feature = "wgpu") && client.name() == "wgpu<wgsl>");
+    is_strict && eigencube_kernels::device::runs_kernels(client.properties(), precision)
 }
 
 pub(super) fn run(

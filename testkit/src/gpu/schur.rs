@@ -49,7 +49,7 @@ impl ForcedSchur {
 impl SchurSolver for ForcedSchur {
     fn shapes(&self) -> Vec<(Dtype, usize)> {
         shapes(
-            cfg!(feature = "vulkan"),
+            crate::IS_ON_WGPU,
             if self.is_multi_block { &[67, 35, 2, 26] } else { &[8, 4, 3, 2] },
         )
     }

@@ -83,7 +83,7 @@ impl<F: Frontend> LdlSolver for F {
     fn orders(&self) -> Vec<usize> {
         match self.is_gpu() {
             false => vec![1, 2, 3, 9, 63, 64, 65, 130],
-            true if cfg!(feature = "vulkan") => vec![1, 4, 16, 97],
+            true if crate::IS_ON_WGPU => vec![1, 4, 16, 97],
             true => {
                 [&SMALL_THRESHOLDS[..], &[128, 129, 192, 193, 256, 257, 320, 321, 600]].concat()
             }

@@ -64,7 +64,7 @@ impl<F: Frontend> SchurSolver for F {
                 let narrow = vec![(Dtype::F32, 64), (Dtype::C64, 65)];
                 [shapes(false, &[1, 2, 3, 4, 9, 24]), narrow].concat()
             }
-            true if cfg!(feature = "vulkan") => shapes(true, &[1, 4, 9, 17, 2, 33]),
+            true if crate::IS_ON_WGPU => shapes(true, &[1, 4, 9, 17, 2, 33]),
             true => {
                 // With the largest order that each dtype keeps on the chip of an H100, and the next.
                 let edges = Dtype::ALL

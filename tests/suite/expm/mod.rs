@@ -18,7 +18,7 @@ fn shapes() -> impl Iterator<Item = (Dtype, usize)> {
 /// Every dtype at every threshold. Software Vulkan takes seconds to compile each kernel, so there the
 /// dtypes alternate, from the `first`.
 fn thresholds(solver: &dyn ExpmSolver, first: usize) -> Vec<(Dtype, usize)> {
-    let alternates = cfg!(feature = "vulkan") && solver.is_gpu();
+    let alternates = eigencube_testkit::IS_ON_WGPU && solver.is_gpu();
     let mut shapes = Vec::new();
     for (index, n) in solver.orders().into_iter().enumerate() {
         // The largest order of a kernel follows the smallest.
