@@ -126,3 +126,69 @@ mod gradients {
         }
     }
 }
+
+/// A device with a display's watchdog takes a long batch, or a tall product, in pieces.
+#[cfg(feature = "burn-gpu")]
+mod pieces {
+    use eigencube::prelude::*;
+    use eigencube_testkit::IS_ON_HARDWARE;
+    use eigencube_testkit::assertions::assert_close;
+    use eigencube_testkit::frontend::burn::Burn;
+    use eigencube_testkit::process::run_alone;
+    use eigencube_testkit::samples::general::noise;
+
+    use super::*;
+
+    #[test]
+    fn a_batch_gives_the_results_of_its_parts() {
+        run_alone(&[("EIGENCUBE_PROFILE", "watchdog")], || {
+            let orders: &[usize] = if IS_ON_HARDWARE { &[ORDER, 12, 40, 130] } else { &[ORDER] };
+            orders.iter().for_each(|&order| assert_pieces_join(&Burn::gpu(), order));
+        });
+    }
+
+    fn assert_pieces_join(burn: &Burn, order: usize) {
+        const PIECE: usize = 256;
+        const SPOILED: usize = PIECE + 1;
+        let mut batch = samples(Dtype::F32, PIECE as u64 + 3, order);
+        batch[SPOILED] = map(&batch[SPOILED], |_| f64::NAN.into());
+        let split = ["eigh", "hermitian logm", "svd", "svdvals", "expm", "schur", "eig", "sqrtm"];
+        for op in ops::all::<Burn>().iter().filter(|op| split.contains(&op.name)) {
+            let run = |batch| evaluate(burn, op, Dtype::F32, Layout::Dense, batch);
+            let (whole, parts) = (run(&batch), batch.chunks(PIECE).flat_map(run));
+            for (index, (actual, expected)) in whole.iter().zip(parts).enumerate() {
+                let context = format!("{}, order {order}, matrix {index}", op.name);
+                let tolerance = Dtype::F32.tolerance(order);
+                assert_eq!(
+                    actual.failure,
+                    (index == SPOILED).then_some(Failure::NonFinite),
+                    "{context}"
+                );
+                assert_near(&actual.gradient, &expected.gradient, tolerance, &context);
+                if actual.failure.is_none() {
+                    assert_close(&actual.outputs, &expected.outputs, tolerance, &context);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_product_is_right_in_every_strip() {
+        run_alone(&[("EIGENCUBE_PROFILE", "watchdog")], || {
+            let (burn, dtype) = (Burn::gpu(), Dtype::F32);
+            // The second is deep enough to be summed in runs.
+            for depth in [40, 5000] {
+                let [a, b] = [(300, depth), (depth, 70)]
+                    .map(|(rows, cols)| [1, 2].map(|seed| noise(dtype, rows, cols, seed)));
+                let product = burn.upload(&a, dtype).re.precise_matmul(burn.upload(&b, dtype).re);
+                let expected = [&a[0] * &b[0], &a[1] * &b[1]];
+                assert_close(
+                    &Burn::download(&Operand::real(product)),
+                    &expected,
+                    dtype.tolerance(1),
+                    "product",
+                );
+            }
+        });
+    }
+}

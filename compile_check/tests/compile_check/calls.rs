@@ -11,7 +11,7 @@ use eigencube_base::{Batch, MAX_ENTRIES, Shape};
 use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, pencil, qr, schur, svd};
 use eigencube_kernels::dense::congruence::{Core, congruence};
 use eigencube_kernels::dense::{
-    check, dgmm, geam, gemm, interleave, larnv, norms, one_norm, parts, rescale, scales,
+    check, concat, dgmm, geam, gemm, interleave, larnv, norms, one_norm, parts, rescale, scales,
     similarity, triangles,
 };
 use eigencube_kernels::matfun::{expm, hermitian, triangular};
@@ -277,6 +277,7 @@ fn singular(call @ &Call { gpu, batch, ref any }: &Call) {
     svd::pin_phases(gpu, [&x; 2], [&x; 2]);
     dgmm::dgmm(gpu, &x, any, true);
     larnv::larnv(gpu, batch.shape(), 0);
+    concat::slice(gpu, any, 0..batch.count);
 }
 
 fn general(call @ &Call { gpu, batch, ref any }: &Call) {

@@ -1,6 +1,7 @@
 //! The building blocks that several algorithms share. Those that BLAS or LAPACK has keep its name.
 
 pub mod check;
+pub mod concat;
 pub mod congruence;
 pub mod dgmm;
 pub mod geam;

@@ -7,7 +7,7 @@ use cubecl::server::Handle;
 
 use super::buffer::Buffer;
 use super::launch::{FLAT_UNITS, cube_dim};
-use super::limits::{Limits, largest_buffer};
+use super::limits::{Limits, is_wgpu, largest_buffer};
 #[cfg(feature = "test-hooks")]
 use super::{meter::Meter, profile};
 
@@ -81,6 +81,14 @@ impl Gpu {
         // A server that is gone is reported by whoever reads the results.
         self.client.exclusive(|| ()).ok();
         self.notify();
+    }
+
+    /// Follows a launch that is one piece of a long task. wgpu would pass the pieces on as one job, for a watchdog to time.
+    pub fn end_piece(&self) {
+        if is_wgpu(self.client.properties()) && !self.is_capturing() {
+            // A failure is reported by whoever reads the results.
+            self.client.flush().ok();
+        }
     }
 
     /// Whether launches are being captured in a graph, which rules out a [`read`](Self::read). The graph is replayed on other

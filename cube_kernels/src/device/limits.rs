@@ -3,7 +3,7 @@
 use cubecl::ir::features::Plane;
 use cubecl::ir::{DeviceProperties, ElemType, FloatKind, PciVendor, UIntKind};
 use cubecl::prelude::*;
-use eigencube_base::Precision;
+use eigencube_base::{Dtype, Precision};
 
 /// Who made a device, for what no runtime reports: the registers of a unit, and how many cubes run at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,9 @@ pub struct Limits {
     /// How often a cube may look for a word from another before it gives up. Zero where cubes cannot exchange any.
     pub spins: usize,
     pub f64_rate: F64Rate,
+    /// The f32 operations that the device could do, at its peak, in the time that one launch may take. A display's watchdog
+    /// resets a device whose launch takes about two seconds.
+    pub launch_flops: u64,
 }
 
 impl Limits {
@@ -76,23 +79,42 @@ impl Limits {
         let shared_bytes = hardware.max_shared_memory_size;
         let has_f64 = client.properties().supports_type(ElemType::Float(FloatKind::F64))
             && runs_kernels(client.properties(), Precision::Double);
+        let f64_rate =
+            if has_f64 { F64Rate::guess(vendor, plane, shared_bytes) } else { F64Rate::Absent };
+        let multiprocessors = hardware
+            .num_streaming_multiprocessors
+            .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize;
         Self {
             vendor,
             plane,
             shared_bytes,
             units: hardware.max_units_per_cube.min(hardware.max_cube_dim.0) as usize,
-            multiprocessors: hardware
-                .num_streaming_multiprocessors
-                .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize,
+            multiprocessors,
             // HIP reports more than it can launch: AMD's dispatch packet counts units, in 32 bits per axis.
             cubes_per_axis: cubes_x.min(cubes_y).min(u16::MAX.into()) as usize,
             spins: if can_exchange { Self::SPINS } else { 0 },
-            f64_rate: if has_f64 {
-                F64Rate::guess(vendor, plane, shared_bytes)
-            } else {
-                F64Rate::Absent
-            },
+            f64_rate,
+            launch_flops: Self::launch_flops(f64_rate, multiprocessors),
         }
+    }
+
+    /// No runtime says whether a device drives a display, but those with fast f64 never do. The slowest of the others, which
+    /// report no multiprocessors, take under a second for this.
+    pub const fn launch_flops(f64_rate: F64Rate, multiprocessors: usize) -> u64 {
+        match f64_rate {
+            F64Rate::Fast => u64::MAX,
+            F64Rate::Slow | F64Rate::Absent => (multiprocessors as u64) << 33,
+        }
+    }
+
+    /// How many tasks one launch may hold, if each takes the time of so many real `flops` in `dtype`.
+    pub fn tasks_per_launch(&self, flops: u64, dtype: Dtype) -> usize {
+        let slowdown = match (dtype.precision, self.f64_rate) {
+            (Precision::Double, F64Rate::Slow) => 32,
+            _ => 1,
+        };
+        let each = flops * slowdown * dtype.parts().pow(2) as u64;
+        usize::try_from(self.launch_flops / each).unwrap_or(usize::MAX)
     }
 
     /// All the registers that a unit can have. No runtime reports them, so other makers' devices, and those with narrow

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use super::limits::{F64Rate, Limits, Vendor};
 
 const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits {
+    let f64_rate = F64Rate::guess(vendor, plane, shared_kib << 10);
     Limits {
         vendor,
         plane,
@@ -13,7 +14,8 @@ const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: 
         multiprocessors,
         cubes_per_axis: 65535,
         spins: Limits::SPINS,
-        f64_rate: F64Rate::guess(vendor, plane, shared_kib << 10),
+        f64_rate,
+        launch_flops: Limits::launch_flops(f64_rate, multiprocessors),
     }
 }
 

@@ -112,6 +112,20 @@ impl Matrices {
         Self { conjugate: !self.conjugate, ..self.transposed() }
     }
 
+    /// Those that have these numbers. Panics unless they are within the batch, and not empty.
+    pub fn items(&self, items: Range<usize>) -> Self {
+        assert!(
+            !items.is_empty() && items.end <= self.shape.count,
+            "{items:?} is not within {:?}",
+            self.shape
+        );
+        Self {
+            offset: self.offset + items.start * self.strides.matrix,
+            shape: Shape { count: items.len(), ..self.shape },
+            ..self.clone()
+        }
+    }
+
     /// These rows and columns of each matrix. Panics unless they are within it, and not empty.
     pub(crate) fn block(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let fits = |range: &Range<usize>, len| !range.is_empty() && range.end <= len;

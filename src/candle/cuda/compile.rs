@@ -86,3 +86,61 @@ impl Compiler {
         Ok(loaded)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::sync::Arc;
+
+    use cubecl::server::Handle;
+    use eigencube_base::{Batch, Dtype, Precision};
+    use eigencube_kernels::Matrices;
+    use eigencube_kernels::decomp::cholesky::cholesky;
+    use eigencube_kernels::device::record::Recorder;
+    use eigencube_kernels::device::{Relay, profile};
+
+    use super::*;
+
+    struct Idle;
+
+    impl Relay for Idle {
+        fn catch_up(&self) {}
+
+        fn read(&self, _: Handle) -> Vec<u32> {
+            Vec::new()
+        }
+
+        fn write(&self, _: Handle, _: &[u32]) {}
+    }
+
+    #[test]
+    fn a_binary_is_kept_for_its_own_card_and_replaced_if_it_does_not_load() {
+        let recorder = Recorder::new(u16::MAX, profile::limits_of("sm_90"));
+        let dtype = Dtype { precision: Precision::Single, complex: false };
+        let a = Matrices::dense(recorder.name(36).into(), Batch { count: 1, order: 3, dtype });
+        recorder.record(Arc::new(Idle), |gpu| cholesky(gpu, &a)).unwrap();
+        let kernel = recorder.arrived().remove(0).kernel;
+
+        let folder = tempfile::tempdir().unwrap();
+        let compiler = |card| {
+            let cache = Cache(Some(folder.path().into()));
+            Compiler::new(card, nvrtc::version().unwrap(), &recorder.limits(), cache)
+        };
+        let code = |binary: &Binary| Ok(binary.cubin.clone());
+        let first = compiler((9, 0)).compile(&*kernel, code).unwrap();
+        assert!(first.starts_with(b"\x7fELF"));
+        assert_ne!(compiler((8, 0)).compile(&*kernel, code).unwrap(), first);
+
+        // NVRTC would refuse this card, so only the cache can answer.
+        let unable = Compiler { architecture: "sm_0".into(), ..compiler((9, 0)) };
+        assert_eq!(unable.compile(&*kernel, code).unwrap(), first);
+
+        // Both keys are tried before it is compiled again.
+        let tries = Cell::new(0);
+        let third_loads = |binary: &Binary| match tries.replace(tries.get() + 1) {
+            2 => code(binary),
+            _ => Err(Error::msg("not for this driver")),
+        };
+        assert_eq!(compiler((9, 0)).compile(&*kernel, third_loads).unwrap(), first);
+    }
+}

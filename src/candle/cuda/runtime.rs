@@ -52,18 +52,20 @@ fn cache() -> Cache {
 
 fn limits(context: &CudaContext) -> Result<Limits> {
     let attribute = |attribute| context.attribute(attribute).map(|value| value as usize).w();
+    let multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
+    let f64_rate = match attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? {
+        ..=4 => F64Rate::Fast,
+        _ => F64Rate::Slow,
+    };
     Ok(Limits {
         vendor: Vendor::Nvidia,
         plane: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
         shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         units: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-        multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        multiprocessors,
         cubes_per_axis: attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
         spins: Limits::SPINS,
-        f64_rate: if attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? <= 4 {
-            F64Rate::Fast
-        } else {
-            F64Rate::Slow
-        },
+        f64_rate,
+        launch_flops: Limits::launch_flops(f64_rate, multiprocessors),
     })
 }

@@ -1,5 +1,7 @@
 //! The engine's buffers, and the views of them that the kernels take.
 
+use std::ops::Range;
+
 use eigencube_base::ldl::Spec;
 use eigencube_base::solve::System;
 use eigencube_base::{Batch, Dtype, Shape};
@@ -41,10 +43,11 @@ impl Buffer {
         }
     }
 
-    pub(super) fn hermitian(&self, problem: EighProblem) -> eigh::Problem {
+    /// The `items` of the batch.
+    pub(super) fn hermitian(&self, problem: EighProblem, items: Range<usize>) -> eigh::Problem {
         let EighProblem { batch, uplo, with_vectors, largest_value } = problem;
         eigh::Problem {
-            lower: self.operand(uplo.into(), batch.into()),
+            lower: self.operand(uplo.into(), batch.into()).items(items),
             with_vectors,
             largest_value,
         }

@@ -2,21 +2,36 @@
 
 use eigencube_base::Batch;
 use eigencube_kernels::Gpu;
+use eigencube_kernels::dense::concat::slice;
 use eigencube_kernels::matfun::expm::{self, Pass, Plan};
 
 use super::buffer::Buffer;
+use super::pieces::{Cost, in_pieces};
 use crate::engine::fused::expm::ExpmSteps;
 
 impl ExpmSteps for Gpu {
     fn expm(&self, batch: Batch, a: &Buffer, largest_value: f64) -> [Buffer; 2] {
-        let plan = Plan::choose(self.limits(), batch, Pass::Value);
-        let output = expm::expm(self, plan, &a.matrices(batch), largest_value);
-        [output.value.into(), output.status.into()]
+        in_pieces(self, batch, Cost::Exponential, |items| {
+            let a = a.matrices(batch).items(items);
+            let output = expm::expm(
+                self,
+                Plan::choose(self.limits(), a.batch(), Pass::Value),
+                &a,
+                largest_value,
+            );
+            [output.value.into(), output.status.into()]
+        })
     }
 
     fn expm_gradient(&self, batch: Batch, a: &Buffer, status: &Buffer, grads: &Buffer) -> Buffer {
-        let plan = Plan::choose(self.limits(), batch, Pass::Derivative);
-        let operands = [&a.matrices(batch).adjoint(), &grads.matrices(batch)];
-        expm::derivative(self, plan, operands, &status.memory).into()
+        in_pieces(self, batch, Cost::Hermitian, |items| {
+            let [a, grads] = [a, grads].map(|x| x.matrices(batch).items(items.clone()));
+            let status = match items.len() == batch.count {
+                true => status.memory.clone(),
+                false => slice(self, &status.memory, items),
+            };
+            let plan = Plan::choose(self.limits(), a.batch(), Pass::Derivative);
+            Buffer::from(expm::derivative(self, plan, [&a.adjoint(), &grads], &status))
+        })
     }
 }

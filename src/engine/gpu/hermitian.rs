@@ -7,6 +7,7 @@ use eigencube_kernels::decomp::eigh::Plan;
 use eigencube_kernels::matfun::hermitian;
 
 use super::buffer::{Buffer, memory};
+use super::pieces::{Cost, in_pieces};
 use crate::engine::fused::hermitian::HermitianSteps;
 use crate::engine::lapack::{Decomposition, EighProblem};
 
@@ -17,9 +18,12 @@ impl HermitianSteps for Gpu {
         function: &Function,
         a: &Buffer,
     ) -> (Buffer, Decomposition<Buffer>) {
-        let plan = Plan::choose(self.limits(), problem.batch);
-        let (value, factors) = hermitian::apply(self, plan, &a.hermitian(problem), function);
-        (value.into(), Decomposition::of(factors, problem))
+        in_pieces(self, problem.batch, Cost::Hermitian, |items| {
+            let piece = a.hermitian(problem, items);
+            let plan = Plan::choose(self.limits(), piece.lower.batch());
+            let (value, factors) = hermitian::apply(self, plan, &piece, function);
+            (Buffer::from(value), Decomposition::of(factors, problem))
+        })
     }
 
     fn arguments(

@@ -9,6 +9,7 @@ use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, qr, schur, sv
 use eigencube_kernels::matfun::triangular;
 
 use super::buffer::{Buffer, factors_of, memory};
+use super::pieces::{Cost, Results, in_pieces};
 use crate::engine::lapack::{
     Balanced, Decomposition, Eigen, EighProblem, Factors, Lapack, SchurProblem, Sides, Triplets,
 };
@@ -41,22 +42,28 @@ impl Lapack for Gpu {
     }
 
     fn gesvd(&self, problem: eigencube_base::svd::Problem, a: &Buffer) -> Triplets<Buffer> {
-        let svd::Triplets { values, vectors, status } =
-            svd::svd(self, problem, &a.matrices(problem.shape));
-        let vectors =
-            vectors.map(|svd::Vectors { u, vh, scales }| [u.into(), vh.into(), scales.into()]);
-        Triplets { values: values.into(), vectors, status: status.into() }
+        in_pieces(self, problem.shape, Cost::Singular, |items| {
+            let a = a.matrices(problem.shape).items(items);
+            let svd::Triplets { values, vectors, status } =
+                svd::svd(self, eigencube_base::svd::Problem { shape: a.shape(), ..problem }, &a);
+            let vectors =
+                vectors.map(|svd::Vectors { u, vh, scales }| [u.into(), vh.into(), scales.into()]);
+            Triplets { values: values.into(), vectors, status: status.into() }
+        })
     }
 
     fn heev(&self, problem: EighProblem, a: &Buffer) -> Decomposition<Buffer> {
-        Decomposition::of(eigh::eigh(self, &a.hermitian(problem)), problem)
+        in_pieces(self, problem.batch, Cost::Hermitian, |items| {
+            Decomposition::of(eigh::eigh(self, &a.hermitian(problem, items)), problem)
+        })
     }
 
     fn gees(&self, problem: SchurProblem, a: &Buffer) -> [Buffer; 3] {
-        let plan = schur::Plan::choose(self.limits(), problem.batch);
-        let form = schur::schur(self, plan, &general(problem, a));
-        self.submit();
-        buffers(form)
+        in_schur_pieces(self, problem, a, |plan, piece| {
+            let form = schur::schur(self, plan, piece);
+            self.submit();
+            buffers(form)
+        })
     }
 
     fn balanced_gees(
@@ -65,14 +72,15 @@ impl Lapack for Gpu {
         a: &Buffer,
         domain: Domain,
     ) -> (Balanced<Buffer>, Buffer) {
-        let plan = schur::Plan::choose(self.limits(), problem.batch);
         let purpose = schur::Purpose { domain, tolerance: problem.tolerance() };
-        let (form, balance) = schur::balanced(self, plan, &general(problem, a), purpose);
-        // A function's few launches follow at once, and are submitted together.
-        if domain == Domain::Everywhere {
-            self.submit();
-        }
-        balanced(form, balance)
+        in_schur_pieces(self, problem, a, |plan, piece| {
+            let (form, balance) = schur::balanced(self, plan, piece, purpose);
+            // A function's few launches follow at once, and are submitted together.
+            if domain == Domain::Everywhere {
+                self.submit();
+            }
+            balanced(form, balance)
+        })
     }
 
     fn trsen(
@@ -86,15 +94,16 @@ impl Lapack for Gpu {
     }
 
     fn geev(&self, problem: SchurProblem, a: &Buffer, request: Request) -> Eigen<Buffer> {
-        let plan = schur::Plan::choose(self.limits(), problem.batch);
-        let (eigen, form, balance) = schur::eig(self, plan, &general(problem, a), request);
-        self.submit();
-        Eigen {
-            values: eigen.values.map(Buffer::from),
-            vectors: request.with_vectors.then(|| eigen.vectors.map(Buffer::from)),
-            form: request.with_form.then(|| balanced(form, balance).0),
-            status: eigen.status.into(),
-        }
+        in_schur_pieces(self, problem, a, |plan, piece| {
+            let (eigen, form, balance) = schur::eig(self, plan, piece, request);
+            self.submit();
+            Eigen {
+                values: eigen.values.map(Buffer::from),
+                vectors: request.with_vectors.then(|| eigen.vectors.map(Buffer::from)),
+                form: request.with_form.then(|| balanced(form, balance).0),
+                status: eigen.status.into(),
+            }
+        })
     }
 
     fn trsyl(
@@ -130,6 +139,19 @@ impl Lapack for Gpu {
 
 fn general(problem: SchurProblem, a: &Buffer) -> schur::Problem {
     schur::Problem { matrices: a.matrices(problem.batch), largest_value: problem.largest_value }
+}
+
+fn in_schur_pieces<R: Results>(
+    gpu: &Gpu,
+    problem: SchurProblem,
+    a: &Buffer,
+    run: impl Fn(schur::Plan, &schur::Problem) -> R,
+) -> R {
+    let whole = general(problem, a);
+    in_pieces(gpu, problem.batch, Cost::Schur, |items| {
+        let piece = schur::Problem { matrices: whole.matrices.items(items), ..whole };
+        run(schur::Plan::choose(gpu.limits(), piece.matrices.batch()), &piece)
+    })
 }
 
 fn buffers(schur::Form { t, z, status }: schur::Form) -> [Buffer; 3] {

@@ -9,6 +9,7 @@ mod hermitian;
 mod lapack;
 mod ldl;
 mod pencil;
+mod pieces;
 mod schur;
 mod second_order;
 mod svd;

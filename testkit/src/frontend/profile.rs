@@ -3,6 +3,7 @@
 //! | Value | Plans |
 //! |---|---|
 //! | `planes` | Those of this device with its planes in use, which software Vulkan runs but does not advertise |
+//! | `watchdog` | The same, with every launch split as far as it can be |
 //! | An architecture, such as `gfx942` | Those of that card. Planes of 64 on a device with 32 need `candle-cuda`. |
 
 use eigencube_kernels::Limits;
@@ -18,7 +19,11 @@ pub fn with_planes(client: &cubecl::prelude::Client) -> Limits {
 pub fn begin(own: impl Fn() -> Limits) {
     profile::begin(|| {
         let name = std::env::var("EIGENCUBE_PROFILE").ok()?;
-        let limits = if name == "planes" { own() } else { profile::limits_of(&name) };
+        let limits = match name.as_str() {
+            "planes" => own(),
+            "watchdog" => Limits { launch_flops: 0, ..own() },
+            name => profile::limits_of(name),
+        };
         assert!(
             cfg!(feature = "candle-cuda") || limits.plane <= own().plane,
             "the planes of {name} are wider than this device's"

@@ -204,6 +204,7 @@ mod tests {
             multiprocessors: 132,
             cubes_per_axis: 65535,
             spins: Limits::SPINS,
+            launch_flops: u64::MAX,
             f64_rate: crate::device::F64Rate::Fast,
         }
     }

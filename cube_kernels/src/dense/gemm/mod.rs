@@ -9,7 +9,7 @@ mod split;
 mod thin;
 pub(crate) mod tiled;
 
-use eigencube_base::Shape;
+use eigencube_base::{GemmShape, Shape};
 
 use self::operands::Product;
 pub(crate) use self::operands::Update;
@@ -61,6 +61,26 @@ fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {
     } else if thin::suits(product.shape::<F>()) {
         thin::launch::<F, A, B, C>(gpu, product);
     } else {
-        tiled::launch::<F, A, B, C>(gpu, product);
+        in_strips(gpu, product, product.shape::<F>(), tiled::launch::<F, A, B, C>);
+    }
+}
+
+/// Gives `launch` as many rows at a time as a display's watchdog allows.
+fn in_strips(gpu: &Gpu, product: Product, shape: GemmShape, launch: fn(&Gpu, Product)) {
+    /// Whole tiles of any size.
+    const STRIP: usize = 128;
+
+    let GemmShape { count, rows, cols, depth, dtype } = shape;
+    let flops = [2 * STRIP, count, cols, depth].iter().map(|&factor| factor as u64).product();
+    let height = gpu.limits.tasks_per_launch(flops, dtype).max(1).saturating_mul(STRIP);
+    // A strip has another diagonal. Those updates are only a few panels deep.
+    if rows <= height || product.update == Update::SubtractLower {
+        return launch(gpu, product);
+    }
+    let [a, b, c] = product.operands;
+    for first in (0..rows).step_by(height) {
+        let [a, c] = [a, c].map(|x| x.block(first..rows.min(first + height), 0..x.shape().cols));
+        launch(gpu, Product { operands: [&a, b, &c], ..product });
+        gpu.end_piece();
     }
 }
