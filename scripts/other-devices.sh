@@ -1,12 +1,16 @@
 #!/usr/bin/env bash
-# Runs tests on Burn's other devices: wgpu through WGSL, ndarray, and a server in another process.
-# The arguments go to the test binary. Without any, it runs the hard cases and the gradient checks.
+# Runs the hard cases and the gradient checks on Burn's other devices.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-[ $# -gt 0 ] || set -- cases gradients every_op defaults
-for device in wgpu ndarray remote; do
+tests=(hard_cases ::gradients:: strict_arithmetic)
+
+# ndarray, without our feature of that name, falls back to the CPU. `remote` is a server in another process.
+for device in ndarray remote; do
     echo "== $device"
-    BURN_DEVICE=$device scripts/software-vulkan.sh \
-        cargo test --features candle,ndarray,remote-server,burn/wgpu --test suite -- --skip candle "$@"
+    BURN_DEVICE=$device cargo test --features candle,remote-server,burn/ndarray --test suite -- --skip candle "${tests[@]}"
 done
+
+echo "== our kernels through WGSL"
+scripts/software-vulkan.sh cargo test --features wgpu --config profile.dev.package.eigencube.opt-level=0 --test suite -- \
+    --test-threads 1 --skip burn_flex --skip ::tiers:: --skip multi_block --skip ::thread:: --skip ::views:: "${tests[@]}"

@@ -32,6 +32,7 @@
 //! | `burn` (default) | The methods on Burn tensors, and the CPU engine for `Device::flex()` |
 //! | `cuda`, `rocm` | The kernels, and Burn's backend of that name with fusion |
 //! | `vulkan` | The same through SPIR-V, on a GPU or a software device. It is not tuned for speed. |
+//! | `wgpu` | The same through WGSL |
 //! | `remote`, `remote-server` | Ops on Burn's remote devices run on their server, which registers `server_ops` |
 //! | `ndarray` | The methods on Burn's ndarray device, in a build without Flex. `remote` needs no Flex either. |
 //! | `candle` | The same methods on Candle tensors, on the CPU. They take `&self` and return a `Result`. |

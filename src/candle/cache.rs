@@ -1,47 +1,69 @@
 //! Compiled kernels on disk. Whatever goes wrong here costs a compilation and nothing else.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+use xxhash_rust::xxh3::xxh3_128;
 
-/// Processes can share its folder. Each entry is stored once under its checksum, however many keys it has.
+/// A folder with a file for each entry, which starts with a checksum of its key and its contents.
 pub(super) struct Cache(pub Option<PathBuf>);
 
+/// Of all that an entry depends on.
+#[derive(Clone, Copy, Serialize, serde::Deserialize)]
+pub(super) struct Key(u128);
+
+impl Key {
+    pub fn of(description: &str) -> Self {
+        Self(xxh3_128(description.as_bytes()))
+    }
+
+    fn checksum(self, contents: &[u8]) -> [u8; 16] {
+        (self.0 ^ xxh3_128(contents)).to_le_bytes()
+    }
+}
+
 impl Cache {
-    /// An entry that is whole and that `load` accepts, or else a new one from `make`, which replaces it.
-    pub fn get_or_make<Entry: Serialize + DeserializeOwned, Loaded, Error>(
+    /// What `load` makes of an entry that is whole, or else of a new one from `make`, which replaces it.
+    pub fn load_or_make<Entry: Serialize + DeserializeOwned, Loaded, Error>(
         &self,
-        key: &str,
+        key: Key,
         load: impl Fn(&Entry) -> Result<Loaded, Error>,
         make: impl FnOnce() -> Result<Entry, Error>,
-    ) -> Result<(Entry, Loaded), Error> {
-        if let Some(entry) = self.get(key)
-            && let Ok(loaded) = load(&entry)
-        {
-            return Ok((entry, loaded));
+    ) -> Result<Loaded, Error> {
+        if let Some(Ok(loaded)) = self.get(key).as_ref().map(&load) {
+            return Ok(loaded);
         }
         let entry = make()?;
-        let loaded = load(&entry)?;
         self.put(key, &entry);
-        Ok((entry, loaded))
+        load(&entry)
     }
 
-    pub fn get<Entry: DeserializeOwned>(&self, key: &str) -> Option<Entry> {
-        postcard::from_bytes(&cacache::read_sync(self.0.as_ref()?, key).ok()?).ok()
+    pub fn get<Entry: DeserializeOwned>(&self, key: Key) -> Option<Entry> {
+        let bytes = std::fs::read(self.path(key)?).ok()?;
+        let (checksum, contents) = bytes.split_first_chunk()?;
+        (*checksum == key.checksum(contents)).then(|| postcard::from_bytes(contents).ok())?
     }
 
-    pub fn put(&self, key: &str, entry: &impl Serialize) {
-        if let (Some(folder), Ok(bytes)) = (&self.0, postcard::to_stdvec(entry)) {
-            cacache::write_sync(folder, key, bytes).ok();
-        }
+    /// The file appears whole, so processes can share the folder.
+    pub fn put(&self, key: Key, entry: &impl Serialize) -> Option<()> {
+        let (folder, contents) = (self.0.as_ref()?, postcard::to_stdvec(entry).ok()?);
+        std::fs::create_dir_all(folder).ok()?;
+        let mut file = NamedTempFile::new_in(folder).ok()?;
+        file.write_all(&[&key.checksum(&contents)[..], &contents].concat()).ok()?;
+        file.persist(self.path(key)?).ok().map(drop)
+    }
+
+    fn path(&self, key: Key) -> Option<PathBuf> {
+        Some(self.0.as_ref()?.join(format!("{:032x}", key.0)))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-    use std::path::Path;
 
     use super::*;
 
@@ -53,15 +75,8 @@ mod tests {
             is_made.set(true);
             Ok(right.clone())
         };
-        assert_eq!(cache.get_or_make(key, load, make), Ok((right.clone(), ())));
+        assert_eq!(cache.load_or_make(Key::of(key), load, make), Ok(()));
         is_made.get()
-    }
-
-    fn files(path: &Path) -> Vec<PathBuf> {
-        match path.read_dir() {
-            Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
-            Err(_) => vec![path.into()],
-        }
     }
 
     #[test]
@@ -76,18 +91,23 @@ mod tests {
 
     #[test]
     fn a_damaged_file_is_rebuilt() {
-        let damages: [fn(&mut Vec<u8>); 3] =
-            [Vec::clear, |bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes[9] ^= 1];
-        // An entry has an index and its contents.
-        for (damage, file) in damages.into_iter().flat_map(|damage| [(damage, 0), (damage, 1)]) {
-            let folder = tempfile::tempdir().unwrap();
-            let cache = Cache(Some(folder.path().into()));
-            assert!(is_made(&cache, "a"));
-            let path = &files(folder.path())[file];
-            let mut bytes = std::fs::read(path).unwrap();
-            damage(&mut bytes);
-            std::fs::write(path, bytes).unwrap();
-            assert_eq!([is_made(&cache, "a"), is_made(&cache, "a")], [true, false], "{path:?}");
+        let folder = tempfile::tempdir().unwrap();
+        let (cache, key) = (Cache(Some(folder.path().into())), Key::of("a"));
+        assert!(is_made(&cache, "a"));
+        let path = cache.path(key).unwrap();
+        let whole = std::fs::read(&path).unwrap();
+        for at in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[at] ^= 1;
+            for damaged in [&whole[..at], &flipped] {
+                std::fs::write(&path, damaged).unwrap();
+                assert_eq!(cache.get::<String>(key), None, "byte {at}");
+                assert_eq!(
+                    [is_made(&cache, "a"), is_made(&cache, "a")],
+                    [true, false],
+                    "byte {at}"
+                );
+            }
         }
     }
 
@@ -95,8 +115,8 @@ mod tests {
     fn a_foreign_entry_is_replaced() {
         let folder = tempfile::tempdir().unwrap();
         let cache = Cache(Some(folder.path().into()));
-        cache.put("a", &"code for another driver");
-        cache.put("b", &u64::MAX);
+        cache.put(Key::of("a"), &"code for another driver");
+        cache.put(Key::of("b"), &u64::MAX);
         assert_eq!(
             ["a", "b", "a", "b"].map(|key| is_made(&cache, key)),
             [true, true, false, false]

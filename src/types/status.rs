@@ -51,7 +51,7 @@ pub enum Failure {
     IllConditioned = status::ILL_CONDITIONED as isize,
     /// The op ran in a captured graph, whose launches are fixed, and this matrix needs more of them.
     #[error(
-        "it needs more steps than a captured graph holds, because its rows are in very different units or \
+        "it needs more steps than a captured graph holds, because its rows differ widely in size or \
          its norm is huge; call the op outside the graph"
     )]
     NotCapturable = status::NOT_CAPTURABLE as isize,

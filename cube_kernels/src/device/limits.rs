@@ -64,7 +64,9 @@ impl Limits {
 
     pub fn reported_by(client: &Client) -> Self {
         let hardware = &client.properties().hardware;
-        let has_planes = client.features().plane.contains(Plane::Ops);
+        // WGSL can make the lanes of a plane wait for each other only by a barrier for the whole cube.
+        let has_planes =
+            client.features().plane.contains(Plane::Ops) && !is_wgsl(client.properties());
         let (cubes_x, cubes_y, _) = hardware.max_cube_count;
         let can_exchange = client.features().device_memory_scope
             && hardware.num_streaming_multiprocessors.is_some();
@@ -146,8 +148,7 @@ pub fn runs_kernels(device: &DeviceProperties, precision: Precision) -> bool {
     let has_words =
         precision == Precision::Single || device.supports_type(ElemType::UInt(UIntKind::U64));
     // Through WGSL, each buffer takes one of a limited number of bindings.
-    let has_bindings =
-        !(is_wgpu(device) && is_wgsl(device)) || hardware.max_bindings as usize >= MOST_BUFFERS;
+    let has_bindings = !is_wgsl(device) || hardware.max_bindings as usize >= MOST_BUFFERS;
     has_units && has_words && has_bindings
 }
 
@@ -164,7 +165,7 @@ pub(super) fn is_wgpu(device: &DeviceProperties) -> bool {
     device.identity.fingerprint.starts_with("spirv")
 }
 
-/// For a wgpu device. Its other compilers can synchronise a plane.
+/// wgpu's other compilers can synchronise a plane.
 pub(super) fn is_wgsl(device: &DeviceProperties) -> bool {
-    !device.features.plane.contains(Plane::Sync)
+    is_wgpu(device) && !device.features.plane.contains(Plane::Sync)
 }

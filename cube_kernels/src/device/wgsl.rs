@@ -39,7 +39,7 @@ impl CustomUnrollOp for FenceResultsOp {
         let mut arithmetic = Vec::new();
         walk_op(ctx, &mut arithmetic, &WALKCONFIG_PREORDER_FORWARD, kernel, |ctx, found, node| {
             if let IRNode::Operation(op) = node
-                && is_arithmetic(ctx, op)
+                && needs_fence(ctx, op)
             {
                 found.push(op);
             }
@@ -58,12 +58,14 @@ impl CustomUnrollOp for FenceResultsOp {
     }
 }
 
-fn is_arithmetic(ctx: &Context, op: Ptr<Operation>) -> bool {
-    op.is_op::<FAddOp>(ctx)
-        || op.is_op::<FSubOp>(ctx)
-        || op.is_op::<FMulOp>(ctx)
-        || op.is_op::<FDivOp>(ctx)
-        || op.is_op::<FmaOp>(ctx)
+fn needs_fence(ctx: &Context, op: Ptr<Operation>) -> bool {
+    let is_sum = |op: Ptr<Operation>| op.is_op::<FAddOp>(ctx) || op.is_op::<FSubOp>(ctx);
+    if op.is_op::<FMulOp>(ctx) {
+        // CubeCL fuses a product with the one sum that uses it, here as on every other target.
+        let uses = op.deref(ctx).get_result(0).uses(ctx);
+        return !matches!(&uses[..], [only] if is_sum(only.user_op()));
+    }
+    is_sum(op) || op.is_op::<FDivOp>(ctx) || op.is_op::<FmaOp>(ctx)
 }
 
 /// A module of its own, since the two preludes share names.

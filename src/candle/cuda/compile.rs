@@ -1,5 +1,7 @@
 //! From a CubeCL kernel to machine code, through C++, NVRTC and the disk cache. It needs no GPU.
 
+use std::collections::HashMap;
+
 use candle_core::{Error, Result};
 use cubecl::{Compiler as _, CubeKernel, define_kernel};
 use cubecl_cpp::shared::{CompilationOptions, CppCompiler, CppSupportedFeatures};
@@ -9,7 +11,7 @@ use eigencube_kernels::device::cuda_source;
 use serde::{Deserialize, Serialize};
 
 use super::nvrtc;
-use crate::candle::cache::Cache;
+use crate::candle::cache::{Cache, Key};
 
 /// A kernel's code, and how to launch it.
 #[derive(Serialize, Deserialize)]
@@ -40,18 +42,18 @@ impl Compiler {
 
     /// What `load` makes of the kernel's binary.
     ///
-    /// Generating the source can take as long as compiling it. So a binary has a second key, which this build of the
-    /// program can tell from the kernel's id alone.
+    /// Generating the source can take as long as compiling it. So the key of the source is itself stored, under one that this
+    /// build of the program can tell from the kernel's id alone.
     pub fn compile<T>(
         &self,
         kernel: &dyn CubeKernel,
         load: impl Fn(&Binary) -> Result<T>,
     ) -> Result<T> {
-        let by_id = buildid::build_id()
-            .map(|build| format!("{} {build:02x?} {:?}", self.target, kernel.id().stable_hash()));
-        if let Some(Ok(loaded)) =
-            by_id.as_ref().and_then(|key| self.cache.get(key)).as_ref().map(&load)
-        {
+        let by_id = buildid::build_id().map(|build| {
+            Key::of(&format!("{} {build:?} {:?}", self.target, kernel.id().stable_hash()))
+        });
+        let kept = by_id.and_then(|by_id| self.cache.get(self.cache.get(by_id)?));
+        if let Some(Ok(loaded)) = kept.as_ref().map(&load) {
             return Ok(loaded);
         }
 
@@ -65,12 +67,12 @@ impl Compiler {
         let (source, units) = (cuda_source(cpp.source), (dim.x, dim.y, dim.z));
         let shared_bytes = cpp.shared_memory_size as u32;
 
-        let by_source = format!(
-            "{} {units:?} {shared_bytes} {}",
-            self.target,
-            cacache::Integrity::from(&source)
-        );
-        let (binary, loaded) = self.cache.get_or_make(&by_source, load, || {
+        let by_source =
+            Key::of(&format!("{} {units:?} {shared_bytes} {}", self.target, renumbered(&source)));
+        if let Some(by_id) = by_id {
+            self.cache.put(by_id, &by_source);
+        }
+        self.cache.load_or_make(by_source, load, || {
             // Buffers are `__restrict__`, which is sound only because no kernel passes data between its
             // units through global memory. One that did would need `-D__restrict__=` here.
             Ok(Binary {
@@ -79,12 +81,23 @@ impl Compiler {
                 units,
                 shared_bytes,
             })
-        })?;
-        if let Some(key) = by_id {
-            self.cache.put(&key, &binary);
-        }
-        Ok(loaded)
+        })
     }
+}
+
+/// With its variables numbered in the order in which they appear. CubeCL numbers those of shared memory at random.
+fn renumbered(source: &str) -> String {
+    let mut numbers = HashMap::new();
+    let is_between = |c: char| !(c.is_ascii_alphanumeric() || c == '_');
+    let renamed = source.split_inclusive(is_between).map(|word| {
+        let (name, end) = word.split_at(word.trim_end_matches(is_between).len());
+        if name.strip_prefix('v').is_none_or(|digits| digits.parse::<u32>().is_err()) {
+            return word.to_string();
+        }
+        let next = numbers.len();
+        format!("v{}{end}", numbers.entry(name).or_insert(next))
+    });
+    renamed.collect()
 }
 
 #[cfg(test)]
@@ -111,6 +124,11 @@ mod tests {
         }
 
         fn write(&self, _: Handle, _: &[u32]) {}
+    }
+
+    #[test]
+    fn only_the_numbers_of_variables_are_ignored() {
+        assert_eq!(renumbered("v9 = v7[v9] + v7_x * div3 - 7;"), "v0 = v1[v0] + v7_x * div3 - 7;");
     }
 
     #[test]

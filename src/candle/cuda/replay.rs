@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use candle_core::cuda::cudarc::driver::sys::CUdeviceptr;
+use candle_core::cuda::cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use candle_core::cuda::cudarc::driver::{
     CudaSlice, CudaStream, DevicePtr, DevicePtrMut, LaunchConfig, PushKernelArg, SyncOnDrop,
 };
@@ -128,6 +129,9 @@ impl Replay {
     fn read(&mut self, name: Handle) -> Vec<u32> {
         self.issue_while(|_| true);
         if self.progress.is_ok() {
+            self.progress = self.refuse_capture();
+        }
+        if self.progress.is_ok() {
             let (_, memory) = &self.allocations[&name.binding().memory.id()];
             match self.stream.clone_dtoh(memory).w() {
                 Ok(bytes) => return bytemuck::pod_collect_to_vec(&bytes),
@@ -138,10 +142,21 @@ impl Replay {
     }
 
     fn write(&mut self, buffer: &BufferBinding, words: &[u32]) -> Result<()> {
+        self.refuse_capture()?;
         self.allocate(buffer)?;
         let (_, memory) =
             self.allocations.get_mut(&buffer.memory.id()).expect("it was just allocated");
         self.stream.memcpy_htod(bytemuck::cast_slice::<u32, u8>(words), memory).w()
+    }
+
+    /// CUDA would record a copy to or from the host, and not carry it out.
+    fn refuse_capture(&self) -> Result<()> {
+        if self.stream.capture_status().w()? != CU_STREAM_CAPTURE_STATUS_NONE {
+            candle_core::bail!(
+                "at this size the op synchronises with the device, so it cannot be captured in a graph"
+            );
+        }
+        Ok(())
     }
 
     /// Issues the remaining launches, and returns the first error.

@@ -14,6 +14,7 @@ mod scaling;
 
 use self::balance_stats::BalanceStats;
 use self::dual::{Dual, Split};
+use super::plan::{Pass, Plan};
 use super::problem::Problem;
 use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
@@ -21,7 +22,7 @@ use crate::scalar::Real;
 pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let batch = problem.batch();
     let (stats, most_squarings) = BalanceStats::balancing::<F>(gpu, problem.a);
-    let most_squarings = most_squarings.unwrap_or_else(|| captured_squarings(problem));
+    let most_squarings = most_squarings.unwrap_or_else(|| captured_squarings::<F>(gpu, problem));
     let direction = problem
         .direction()
         .map(|direction| (direction, direction::exponents::<F>(gpu, direction, &stats)));
@@ -56,12 +57,21 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     output::write_output::<F>(gpu, problem, &copies, &squarings, most_squarings)
 }
 
-/// The squarings in a captured graph. They suffice up to a norm of about 10⁹, and each costs a few idle launches.
-fn captured_squarings(problem: &Problem) -> usize {
+/// The squarings in a captured graph, each of which costs a few launches that are mostly idle.
+fn captured_squarings<F: Real>(gpu: &Gpu, problem: &Problem) -> usize {
+    /// Enough up to a norm of about 10⁹.
     const OF_VALUE: usize = 32;
-    // A backward pass takes the adjoint, whose norm can be larger by a factor of the order.
-    let order_octaves = problem.batch().order.next_power_of_two().ilog2() as usize;
-    OF_VALUE + problem.direction().map_or(0, |_| order_octaves)
+    if problem.direction().is_none() {
+        return OF_VALUE;
+    }
+    // A backward pass has no status of its own, so it must take any matrix that the forward pass did. The norm of the adjoint
+    // can be larger by a factor of the order.
+    let batch = problem.batch();
+    let forward = match Plan::choose(&gpu.limits, batch, Pass::Value) {
+        Plan::MultiBlock => OF_VALUE,
+        Plan::OnChip(_) => F::PRECISION.largest().log2().ceil() as usize + 2,
+    };
+    forward + batch.order.next_power_of_two().ilog2() as usize
 }
 
 /// `exp(B/2ˢ) − I`, and how often each matrix is to be squared.
