@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 #[cfg(feature = "burn")]
-use burn::backend::ops::{FloatTensorOps, IntTensorOps};
+use burn::backend::ops::FloatTensorOps;
+use burn::backend::ops::IntTensorOps;
 use burn::backend::{Dispatch, DispatchDevice, DispatchTensor, TensorMetadata};
-use burn::tensor::Device;
+use burn::tensor::{DType, Device, IntDType};
 #[cfg(feature = "burn-gpu")]
 use burn_cubecl::CubeDevice;
 use eigencube_base::Precision;
@@ -77,7 +78,7 @@ pub(super) fn run(
     op: Arc<DynOp>,
     inputs: Vec<DispatchTensor>,
 ) -> Result<Vec<DispatchTensor>, Misuse> {
-    let is_double = inputs[0].dtype() == burn::tensor::DType::F64;
+    let is_double = inputs[0].dtype() == DType::F64;
     let (own, precision) =
         (device(&inputs[0]), if is_double { Precision::Double } else { Precision::Single });
     Ok(match Placement::of(&own, precision)? {
@@ -88,9 +89,11 @@ pub(super) fn run(
 }
 
 fn dispatch(op: Arc<DynOp>, inputs: Vec<DispatchTensor>) -> Vec<DispatchTensor> {
-    let primitive = |tensor: DispatchTensor| {
-        let is_integer = !tensor.dtype().is_float();
-        Primitive::new(tensor, is_integer)
+    // The engines take i32. A mask may become another integer, and LibTorch hands over all of its own as i64.
+    let primitive = |tensor: DispatchTensor| match tensor.dtype() {
+        dtype if dtype.is_float() => Primitive::Float(tensor),
+        DType::I32 => Primitive::Int(tensor),
+        _ => Primitive::Int(Dispatch::int_cast(tensor, IntDType::I32)),
     };
     let outputs = Dispatch::run(Tensors(inputs.into_iter().map(primitive).collect()), op);
     outputs.0.into_iter().map(Primitive::into_inner).collect()

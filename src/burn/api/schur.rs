@@ -1,7 +1,7 @@
 //! `schur`, and the reordering of its result.
 
 use burn::backend::DispatchTensor;
-use burn::tensor::{Bool, DType, Tensor};
+use burn::tensor::{Bool, Tensor};
 use num_complex::Complex;
 
 use super::call::or_panic;
@@ -103,5 +103,5 @@ macro_rules! impl_for {
 impl_for!(Tensor<D>, Complex<Tensor<D>>);
 
 fn words<const D: usize>(mask: DispatchTensor) -> DispatchTensor {
-    Tensor::<D, Bool>::from_dispatch(mask).int().cast(DType::I32).into_dispatch()
+    Tensor::<D, Bool>::from_dispatch(mask).int().into_dispatch()
 }
