@@ -30,14 +30,16 @@ fn evaluate(device: Device, op: &OpCase<Burn>, batch: &[Dense]) -> Vec<Vec<Dense
 #[test]
 fn two_servers_give_the_bits_of_one_and_of_a_local_device() {
     let (servers, batch) = ([Server::start(), Server::start()], samples(Dtype::F32, 4, 3));
-    let local = if cfg!(feature = "burn-gpu") { Device::default() } else { Device::flex() };
     for op in ops::all::<Burn>() {
+        // The general `funm` of a remote tensor runs on the client's CPU.
+        let is_on_gpu = cfg!(feature = "burn-gpu") && op.name != "funm";
+        let local = if is_on_gpu { Device::default() } else { Device::flex() };
         let whole = evaluate(servers[0].device(), &op, &batch);
         let halves = servers.iter().zip(batch.chunks(2));
         let split: Vec<_> =
             halves.flat_map(|(server, half)| evaluate(server.device(), &op, half)).collect();
         assert_eq!(split, whole, "{}", op.name);
-        assert_eq!(evaluate(local.clone(), &op, &batch), whole, "{}", op.name);
+        assert_eq!(evaluate(local, &op, &batch), whole, "{}", op.name);
     }
 }
 
