@@ -19,8 +19,11 @@ pub fn concat(gpu: &Gpu, pieces: &[(usize, Buffer)]) -> Buffer {
     whole
 }
 
-/// A copy of these words.
+/// These words, for reading. They are copied unless they are the whole buffer.
 pub fn slice(gpu: &Gpu, words: &Buffer, range: Range<usize>) -> Buffer {
+    if range == (0..words.len::<u32>()) {
+        return words.clone();
+    }
     let piece = gpu.alloc::<u32>(range.len());
     copy(gpu, words, range, &piece, 0);
     piece

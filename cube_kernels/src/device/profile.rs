@@ -31,7 +31,7 @@ pub const ARCHITECTURES: [(&str, Limits); 6] = [
 
 /// Devices that differ from those in their limits alone: an RTX 4090, which has 99 KB of shared memory and slow f64, and the
 /// least that WebGPU promises.
-pub const SMALLER_DEVICES: [(&str, Limits); 2] = [
+const SMALLER_DEVICES: [(&str, Limits); 2] = [
     ("sm_89", card(Vendor::Nvidia, 32, 99, 128)),
     (
         "webgpu",
@@ -39,7 +39,7 @@ pub const SMALLER_DEVICES: [(&str, Limits); 2] = [
     ),
 ];
 
-/// Panics unless the name is in [`ARCHITECTURES`] or [`SMALLER_DEVICES`].
+/// Panics unless the name is in [`ARCHITECTURES`] or `SMALLER_DEVICES`.
 pub fn limits_of(name: &str) -> Limits {
     let found = ARCHITECTURES.iter().chain(&SMALLER_DEVICES).find(|device| device.0 == name);
     found.unwrap_or_else(|| panic!("unknown architecture {name:?}")).1

@@ -28,7 +28,7 @@ impl<B: Run + Submit, C: CheckpointStrategy> Run for Autodiff<B, C> {
         let inputs: Vec<Primitive<B>> = tracked.0.iter().map(inner).collect();
         let is_tracked =
             |input: usize| matches!(&tracked.0[input], Primitive::Float(x) if x.is_tracked());
-        let backward = Backward::new(&op, &float(&inputs[0]).shape(), is_tracked);
+        let backward = Backward::new(&op, &inputs[0].float().shape(), is_tracked);
         let outputs = B::run(Tensors(inputs.clone()), op.clone()).0;
         // An op without a status is a short step beside one that has.
         if op.outputs.contains(&Role::Status) {
@@ -56,20 +56,13 @@ impl<B: Run + Submit, C: CheckpointStrategy> Run for Autodiff<B, C> {
     }
 }
 
-fn float<B: Backend>(primitive: &Primitive<B>) -> &FloatTensor<B> {
-    let Primitive::Float(tensor) = primitive else {
-        unreachable!("the signature says that it holds floats")
-    };
-    tensor
-}
-
 fn record_outputs<B: Run, C: CheckpointStrategy, const N: usize>(
     inputs: &[Primitive<Autodiff<B, C>>],
     call: Call<B>,
     outputs: &[Primitive<B>],
 ) -> Vec<Primitive<Autodiff<B, C>>> {
     let parents: [_; N] =
-        std::array::from_fn(|at| float(&inputs[call.backward.parents[at]]).node());
+        std::array::from_fn(|at| inputs[call.backward.parents[at]].float().node());
     if let [output] = outputs {
         return vec![Primitive::Float(record::<B, C, _, _>(Differentiate, parents, call, output))];
     }
@@ -93,8 +86,8 @@ fn record<B: Backend, C: CheckpointStrategy, Step: ops::Backward<B, N>, const N:
     output: &Primitive<B>,
 ) -> FloatTensor<Autodiff<B, C>> {
     match step.prepare::<C>(parents).compute_bound().stateful() {
-        OpsKind::Tracked(prepared) => prepared.finish(state, float(output).clone()),
-        OpsKind::UnTracked(prepared) => prepared.finish(float(output).clone()),
+        OpsKind::Tracked(prepared) => prepared.finish(state, output.float().clone()),
+        OpsKind::UnTracked(prepared) => prepared.finish(output.float().clone()),
     }
 }
 
@@ -126,7 +119,7 @@ impl<B: Run, const N: usize> ops::Backward<B, N> for Differentiate {
             None => vec![Some(Primitive::Float(own))],
         };
         let zeros = |dims: Vec<usize>, like: &Primitive<B>| {
-            let like = float(like);
+            let like = like.float();
             Ok::<_, Infallible>(Primitive::Float(B::float_zeros(
                 dims.into(),
                 &like.device(),
@@ -137,7 +130,7 @@ impl<B: Run, const N: usize> ops::Backward<B, N> for Differentiate {
             Ok(B::run(Tensors(inputs), op.clone()).0)
         });
         for (parent, gradient) in ops.parents.into_iter().flatten().zip(gradients) {
-            grads.register::<B>(parent.id, float(&gradient).clone());
+            grads.register::<B>(parent.id, gradient.float().clone());
         }
     }
 }

@@ -8,9 +8,7 @@ use crate::engine::host::Buffer;
 use crate::graph::{DynOp, Role};
 
 pub(super) fn run_on_copies<B: Backend>(inputs: Tensors<B>, op: &DynOp) -> Tensors<B> {
-    let Primitive::Float(first) = &inputs.0[0] else {
-        unreachable!("an op's first input holds floats")
-    };
+    let first = inputs.0[0].float();
     let (device, dims) = (first.device(), first.shape());
     let read = |(input, &role): (Primitive<B>, &Role)| {
         let data = match input {

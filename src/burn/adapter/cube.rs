@@ -19,16 +19,15 @@ impl Run for CubeBackend {
         let buffers = inputs.into_iter().zip(&op.inputs).map(buffer).collect();
         let outputs = op.on_gpu(&Gpu::new(first.client.clone()), buffers);
         let tensor = |(buffer, role): (Buffer, &Role)| {
-            let tensor = CubeTensor::new_contiguous(
+            CubeTensor::new_contiguous(
                 first.client.clone(),
                 first.device.clone(),
                 role.dims(first.meta.shape()).into(),
                 buffer.memory.into_handle(),
                 if role.is_integer() { DType::I32 } else { first.dtype },
-            );
-            Primitive::new(tensor, role.is_integer())
+            )
         };
-        Tensors(outputs.into_iter().zip(&op.outputs).map(tensor).collect())
+        Tensors::outputs(&op, outputs.into_iter().zip(&op.outputs).map(tensor))
     }
 }
 

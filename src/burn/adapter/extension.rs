@@ -50,11 +50,16 @@ pub(super) enum Primitive<B: Backend> {
     Int(B::IntTensorPrimitive),
 }
 
-impl<B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>, T> Primitive<B> {
-    pub fn new(tensor: T, is_integer: bool) -> Self {
-        if is_integer { Self::Int(tensor) } else { Self::Float(tensor) }
+impl<B: Backend> Primitive<B> {
+    pub fn float(&self) -> &B::FloatTensorPrimitive {
+        let Self::Float(tensor) = self else {
+            unreachable!("the op's signature says that it holds floats")
+        };
+        tensor
     }
+}
 
+impl<B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>, T> Primitive<B> {
     pub fn into_inner(self) -> T {
         let (Self::Float(tensor) | Self::Int(tensor)) = self;
         tensor
@@ -63,6 +68,17 @@ impl<B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>, T> Primitive<
 
 /// The inputs or the outputs of an op. Burn's derive takes no `Vec`.
 pub(super) struct Tensors<B: Backend>(pub Vec<Primitive<B>>);
+
+impl<B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>, T> Tensors<B> {
+    /// The outputs of `op`, as floats or integers according to their roles.
+    pub fn outputs(op: &DynOp, tensors: impl IntoIterator<Item = T>) -> Self {
+        let primitive = |(tensor, role): (T, &Role)| match role.is_integer() {
+            true => Primitive::Int(tensor),
+            false => Primitive::Float(tensor),
+        };
+        Self(tensors.into_iter().zip(&op.outputs).map(primitive).collect())
+    }
+}
 
 impl Primitive<Dispatch> {
     fn tensor(&self) -> &DispatchTensor {

@@ -23,11 +23,8 @@ impl Run for Flex {
         let mut inputs: Vec<FlexTensor> = inputs.0.into_iter().map(Primitive::into_inner).collect();
         let first = inputs[0].shape();
         let outputs = op.on_host(inputs.iter_mut().zip(&op.inputs).map(borrow).collect());
-        let tensor = |(buffer, role): (Buffer, &Role)| {
-            let data = tensor_data(buffer, *role, &first);
-            Primitive::new(FlexTensor::from_data(data), role.is_integer())
-        };
-        Tensors(outputs.into_iter().zip(&op.outputs).map(tensor).collect())
+        let tensor = |(buffer, &role)| FlexTensor::from_data(tensor_data(buffer, role, &first));
+        Tensors::outputs(&op, outputs.into_iter().zip(&op.outputs).map(tensor))
     }
 }
 

@@ -9,7 +9,7 @@ use burn::backend::fusion::custom::{
 use burn::backend::fusion::{ExecutionError, Fusion, FusionBackend, FusionRuntime, FusionTensor};
 
 use super::extension::{Primitive, Run, Submit, Tensors};
-use super::ir::{describe_outputs, execute, typed_outputs};
+use super::ir::{describe_outputs, execute};
 use crate::graph::DynOp;
 
 impl<B: FusionBackend + Run> Submit for Fusion<B> {
@@ -29,7 +29,7 @@ impl<B: FusionBackend + Run> Run for Fusion<B> {
         let ir = CustomOpIr::new(op.name, &inputs, &outputs);
         let queued = Queued::<B> { ir: ir.clone(), op: op.clone(), backend: PhantomData };
         let outputs = client.register(StreamId::current(), OperationIr::Custom(ir), queued);
-        typed_outputs(&op, outputs)
+        Tensors::outputs(&op, outputs)
     }
 }
 

@@ -1,11 +1,11 @@
 //! An op in Burn's intermediate representation, in which it is queued or sent.
 
-use burn::backend::Backend;
 #[cfg(any(feature = "burn-gpu", feature = "remote-server"))]
 use burn::backend::ir::{BackendIr, CustomOpIr, HandleContainer};
 use burn::backend::ir::{TensorId, TensorIr};
 use burn::tensor::DType;
 
+#[cfg(any(feature = "burn-gpu", feature = "remote-server"))]
 use super::extension::{Primitive, Tensors};
 use crate::graph::{DynOp, Role};
 
@@ -20,15 +20,6 @@ pub(super) fn describe_outputs(
         TensorIr::uninit(fresh(), role.dims(&first.shape).into(), dtype)
     };
     op.outputs.iter().map(output).collect()
-}
-
-/// The tensors that Burn gives for those outputs.
-pub(super) fn typed_outputs<B, T>(op: &DynOp, outputs: Vec<T>) -> Tensors<B>
-where
-    B: Backend<IntTensorPrimitive = T, FloatTensorPrimitive = T>,
-{
-    let primitive = |(tensor, role): (T, &Role)| Primitive::new(tensor, role.is_integer());
-    Tensors(outputs.into_iter().zip(&op.outputs).map(primitive).collect())
 }
 
 /// Takes the inputs of `ir` from `handles`, and leaves there what `run` makes of them.

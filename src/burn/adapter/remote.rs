@@ -8,7 +8,7 @@ use burn::tensor::remote::CustomOpClient;
 
 use super::copies::run_on_copies;
 use super::extension::{Primitive, Run, Submit, Tensors};
-use super::ir::{describe_outputs, typed_outputs};
+use super::ir::describe_outputs;
 use crate::graph::DynOp;
 
 /// The fields of an op change between versions, so a server of another must not know it.
@@ -30,6 +30,6 @@ impl Run for Remote {
         let words = bytemuck::pod_collect_to_vec::<u8, u64>(&fields);
         let scalars = words.into_iter().map(|word| ScalarIr::UInt(u64::from_le(word))).collect();
         let outputs = client.register(CustomOpIr { id: op_id(op.name), inputs, outputs, scalars });
-        typed_outputs(&op, outputs)
+        Tensors::outputs(&op, outputs)
     }
 }

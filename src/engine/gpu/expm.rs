@@ -26,10 +26,7 @@ impl ExpmSteps for Gpu {
     fn expm_gradient(&self, batch: Batch, a: &Buffer, status: &Buffer, grads: &Buffer) -> Buffer {
         in_pieces(self, batch, Cost::Hermitian, |items| {
             let [a, grads] = [a, grads].map(|x| x.matrices(batch).items(items.clone()));
-            let status = match items.len() == batch.count {
-                true => status.memory.clone(),
-                false => slice(self, &status.memory, items),
-            };
+            let status = slice(self, &status.memory, items);
             let plan = Plan::choose(self.limits(), a.batch(), Pass::Derivative);
             Buffer::from(expm::derivative(self, plan, [&a.adjoint(), &grads], &status))
         })

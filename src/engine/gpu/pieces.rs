@@ -11,7 +11,8 @@ use eigencube_kernels::dense::concat::concat;
 use super::buffer::Buffer;
 use crate::engine::lapack::{Balanced, Decomposition, Eigen, Triplets};
 
-/// The time of a method, in the operations that a device does at its peak, for each `n³`. From batches on an H100.
+/// The time of a method, in the operations that a device does at its peak, for each `n³`. These are rough estimates from the
+/// scoreboard's batches on an H100.
 #[derive(Clone, Copy)]
 pub(super) enum Cost {
     Exponential = 50,
@@ -38,7 +39,7 @@ pub(super) fn in_pieces<R: Results>(
         return run(0..count);
     }
     let mut slots = Vec::new();
-    let pieces = (0..count).step_by(size).map(|first| {
+    let mut run_piece = |first: usize| {
         let items = first..count.min(first + size);
         let mut results = run(items.clone());
         gpu.end_piece();
@@ -48,8 +49,12 @@ pub(super) fn in_pieces<R: Results>(
             slot.push((items.len(), buffer.memory.clone()));
         }
         results
-    });
-    let mut whole = pieces.reduce(|first, _| first).expect("the batch is not empty");
+    };
+    // The first piece's results give the whole its structure.
+    let mut whole = run_piece(0);
+    for first in (size..count).step_by(size) {
+        run_piece(first);
+    }
     for (buffer, slot) in whole.buffers().into_iter().zip(slots) {
         *buffer = concat(gpu, &slot).into();
     }
