@@ -84,6 +84,11 @@ impl Call {
         Ok([u, values, vh, scales, status, a])
     }
 
+    /// The buffers of the [`roles`](Self::roles), for values that never reach the caller.
+    pub fn triplets<E: Engine>(self, engine: &E, a: &E::Buffer<'_>) -> [E::Buffer<'static>; 5] {
+        decompose(engine, self.shape(), a, self.arithmetic.dtype.precision.largest())
+    }
+
     /// Those of what [`factor`](Self::factor) returns.
     pub fn inputs(self) -> [Role; 6] {
         let [u, values, vh, scales, status] = self.roles();
@@ -104,7 +109,7 @@ pub(super) fn decompose<E: Engine>(
     [u, values, vh, scales, status]
 }
 
-/// For values that never reach the caller.
+/// From `A` to its [triplets](Call::triplets).
 #[derive(Serialize, Deserialize)]
 struct Factor(Call);
 
@@ -114,7 +119,7 @@ impl Op<1, 5> for Factor {
     }
 
     fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 5] {
-        decompose(engine, self.0.shape(), &a, self.0.arithmetic.dtype.precision.largest())
+        self.0.triplets(engine, &a)
     }
 }
 

@@ -25,8 +25,7 @@ pub(crate) fn nearest_orthogonal<F: Framework>(f: &F, a: Operand<F::Tensor>) -> 
     if call.is_empty() {
         return unchanged::<F>(a);
     }
-    let factors = call.factor(f, a)?;
-    let ([u], [.., status, _]) = (f.apply(Unitary(call), factors.clone())?, factors);
+    let [u, .., status] = f.apply(NearestOrthogonal(call), [call.arithmetic.pack(f, a)?])?;
     Ok((call.arithmetic.unpack(f, u)?, status))
 }
 
@@ -84,6 +83,22 @@ pub(super) fn of_source([gradient]: [Value; 1]) -> [Option<Value>; 6] {
 #[derive(Serialize, Deserialize)]
 struct Unitary(Call);
 
+impl Unitary {
+    fn of<E: Engine>(
+        &self,
+        engine: &E,
+        u: &E::Buffer<'_>,
+        vh: &E::Buffer<'_>,
+    ) -> E::Buffer<'static> {
+        engine.gemm(self.0.shape().product(self.0.sizes.depth), [Plain; 2], u, vh)
+    }
+
+    fn gradient(&self, graph: &mut Graph, triplets: [Value; 5], grads: Value) -> [Value; 1] {
+        let [u, values, vh, scales, status] = triplets;
+        graph.apply(Gradient(self.0, Core::Ones), [u, values, vh, scales, status, values, grads])
+    }
+}
+
 impl Op<6, 1> for Unitary {
     fn signature(&self) -> Signature<6, 1> {
         Signature::new(self.0.inputs(), [Role::matrices(self.0.shape())]).differentiable(1)
@@ -94,21 +109,37 @@ impl Op<6, 1> for Unitary {
         engine: &E,
         [u, _, vh, ..]: [E::Buffer<'_>; 6],
     ) -> [E::Buffer<'static>; 1] {
-        [engine.gemm(self.0.shape().product(self.0.sizes.depth), [Plain; 2], &u, &vh)]
+        [self.of(engine, &u, &vh)]
     }
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<6, 1>) -> [Option<Value>; 6] {
-        let Pass { inputs: [u, values, vh, scales, status, _], grads: [grads], .. } = pass;
-        of_source(
-            graph.apply(
-                Gradient(self.0, Core::Ones),
-                [u, values, vh, scales, status, values, grads],
-            ),
-        )
+        let Pass { inputs: [triplets @ .., _], grads: [grads], .. } = pass;
+        of_source(self.gradient(graph, triplets, grads))
     }
 }
 
-/// From the same to the pseudo-inverse, or without a `cutoff` the nearest rotation, and to its weights and its status.
+/// From `A` to `U Vᴴ` and the [roles](Call::roles). As two ops, a batch of tiny matrices would spend most of its time on the host.
+#[derive(Serialize, Deserialize)]
+struct NearestOrthogonal(Call);
+
+impl Op<1, 6> for NearestOrthogonal {
+    fn signature(&self) -> Signature<1, 6> {
+        let (a, [u, values, vh, scales, status]) = (Role::matrices(self.0.shape()), self.0.roles());
+        Signature::new([a], [a, u, values, vh, scales, status]).differentiable(1)
+    }
+
+    fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 6] {
+        let [u, values, vh, scales, status] = self.0.triplets(engine, &a);
+        [Unitary(self.0).of(engine, &u, &vh), u, values, vh, scales, status]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 6>) -> [Option<Value>; 1] {
+        let Pass { outputs: [_, triplets @ ..], grads: [grads, ..], .. } = pass;
+        Unitary(self.0).gradient(graph, triplets, grads).map(Some)
+    }
+}
+
+/// From the [inputs](Call::inputs) to the pseudo-inverse, or without a `cutoff` the nearest rotation, and to its weights and its status.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Weighted {
     call: Call,
@@ -289,4 +320,4 @@ impl Op<6, 1> for HermitianGradient {
     }
 }
 
-register!(Unitary, Weighted, Gradient, Hermitian, HermitianGradient);
+register!(Unitary, NearestOrthogonal, Weighted, Gradient, Hermitian, HermitianGradient);
