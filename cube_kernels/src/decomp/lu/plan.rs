@@ -4,7 +4,7 @@ use eigencube_base::Batch;
 
 use super::on_chip::OnChip;
 use super::thread::Thread;
-use crate::dense::substitution::chunk_for;
+use crate::dense::substitution::{burst, chunk_for};
 use crate::device::Limits;
 use crate::group::CAPACITIES;
 
@@ -33,12 +33,17 @@ impl Plan {
         {
             return Self::Thread(thread);
         }
+        let Some(capacity) = CAPACITIES.into_iter().find(|&capacity| order <= capacity) else {
+            return Self::Blocked;
+        };
         let chunk = if cols == 0 { 0 } else { chunk_for(cols, dtype) };
-        CAPACITIES
+        // A chunk takes a barrier for each row, however wide it is.
+        let wider = (cols > 4 * burst(dtype)).then_some(2 * chunk);
+        wider
             .into_iter()
-            .find(|&capacity| order <= capacity)
-            .map(|capacity| OnChip::new(limits, dtype, capacity, chunk))
-            .filter(|config| cols <= order.max(MOST_COLS) && config.fits(limits, dtype))
+            .chain([chunk])
+            .map(|chunk| OnChip::new(limits, dtype, capacity, chunk))
+            .find(|config| cols <= order.max(MOST_COLS) && config.fits(limits, dtype))
             .map_or(Self::Blocked, Self::OnChip)
     }
 }
