@@ -1,4 +1,7 @@
 //! Matrix entries, real or complex.
+//!
+//! Real entries take branches of their own, even where the general form would simplify to the same code. CubeCL's passes
+//! are quadratic in the operations and variables that they are handed, so those would double the time to compile.
 
 use cubecl::prelude::*;
 
@@ -25,11 +28,13 @@ pub fn zero<F: Real, N: Size>() -> Entry<F, N> {
 #[cube]
 pub fn entry<F: Real, N: Size>(re: F, im: F) -> Entry<F, N> {
     let complex = is_complex::<N>();
-    let mut parts = Vector::<F, N>::new(re);
     if comptime![complex] {
+        let mut parts = Vector::<F, N>::new(re);
         parts.insert(1usize, im);
+        parts
+    } else {
+        Vector::<F, N>::new(re)
     }
-    parts
 }
 
 #[cube]
@@ -61,12 +66,14 @@ pub fn im<F: Real, N: Size>(x: Entry<F, N>) -> F {
 
 #[cube]
 pub fn real_part<F: Real, N: Size>(x: Entry<F, N>) -> Entry<F, N> {
-    from_real::<F, N>(re(x))
+    let complex = is_complex::<N>();
+    if comptime![complex] { from_real::<F, N>(re(x)) } else { x }
 }
 
 #[cube]
 pub fn conj<F: Real, N: Size>(x: Entry<F, N>) -> Entry<F, N> {
-    entry::<F, N>(re(x), -im(x))
+    let complex = is_complex::<N>();
+    if comptime![complex] { entry::<F, N>(re(x), -im(x)) } else { x }
 }
 
 #[cube]
@@ -82,7 +89,8 @@ pub fn scaled_add<F: Real, N: Size>(x: Entry<F, N>, factor: F, addend: Entry<F, 
 
 #[cube]
 pub fn mul<F: Real, N: Size>(x: Entry<F, N>, y: Entry<F, N>) -> Entry<F, N> {
-    add_imaginary_terms(x, y, scaled(x, re(y)))
+    let complex = is_complex::<N>();
+    if comptime![complex] { add_imaginary_terms(x, y, scaled(x, re(y))) } else { x * y }
 }
 
 /// `x·y + addend`.
@@ -92,7 +100,12 @@ pub fn mul_add<F: Real, N: Size>(
     y: Entry<F, N>,
     addend: Entry<F, N>,
 ) -> Entry<F, N> {
-    add_imaginary_terms(x, y, scaled_add(x, re(y), addend))
+    let complex = is_complex::<N>();
+    if comptime![complex] {
+        add_imaginary_terms(x, y, scaled_add(x, re(y), addend))
+    } else {
+        fma(x, y, addend)
+    }
 }
 
 #[cube]
@@ -101,12 +114,7 @@ fn add_imaginary_terms<F: Real, N: Size>(
     y: Entry<F, N>,
     sum: Entry<F, N>,
 ) -> Entry<F, N> {
-    let complex = is_complex::<N>();
-    if comptime![complex] {
-        entry::<F, N>(fma(-im(x), im(y), re(sum)), fma(re(x), im(y), im(sum)))
-    } else {
-        sum
-    }
+    entry::<F, N>(fma(-im(x), im(y), re(sum)), fma(re(x), im(y), im(sum)))
 }
 
 /// Entry (`row`, `col`) of `v·vᴴ`, from `x = v[row]` and `y = v[col]`. Transposed entries take the same

@@ -16,7 +16,9 @@ pub fn magnitude<F: Real>(x: F) -> u32 {
 /// The magnitude of the larger part.
 #[cube]
 pub fn entry_magnitude<F: Real, N: Size>(x: Entry<F, N>) -> u32 {
-    max(magnitude::<F>(re(x)), magnitude::<F>(im(x)))
+    let complex = is_complex::<N>();
+    let of_re = magnitude::<F>(re(x));
+    if comptime![complex] { max(of_re, magnitude::<F>(im(x))) } else { of_re }
 }
 
 #[cube]
@@ -29,8 +31,27 @@ pub fn is_finite<F: Real>(magnitude: u32) -> bool {
 /// A matrix that is not finite becomes zero, which every algorithm finishes at once.
 #[cube]
 pub fn normalize<F: Real, N: Size>(x: Entry<F, N>, largest: u32) -> Entry<F, N> {
-    let (first, second) = power_of_two::<F>(-exponent::<F>(largest));
-    select(is_finite::<F>(largest), scaled(scaled(x, first), second), zero::<F, N>())
+    Normalizer::<F>::new(largest).apply(x)
+}
+
+/// [`normalize`] for the many entries of an unrolled loop.
+#[derive(CubeType)]
+pub struct Normalizer<F: Real> {
+    first: F,
+    second: F,
+    is_finite: bool,
+}
+
+#[cube]
+impl<F: Real> Normalizer<F> {
+    pub fn new(largest: u32) -> Normalizer<F> {
+        let (first, second) = power_of_two::<F>(-exponent::<F>(largest));
+        Normalizer::<F> { first, second, is_finite: is_finite::<F>(largest) }
+    }
+
+    pub fn apply<N: Size>(&self, x: Entry<F, N>) -> Entry<F, N> {
+        select(self.is_finite, scaled(scaled(x, self.first), self.second), zero::<F, N>())
+    }
 }
 
 /// Undoes [`normalize`].

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use crate::scalar::{Entry, Real, conj, real_part};
+use crate::scalar::{Entry, Real, conj, is_complex, real_part};
 
 /// Where the entries of a batch of matrices lie in an array.
 #[derive(CubeType, CubeLaunch)]
@@ -79,7 +79,8 @@ impl View {
         col: usize,
     ) -> Entry<F, N> {
         let stored = buffer[self.index(row, col)];
-        select(self.conjugate != 0, conj(stored), stored)
+        let complex = is_complex::<N>();
+        if comptime![complex] { select(self.conjugate != 0, conj(stored), stored) } else { stored }
     }
 
     /// An entry of a Hermitian matrix's lower triangle. Its diagonal is real by definition.
@@ -90,7 +91,8 @@ impl View {
         col: usize,
     ) -> Entry<F, N> {
         let entry = self.read(buffer, row, col);
-        select(row == col, real_part(entry), entry)
+        let complex = is_complex::<N>();
+        if comptime![complex] { select(row == col, real_part(entry), entry) } else { entry }
     }
 
     /// Any entry of the Hermitian matrix that the lower triangle defines.

@@ -23,6 +23,13 @@ pub struct Grid {
     pub tiles: usize,
 }
 
+/// The columns of tiles that one copy of the loop reduces. It leaves out the tiles before the `first`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Stage {
+    first: usize,
+    end: usize,
+}
+
 impl Grid {
     pub fn units(self) -> usize {
         self.side * self.side
@@ -37,6 +44,15 @@ impl Grid {
         let shares = self.side * (self.row_pitch() + self.column_pitch());
         (shares + 3 * self.capacity() + 1) * dtype.entry_bytes()
             + self.planes() * (dtype.scalar_bytes() + size_of::<u32>())
+    }
+
+    /// Registers have no run-time index, so only a new copy of the loop can leave out the tiles that are done. A copy for each
+    /// column of tiles would take a large grid many seconds to compile.
+    fn stages(self) -> Vec<Stage> {
+        const MOST_STAGES: usize = 8;
+        let length = self.tiles.div_ceil(MOST_STAGES);
+        let from = |first: usize| Stage { first, end: self.tiles.min(first + length) };
+        (0..self.tiles).step_by(length).map(from).collect()
     }
 
     fn capacity(self) -> usize {
@@ -101,12 +117,13 @@ pub(super) fn reduce<F: Real, N: Size>(
     let mut a = Array::<Entry<F, N>>::new(comptime![cell(tiles, 0)]);
     output.begin(load(&group, input, view, &mut a, n, grid), n);
 
-    // Registers have no run-time index, so each column of tiles gets its own copy of the loop,
-    // which also leaves out the tiles that are done.
+    let stages = comptime![grid.stages()];
     #[unroll]
-    for stage in 0..tiles {
+    for index in 0..stages.len() {
+        let stage = comptime![stages[index]];
+        let first = comptime![stage.first];
         let mut v_cols = Array::<Entry<F, N>>::new(tiles);
-        for k in stage * side..min(n - 1, (stage + 1) * side) {
+        for k in first * side..min(n - 1, comptime![stage.end * side]) {
             let v = k % 2 * grid.capacity();
             if k % side / group.groups == unit_by_plane(grid.plane) / grid.plane {
                 post_reflector(&group, &a, &mut exchange, output, v, k, n, stage, grid);
@@ -114,14 +131,14 @@ pub(super) fn reduce<F: Real, N: Size>(
             sync_cube();
             let tau = exchange.tau[0];
             #[unroll]
-            for j in stage..tiles {
+            for j in first..tiles {
                 v_cols[j] = exchange.v[anchor(v + group.cube_index()) + j * side];
             }
-            post_shares(&group, &a, &v_cols, &mut exchange, v, stage, grid);
+            post_shares(&group, &a, &v_cols, &mut exchange, v, first, grid);
             sync_cube();
             gather_product(&mut exchange, output, tau, v, k, n, grid);
             sync_cube();
-            reflect(&group, &mut a, &v_cols, &exchange, v, stage, grid);
+            reflect(&group, &mut a, &v_cols, &exchange, v, first, grid);
         }
     }
 
@@ -147,22 +164,28 @@ fn load<F: Real, N: Size>(
     let side = grid.side;
     let tiles = grid.tiles;
     let mut largest = 0u32;
+    let mut cols = Array::<usize>::new(tiles);
     #[unroll]
     for i in 0..tiles {
+        let (row, col) = (group.lane + i * side, group.cube_index() + i * side);
+        let last = min(row, n - 1);
+        cols[i] = min(col, n - 1);
+        let diagonal = view.read_hermitian(input, last, cols[i]);
+        a[comptime![cell(i, i)]] = select(max(row, col) < n, diagonal, zero::<F, N>());
+        largest = max(largest, entry_magnitude(diagonal));
         #[unroll]
-        for j in 0..comptime![i + 1] {
-            let (row, col) = (group.lane + i * side, group.cube_index() + j * side);
-            let (below, left) = (max(row, col), min(row, col));
-            let stored = view.read_lower(input, min(below, n - 1), min(left, n - 1));
-            a[comptime![cell(i, j)]] =
-                select(below < n, select(col > row, conj(stored), stored), zero::<F, N>());
-            largest = max(largest, entry_magnitude(stored));
+        for j in 0..i {
+            let stored = view.read(input, last, cols[j]);
+            let entry = select(row < n, stored, zero::<F, N>());
+            a[comptime![cell(i, j)]] = entry;
+            largest = max(largest, entry_magnitude(entry));
         }
     }
     let largest = cube_largest(largest, grid.units(), grid.plane);
+    let normalizer = Normalizer::<F>::new(largest);
     #[unroll]
     for own in 0..comptime![cell(tiles, 0)] {
-        a[own] = normalize(a[own], largest);
+        a[own] = normalizer.apply(a[own]);
     }
     largest
 }
@@ -177,18 +200,26 @@ fn post_reflector<F: Real, N: Size>(
     v: usize,
     k: usize,
     n: usize,
-    #[comptime] stage: usize,
+    #[comptime] stage: Stage,
     #[comptime] grid: Grid,
 ) {
     let side = grid.side;
     let tiles = grid.tiles;
+    let first = comptime![stage.first];
+    let mut column = Array::<Entry<F, N>>::new(tiles);
     let mut head = zero::<F, N>();
     let mut tail = F::new(0.0);
     #[unroll]
-    for i in stage..tiles {
-        let (row, entry) = (group.lane + i * side, a[comptime![cell(i, stage)]]);
-        // Only the first two tiles reach up to the subdiagonal.
-        if comptime![i < stage + 2] {
+    for i in first..tiles {
+        let row = group.lane + i * side;
+        let mut entry = a[comptime![cell(i, first)]];
+        #[unroll]
+        for j in comptime![first + 1]..comptime![stage.end.min(i + 1)] {
+            entry = select(k >= j * side, a[comptime![cell(i, j)]], entry);
+        }
+        column[i] = entry;
+        // The other tiles lie wholly under the subdiagonal.
+        if comptime![i <= stage.end] {
             head = select(row == k + 1, entry, head);
             tail += select(row > k + 1, norm_sqr(entry), F::new(0.0));
         } else {
@@ -198,10 +229,10 @@ fn post_reflector<F: Real, N: Size>(
     let h = larfg(group.loose_sum(head), group.sum::<F>(tail));
     if group.cube_index() == k % side {
         #[unroll]
-        for i in stage..tiles {
+        for i in first..tiles {
             let row = group.lane + i * side;
-            let mut entry = mul(a[comptime![cell(i, stage)]], h.scale);
-            if comptime![i < stage + 2] {
+            let mut entry = mul(column[i], h.scale);
+            if comptime![i <= stage.end] {
                 entry = select(row > k + 1, entry, kronecker::<F, N>(row, k + 1));
             }
             exchange.v[anchor(v + group.lane) + i * side] = entry;
@@ -221,7 +252,7 @@ fn post_shares<F: Real, N: Size>(
     v_cols: &Array<Entry<F, N>>,
     exchange: &mut Exchange<F, N>,
     v: usize,
-    #[comptime] stage: usize,
+    #[comptime] first: usize,
     #[comptime] grid: Grid,
 ) {
     let side = grid.side;
@@ -230,12 +261,12 @@ fn post_shares<F: Real, N: Size>(
     let columns = anchor(group.lane * grid.column_pitch() + group.cube_index());
     let mut transposed = Array::<Entry<F, N>>::new(tiles);
     #[unroll]
-    for i in stage..tiles {
+    for i in first..tiles {
         let v_row = exchange.v[anchor(v + group.lane) + i * side];
         let mut share = mul(a[comptime![cell(i, i)]], v_cols[i]);
         transposed[i] = zero::<F, N>();
         #[unroll]
-        for j in stage..i {
+        for j in first..i {
             let entry = a[comptime![cell(i, j)]];
             share = mul_add(entry, v_cols[j], share);
             transposed[j] = mul_add(conj(entry), v_row, transposed[j]);
@@ -243,7 +274,7 @@ fn post_shares<F: Real, N: Size>(
         exchange.row_shares[rows + i * side] = share;
     }
     #[unroll]
-    for j in stage..tiles {
+    for j in first..tiles {
         exchange.column_shares[columns + j * side] = transposed[j];
     }
 }
@@ -290,7 +321,7 @@ fn reflect<F: Real, N: Size>(
     v_cols: &Array<Entry<F, N>>,
     exchange: &Exchange<F, N>,
     v: usize,
-    #[comptime] stage: usize,
+    #[comptime] first: usize,
     #[comptime] grid: Grid,
 ) {
     let side = grid.side;
@@ -298,12 +329,12 @@ fn reflect<F: Real, N: Size>(
     let shift = total::<F>(&exchange.partial_shifts, grid.planes());
     let mut p_cols = Array::<Entry<F, N>>::new(tiles);
     #[unroll]
-    for i in stage..tiles {
+    for i in first..tiles {
         p_cols[i] = exchange.p[group.cube_index() + i * side];
         let v_row = exchange.v[anchor(v + group.lane) + i * side];
         let q_row = scaled_add(v_row, shift, exchange.p[group.lane + i * side]);
         #[unroll]
-        for j in stage..comptime![i + 1] {
+        for j in first..comptime![i + 1] {
             let own = comptime![cell(i, j)];
             a[own] = reflected(a[own], v_row, q_row, v_cols[j], p_cols[j]);
         }

@@ -156,12 +156,13 @@ fn load<F: Real, N: Size>(
             a[i * n + j] = entry;
         }
     }
+    let normalizer = Normalizer::<F>::new(largest);
     #[unroll]
     for i in 0..n {
         #[unroll]
         for j in 0..i + 1 {
             a[i * n + j] = scaled(
-                normalize(a[i * n + j], largest),
+                normalizer.apply(a[i * n + j]),
                 constant::<F>(comptime![scale_factor::<F>()]),
             );
         }
