@@ -11,9 +11,8 @@ use burn::tensor::{DType, Device, IntDType};
 use burn_cubecl::CubeDevice;
 use eigencube_base::Precision;
 
-use super::Burn;
 use super::extension::{Primitive, Run, Tensors};
-use crate::graph::{DynOp, Framework};
+use crate::graph::DynOp;
 use crate::types::misuse::Misuse;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +78,9 @@ pub(super) fn run(
     op: Arc<DynOp>,
     inputs: Vec<DispatchTensor>,
 ) -> Result<Vec<DispatchTensor>, Misuse> {
-    let (own, precision) = (device(&inputs[0]), Burn::float(&inputs[0])?.precision());
+    let is_double = inputs[0].dtype() == DType::F64;
+    let (own, precision) =
+        (device(&inputs[0]), if is_double { Precision::Double } else { Precision::Single });
     Ok(match Placement::of(&own, precision)? {
         Placement::Own => dispatch(op, inputs),
         #[cfg(feature = "burn")]
