@@ -1,7 +1,7 @@
 //! Matrix entries, real or complex.
 //!
 //! Real entries take branches of their own, even where the general form would simplify to the same code. CubeCL's passes
-//! are quadratic in the operations and variables that they are handed, so those would double the time to compile.
+//! are quadratic in what they are handed, so an unrolled kernel would take up to twice as long to compile.
 
 use cubecl::prelude::*;
 
