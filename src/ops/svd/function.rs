@@ -118,7 +118,7 @@ impl Op<6, 1> for Unitary {
     }
 }
 
-/// From `A` to `U Vᴴ` and the [roles](Call::roles). As two ops, a batch of tiny matrices would spend most of its time on the host.
+/// From `A` to `U Vᴴ` and the [roles](Call::roles). Two ops would cost a batch of tiny matrices more time on the host.
 #[derive(Serialize, Deserialize)]
 struct NearestOrthogonal(Call);
 
