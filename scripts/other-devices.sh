@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the hard cases and the gradient checks on Burn's other devices.
+# Runs the hard cases and the gradient checks on Burn's devices that have no kernels of ours.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -8,8 +8,3 @@ for device in ndarray remote; do
     echo "== $device"
     BURN_DEVICE=$device cargo test --features candle,remote-server,burn/ndarray --test suite -- --skip candle hard_cases ::gradients::
 done
-
-# Each kernel takes seconds to compile here, so this leaves out the forced tiers and the larger orders.
-echo "== our kernels through WGSL"
-scripts/software-vulkan.sh cargo test --features wgpu --config profile.dev.package.eigencube.opt-level=0 --test suite -- \
-    --test-threads 1 --skip burn_flex --skip inside_larger burn_gpu::hard_cases _differences strict_arithmetic

@@ -17,10 +17,10 @@ pub(crate) use op::{DynOp, Graph, Op, Pass, Signature, Value};
 pub(crate) use registry::Registered;
 pub(crate) use role::Role;
 
-/// Makes ops known to a server.
+/// Makes ops known to a server. That compiles every op for every dtype, which the unit tests have no use for.
 macro_rules! register {
     ($($op:ty),* $(,)?) => {$(
-        #[cfg(feature = "remote-server")]
+        #[cfg(all(feature = "remote-server", not(test)))]
         inventory::submit! { $crate::graph::Registered::of::<$op, _, _>() }
     )*};
 }

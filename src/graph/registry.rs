@@ -16,6 +16,7 @@ pub(crate) struct Registered {
 inventory::collect!(Registered);
 
 impl Registered {
+    #[cfg_attr(test, allow(dead_code))]
     pub const fn of<O: Op<IN, OUT> + DeserializeOwned, const IN: usize, const OUT: usize>() -> Self
     {
         Self {
