@@ -7,8 +7,9 @@ use eigencube_base::Shape;
 use eigencube_base::svd::Problem;
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{ComputeSvdVectors, SvdParams, svd, svd_scratch};
-use faer::{Auto, Mat, Par};
+use faer::{Accum, Auto, Mat, Par};
 
 use crate::Failure;
 use crate::engine::host::probe::probe;
@@ -76,6 +77,7 @@ impl<C: Scalar> Solver<C> {
         let divides = self.vectors.is_some() && depth >= usual.recursion_threshold;
         if !(divides && self.run(usual).is_ok() && self.is_accurate()) {
             self.run(SvdParams { recursion_threshold: usize::MAX, ..usual })?;
+            self.refine_values();
         }
 
         // faer's divide and conquer leaves the values that it has deflated out of order.
@@ -119,6 +121,25 @@ impl<C: Scalar> Solver<C> {
             params.into(),
         )
         .map_err(|_| Failure::NoConvergence)
+    }
+
+    /// Each sweep of the QR iteration rounds the large values again. Their Rayleigh quotients have one product's error, which
+    /// is relative to the largest value, so the small ones are better left alone.
+    fn refine_values(&mut self) {
+        const LEAST_SHARE: f64 = 0.125;
+        let Some([left, right]) = &self.vectors else { return };
+        let (mut images, least) =
+            (Mat::zeros(left.nrows(), left.ncols()), LEAST_SHARE * self.values[0].widen().re);
+        matmul(&mut images, Accum::Replace, &self.transposed, right, C::one_impl(), self.par);
+        let dot = |x: &[C], y: &[C]| {
+            x.iter().zip(y).map(|(x, y)| (x.widen().conj() * y.widen()).re).sum::<f64>()
+        };
+        for k in 0..left.ncols() {
+            if self.values[k].widen().re > least {
+                let [u, v, image] = [left, right, &images].map(|m| m.col_as_slice(k));
+                self.values[k] = C::narrow((dot(u, image) / (dot(u, u) * dot(v, v)).sqrt()).into());
+            }
+        }
     }
 
     /// Whether the residual and the loss of orthogonality are within half of what the crate promises.
