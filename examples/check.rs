@@ -39,7 +39,7 @@ const fn indefinite(op: Op) -> Op {
     Op { is_indefinite: true, ..op }
 }
 
-const OPS: [Op; 33] = [
+const OPS: [Op; 37] = [
     op!("eigh", real | a | a.eigh().vectors.abs().square()),
     // Without a gradient, other kernels find the eigenvalues.
     op!("eigvalsh", real | a | (a.clone().eigvalsh() * a.constant().eigvalsh()).unsqueeze()),
@@ -102,6 +102,10 @@ const OPS: [Op; 33] = [
     op!("funm", |a| a.funm(|z| z.exp())),
     op!("sylvester", |a| a.clone().solve_sylvester(a.clone().sqrtm(), a)),
     op!("lyapunov", |a| a.clone().solve_lyapunov(a.sqrtm())),
+    op!("stein", |a| a.clone().expm().solve_discrete_lyapunov(a)),
+    op!("riccati", |a| a.clone().solve_riccati(a.clone(), a.clone(), a)),
+    op!("discrete-riccati", |a| a.clone().solve_discrete_riccati(a.clone(), a.clone(), a)),
+    op!("left-vectors", real | a | a.eig_with_left().left_vectors.abs().square().sum_dim(2)),
 ];
 
 fn real(re: Real) -> Pair {
@@ -171,7 +175,7 @@ fn main() -> ExitCode {
             failures += usize::from(result.is_err());
             format!("{name:>4} {:11}", result.unwrap_or_else(|why| format!("FAILED {why}")))
         });
-        println!("{:15}{}", op.name, texts.collect::<Vec<_>>().join(" "));
+        println!("{:17}{}", op.name, texts.collect::<Vec<_>>().join(" "));
     }
     println!("\n{failures} failed");
     ExitCode::from(u8::from(failures > 0))

@@ -55,10 +55,10 @@ pub use types::cholesky::Cholesky;
 pub use types::function::MatrixFn;
 pub use types::ldl::{Ldl, LdlParts, Panel};
 pub use types::lu::{Lu, LuParts};
-pub use types::matrix::Matrix;
+pub use types::matrix::{FunctionValues, Matrix};
 pub use types::misuse::MAX_ORDER;
 pub use types::results::{Eigh, Outcome, Qr};
-pub use types::schur::{Eig, Schur};
+pub use types::schur::{Eig, EigWithLeft, Region, Schur, SortedSchur};
 pub use types::status::{Error, Failure, Status};
 pub use types::svd::{Polar, Sketch, Svd, Truncated};
 pub use types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
@@ -86,53 +86,49 @@ pub mod prelude {
         BurnCholesky, BurnComplex, BurnEig, BurnEigAnyRank, BurnEigh, BurnEighAnyRank,
         BurnHermitianFn, BurnLasyf, BurnLasyfAnyRank, BurnLdl, BurnLdlAnyRank, BurnLeastSquares,
         BurnLuAnyRank, BurnMatmul, BurnMatrix, BurnMatrixFn, BurnNorms, BurnPolar, BurnQr,
-        BurnRotation, BurnSchur, BurnSolve, BurnSvd, BurnSvdAnyRank, BurnSylvester,
+        BurnRiccati, BurnRotation, BurnSchur, BurnSolve, BurnSolveVector, BurnSvd, BurnSvdAnyRank,
+        BurnSylvester,
     };
     #[cfg(feature = "candle")]
     pub use crate::{
         CandleCholesky, CandleComplex, CandleEig, CandleEigh, CandleHermitianFn, CandleLasyf,
         CandleLdl, CandleLeastSquares, CandleMatmul, CandleMatrix, CandleMatrixFn, CandleNorms,
-        CandlePolar, CandleQr, CandleRotation, CandleSchur, CandleSolve, CandleSvd,
-        CandleSylvester,
+        CandlePolar, CandleQr, CandleRiccati, CandleRotation, CandleSchur, CandleSolve,
+        CandleSolveVector, CandleSvd, CandleSylvester,
     };
     pub use crate::{
-        Cholesky, Complex, Eig, Eigh, Failure, Ldl, LdlParts, Lu, LuParts, MatrixFn, Outcome,
-        Panel, Polar, Qr, Schur, Sketch, Svd, Uplo,
+        Cholesky, Complex, Eig, EigWithLeft, Eigh, Failure, Ldl, LdlParts, Lu, LuParts, MatrixFn,
+        Outcome, Panel, Polar, Qr, Region, Schur, Sketch, SortedSchur, Svd, Uplo,
     };
 }
 
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../README.md")]
-struct Readme;
+/// Runs the examples of each page as tests, if the build has its feature.
+macro_rules! test_pages {
+    ($($feature:literal: [$($name:ident = $path:literal),* $(,)?]),* $(,)?) => {$($(
+        #[cfg(all(doctest, feature = $feature))]
+        #[doc = include_str!(concat!("../", $path))]
+        struct $name;
+    )*)*};
+}
 
-#[cfg(all(doctest, feature = "candle"))]
-#[doc = include_str!("../docs/candle.md")]
-struct CandlePage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/rounding.md")]
-struct RoundingPage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/behaviour.md")]
-struct BehaviourPage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/solves.md")]
-struct SolvesPage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/qr.md")]
-struct QrPage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/svd.md")]
-struct SvdPage;
-
-#[cfg(all(doctest, feature = "burn"))]
-#[doc = include_str!("../docs/capture.md")]
-struct CapturePage;
-
-#[cfg(all(doctest, feature = "remote-server"))]
-#[doc = include_str!("../docs/servers.md")]
-struct ServersPage;
+test_pages!(
+    "burn": [
+        Readme = "README.md",
+        BehaviourPage = "docs/behaviour.md",
+        CapturePage = "docs/capture.md",
+        ComplexPage = "docs/complex.md",
+        ControlPage = "docs/control.md",
+        FailuresPage = "docs/failures.md",
+        FunctionsPage = "docs/functions.md",
+        GradientsPage = "docs/gradients.md",
+        LdlPage = "docs/ldl.md",
+        NamesPage = "docs/names.md",
+        QrPage = "docs/qr.md",
+        RoundingPage = "docs/rounding.md",
+        SchurPage = "docs/schur.md",
+        SolvesPage = "docs/solves.md",
+        SvdPage = "docs/svd.md",
+    ],
+    "candle": [CandlePage = "docs/candle.md"],
+    "remote-server": [ServersPage = "docs/servers.md"],
+);

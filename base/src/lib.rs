@@ -13,6 +13,7 @@ pub mod function;
 pub mod ldl;
 pub mod lu;
 pub mod qr;
+pub mod riccati;
 pub mod schur;
 mod shape;
 pub mod solve;

@@ -15,6 +15,13 @@ pub enum Domain {
     Sign,
 }
 
+/// Half of the complex plane. The stable eigenvalues have a modulus of at most 1, or else a negative real part.
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Region {
+    pub by_modulus: bool,
+    pub is_stable: bool,
+}
+
 /// What `eig` does beyond finding the eigenvalues.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {

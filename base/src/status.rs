@@ -16,3 +16,5 @@ pub const NO_PRINCIPAL_VALUE: u32 = 5;
 pub const ILL_CONDITIONED: u32 = 6;
 /// The matrix needs more launches than a captured graph holds.
 pub const NOT_CAPTURABLE: u32 = 7;
+/// No solution of a Riccati equation makes its closed loop stable.
+pub const NO_STABILISING_SOLUTION: u32 = 8;

@@ -1,11 +1,17 @@
 //! Steps on batches of square matrices that several ops share.
 
 use eigencube_base::solve::Weights;
-use eigencube_base::{Batch, GemmShape};
+use eigencube_base::{Batch, GemmShape, Shape};
 
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Term;
+
+/// The Frobenius norm of each matrix of this `shape`.
+pub(super) fn norm<E: Engine>(engine: &E, shape: Shape, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+    let column = Shape { rows: shape.cols, cols: 1, ..shape.real_row() };
+    engine.column_norms(column, Plain, &engine.column_norms(shape, Plain, m))
+}
 
 /// An engine, with the shape that its operands have.
 pub(super) struct Algebra<'a, E> {
@@ -29,6 +35,42 @@ impl<E: Engine> Algebra<'_, E> {
 
     pub fn sum(&self, terms: &[Term<E::Buffer<'_>>]) -> E::Buffer<'static> {
         self.engine.geam(self.batch.into(), None, terms)
+    }
+
+    pub fn plus_identity(&self, terms: &[Term<E::Buffer<'_>>]) -> E::Buffer<'static> {
+        self.engine.geam(self.batch.into(), Some(0), terms)
+    }
+
+    /// `Mᴴ` with its rows and its columns in reverse, which keeps a Schur form upper triangular.
+    pub fn reversed_adjoint(&self, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+        self.sum(&[Term { reversed: [true; 2], ..self.term(Adjoint, m) }])
+    }
+
+    pub fn reversed_columns(&self, m: &E::Buffer<'_>) -> E::Buffer<'static> {
+        self.sum(&[Term { reversed: [false, true], ..self.term(Plain, m) }])
+    }
+
+    /// A real number for each column, in reverse.
+    pub fn reversed_row(&self, row: &E::Buffer<'_>) -> E::Buffer<'static> {
+        let shape = self.batch.shape().real_row();
+        self.engine.geam(
+            shape,
+            None,
+            &[Term { reversed: [false, true], ..Term::new(row, Plain, shape) }],
+        )
+    }
+
+    /// `H + (M + Mᴴ)/2`, which is exactly Hermitian if `H` is.
+    pub fn add_hermitian_part(
+        &self,
+        h: &E::Buffer<'static>,
+        m: &E::Buffer<'static>,
+    ) -> E::Buffer<'static> {
+        self.sum(&[
+            self.term(Plain, m).times(0.5),
+            self.term(Adjoint, m).times(0.5),
+            self.term(Plain, h),
+        ])
     }
 
     /// Dense, and the caller's to overwrite.

@@ -254,3 +254,18 @@ pub(super) fn empty_determinant<F: Framework>(
     let scalars = |value| constant::<F>(value, Role::Row(1), Some(arithmetic.stored), matrices);
     Ok(Operand { re: scalars(1)?, im: arithmetic.dtype.complex.then(|| scalars(0)).transpose()? })
 }
+
+/// Has a `solve` that takes columns solve for vectors, `[..., n]`.
+pub(crate) fn on_vectors<F: Framework>(
+    b: Operand<F::Tensor>,
+    solve: impl FnOnce(Operand<F::Tensor>) -> Answer<F>,
+) -> Answer<F> {
+    check_parts::<F>(&b)?;
+    let dims = F::dims(&b.re);
+    if dims.is_empty() {
+        return Err(Misuse::NotVectors.into());
+    }
+    let (x, status) = solve(b.try_map(|part| F::reshape(part, &[&dims[..], &[1]].concat()))?)?;
+    let dims = F::dims(&x.re);
+    Ok((x.try_map(|part| F::reshape(part, &dims[..dims.len() - 1]))?, status))
+}

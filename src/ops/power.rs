@@ -5,14 +5,13 @@
 
 use std::rc::Rc;
 
-use eigencube_base::Batch;
 use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
-use super::factored::gesv;
+use super::factored::inverse;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
-use crate::engine::lapack::{SchurProblem, Sides};
+use crate::engine::lapack::SchurProblem;
 use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 
 /// `base` to an integer `exponent`, or nothing for zero.
@@ -31,12 +30,6 @@ fn raise<T>(base: T, mut exponent: f64, multiply: impl Fn(&T, &T) -> T) -> Optio
     }
     drop(square);
     power.and_then(Rc::into_inner)
-}
-
-/// `A⁻¹` and its status.
-fn inverse<E: Engine>(engine: &E, batch: Batch, a: &E::Buffer<'_>) -> [E::Buffer<'static>; 2] {
-    let solution = gesv(engine, batch, a, Sides::Identity, batch.dtype.precision.largest(), false);
-    [solution.x, solution.status]
 }
 
 /// From `A` to its power and the status.
@@ -61,7 +54,7 @@ impl Op<1, 2> for IntegerPower {
             engine.check_output(batch.into(), on.copy(Plain, &a), None, largest_value)
         };
         let power = raise(base, self.exponent.abs(), |x, y| on.product([Plain; 2], x, y));
-        let power = power.unwrap_or_else(|| engine.geam(batch.into(), Some(0), &[]));
+        let power = power.unwrap_or_else(|| on.plus_identity(&[]));
         engine.check_output(batch.into(), power, Some(&status), largest_value)
     }
 

@@ -11,10 +11,11 @@
 //! adds a diagonal term to `gT`. A complex column turns so as to keep its largest entry real, which adds to `C`.
 
 use eigencube_base::Shape;
+use eigencube_base::schur::Region;
 use serde::{Deserialize, Serialize};
 
 use super::algebra::Algebra;
-use super::operand::{Arithmetic, Square, all_ok, same_kind};
+use super::operand::{Answer, Arithmetic, Square, all_ok, constant, same_kind};
 use super::ties;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{Adjoint, Plain};
@@ -23,8 +24,8 @@ use crate::engine::fused::schur::Skew;
 use crate::engine::lapack::SchurProblem;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
-use crate::types::misuse::{self, same};
-use crate::types::schur::SchurForm;
+use crate::types::misuse::{self, Misuse, same};
+use crate::types::schur::{SchurForm, Sorted};
 
 pub(crate) fn schur<F: Framework>(
     f: &F,
@@ -48,6 +49,33 @@ pub(crate) fn schur<F: Framework>(
     )
 }
 
+/// `T` and `Z` with the eigenvalues in the `region` first, and their number.
+pub(crate) fn sorted_schur<F: Framework>(
+    f: &F,
+    a: Operand<F::Tensor>,
+    region: Region,
+) -> Answer<F, Sorted<F::Tensor>> {
+    let square @ Square { batch, arithmetic } = Square::of::<F>(&a)?;
+    check_windows::<F>(square, &a.re)?;
+    if batch.is_empty() {
+        let (count, status) =
+            (constant::<F>(0, Role::Integers(1), None, &a.re)?, all_ok::<F>(&a.re)?);
+        return Ok((([a.clone(), a], count), status));
+    }
+    let [t, z, count, status] =
+        f.apply(Sort(square.schur_problem(), region), [arithmetic.pack(f, a)?])?;
+    Ok((([arithmetic.unpack(f, t)?, arithmetic.unpack(f, z)?], count), status))
+}
+
+/// The windows that reordering works in are wider than a small matrix.
+fn check_windows<F: Framework>(
+    Square { batch, arithmetic }: Square,
+    matrices: &F::Tensor,
+) -> Result<(), Misuse> {
+    let window = (2 * batch.order).clamp(16, 96).max(batch.order);
+    arithmetic.check_size::<F>(matrices, batch.count * window.pow(2))
+}
+
 /// `chosen` is `[..., n]`, and `as_words` makes an engine's integers of it unless it is empty.
 pub(crate) fn reorder<F: Framework>(
     f: &F,
@@ -63,9 +91,7 @@ pub(crate) fn reorder<F: Framework>(
     same(what, "shape", &dims[..dims.len() - 1], &F::dims(&chosen))?;
     F::same_device(what, [t, &chosen])?;
     F::same_device("factors and their status", [t, &form.status])?;
-    // The windows that reordering works in are wider than a small matrix.
-    let window = (2 * batch.order).clamp(16, 96).max(batch.order);
-    arithmetic.check_size::<F>(t, batch.count * window.pow(2))?;
+    check_windows::<F>(square, t)?;
     if batch.is_empty() {
         return Ok(form);
     }
@@ -130,9 +156,38 @@ impl Op<5, 3> for Reorder {
     }
 }
 
-fn gradient<const IN: usize>(problem: SchurProblem, graph: &mut Graph, pass: Pass<IN, 3>) -> Value {
-    let Pass { outputs: [t, z, status], grads: [t_grads, z_grads, _], .. } = pass;
-    let [gradient] = graph.apply(Gradient(problem), [t, z, status, t_grads, z_grads]);
+/// From `A` to the `T` and `Z` whose eigenvalues in a region come first, their number and the status.
+#[derive(Serialize, Deserialize)]
+struct Sort(SchurProblem, Region);
+
+impl Op<1, 4> for Sort {
+    fn signature(&self) -> Signature<1, 4> {
+        let matrices = Role::matrices(self.0.batch);
+        Signature::new([matrices], [matrices, matrices, Role::Integers(1), Role::Status])
+            .differentiable(2)
+    }
+
+    fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 4] {
+        let form = engine.gees(self.0.intermediate(), &a);
+        let [chosen, count] = engine.choose(self.0.batch, &form[0], self.1);
+        let [t, z, status] = engine.trsen(self.0, form.each_ref(), &chosen);
+        [t, z, count, status]
+    }
+
+    fn vjp(&self, graph: &mut Graph, pass: Pass<1, 4>) -> [Option<Value>; 1] {
+        [Some(gradient(self.0, graph, pass))]
+    }
+}
+
+/// For an op whose outputs start with `T` and `Z`.
+fn gradient<const IN: usize, const OUT: usize>(
+    problem: SchurProblem,
+    graph: &mut Graph,
+    pass: Pass<IN, OUT>,
+) -> Value {
+    let Pass { outputs, grads, .. } = pass;
+    let [gradient] = graph
+        .apply(Gradient(problem), [outputs[0], outputs[1], outputs[OUT - 1], grads[0], grads[1]]);
     gradient
 }
 
@@ -189,4 +244,4 @@ impl Op<5, 1> for Gradient {
     }
 }
 
-register!(Triangularize, Reorder, Gradient);
+register!(Triangularize, Reorder, Sort, Gradient);

@@ -15,6 +15,7 @@ use eigencube_base::schur::Domain;
 use eigencube_base::{Batch, Shape};
 use serde::{Deserialize, Serialize};
 
+use super::algebra::{Algebra, norm};
 use super::operand::{Answer, Square, broadcast, check_further, unchanged};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
@@ -23,6 +24,7 @@ use crate::engine::lapack::{Balanced, SchurProblem};
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::types::matrix::Operand;
 use crate::types::misuse::{self, Misuse};
+use crate::types::status::Failure;
 
 /// An equation is singular if it is within this many roundings of one that is.
 const SINGULAR_EPSILONS: f64 = 4.0;
@@ -70,17 +72,16 @@ struct Sylvester {
 impl Sylvester {
     /// Of its inputs, and of its outputs.
     fn roles(self) -> ([Role; 3], [Role; 8]) {
-        let ([a, b], x) = (self.batches().map(Role::matrices), Role::matrices(self.shape));
+        let ([a, b], x) = (batches(self.shape).map(Role::matrices), Role::matrices(self.shape));
         // A Lyapunov equation has no balance of `B`, and puts the status of `A` in its place.
         let right = if self.is_lyapunov { Role::Status } else { Role::Integers(self.shape.cols) };
         ([a, b, x], [x, a, a, Role::Integers(self.shape.rows), b, b, right, Role::Status])
     }
+}
 
-    /// Those of `A` and `B`.
-    fn batches(self) -> [Batch; 2] {
-        let Shape { count, rows, cols, dtype } = self.shape;
-        [rows, cols].map(|order| Batch { count, order, dtype })
-    }
+/// Those of `A` and `B`, from the shape of `X`.
+fn batches(Shape { count, rows, cols, dtype }: Shape) -> [Batch; 2] {
+    [rows, cols].map(|order| Batch { count, order, dtype })
 }
 
 /// A balanced Schur form.
@@ -118,44 +119,40 @@ fn solve<E: Engine>(
     rescale(Plain, &transform([Plain, Adjoint], x), 1)
 }
 
+/// The status of an equation between two triangular `forms` whose solution has this `shape`, given their own `status` and their `scales`.
+pub(super) fn separation_status<E: Engine>(
+    engine: &E,
+    shape: Shape,
+    forms: [&E::Buffer<'static>; 2],
+    scales: [&E::Buffer<'static>; 2],
+    status: [&E::Buffer<'static>; 2],
+) -> E::Buffer<'static> {
+    let [left, right] = batches(shape);
+    let (adjoint, tolerance) = (shape.transposed(), tolerance(shape));
+    let probe = engine.scale_by_eigenvalues(shape, None, scales);
+    let [x, status] = engine.trsyl([(left, forms[0]), (right, forms[1])], status, probe, tolerance);
+    let first = engine.scale_by_eigenvalues(shape, Some(&x), scales);
+    drop(x);
+
+    let scales = [scales[1], scales[0]];
+    let transposed = engine.geam(adjoint, None, &[Term::new(&first, Adjoint, adjoint)]);
+    let probe = engine.scale_by_eigenvalues(adjoint, Some(&transposed), scales);
+    let [y, _] =
+        engine.trsyl([(right, forms[1]), (left, forms[0])], [&status; 2], probe, tolerance);
+    let second = engine.scale_by_eigenvalues(adjoint, Some(&y), scales);
+    engine.check_growth(
+        shape,
+        [&norm(engine, shape, &first), &norm(engine, adjoint, &second)],
+        &status,
+        tolerance.recip(),
+        Failure::Singular,
+    )
+}
+
 impl Sylvester {
-    /// The status of an equation between two triangular `forms`, given their own `status` and their `scales`.
-    fn status<E: Engine>(
-        self,
-        engine: &E,
-        forms: [&E::Buffer<'static>; 2],
-        scales: [&E::Buffer<'static>; 2],
-        status: [&E::Buffer<'static>; 2],
-    ) -> E::Buffer<'static> {
-        let (shape, [left, right]) = (self.shape, self.batches());
-        let (adjoint, tolerance) = (shape.transposed(), tolerance(shape));
-        let norm = |shape: Shape, x: &E::Buffer<'static>| {
-            let column = Shape { rows: shape.cols, cols: 1, ..shape.real_row() };
-            engine.column_norms(column, Plain, &engine.column_norms(shape, Plain, x))
-        };
-        let probe = engine.scale_by_eigenvalues(shape, None, scales);
-        let [x, status] =
-            engine.trsyl([(left, forms[0]), (right, forms[1])], status, probe, tolerance);
-        let first = engine.scale_by_eigenvalues(shape, Some(&x), scales);
-        drop(x);
-
-        let scales = [scales[1], scales[0]];
-        let transposed = engine.geam(adjoint, None, &[Term::new(&first, Adjoint, adjoint)]);
-        let probe = engine.scale_by_eigenvalues(adjoint, Some(&transposed), scales);
-        let [y, _] =
-            engine.trsyl([(right, forms[1]), (left, forms[0])], [&status; 2], probe, tolerance);
-        let second = engine.scale_by_eigenvalues(adjoint, Some(&y), scales);
-        engine.check_growth(
-            shape,
-            [&norm(shape, &first), &norm(adjoint, &second)],
-            &status,
-            tolerance.recip(),
-        )
-    }
-
     /// From the `T`, `Z` and exponents of `A` and then of `B`.
     fn sides<B>(self, [s, u, left_exponents, t, v, right_exponents]: [&B; 6]) -> [Side<'_, B>; 2] {
-        let [left, right] = self.batches();
+        let [left, right] = batches(self.shape);
         let right_exponents =
             if self.is_lyapunov { (left_exponents, -1) } else { (right_exponents, 1) };
         [
@@ -176,7 +173,7 @@ impl Op<3, 8> for Sylvester {
         engine: &E,
         [a, b, c]: [E::Buffer<'_>; 3],
     ) -> [E::Buffer<'static>; 8] {
-        let [left, right] = self.batches();
+        let [left, right] = batches(self.shape);
         let schur = |batch, m| {
             engine.balanced_gees(
                 SchurProblem { batch, ..self.problem.intermediate() },
@@ -186,21 +183,25 @@ impl Op<3, 8> for Sylvester {
         };
         let (first, left_status) = schur(left, &a);
         let (second, status) = if self.is_lyapunov {
-            // Taking the rows and columns in reverse makes `Sᴴ` upper triangular again.
-            let square = Shape::from(left);
-            let flipped = |m, form, shape, reversed| {
-                engine.geam(shape, None, &[Term { reversed, ..Term::new(m, form, shape) }])
-            };
-            let t = flipped(&first.t, Adjoint, square, [true; 2]);
-            let z = flipped(&first.z, Plain, square, [false, true]);
-            let scales = flipped(&first.scales, Plain, square.real_row(), [false, true]);
-            let status =
-                self.status(engine, [&first.t, &t], [&first.scales, &scales], [&left_status; 2]);
+            let on = Algebra { engine, batch: left };
+            let (t, z, scales) = (
+                on.reversed_adjoint(&first.t),
+                on.reversed_columns(&first.z),
+                on.reversed_row(&first.scales),
+            );
+            let status = separation_status(
+                engine,
+                self.shape,
+                [&first.t, &t],
+                [&first.scales, &scales],
+                [&left_status; 2],
+            );
             (Balanced { t, z, exponents: left_status, scales }, status)
         } else {
             let (second, right_status) = schur(right, &b);
             let (forms, scales) = ([&first.t, &second.t], [&first.scales, &second.scales]);
-            let status = self.status(engine, forms, scales, [&left_status, &right_status]);
+            let status =
+                separation_status(engine, self.shape, forms, scales, [&left_status, &right_status]);
             (second, status)
         };
         let sides = self.sides([
@@ -239,7 +240,7 @@ impl Op<9, 3> for Gradient {
         inputs: [E::Buffer<'_>; 9],
     ) -> [E::Buffer<'static>; 3] {
         let [x, forms @ .., status, grads] = inputs;
-        let ([left, right], shape) = (self.0.batches(), self.0.shape);
+        let ([left, right], shape) = (batches(self.0.shape), self.0.shape);
         let [first, second] = self.0.sides(forms.each_ref());
         let adjoint = solve(engine, [second, first], &status, Adjoint, &grads);
         let term = || Term::new(&adjoint, Adjoint, shape);

@@ -2,6 +2,7 @@
 
 use super::factorization::Triangles;
 use super::matrix::{Matrix, Operand};
+use super::sealed::Sealed;
 use super::status::Status;
 
 /// The factorisation `A = L Lᴴ` of positive definite matrices. Its methods reuse the factor, in their backward passes too.
@@ -26,6 +27,8 @@ pub struct Cholesky<M: Matrix> {
     pub status: Status<M::Codes>,
     pub(crate) factors: Triangles<M::Raw>,
 }
+
+impl<M: Matrix> Sealed for Cholesky<M> {}
 
 impl<M: Matrix> Cholesky<M> {
     pub(crate) fn new((l, factors): (Operand<M::Raw>, Triangles<M::Raw>)) -> Self {

@@ -65,6 +65,10 @@ impl<T> Operand<T> {
         Self { im: dtype.complex.then(|| part.clone()), re: part }
     }
 
+    pub(crate) fn parts(&self) -> impl Iterator<Item = &T> {
+        std::iter::once(&self.re).chain(&self.im)
+    }
+
     pub(crate) fn into_complex(self) -> Complex<T> {
         Complex { re: self.re, im: self.im.expect("the op gives a complex result here") }
     }
@@ -72,4 +76,12 @@ impl<T> Operand<T> {
     pub(crate) fn try_map<E>(self, part: impl Fn(T) -> Result<T, E>) -> Result<Self, E> {
         Ok(Self { re: part(self.re)?, im: self.im.map(part).transpose()? })
     }
+}
+
+/// What the closures of a Hermitian `funm` of matrices `M` may return: a real tensor, or a [`Complex`](crate::Complex) of two.
+pub trait FunctionValues<M: Matrix>: Matrix<Raw = M::Raw> {
+    /// The function of the matrices, which is complex if they are or if its values are.
+    type Output: Matrix<Raw = M::Raw>;
+    #[doc(hidden)]
+    const IS_COMPLEX: bool;
 }

@@ -53,10 +53,14 @@ pub(crate) enum Misuse {
         "got shapes {0:?}, but needs [..., n, n], [..., m, m] and [..., n, m], with batch dimensions that broadcast"
     )]
     NotSylvester([Vec<usize>; 3]),
+    #[error("got shapes {0:?}, but needs [..., n, n] twice, with batch dimensions that broadcast")]
+    NotTwoSquares([Vec<usize>; 2]),
     #[error(
-        "got shapes {0:?} and {1:?}, but needs [..., n, n] twice, with batch dimensions that broadcast"
+        "got shapes {0:?}, but needs [..., n, n], [..., n, m], [..., n, n] and [..., m, m], with batch dimensions that broadcast"
     )]
-    NotPencil(Vec<usize>, Vec<usize>),
+    NotRiccati([Vec<usize>; 4]),
+    #[error("got a scalar, but needs vectors, of shape [..., n]")]
+    NotVectors,
     #[error(
         "got shapes {0:?}, but needs [..., m, n] and [..., m, r], with batch dimensions that broadcast"
     )]
@@ -139,16 +143,26 @@ pub(crate) fn product_dims(
     right: &[usize],
 ) -> Result<(Vec<usize>, [usize; 3]), Misuse> {
     let dims = || {
-        let (left_batch, &[rows, depth]) = left.split_last_chunk()?;
-        let (right_batch, &[right_depth, cols]) = right.split_last_chunk()?;
-        let broadcast = left_batch.iter().zip(right_batch).map(|pair| match pair {
+        let (&[rows, depth], &cols) = (left.last_chunk()?, right.last()?);
+        Some((common_batch(&[left, right], [[rows, depth], [depth, cols]])?, [rows, depth, cols]))
+    };
+    dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
+}
+
+/// The dimensions that the batches of these `shapes` broadcast to, if they have one rank and end in these `sides`.
+pub(crate) fn common_batch<const N: usize>(
+    shapes: &[impl AsRef<[usize]>; N],
+    sides: [[usize; 2]; N],
+) -> Option<Vec<usize>> {
+    let ones = vec![1; shapes[0].as_ref().len().checked_sub(2)?];
+    shapes.iter().zip(sides).try_fold(ones, |batch, (shape, sides)| {
+        let own = shape.as_ref().strip_suffix(&sides).filter(|own| own.len() == batch.len())?;
+        let broadcast = batch.iter().zip(own).map(|pair| match pair {
             (&len, 1) | (1, &len) => Some(len),
             (&len, &other) => (len == other).then_some(len),
         });
-        (depth == right_depth && left.len() == right.len())
-            .then_some((broadcast.collect::<Option<_>>()?, [rows, depth, cols]))
-    };
-    dims().ok_or_else(|| Misuse::NotMultipliable(left.into(), right.into()))
+        broadcast.collect()
+    })
 }
 
 /// Requires square `factors`, which a caller can replace, to fit each other and their `status`.

@@ -1,5 +1,7 @@
 //! What the decompositions of general matrices return.
 
+use eigencube_base::schur;
+
 use super::matrix::{Matrix, Operand};
 use super::status::Status;
 
@@ -48,6 +50,54 @@ impl<M: Matrix> Schur<M> {
     }
 }
 
+/// Where the eigenvalues lie that `sorted_schur` puts first. The boundaries are those of SciPy's `sort`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Region {
+    /// A negative real part, which is stable in continuous time: `"lhp"`.
+    LeftHalfPlane,
+    /// The others: `"rhp"`.
+    RightHalfPlane,
+    /// A modulus of at most 1, which is stable in discrete time if it is less: `"iuc"`.
+    InsideUnitCircle,
+    /// The others: `"ouc"`.
+    OutsideUnitCircle,
+}
+
+impl Region {
+    /// As the engines take it.
+    pub(crate) fn half(self) -> schur::Region {
+        schur::Region {
+            by_modulus: matches!(self, Self::InsideUnitCircle | Self::OutsideUnitCircle),
+            is_stable: matches!(self, Self::LeftHalfPlane | Self::InsideUnitCircle),
+        }
+    }
+}
+
+/// A Schur decomposition `A = Z T Zᴴ` whose eigenvalues in a [`Region`] come first.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SortedSchur<M: Matrix> {
+    /// `T`, as in [`Schur`].
+    pub t: M,
+    /// `Z`, whose first `count` columns span the invariant subspace of those eigenvalues.
+    pub z: M,
+    /// How many eigenvalues lie in the region, as integers of shape `[..., 1, 1]`. It means nothing for a matrix that failed.
+    pub count: M::Codes,
+    /// Which matrices failed. Their factors are NaN.
+    pub status: Status<M::Codes>,
+}
+
+/// Its factors and its count, as the ops hold them.
+pub(crate) type Sorted<T> = ([Operand<T>; 2], T);
+
+impl<M: Matrix> SortedSchur<M> {
+    pub(crate) fn new(op: &'static str, (factors, count): Sorted<M::Raw>, status: M::Raw) -> Self {
+        let [t, z] = factors.map(M::from_operand);
+        Self { t, z, count: M::integers_from_raw(count), status: M::status_from_raw(op, status) }
+    }
+}
+
 /// The eigendecomposition `A V = V diag(w)` of general matrices.
 ///
 /// ```
@@ -69,4 +119,30 @@ pub struct Eig<W, V: Matrix> {
     pub vectors: V,
     /// Which matrices failed. Their values and vectors are NaN.
     pub status: Status<V::Codes>,
+}
+
+/// An [`Eig`] with the left eigenvectors too: `Uᴴ A = diag(w) Uᴴ`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EigWithLeft<W, V: Matrix> {
+    /// `w`, as in [`Eig`].
+    pub values: W,
+    /// `V`, as in [`Eig`].
+    pub vectors: V,
+    /// `U`: complex, `[..., n, n]`, with unit columns whose largest entry is real and positive.
+    pub left_vectors: V,
+    /// Which matrices failed. Their values and vectors are NaN.
+    pub status: Status<V::Codes>,
+}
+
+impl<W, V: Matrix> EigWithLeft<W, V> {
+    pub(crate) fn new(
+        op: &'static str,
+        values: W,
+        vectors: [Operand<V::Raw>; 2],
+        status: V::Raw,
+    ) -> Self {
+        let [vectors, left_vectors] = vectors.map(V::from_operand);
+        Self { values, vectors, left_vectors, status: V::status_from_raw(op, status) }
+    }
 }

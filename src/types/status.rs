@@ -55,6 +55,12 @@ pub enum Failure {
          its norm is huge; call the op outside the graph"
     )]
     NotCapturable = status::NOT_CAPTURABLE as isize,
+    /// No solution of a Riccati equation makes its closed loop stable, to working precision.
+    #[error(
+        "it has no stabilising solution to working precision; check that B can steer every mode that is not \
+         stable and that Q weighs every undamped one, or use f64"
+    )]
+    NoStabilisingSolution = status::NO_STABILISING_SOLUTION as isize,
 }
 
 /// The status word of a matrix that succeeded. That of a [`Failure`] is its discriminant.
@@ -71,6 +77,7 @@ impl Failure {
             NoPrincipalValue,
             IllConditioned,
             NotCapturable,
+            NoStabilisingSolution,
         ];
         (word != OK).then(|| {
             let failure = known.into_iter().find(|&failure| failure as i32 == word);

@@ -214,3 +214,5 @@ impl<M> Triangular<M> {
         Triangular { matrix: convert(self.matrix), uplo: self.uplo, unit: self.unit }
     }
 }
+
+impl<M> Sealed for Triangular<M> {}

@@ -1,11 +1,11 @@
 //! The list of ops. An entry here gets the checks of layouts, empty input, failures, gradients and endurance.
 
-use eigencube::{MatrixFn, Uplo};
+use eigencube::{Complex, MatrixFn, Region, Uplo};
 
 use crate::dense::{Dense, Dtype};
 use crate::frontend::{
-    EigRequest, FactorOp, Frontend, Operand, Outcome, Outputs, Refusal, Request, Results, SvdOp,
-    Via, View,
+    EigRequest, Equation, FactorOp, Frontend, Operand, Outcome, Outputs, Refusal, Request, Results,
+    SvdOp, Via, View,
 };
 use crate::samples::general::around;
 use crate::symmetry::Symmetry;
@@ -91,6 +91,12 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
             let form = F::schur(a, None).unwrap();
             Results { outputs: vec![form.t, form.z], status: form.status }
         }),
+        op("eig_with_left", |a| F::eig_with_left(a).unwrap()),
+        op("sorted_schur", |a| {
+            let (form, _) =
+                F::sorted_schur(&a.map(|part| F::plus(part, -1.5)), Region::LeftHalfPlane).unwrap();
+            Results { outputs: vec![form.t, form.z], status: form.status }
+        }),
         op("expm", |a| value(F::general(a, MatrixFn::Exp))),
         op("logm", |a| value(F::general(a, MatrixFn::Log))),
         op("sqrtm", |a| value(F::general(a, MatrixFn::Sqrt))),
@@ -98,6 +104,18 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
         op("powm", |a| value(F::general(a, MatrixFn::Pow(0.3)))),
         op("funm", |a| value(F::sampled(a, |z| z.sin()))),
         op("lyapunov", |a| value(F::sylvester(a, None, a))),
+        op("discrete lyapunov", |a| {
+            value(F::equation(Equation::DiscreteLyapunov, &[a.clone(), a.clone()]))
+        }),
+        op("riccati", |a| value(F::equation(Equation::Riccati, &vec![a.clone(); 4]))),
+        op("discrete riccati", |a| {
+            value(F::equation(Equation::DiscreteRiccati, &vec![a.clone(); 4]))
+        }),
+        op("complex funm", |a| {
+            let f = |w: F::Tensor| Complex::new(F::exp(&w), F::mul(&w, &w));
+            value(F::complex_funm(a, f, |w| Complex::new(F::exp(&w), F::add(&w, &w))))
+        })
+        .reading(hermitian),
         op("hermitian logm", |a| value(F::hermitian(a, View::LOWER, MatrixFn::Log)))
             .reading(hermitian),
         op("hermitian funm", |a| value(F::funm(a, View::LOWER, |w| F::exp(&w), |w| F::exp(&w))))

@@ -219,3 +219,31 @@ fn a_generic_rank_gets_the_same_numbers_as_rows() {
         assert_eq!((&dims[..6], numbers), (&[1, 1, 1, 1, 2, 1][..], expected));
     }
 }
+
+#[test]
+fn each_status_names_its_function() {
+    let a = || Tensor::<2>::from_data([[f32::NAN]], &Device::flex());
+    let view = || a().hermitian(Uplo::Lower);
+    for (name, outcomes) in [
+        ("expm", [a().expm_with_status(), view().expm_with_status()]),
+        ("logm", [a().logm_with_status(), view().logm_with_status()]),
+        ("sqrtm", [a().sqrtm_with_status(), view().sqrtm_with_status()]),
+        ("signm", [a().signm_with_status(), view().signm_with_status()]),
+        ("powm", [a().powm_with_status(0.3), view().powm_with_status(0.3)]),
+    ] {
+        for outcome in outcomes {
+            assert!(
+                outcome.status.check().unwrap_err().to_string().starts_with(&format!("{name}: "))
+            );
+        }
+    }
+    assert!(
+        a().ldl()
+            .slogdet_with_status()
+            .status
+            .check()
+            .unwrap_err()
+            .to_string()
+            .starts_with("slogdet: ")
+    );
+}

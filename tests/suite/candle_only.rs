@@ -134,3 +134,47 @@ mod streams {
         }
     }
 }
+
+#[test]
+fn each_status_names_its_function() -> candle_core::Result<()> {
+    let a = Tensor::new(&[[f32::NAN]], &Device::Cpu)?;
+    let view = a.hermitian(Uplo::Lower)?;
+    for (name, outcomes) in [
+        ("expm", [a.expm_with_status()?, view.expm_with_status()?]),
+        ("logm", [a.logm_with_status()?, view.logm_with_status()?]),
+        ("sqrtm", [a.sqrtm_with_status()?, view.sqrtm_with_status()?]),
+        ("signm", [a.signm_with_status()?, view.signm_with_status()?]),
+        ("powm", [a.powm_with_status(0.3)?, view.powm_with_status(0.3)?]),
+    ] {
+        for outcome in outcomes {
+            assert!(
+                outcome.status.check().unwrap_err().to_string().starts_with(&format!("{name}: "))
+            );
+        }
+    }
+    assert!(
+        a.ldl()?
+            .slogdet_with_status()?
+            .status
+            .check()
+            .unwrap_err()
+            .to_string()
+            .starts_with("slogdet: ")
+    );
+    Ok(())
+}
+
+#[test]
+fn a_solve_takes_a_single_vector() -> candle_core::Result<()> {
+    let a = Tensor::new(&[[[4.0, 2.0], [2.0, 2.0]], [[8.0, 0.0], [0.0, 2.0]]], &Device::Cpu)?;
+    let b = Tensor::new(&[8.0, 6.0], &Device::Cpu)?;
+    for x in [a.solve(&b)?, a.cholesky()?.solve(&b)?, a.ldl()?.solve(&b)?, a.lstsq(&b)?] {
+        approx::assert_relative_eq!(
+            x.to_vec2::<f64>()?.concat()[..],
+            [1.0, 2.0, 1.0, 3.0],
+            epsilon = 1e-12
+        );
+    }
+    assert!(a.solve_vector(&b.get(0)?).unwrap_err().to_string().contains("needs vectors"));
+    Ok(())
+}

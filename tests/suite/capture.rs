@@ -18,8 +18,19 @@ use eigencube_testkit::process::run_alone;
 const LARGE: usize = if IS_ON_HARDWARE { 600 } else { 100 };
 
 /// These work on a Schur form.
-const UNCAPTURABLE: [&str; 8] =
-    ["eig", "schur", "logm", "sqrtm", "signm", "powm", "funm", "lyapunov"];
+const UNCAPTURABLE: [&str; 11] = [
+    "eig",
+    "eig_with_left",
+    "schur",
+    "sorted_schur",
+    "discrete lyapunov",
+    "logm",
+    "sqrtm",
+    "signm",
+    "powm",
+    "funm",
+    "lyapunov",
+];
 
 /// The outputs, then the gradient of their sum.
 fn step(op: &OpCase<Burn>, a: &Tensor<3>) -> Results<Burn> {

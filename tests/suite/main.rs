@@ -12,6 +12,7 @@ mod candle_only;
 #[cfg(feature = "burn-gpu")]
 mod capture;
 mod complex;
+mod control;
 mod defaults;
 mod eigh;
 mod endurance;

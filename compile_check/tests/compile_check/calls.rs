@@ -3,7 +3,7 @@
 use eigencube_base::function::{DividedDifferences, Function, Named, ZeroBand};
 use eigencube_base::ldl::{Count, Part, Spec};
 use eigencube_base::lu::indices_len;
-use eigencube_base::schur::{Domain, Request};
+use eigencube_base::schur::{Domain, Region, Request};
 use eigencube_base::solve::{Method, System, Weights};
 use eigencube_base::svd::{self as triplets, CoreRule, Cutoff, Weighing};
 use eigencube_base::ties::{Gaps, Ties};
@@ -14,7 +14,7 @@ use eigencube_kernels::dense::{
     check, concat, dgmm, geam, gemm, interleave, larnv, norms, one_norm, parts, rescale, scales,
     similarity, triangles,
 };
-use eigencube_kernels::matfun::{expm, hermitian, triangular};
+use eigencube_kernels::matfun::{expm, hermitian, riccati, triangular};
 use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
 
 /// A batch, and a buffer that is large enough to stand for any operand.
@@ -126,7 +126,9 @@ fn symmetric(call @ &Call { gpu, batch, ref any }: &Call) {
     eigh::tiny_gradient(gpu, call.layouts().each_ref(), [any, any], any, gaps);
     pencil::growths(gpu, &call.layouts(), any);
     pencil::first_failures(gpu, batch, [any, any], any, LARGEST);
-    pencil::orient(gpu, batch, any);
+    for normalises in [false, true] {
+        pencil::orient(gpu, batch, any, normalises);
+    }
     pencil::cores(gpu, batch, [any, any], [any, any], 0.0);
     hermitian::arguments(gpu, batch, any, any, None);
     hermitian::safe_arguments(gpu, batch, [any; 3], LARGEST);
@@ -298,6 +300,10 @@ fn general(call @ &Call { gpu, batch, ref any }: &Call) {
     }
     schur::null_diagonal(gpu, &call.matrices());
     schur::moduli(gpu, &call.matrices());
+    schur::choose(gpu, &call.matrices(), Region { by_modulus: true, is_stable: true });
+    riccati::balance(gpu, batch, [any; 3], any);
+    riccati::find_decayed(gpu, batch, any);
+    riccati::check(gpu, batch, [any; 3], any);
     schur::skew(
         gpu,
         &call.matrices(),
@@ -326,7 +332,7 @@ fn on_triangles(call @ &Call { gpu, batch, ref any }: &Call) {
         triangular::resolve_rows(gpu, batch, [any; 3], rows, Ties::default());
     }
     triangular::scale_by_eigenvalues(gpu, batch.shape(), None, [any; 2]);
-    triangular::check_growth(gpu, batch.shape(), [any; 2], any, LARGEST);
+    triangular::check_growth(gpu, batch.shape(), [any; 2], any, LARGEST, 1);
     similarity::similarity(gpu, &t, t.clone(), [any; 2], LARGEST);
 }
 

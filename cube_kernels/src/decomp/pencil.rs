@@ -118,9 +118,10 @@ fn merge_failures<F: Real>(status: &mut [u32], later: LaterChecks<F>, dims: Dims
     }
 }
 
-/// Multiplies each column of `v` by the phase that makes its first largest entry real and positive.
-pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
-    fn launch<F: Real>(gpu: &Gpu, batch: Batch, v: &Buffer) {
+/// Multiplies each column of `v` by the phase that makes its first largest entry real and positive. If it `normalises`, it
+/// divides the column by its length too.
+pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer, normalises: bool) {
+    fn launch<F: Real>(gpu: &Gpu, batch: Batch, v: &Buffer, normalises: bool) {
         assert!(v.len::<F>() >= batch.scalars());
         // SAFETY: the buffer was just checked against `batch`.
         unsafe {
@@ -131,15 +132,20 @@ pub fn orient(gpu: &Gpu, batch: Batch, v: &Buffer) {
                 batch.dtype.parts(),
                 v.arg::<F>(),
                 Dims::of(batch),
+                normalises,
             );
         }
     }
-    with_precision!(batch.dtype.precision, launch(gpu, batch, v));
+    with_precision!(batch.dtype.precision, launch(gpu, batch, v, normalises));
 }
 
 /// A unit per column. Its length is not 1, so its entries cannot be ranked by their squares.
 #[cube(launch_unchecked)]
-fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], dims: Dims) {
+fn orient_columns<F: Real, N: Size>(
+    v: &mut [Entry<F, N>],
+    dims: Dims,
+    #[comptime] normalises: bool,
+) {
     let (count, n) = (dims.count, dims.n);
     let (matrix, col) = (flat_pos() / n, flat_pos() % n);
     if matrix < count {
@@ -152,9 +158,20 @@ fn orient_columns<F: Real, N: Size>(v: &mut [Entry<F, N>], dims: Dims) {
             size = select(own > size, own, size);
         }
         let phase = divided(conj(v[top + pivot_row * n]), from_real::<F, N>(size));
+        let (down, _up) = unit_scales::<F>(magnitude::<F>(size));
+        let mut squares = F::new(0.0);
+        if comptime![normalises] {
+            for row in 0..n {
+                squares += norm_sqr(scaled(v[top + row * n], down));
+            }
+        }
         for row in 0..n {
             let rephased = mul(v[top + row * n], phase);
-            v[top + row * n] = select(row == pivot_row, from_real::<F, N>(size), rephased);
+            let mut entry = select(row == pivot_row, from_real::<F, N>(size), rephased);
+            if comptime![normalises] {
+                entry = scaled(scaled(entry, down), reciprocal::<F>(squares.sqrt()));
+            }
+            v[top + row * n] = entry;
         }
     }
 }

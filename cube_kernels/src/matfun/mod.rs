@@ -2,4 +2,5 @@
 
 pub mod expm;
 pub mod hermitian;
+pub mod riccati;
 pub mod triangular;

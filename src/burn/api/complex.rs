@@ -1,7 +1,7 @@
 //! The arithmetic that models need around the ops on complex tensors.
 
-use burn::tensor::Tensor;
-use num_complex::Complex;
+use burn::tensor::{AsIndex, SliceArg, Tensor};
+use num_complex::{Complex, Complex64};
 
 use super::call::or_panic;
 use crate::burn::adapter::Burn;
@@ -26,6 +26,8 @@ use crate::types::sealed::Sealed;
 pub trait BurnComplex: Sealed + Sized {
     /// The type of each part.
     type Real;
+    /// The [`Complex`] of two tensors of shape `[1]`.
+    type Scalar;
 
     /// The matrix product over the last two dimensions. It never rounds to TF32.
     ///
@@ -117,10 +119,72 @@ pub trait BurnComplex: Sealed + Sized {
     /// ```
     #[must_use]
     fn abs(self) -> Self::Real;
+
+    /// The product with a number, which is an `f64` or a `Complex<f64>`.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [[1.0, 2.0], [3.0, 4.0]].map(|part| Tensor::<1>::from_data(part, &Device::flex()));
+    /// let turned = Complex { re, im }.mul_scalar(Complex::I);
+    /// assert_eq!(turned.re.into_data().iter().collect::<Vec<f32>>(), [-3.0, -4.0]);
+    /// ```
+    #[must_use]
+    fn mul_scalar(self, factor: impl Into<Complex64>) -> Self;
+
+    /// The product with a real tensor, entry by entry.
+    #[must_use]
+    fn mul_real(self, factors: Self::Real) -> Self;
+
+    /// The exponential of each entry. That of the matrix is [`expm`](crate::BurnMatrixFn::expm).
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [0.0, std::f32::consts::PI].map(|x| Tensor::<1>::from_data([x], &Device::flex()));
+    /// approx::assert_relative_eq!(Complex { re, im }.exp().re.into_scalar::<f32>(), -1.0, epsilon = 1e-6);
+    /// ```
+    #[must_use]
+    fn exp(self) -> Self;
+
+    /// The sum of all entries.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [[1.0, 2.0], [3.0, 4.0]].map(|part| Tensor::<1>::from_data(part, &Device::flex()));
+    /// assert_eq!(Complex { re, im }.sum().im.into_scalar::<f32>(), 7.0);
+    /// ```
+    #[must_use]
+    fn sum(self) -> Self::Scalar;
+
+    /// The sums along a dimension, which keeps a length of 1.
+    #[must_use]
+    fn sum_dim(self, dim: impl AsIndex) -> Self;
+
+    /// The entries that Burn's `slice` selects.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let [re, im] = [[1.0, 2.0], [3.0, 4.0]].map(|part| Tensor::<1>::from_data(part, &Device::flex()));
+    /// assert_eq!(Complex { re, im }.slice(1..).im.into_scalar::<f32>(), 4.0);
+    /// ```
+    #[must_use]
+    fn slice(self, ranges: impl SliceArg + Clone) -> Self;
+
+    /// The `len` entries from `start` on, along a dimension.
+    #[must_use]
+    fn narrow(self, dim: usize, start: usize, len: usize) -> Self;
+
+    /// The transpose over the last two dimensions, which conjugates nothing.
+    #[must_use]
+    fn transpose(self) -> Self;
 }
 
 impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
     type Real = Tensor<D>;
+    type Scalar = Complex<Tensor<1>>;
 
     fn matmul(self, other: Self) -> Self {
         Self::from_operand(or_panic(
@@ -167,5 +231,42 @@ impl<const D: usize> BurnComplex for Complex<Tensor<D>> {
         let (cos, sin) = (ratio(re), ratio(im));
         let length = (cos.clone().square() + sin.clone().square()).sqrt().mask_fill(origin, 1.0);
         self.re * (cos / length.clone()) + self.im * (sin / length)
+    }
+
+    fn mul_scalar(self, factor: impl Into<Complex64>) -> Self {
+        let Complex64 { re: x, im: y } = factor.into();
+        // Zero times an infinite part would make the other NaN.
+        if y == 0.0 {
+            return Complex::new(self.re * x, self.im * x);
+        }
+        Complex::new(self.re.clone() * x - self.im.clone() * y, self.re * y + self.im * x)
+    }
+
+    fn mul_real(self, factors: Self::Real) -> Self {
+        Complex::new(self.re * factors.clone(), self.im * factors)
+    }
+
+    fn exp(self) -> Self {
+        Complex::new(self.im.clone().cos(), self.im.sin()).mul_real(self.re.exp())
+    }
+
+    fn sum(self) -> Self::Scalar {
+        Complex::new(self.re.sum(), self.im.sum())
+    }
+
+    fn sum_dim(self, dim: impl AsIndex) -> Self {
+        Complex::new(self.re.sum_dim(dim), self.im.sum_dim(dim))
+    }
+
+    fn slice(self, ranges: impl SliceArg + Clone) -> Self {
+        Complex::new(self.re.slice(ranges.clone()), self.im.slice(ranges))
+    }
+
+    fn narrow(self, dim: usize, start: usize, len: usize) -> Self {
+        Complex::new(self.re.narrow(dim, start, len), self.im.narrow(dim, start, len))
+    }
+
+    fn transpose(self) -> Self {
+        Complex::new(self.re.transpose(), self.im.transpose())
     }
 }

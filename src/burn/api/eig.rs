@@ -7,10 +7,10 @@ use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use super::rank::{Lower, as_rows};
 use crate::burn::adapter::Burn;
-use crate::ops::eig::{eig, eigvals};
+use crate::ops::eig::{eig, eig_with_left, eigvals};
 use crate::types::matrix::{Matrix, Operand};
 use crate::types::results::Outcome;
-use crate::types::schur::Eig;
+use crate::types::schur::{Eig, EigWithLeft};
 use crate::types::sealed::Sealed;
 use crate::types::view::Unbalanced;
 
@@ -57,6 +57,24 @@ pub trait BurnEig: Sealed + Sized {
     /// ```
     #[track_caller]
     fn eig(self) -> Eig<Self::Values, Self::Vectors>;
+
+    /// [`eig`](Self::eig), and the left eigenvectors `U` with `Uᴴ A = diag(w) Uᴴ`, as SciPy's `left=True` gives them.
+    ///
+    /// Each column of `U` belongs to the value and the right vector of that column, and has unit length. Its gradient
+    /// follows the rules of theirs.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The stationary distribution of a Markov chain is the left vector of its eigenvalue 1.
+    /// let chain = Tensor::<2>::from_data([[0.9, 0.1], [0.3, 0.7]], &Device::flex());
+    /// let EigWithLeft { values, left_vectors, .. } = chain.eig_with_left();
+    /// let vector = left_vectors.re.select(1, values.re.argmax(0));
+    /// let shares: Vec<f32> = (vector.clone() / vector.sum_dim(0)).into_data().iter().collect();
+    /// approx::assert_relative_eq!(shares[..], [0.75, 0.25], epsilon = 1e-6);
+    /// ```
+    #[track_caller]
+    fn eig_with_left(self) -> EigWithLeft<Self::Values, Self::Vectors>;
 
     /// The eigenvalues alone. This skips the work on the eigenvectors.
     ///
@@ -108,6 +126,10 @@ pub trait BurnEigAnyRank: Sealed {
     #[track_caller]
     fn eig(&self) -> Eig<Self::Output, Self::Output>;
 
+    /// As [`BurnEig::eig_with_left`].
+    #[track_caller]
+    fn eig_with_left(&self) -> EigWithLeft<Self::Output, Self::Output>;
+
     /// As [`BurnEig::eigvals`].
     #[track_caller]
     fn eigvals(&self) -> Self::Output {
@@ -130,6 +152,11 @@ macro_rules! impl_for {
                 decompose($matrix, $balances, lowered::<M>)
             }
 
+            fn eig_with_left(self) -> EigWithLeft<Self::Values, Self::Vectors> {
+                let $name = self;
+                with_left($matrix, $balances, lowered::<M>)
+            }
+
             fn eigvals_with_status(self) -> Outcome<Self::Values, Self::Vectors> {
                 let $name = self;
                 values($matrix, $balances, lowered::<M>)
@@ -142,6 +169,11 @@ macro_rules! impl_for {
             fn eig(&self) -> Eig<Self::Output, Self::Output> {
                 let $name = self.clone();
                 decompose($matrix, $balances, rows::<M>)
+            }
+
+            fn eig_with_left(&self) -> EigWithLeft<Self::Output, Self::Output> {
+                let $name = self.clone();
+                with_left($matrix, $balances, rows::<M>)
             }
 
             fn eigvals_with_status(&self) -> Outcome<Self::Output> {
@@ -172,6 +204,17 @@ fn decompose<M: BurnMatrix, W>(
     let ([values, vectors], status) = or_panic("eig", eig(&Burn, a.into_operand(), balances));
     let Outcome { value: vectors, status } = Outcome::from_raw("eig", (vectors, status));
     Eig { values: typed(values.into_complex()), vectors, status }
+}
+
+#[track_caller]
+fn with_left<M: BurnMatrix, W>(
+    a: M,
+    balances: bool,
+    typed: fn(Complex<DispatchTensor>) -> W,
+) -> EigWithLeft<W, M::Complexified> {
+    let ([values, vectors @ ..], status) =
+        or_panic("eig_with_left", eig_with_left(&Burn, a.into_operand(), balances));
+    EigWithLeft::new("eig_with_left", typed(values.into_complex()), vectors, status)
 }
 
 #[track_caller]

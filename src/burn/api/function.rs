@@ -34,7 +34,7 @@ use crate::types::results::Outcome;
 ///
 /// A real matrix whose principal value is not real yields NaN and
 /// [`NoRealResult`](crate::Failure::NoRealResult): pass it as a [`Complex`](crate::Complex). An eigenvalue counts as lying on a
-/// pole or a branch cut if its own rounding error reaches that far. [`matrix_fn`](Self::matrix_fn) gives the status.
+/// pole or a branch cut if its own rounding error reaches that far. Each function has a `_with_status` form.
 ///
 /// # Panics
 ///
@@ -69,7 +69,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     #[must_use]
     #[track_caller]
     fn expm(self) -> Self {
-        named("expm", self, MatrixFn::Exp).value
+        self.expm_with_status().value
+    }
+
+    /// [`expm`](Self::expm), with the status of each matrix.
+    #[track_caller]
+    fn expm_with_status(self) -> Outcome<Self> {
+        named("expm", self, MatrixFn::Exp)
     }
 
     /// The principal logarithm. A singular matrix has none.
@@ -85,7 +91,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     #[must_use]
     #[track_caller]
     fn logm(self) -> Self {
-        named("logm", self, MatrixFn::Log).value
+        self.logm_with_status().value
+    }
+
+    /// [`logm`](Self::logm), with the status of each matrix.
+    #[track_caller]
+    fn logm_with_status(self) -> Outcome<Self> {
+        named("logm", self, MatrixFn::Log)
     }
 
     /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple, and is
@@ -102,7 +114,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     #[must_use]
     #[track_caller]
     fn sqrtm(self) -> Self {
-        named("sqrtm", self, MatrixFn::Sqrt).value
+        self.sqrtm_with_status().value
+    }
+
+    /// [`sqrtm`](Self::sqrtm), with the status of each matrix.
+    #[track_caller]
+    fn sqrtm_with_status(self) -> Outcome<Self> {
+        named("sqrtm", self, MatrixFn::Sqrt)
     }
 
     /// The matrix sign, which is −1 on the eigenvalues left of the imaginary axis and 1 on those to its right. One
@@ -118,7 +136,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     #[must_use]
     #[track_caller]
     fn signm(self) -> Self {
-        named("signm", self, MatrixFn::Sign).value
+        self.signm_with_status().value
+    }
+
+    /// [`signm`](Self::signm), with the status of each matrix.
+    #[track_caller]
+    fn signm_with_status(self) -> Outcome<Self> {
+        named("signm", self, MatrixFn::Sign)
     }
 
     /// The principal power `Aᵖ`.
@@ -141,7 +165,13 @@ pub trait BurnMatrixFn: BurnMatrix {
     #[must_use]
     #[track_caller]
     fn powm(self, p: f64) -> Self {
-        named("powm", self, MatrixFn::Pow(p)).value
+        self.powm_with_status(p).value
+    }
+
+    /// [`powm`](Self::powm), with the status of each matrix.
+    #[track_caller]
+    fn powm_with_status(self, p: f64) -> Outcome<Self> {
+        named("powm", self, MatrixFn::Pow(p))
     }
 
     /// `f(A)`, for an `f` that is analytic near the eigenvalues. Its derivatives come from samples around them.
@@ -182,7 +212,7 @@ pub trait BurnMatrixFn: BurnMatrix {
         Outcome::from_raw("funm", or_panic("funm", funm(&Burn, self.into_operand(), f)))
     }
 
-    /// A function by its name, with the status of each matrix.
+    /// A function that is chosen at run time, with the status of each matrix.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};

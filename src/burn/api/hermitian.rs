@@ -1,13 +1,11 @@
 //! Functions of Hermitian matrices.
 
-use burn::backend::DispatchTensor;
-
 use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use crate::burn::adapter::Burn;
 use crate::ops::hermitian::{funm, matrix_fn};
 use crate::types::function::MatrixFn;
-use crate::types::matrix::{Matrix, Operand};
+use crate::types::matrix::{FunctionValues, Matrix, Operand};
 use crate::types::results::Outcome;
 use crate::types::sealed::Sealed;
 use crate::types::view::Hermitian;
@@ -35,7 +33,7 @@ use crate::types::view::Hermitian;
 /// # Failure
 ///
 /// A failed matrix yields NaN and a gradient of zero, and the rest of the batch is unaffected.
-/// [`matrix_fn`](Self::matrix_fn) returns the [`Status`](crate::Status).
+/// The `_with_status` form of each function returns the [`Status`](crate::Status).
 ///
 /// | Failure | When |
 /// |---|---|
@@ -61,7 +59,7 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// The matrices of the view, and of the results.
     type Matrix: Matrix;
     /// A real tensor of the same rank.
-    type Real;
+    type Real: FunctionValues<Self::Matrix, Output = Self::Matrix>;
 
     /// The exponential.
     ///
@@ -75,7 +73,13 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[must_use]
     #[track_caller]
     fn expm(self) -> Self::Matrix {
-        self.named("expm", MatrixFn::Exp).value
+        self.expm_with_status().value
+    }
+
+    /// [`expm`](Self::expm), with the status of each matrix.
+    #[track_caller]
+    fn expm_with_status(self) -> Outcome<Self::Matrix> {
+        self.named("expm", MatrixFn::Exp)
     }
 
     /// The logarithm.
@@ -91,7 +95,13 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[must_use]
     #[track_caller]
     fn logm(self) -> Self::Matrix {
-        self.named("logm", MatrixFn::Log).value
+        self.logm_with_status().value
+    }
+
+    /// [`logm`](Self::logm), with the status of each matrix.
+    #[track_caller]
+    fn logm_with_status(self) -> Outcome<Self::Matrix> {
+        self.named("logm", MatrixFn::Log)
     }
 
     /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
@@ -107,7 +117,13 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[must_use]
     #[track_caller]
     fn sqrtm(self) -> Self::Matrix {
-        self.named("sqrtm", MatrixFn::Sqrt).value
+        self.sqrtm_with_status().value
+    }
+
+    /// [`sqrtm`](Self::sqrtm), with the status of each matrix.
+    #[track_caller]
+    fn sqrtm_with_status(self) -> Outcome<Self::Matrix> {
+        self.named("sqrtm", MatrixFn::Sqrt)
     }
 
     /// The matrix with the same eigenvectors and the signs of the eigenvalues.
@@ -122,7 +138,13 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[must_use]
     #[track_caller]
     fn signm(self) -> Self::Matrix {
-        self.named("signm", MatrixFn::Sign).value
+        self.signm_with_status().value
+    }
+
+    /// [`signm`](Self::signm), with the status of each matrix.
+    #[track_caller]
+    fn signm_with_status(self) -> Outcome<Self::Matrix> {
+        self.named("signm", MatrixFn::Sign)
     }
 
     /// The power `p`, which must be finite. An integer power also takes negative eigenvalues. To learn an
@@ -138,10 +160,16 @@ pub trait BurnHermitianFn: Sealed + Sized {
     #[must_use]
     #[track_caller]
     fn powm(self, p: f64) -> Self::Matrix {
-        self.named("powm", MatrixFn::Pow(p)).value
+        self.powm_with_status(p).value
     }
 
-    /// A function by its name, with the status of each matrix.
+    /// [`powm`](Self::powm), with the status of each matrix.
+    #[track_caller]
+    fn powm_with_status(self, p: f64) -> Outcome<Self::Matrix> {
+        self.named("powm", MatrixFn::Pow(p))
+    }
+
+    /// A function that is chosen at run time, with the status of each matrix.
     ///
     /// ```
     /// use burn::tensor::{Device, Tensor};
@@ -182,6 +210,9 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
+    /// Both may instead return a [`Complex`](crate::Complex) of two such tensors. The result is then complex, and still takes
+    /// one decomposition.
+    ///
     /// Parameters that `f` captures get their gradients. Such an `f` is called a second time, with safe values
     /// for each matrix that it failed on, so that no NaN reaches them. Where `df` is not finite, it counts as zero.
     ///
@@ -203,11 +234,11 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// ```
     #[must_use]
     #[track_caller]
-    fn funm(
+    fn funm<V: FunctionValues<Self::Matrix>>(
         self,
-        f: impl FnOnce(Self::Real) -> Self::Real + Clone,
-        df: impl FnOnce(Self::Real) -> Self::Real,
-    ) -> Self::Matrix {
+        f: impl FnOnce(Self::Real) -> V + Clone,
+        df: impl FnOnce(Self::Real) -> V,
+    ) -> V::Output {
         self.funm_with_status(f, df).value
     }
 
@@ -221,11 +252,11 @@ pub trait BurnHermitianFn: Sealed + Sized {
     /// assert_eq!(log.status.to_vec(), [None, Some(Failure::NonFinite)]);
     /// ```
     #[track_caller]
-    fn funm_with_status(
+    fn funm_with_status<V: FunctionValues<Self::Matrix>>(
         self,
-        f: impl FnOnce(Self::Real) -> Self::Real + Clone,
-        df: impl FnOnce(Self::Real) -> Self::Real,
-    ) -> Outcome<Self::Matrix>;
+        f: impl FnOnce(Self::Real) -> V + Clone,
+        df: impl FnOnce(Self::Real) -> V,
+    ) -> Outcome<V::Output>;
 
     #[doc(hidden)]
     #[track_caller]
@@ -240,13 +271,19 @@ impl<M: BurnMatrix> BurnHermitianFn for Hermitian<M> {
         or_panic("floor", self.with_floor(absolute, relative))
     }
 
-    fn funm_with_status(
+    fn funm_with_status<V: FunctionValues<Self::Matrix>>(
         self,
-        f: impl FnOnce(M::Part) -> M::Part + Clone,
-        df: impl FnOnce(M::Part) -> M::Part,
-    ) -> Outcome<M> {
-        let result =
-            funm(&Burn, self.map(M::into_operand), |w| Ok(evaluate(f, w)), |w| Ok(evaluate(df, w)));
+        f: impl FnOnce(M::Part) -> V + Clone,
+        df: impl FnOnce(M::Part) -> V,
+    ) -> Outcome<V::Output> {
+        let typed = |w| M::Part::from_operand(Operand::real(w));
+        let result = funm(
+            &Burn,
+            self.map(M::into_operand),
+            V::IS_COMPLEX,
+            |w| Ok(f(typed(w)).into_operand()),
+            |w| Ok(df(typed(w)).into_operand()),
+        );
         Outcome::from_raw("funm", or_panic("funm", result))
     }
 
@@ -256,11 +293,4 @@ impl<M: BurnMatrix> BurnHermitianFn for Hermitian<M> {
             or_panic(method, matrix_fn(&Burn, self.map(M::into_operand), function)),
         )
     }
-}
-
-fn evaluate<T: BurnMatrix>(
-    closure: impl FnOnce(T) -> T,
-    arguments: DispatchTensor,
-) -> DispatchTensor {
-    closure(T::from_operand(Operand::real(arguments))).into_operand().re
 }

@@ -65,8 +65,13 @@ macro_rules! impl_for {
             /// assert!((log.into_scalar::<f32>() - 8f32.ln()).abs() < 1e-6);
             /// ```
             pub fn slogdet(&self) -> ($matrix, Tensor<D>) {
+                self.slogdet_with_status().value
+            }
+
+            /// [`slogdet`](Self::slogdet), with the status of the factors.
+            pub fn slogdet_with_status(&self) -> Outcome<($matrix, Tensor<D>), $matrix> {
                 let (sign, log) = or_panic("slogdet", ldl::slogdet(&Burn, &self.factors));
-                (Matrix::from_operand(sign), Tensor::from_dispatch(log))
+                Outcome::new("slogdet", (Matrix::from_operand(sign), Tensor::from_dispatch(log)), self.factors.status.clone())
             }
         }
 

@@ -2,6 +2,8 @@
 
 use super::call::or_panic;
 use super::matrix::BurnMatrix;
+use super::rank::Lower;
+use super::vectors::{Vectors, with_vectors};
 use crate::burn::adapter::Burn;
 use crate::ops::svd;
 use crate::types::matrix::Matrix;
@@ -99,6 +101,38 @@ pub trait BurnLeastSquares: Sealed + Sized {
                 svd::lstsq(&Burn, self.truncated().map(Matrix::into_operand), b.into_operand()),
             ),
         )
+    }
+
+    /// [`lstsq`](Self::lstsq) for `b` of shape `[..., m]`, on matrices of rank 2 to 6.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[1.0], [1.0]], &Device::flex());
+    /// let mean = a.lstsq_vector(Tensor::from_data([1.0, 3.0], &Device::flex()));
+    /// approx::assert_relative_eq!(mean.into_scalar::<f32>(), 2.0, epsilon = 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn lstsq_vector(self, b: Vectors<Self::Matrix>) -> Vectors<Self::Matrix>
+    where
+        Self::Matrix: Lower,
+    {
+        self.lstsq_vector_with_status(b).value
+    }
+
+    /// [`lstsq_vector`](Self::lstsq_vector), with the status of each vector.
+    #[track_caller]
+    fn lstsq_vector_with_status(
+        self,
+        b: Vectors<Self::Matrix>,
+    ) -> Outcome<Vectors<Self::Matrix>, Self::Matrix>
+    where
+        Self::Matrix: Lower,
+    {
+        with_vectors("lstsq_vector", b, |b| {
+            svd::lstsq(&Burn, self.truncated().map(Matrix::into_operand), b)
+        })
     }
 
     /// The number of singular values above the cut-off, as integers of shape `[..., 1, 1]`. It is −1 for a matrix that

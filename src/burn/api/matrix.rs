@@ -4,7 +4,7 @@ use burn::backend::DispatchTensor;
 use burn::tensor::{Int, Tensor};
 use num_complex::Complex;
 
-use crate::types::matrix::{Matrix, Operand};
+use crate::types::matrix::{FunctionValues, Matrix, Operand};
 use crate::types::sealed::Sealed;
 use crate::types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 
@@ -27,7 +27,7 @@ use crate::types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
 pub trait BurnMatrix: Matrix<Raw = DispatchTensor> {
     /// The tensor of each part.
     #[doc(hidden)]
-    type Part: BurnMatrix;
+    type Part: BurnMatrix + FunctionValues<Self, Output = Self>;
     /// The [`Complex`] of two such tensors.
     #[doc(hidden)]
     type Complexified: BurnMatrix;
@@ -133,4 +133,18 @@ impl<const D: usize> BurnMatrix for Tensor<D> {
 impl<const D: usize> BurnMatrix for Complex<Tensor<D>> {
     type Part = Tensor<D>;
     type Complexified = Self;
+}
+
+impl<const D: usize, M: Matrix<Raw = DispatchTensor, Codes = Tensor<D, Int>>> FunctionValues<M>
+    for Tensor<D>
+{
+    type Output = M;
+    const IS_COMPLEX: bool = false;
+}
+
+impl<const D: usize, M: Matrix<Raw = DispatchTensor, Codes = Tensor<D, Int>>> FunctionValues<M>
+    for Complex<Tensor<D>>
+{
+    type Output = Self;
+    const IS_COMPLEX: bool = true;
 }

@@ -22,6 +22,8 @@ pub trait Lower: BurnMatrix {
     /// The real tensor of one rank less.
     type Floats;
     type Integers;
+    /// The same, or the [`Complex`] of two such if the matrices are complex.
+    type Vectors: BurnMatrix;
 
     fn floats(raw: DispatchTensor) -> Self::Floats;
 
@@ -31,13 +33,14 @@ pub trait Lower: BurnMatrix {
 
 macro_rules! impl_ranks {
     ($($rank:literal => $lower:literal),*) => {$(
-        impl_ranks!(Tensor<$rank>, $lower);
-        impl_ranks!(Complex<Tensor<$rank>>, $lower);
+        impl_ranks!(Tensor<$rank>, Tensor<$lower>, $lower);
+        impl_ranks!(Complex<Tensor<$rank>>, Complex<Tensor<$lower>>, $lower);
     )*};
-    ($matrix:ty, $lower:literal) => {
+    ($matrix:ty, $vectors:ty, $lower:literal) => {
         impl Lower for $matrix {
             type Floats = Tensor<$lower>;
             type Integers = Tensor<$lower, Int>;
+            type Vectors = $vectors;
 
             fn floats(raw: DispatchTensor) -> Self::Floats {
                 Tensor::from_dispatch(raw)

@@ -7,9 +7,9 @@ use num_complex::Complex;
 use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use crate::burn::adapter::Burn;
-use crate::ops::schur::{reorder, schur};
+use crate::ops::schur::{reorder, schur, sorted_schur};
 use crate::types::matrix::Matrix;
-use crate::types::schur::{Schur, SchurForm};
+use crate::types::schur::{Region, Schur, SchurForm, SortedSchur};
 
 /// The Schur decomposition of square matrices of any rank, real or [`Complex`].
 ///
@@ -58,6 +58,26 @@ pub trait BurnSchur: BurnMatrix {
     #[track_caller]
     fn schur(self) -> Schur<Self> {
         Schur::new("schur", or_panic("schur", schur(&Burn, self.into_operand())))
+    }
+
+    /// The form whose eigenvalues in a `region` come first, and their number, as SciPy's `sort` gives them. The leading
+    /// columns of `z` then span their invariant subspace.
+    ///
+    /// This is `schur` and `reorder` in one call, with their gradient and their synchronisation.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::<2>::from_data([[2.0, 1.0], [0.0, -1.0]], &Device::flex());
+    /// let SortedSchur { t, count, .. } = a.sorted_schur(Region::LeftHalfPlane);
+    /// assert_eq!(count.into_scalar::<i32>(), 1);
+    /// approx::assert_relative_eq!(t.slice([0..1, 0..1]).into_scalar::<f32>(), -1.0, epsilon = 1e-6);
+    /// ```
+    #[track_caller]
+    fn sorted_schur(self, region: Region) -> SortedSchur<Self> {
+        let (sorted, status) =
+            or_panic("sorted_schur", sorted_schur(&Burn, self.into_operand(), region.half()));
+        SortedSchur::new("sorted_schur", sorted, status)
     }
 }
 

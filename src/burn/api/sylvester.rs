@@ -1,8 +1,9 @@
-//! `solve_sylvester` and `solve_lyapunov`.
+//! `solve_sylvester` and the Lyapunov equations.
 
 use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use crate::burn::adapter::Burn;
+use crate::ops::stein::solve_discrete_lyapunov;
 use crate::ops::sylvester::solve_sylvester;
 use crate::types::results::Outcome;
 
@@ -84,6 +85,32 @@ pub trait BurnSylvester: BurnMatrix {
     #[track_caller]
     fn solve_lyapunov_with_status(self, q: Self) -> Outcome<Self> {
         solve("solve_lyapunov", self, None, q)
+    }
+
+    /// `X` with `A X Aᴴ − X + Q = 0`, as SciPy's function of this name gives it. `A` need not be stable, but no eigenvalue of
+    /// it may be the reciprocal of another's conjugate, or of its own.
+    ///
+    /// ```
+    /// # use burn::tensor::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The stationary variance of x′ = x/2 + noise.
+    /// let [decay, noise] = [0.5, 3.0].map(|x| Tensor::<2>::from_data([[x]], &Device::flex()));
+    /// approx::assert_relative_eq!(decay.solve_discrete_lyapunov(noise).into_scalar::<f32>(), 4.0, epsilon = 1e-6);
+    /// ```
+    #[must_use]
+    #[track_caller]
+    fn solve_discrete_lyapunov(self, q: Self) -> Self {
+        self.solve_discrete_lyapunov_with_status(q).value
+    }
+
+    /// [`solve_discrete_lyapunov`](Self::solve_discrete_lyapunov), with the status of each equation.
+    #[track_caller]
+    fn solve_discrete_lyapunov_with_status(self, q: Self) -> Outcome<Self> {
+        let method = "solve_discrete_lyapunov";
+        Outcome::from_raw(
+            method,
+            or_panic(method, solve_discrete_lyapunov(&Burn, self.into_operand(), q.into_operand())),
+        )
     }
 }
 

@@ -1,7 +1,8 @@
 //! The arithmetic that models need around the ops on complex tensors.
 
-use candle_core::{Result, Tensor};
-use num_complex::Complex;
+use candle_core::shape::{Dim, Dims};
+use candle_core::{IndexOp, Result, Tensor};
+use num_complex::{Complex, Complex64};
 
 use super::call::call;
 use super::matrix::operand;
@@ -113,6 +114,67 @@ pub trait CandleComplex: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn abs(&self) -> Result<Tensor>;
+
+    /// The product with a number, which is an `f64` or a `Complex<f64>`.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let z = Complex::new(Tensor::new(&[1.0, 2.0], &Device::Cpu)?, Tensor::new(&[3.0, 4.0], &Device::Cpu)?);
+    /// assert_eq!(z.mul_scalar(Complex::I)?.re.to_vec1::<f64>()?, [-3.0, -4.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn mul_scalar(&self, factor: impl Into<Complex64>) -> Result<Self>;
+
+    /// The product with a real tensor, entry by entry.
+    fn mul_real(&self, factors: &Tensor) -> Result<Self>;
+
+    /// The exponential of each entry. That of the matrix is [`expm`](crate::CandleMatrixFn::expm).
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let z = Complex::new(Tensor::new(&[1.0, 2.0], &Device::Cpu)?, Tensor::new(&[3.0, 4.0], &Device::Cpu)?);
+    /// approx::assert_relative_eq!(z.exp()?.re.to_vec1::<f64>()?[0], 1f64.exp() * 3f64.cos(), epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn exp(&self) -> Result<Self>;
+
+    /// The sum of all entries.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let z = Complex::new(Tensor::new(&[1.0, 2.0], &Device::Cpu)?, Tensor::new(&[3.0, 4.0], &Device::Cpu)?);
+    /// assert_eq!(z.sum_all()?.im.to_scalar::<f64>()?, 7.0);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn sum_all(&self) -> Result<Self>;
+
+    /// The sums along some dimensions, which are dropped.
+    fn sum(&self, dims: impl Dims + Clone) -> Result<Self>;
+
+    /// The same, where those dimensions keep a length of 1.
+    fn sum_keepdim(&self, dims: impl Dims + Clone) -> Result<Self>;
+
+    /// The entries that Candle's `i` selects.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let z = Complex::new(Tensor::new(&[1.0, 2.0], &Device::Cpu)?, Tensor::new(&[3.0, 4.0], &Device::Cpu)?);
+    /// assert_eq!(z.i(1..)?.im.to_vec1::<f64>()?, [4.0]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn i<I: Clone>(&self, index: I) -> Result<Self>
+    where
+        Tensor: IndexOp<I>;
+
+    /// The `len` entries from `start` on, along a dimension.
+    fn narrow(&self, dim: impl Dim + Copy, start: usize, len: usize) -> Result<Self>;
+
+    /// The transpose over the last two dimensions, which conjugates nothing.
+    fn t(&self) -> Result<Self>;
 }
 
 impl CandleComplex for Complex<Tensor> {
@@ -165,6 +227,61 @@ impl CandleComplex for Complex<Tensor> {
         let length = origin.where_cond(&ones, &(cos.sqr()? + sin.sqr())?)?.sqrt()?;
         (&self.re * (cos / &length))? + (&self.im * (sin / &length))
     }
+
+    fn mul_scalar(&self, factor: impl Into<Complex64>) -> Result<Self> {
+        let Complex64 { re: x, im: y } = factor.into();
+        let scaled = each_part("mul_scalar", self, |part| part * x)?;
+        // Zero times an infinite part would make the other NaN.
+        if y == 0.0 {
+            return Ok(scaled);
+        }
+        Ok(Complex::new((scaled.re - &self.im * y)?, (scaled.im + &self.re * y)?))
+    }
+
+    fn mul_real(&self, factors: &Tensor) -> Result<Self> {
+        each_part("mul_real", self, |part| part.broadcast_mul(factors))
+    }
+
+    fn exp(&self) -> Result<Self> {
+        check("exp", &[self])?;
+        Complex::new(self.im.cos()?, self.im.sin()?).mul_real(&self.re.exp()?)
+    }
+
+    fn sum_all(&self) -> Result<Self> {
+        each_part("sum_all", self, Tensor::sum_all)
+    }
+
+    fn sum(&self, dims: impl Dims + Clone) -> Result<Self> {
+        each_part("sum", self, |part| part.sum(dims.clone()))
+    }
+
+    fn sum_keepdim(&self, dims: impl Dims + Clone) -> Result<Self> {
+        each_part("sum_keepdim", self, |part| part.sum_keepdim(dims.clone()))
+    }
+
+    fn i<I: Clone>(&self, index: I) -> Result<Self>
+    where
+        Tensor: IndexOp<I>,
+    {
+        each_part("i", self, |part| part.i(index.clone()))
+    }
+
+    fn narrow(&self, dim: impl Dim + Copy, start: usize, len: usize) -> Result<Self> {
+        each_part("narrow", self, |part| part.narrow(dim, start, len))
+    }
+
+    fn t(&self) -> Result<Self> {
+        each_part("t", self, Tensor::t)
+    }
+}
+
+fn each_part(
+    method: &'static str,
+    z: &Complex<Tensor>,
+    step: impl Fn(&Tensor) -> Result<Tensor>,
+) -> Result<Complex<Tensor>> {
+    check(method, &[z])?;
+    Ok(Complex::new(step(&z.re)?, step(&z.im)?))
 }
 
 /// Candle would broadcast mismatched parts, and panic on integer ones.

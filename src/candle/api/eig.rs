@@ -5,9 +5,9 @@ use num_complex::Complex;
 
 use super::call::{call, outcome};
 use super::matrix::{CandleMatrix, operand};
-use crate::ops::eig::{eig, eigvals};
+use crate::ops::eig::{eig, eig_with_left, eigvals};
 use crate::types::results::Outcome;
-use crate::types::schur::Eig;
+use crate::types::schur::{Eig, EigWithLeft};
 use crate::types::sealed::Sealed;
 use crate::types::view::Unbalanced;
 
@@ -42,6 +42,23 @@ pub trait CandleEig: Sealed {
     /// ```
     fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>>;
 
+    /// [`eig`](Self::eig), and the left eigenvectors `U` with `Uᴴ A = diag(w) Uᴴ`, as SciPy's `left=True` gives them.
+    ///
+    /// Each column of `U` belongs to the value and the right vector of that column, and has unit length. Its gradient
+    /// follows the rules of theirs.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[2.0, 1.0], [0.0, 1.0]], &Device::Cpu)?;
+    /// let EigWithLeft { values, left_vectors, .. } = a.eig_with_left()?;
+    /// let rows = left_vectors.re.t()?;
+    /// let residual = (rows.matmul(&a)? - rows.broadcast_mul(&values.re.unsqueeze(1)?)?)?;
+    /// assert!(residual.abs()?.max_all()?.to_scalar::<f64>()? < 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eig_with_left(&self) -> Result<EigWithLeft<Complex<Tensor>, Complex<Tensor>>>;
+
     /// The eigenvalues alone. This skips the work on the eigenvectors.
     ///
     /// ```
@@ -73,6 +90,10 @@ impl<M: CandleMatrix> CandleEig for M {
         decompose(self, true)
     }
 
+    fn eig_with_left(&self) -> Result<EigWithLeft<Complex<Tensor>, Complex<Tensor>>> {
+        with_left(self, true)
+    }
+
     fn eigvals_with_status(&self) -> Result<Outcome<Complex<Tensor>>> {
         outcome("eigvals", |f| eigvals(f, operand(self), true))
     }
@@ -81,6 +102,10 @@ impl<M: CandleMatrix> CandleEig for M {
 impl<M: CandleMatrix> CandleEig for Unbalanced<M> {
     fn eig(&self) -> Result<Eig<Complex<Tensor>, Complex<Tensor>>> {
         decompose(&self.matrix, false)
+    }
+
+    fn eig_with_left(&self) -> Result<EigWithLeft<Complex<Tensor>, Complex<Tensor>>> {
+        with_left(&self.matrix, false)
     }
 
     fn eigvals_with_status(&self) -> Result<Outcome<Complex<Tensor>>> {
@@ -95,4 +120,13 @@ fn decompose(
     let ([values, vectors], status) = call("eig", |f| eig(f, operand(a), balances))?;
     let Outcome { value: vectors, status } = Outcome::from_raw("eig", (vectors, status));
     Ok(Eig { values: values.into_complex(), vectors, status })
+}
+
+fn with_left(
+    a: &impl CandleMatrix,
+    balances: bool,
+) -> Result<EigWithLeft<Complex<Tensor>, Complex<Tensor>>> {
+    let ([values, vectors @ ..], status) =
+        call("eig_with_left", |f| eig_with_left(f, operand(a), balances))?;
+    Ok(EigWithLeft::new("eig_with_left", values.into_complex(), vectors, status))
 }

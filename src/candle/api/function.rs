@@ -53,7 +53,12 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn expm(&self) -> Result<Self> {
-        Ok(named("expm", self, MatrixFn::Exp)?.value)
+        Ok(self.expm_with_status()?.value)
+    }
+
+    /// [`expm`](Self::expm), with the status of each matrix.
+    fn expm_with_status(&self) -> Result<Outcome<Self>> {
+        named("expm", self, MatrixFn::Exp)
     }
 
     /// The principal logarithm. A singular matrix has none.
@@ -68,7 +73,12 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn logm(&self) -> Result<Self> {
-        Ok(named("logm", self, MatrixFn::Log)?.value)
+        Ok(self.logm_with_status()?.value)
+    }
+
+    /// [`logm`](Self::logm), with the status of each matrix.
+    fn logm_with_status(&self) -> Result<Outcome<Self>> {
+        named("logm", self, MatrixFn::Log)
     }
 
     /// The principal square root. A singular matrix has one if its zero eigenvalue is semisimple.
@@ -81,7 +91,12 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn sqrtm(&self) -> Result<Self> {
-        Ok(named("sqrtm", self, MatrixFn::Sqrt)?.value)
+        Ok(self.sqrtm_with_status()?.value)
+    }
+
+    /// [`sqrtm`](Self::sqrtm), with the status of each matrix.
+    fn sqrtm_with_status(&self) -> Result<Outcome<Self>> {
+        named("sqrtm", self, MatrixFn::Sqrt)
     }
 
     /// The matrix sign, which is −1 on the eigenvalues left of the imaginary axis and 1 on those to its right. One
@@ -95,7 +110,12 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn signm(&self) -> Result<Self> {
-        Ok(named("signm", self, MatrixFn::Sign)?.value)
+        Ok(self.signm_with_status()?.value)
+    }
+
+    /// [`signm`](Self::signm), with the status of each matrix.
+    fn signm_with_status(&self) -> Result<Outcome<Self>> {
+        named("signm", self, MatrixFn::Sign)
     }
 
     /// The principal power `Aᵖ`. An integer power is computed by repeated multiplication, so the eigenvalues may lie anywhere. A negative one
@@ -110,7 +130,12 @@ pub trait CandleMatrixFn: CandleMatrix {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn powm(&self, p: f64) -> Result<Self> {
-        Ok(named("powm", self, MatrixFn::Pow(p))?.value)
+        Ok(self.powm_with_status(p)?.value)
+    }
+
+    /// [`powm`](Self::powm), with the status of each matrix.
+    fn powm_with_status(&self, p: f64) -> Result<Outcome<Self>> {
+        named("powm", self, MatrixFn::Pow(p))
     }
 
     /// `f(A)`, for an `f` that is analytic near the eigenvalues. Its derivatives come from samples around them.
@@ -146,7 +171,7 @@ pub trait CandleMatrixFn: CandleMatrix {
         outcome("funm", |candle| funm(candle, operand(self), f))
     }
 
-    /// A function by its name, with the status of each matrix.
+    /// A function that is chosen at run time, with the status of each matrix.
     ///
     /// ```
     /// # use candle_core::{Device, Tensor};

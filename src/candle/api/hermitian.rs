@@ -6,7 +6,7 @@ use super::call::{call, outcome};
 use super::matrix::CandleMatrix;
 use crate::ops::hermitian::{funm, matrix_fn};
 use crate::types::function::MatrixFn;
-use crate::types::matrix::Matrix;
+use crate::types::matrix::FunctionValues;
 use crate::types::results::Outcome;
 use crate::types::sealed::Sealed;
 use crate::types::view::Hermitian;
@@ -40,7 +40,7 @@ use crate::types::view::Hermitian;
 /// As for [`CandleEigh`](crate::CandleEigh).
 pub trait CandleHermitianFn: Sealed + Sized {
     /// The matrices of the view, and of the results.
-    type Matrix: Matrix;
+    type Matrix: CandleMatrix;
 
     /// The exponential.
     ///
@@ -53,7 +53,12 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn expm(&self) -> Result<Self::Matrix> {
-        Ok(self.named("expm", MatrixFn::Exp)?.value)
+        Ok(self.expm_with_status()?.value)
+    }
+
+    /// [`expm`](Self::expm), with the status of each matrix.
+    fn expm_with_status(&self) -> Result<Outcome<Self::Matrix>> {
+        self.named("expm", MatrixFn::Exp)
     }
 
     /// The logarithm.
@@ -68,7 +73,12 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn logm(&self) -> Result<Self::Matrix> {
-        Ok(self.named("logm", MatrixFn::Log)?.value)
+        Ok(self.logm_with_status()?.value)
+    }
+
+    /// [`logm`](Self::logm), with the status of each matrix.
+    fn logm_with_status(&self) -> Result<Outcome<Self::Matrix>> {
+        self.named("logm", MatrixFn::Log)
     }
 
     /// The square root. A semidefinite matrix is ordinary input, whose rounding errors below zero are
@@ -83,7 +93,12 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn sqrtm(&self) -> Result<Self::Matrix> {
-        Ok(self.named("sqrtm", MatrixFn::Sqrt)?.value)
+        Ok(self.sqrtm_with_status()?.value)
+    }
+
+    /// [`sqrtm`](Self::sqrtm), with the status of each matrix.
+    fn sqrtm_with_status(&self) -> Result<Outcome<Self::Matrix>> {
+        self.named("sqrtm", MatrixFn::Sqrt)
     }
 
     /// The matrix with the same eigenvectors and the signs of the eigenvalues.
@@ -97,7 +112,12 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn signm(&self) -> Result<Self::Matrix> {
-        Ok(self.named("signm", MatrixFn::Sign)?.value)
+        Ok(self.signm_with_status()?.value)
+    }
+
+    /// [`signm`](Self::signm), with the status of each matrix.
+    fn signm_with_status(&self) -> Result<Outcome<Self::Matrix>> {
+        self.named("signm", MatrixFn::Sign)
     }
 
     /// The power `p`, which must be finite. An integer power also takes negative eigenvalues. To learn an
@@ -112,10 +132,15 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// # Ok::<(), candle_core::Error>(())
     /// ```
     fn powm(&self, p: f64) -> Result<Self::Matrix> {
-        Ok(self.named("powm", MatrixFn::Pow(p))?.value)
+        Ok(self.powm_with_status(p)?.value)
     }
 
-    /// A function by its name, with the status of each matrix.
+    /// [`powm`](Self::powm), with the status of each matrix.
+    fn powm_with_status(&self, p: f64) -> Result<Outcome<Self::Matrix>> {
+        self.named("powm", MatrixFn::Pow(p))
+    }
+
+    /// A function that is chosen at run time, with the status of each matrix.
     ///
     /// ```
     /// # use candle_core::{Device, Tensor};
@@ -154,6 +179,9 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// and return a tensor of that shape. It is f64 for f64 matrices and f32 otherwise, and holds ones
     /// for a failed matrix. An empty batch calls neither.
     ///
+    /// Both may instead return a [`Complex`](crate::Complex) of two such tensors. The result is then complex, and still takes
+    /// one decomposition.
+    ///
     /// Variables that `f` captures get their gradients. Such an `f` is called a second time, with safe values
     /// for each matrix that it failed on, so that no NaN reaches them. Where `df` is not finite, it counts as zero.
     ///
@@ -166,11 +194,11 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// assert!((sine.to_vec2::<f64>()?[0][1] - 1f64.sin()).abs() < 1e-14);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
-    fn funm(
+    fn funm<V: FunctionValues<Self::Matrix>>(
         &self,
-        f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
-        df: impl FnOnce(Tensor) -> Result<Tensor>,
-    ) -> Result<Self::Matrix> {
+        f: impl FnOnce(Tensor) -> Result<V> + Clone,
+        df: impl FnOnce(Tensor) -> Result<V>,
+    ) -> Result<V::Output> {
         Ok(self.funm_with_status(f, df)?.value)
     }
 
@@ -184,11 +212,11 @@ pub trait CandleHermitianFn: Sealed + Sized {
     /// assert_eq!(log.status.to_vec(), [None, Some(Failure::NonFinite)]);
     /// # Ok::<(), candle_core::Error>(())
     /// ```
-    fn funm_with_status(
+    fn funm_with_status<V: FunctionValues<Self::Matrix>>(
         &self,
-        f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
-        df: impl FnOnce(Tensor) -> Result<Tensor>,
-    ) -> Result<Outcome<Self::Matrix>>;
+        f: impl FnOnce(Tensor) -> Result<V> + Clone,
+        df: impl FnOnce(Tensor) -> Result<V>,
+    ) -> Result<Outcome<V::Output>>;
 
     #[doc(hidden)]
     fn named(&self, method: &'static str, function: MatrixFn) -> Result<Outcome<Self::Matrix>>;
@@ -201,13 +229,19 @@ impl<M: CandleMatrix> CandleHermitianFn for Hermitian<M> {
         call("floor", |_| Ok(self.clone().with_floor(absolute, relative)?))
     }
 
-    fn funm_with_status(
+    fn funm_with_status<V: FunctionValues<Self::Matrix>>(
         &self,
-        f: impl FnOnce(Tensor) -> Result<Tensor> + Clone,
-        df: impl FnOnce(Tensor) -> Result<Tensor>,
-    ) -> Result<Outcome<M>> {
+        f: impl FnOnce(Tensor) -> Result<V> + Clone,
+        df: impl FnOnce(Tensor) -> Result<V>,
+    ) -> Result<Outcome<V::Output>> {
         outcome("funm", |candle| {
-            funm(candle, self.clone().map(M::into_operand), |w| Ok(f(w)?), |w| Ok(df(w)?))
+            funm(
+                candle,
+                self.clone().map(M::into_operand),
+                V::IS_COMPLEX,
+                |w| Ok(f(w)?.into_operand()),
+                |w| Ok(df(w)?.into_operand()),
+            )
         })
     }
 

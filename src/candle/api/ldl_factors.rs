@@ -61,8 +61,13 @@ macro_rules! impl_for {
             /// # Ok::<(), candle_core::Error>(())
             /// ```
             pub fn slogdet(&self) -> Result<($matrix, Tensor)> {
+                Ok(self.slogdet_with_status()?.value)
+            }
+
+            /// [`slogdet`](Self::slogdet), with the status of the factors.
+            pub fn slogdet_with_status(&self) -> Result<Outcome<($matrix, Tensor), $matrix>> {
                 let (sign, log) = call("slogdet", |f| ldl::slogdet(f, &self.factors))?;
-                Ok((Matrix::from_operand(sign), log))
+                Ok(Outcome::new("slogdet", (Matrix::from_operand(sign), log), self.factors.status.clone()))
             }
 
             /// `[..., 3]`: how many eigenvalues of `D` are positive, negative and exactly zero. By

@@ -4,6 +4,8 @@ use candle_core::{Result, Tensor};
 
 use super::call::{call, outcome, signed};
 use super::matrix::{CandleMatrix, operand};
+use crate::candle::adapter::Candle;
+use crate::ops::operand::on_vectors;
 use crate::ops::svd;
 use crate::types::matrix::Matrix;
 use crate::types::results::Outcome;
@@ -90,6 +92,26 @@ pub trait CandleLeastSquares: Sealed + Sized {
     /// ```
     fn lstsq_with_status(&self, b: &Self::Matrix) -> Result<Outcome<Self::Matrix>> {
         outcome("lstsq", |f| svd::lstsq(f, self.truncated().map(Matrix::into_operand), operand(b)))
+    }
+
+    /// [`lstsq`](Self::lstsq) for `b` of shape `[..., m]`. `lstsq` itself takes a single vector too.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[1.0], [1.0]], &Device::Cpu)?;
+    /// let means = a.lstsq_vector(&Tensor::new(&[[1.0, 3.0], [4.0, 6.0]], &Device::Cpu)?)?;
+    /// approx::assert_relative_eq!(means.to_vec2::<f64>()?.concat()[..], [2.0, 5.0], epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn lstsq_vector(&self, b: &Self::Matrix) -> Result<Self::Matrix> {
+        Ok(self.lstsq_vector_with_status(b)?.value)
+    }
+
+    /// [`lstsq_vector`](Self::lstsq_vector), with the status of each vector.
+    fn lstsq_vector_with_status(&self, b: &Self::Matrix) -> Result<Outcome<Self::Matrix>> {
+        let view = self.truncated().map(Matrix::into_operand);
+        outcome("lstsq_vector", |f| on_vectors::<Candle>(operand(b), |b| svd::lstsq(f, view, b)))
     }
 
     /// The number of singular values above the cut-off, as integers of shape `[..., 1, 1]`. It is −1 for a matrix that

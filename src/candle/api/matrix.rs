@@ -6,7 +6,7 @@ use num_complex::Complex;
 use super::call::call;
 use crate::candle::adapter::Candle;
 use crate::ops::operand::check_parts;
-use crate::types::matrix::{Matrix, Operand};
+use crate::types::matrix::{FunctionValues, Matrix, Operand};
 use crate::types::misuse;
 use crate::types::sealed::Sealed;
 use crate::types::view::{Hermitian, Symmetric, Triangular, Unbalanced, Uplo};
@@ -139,6 +139,16 @@ impl Matrix for Complex<Tensor> {
 
 impl CandleMatrix for Tensor {}
 impl CandleMatrix for Complex<Tensor> {}
+
+impl<M: CandleMatrix> FunctionValues<M> for Tensor {
+    type Output = M;
+    const IS_COMPLEX: bool = false;
+}
+
+impl<M: CandleMatrix> FunctionValues<M> for Complex<Tensor> {
+    type Output = Self;
+    const IS_COMPLEX: bool = true;
+}
 
 pub(super) fn operand(matrix: &impl CandleMatrix) -> Operand<Tensor> {
     matrix.clone().into_operand()

@@ -3,10 +3,10 @@
 use candle_core::{DType, Result, Tensor};
 use num_complex::Complex;
 
-use super::call::call;
+use super::call::{call, signed};
 use super::matrix::{CandleMatrix, operand};
-use crate::ops::schur::{reorder, schur};
-use crate::types::schur::{Schur, SchurForm};
+use crate::ops::schur::{reorder, schur, sorted_schur};
+use crate::types::schur::{Region, Schur, SchurForm, SortedSchur};
 
 /// The Schur decomposition of square Candle matrices, real or [`Complex`].
 ///
@@ -47,6 +47,26 @@ pub trait CandleSchur: CandleMatrix {
     /// ```
     fn schur(&self) -> Result<Schur<Self>> {
         Ok(Schur::new("schur", call("schur", |f| schur(f, operand(self)))?))
+    }
+
+    /// The form whose eigenvalues in a `region` come first, and their number, as SciPy's `sort` gives them. The leading
+    /// columns of `z` then span their invariant subspace.
+    ///
+    /// This is `schur` and `reorder` in one call, with their gradient and their synchronisation. The count is i64.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[2.0, 1.0], [0.0, -1.0]], &Device::Cpu)?;
+    /// let SortedSchur { t, count, .. } = a.sorted_schur(Region::LeftHalfPlane)?;
+    /// assert_eq!(count.to_vec2::<i64>()?, [[1]]);
+    /// approx::assert_relative_eq!(t.to_vec2::<f64>()?[0][0], -1.0, epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn sorted_schur(&self, region: Region) -> Result<SortedSchur<Self>> {
+        let ((factors, count), status) =
+            call("sorted_schur", |f| sorted_schur(f, operand(self), region.half()))?;
+        Ok(SortedSchur::new("sorted_schur", (factors, signed(&count)?), status))
     }
 }
 

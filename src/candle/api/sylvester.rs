@@ -1,9 +1,10 @@
-//! `solve_sylvester` and `solve_lyapunov`.
+//! `solve_sylvester` and the Lyapunov equations.
 
 use candle_core::Result;
 
 use super::call::outcome;
 use super::matrix::{CandleMatrix, operand};
+use crate::ops::stein::solve_discrete_lyapunov;
 use crate::ops::sylvester::solve_sylvester;
 use crate::types::results::Outcome;
 
@@ -88,6 +89,29 @@ pub trait CandleSylvester: CandleMatrix {
     /// ```
     fn solve_lyapunov_with_status(&self, q: &Self) -> Result<Outcome<Self>> {
         outcome("solve_lyapunov", |f| solve_sylvester(f, operand(self), None, operand(q)))
+    }
+
+    /// `X` with `A X Aᴴ − X + Q = 0`, as SciPy's function of this name gives it. `A` need not be stable, but no eigenvalue of
+    /// it may be the reciprocal of another's conjugate, or of its own.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// // The stationary variance of x′ = x/2 + noise.
+    /// let scalar = |x: f64| Tensor::new(&[[x]], &Device::Cpu);
+    /// let variance = scalar(0.5)?.solve_discrete_lyapunov(&scalar(3.0)?)?;
+    /// approx::assert_relative_eq!(variance.to_vec2::<f64>()?[0][0], 4.0, epsilon = 1e-12);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn solve_discrete_lyapunov(&self, q: &Self) -> Result<Self> {
+        Ok(self.solve_discrete_lyapunov_with_status(q)?.value)
+    }
+
+    /// [`solve_discrete_lyapunov`](Self::solve_discrete_lyapunov), with the status of each equation.
+    fn solve_discrete_lyapunov_with_status(&self, q: &Self) -> Result<Outcome<Self>> {
+        outcome("solve_discrete_lyapunov", |f| {
+            solve_discrete_lyapunov(f, operand(self), operand(q))
+        })
     }
 }
 

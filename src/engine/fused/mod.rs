@@ -6,6 +6,7 @@ pub(crate) mod factored;
 pub(crate) mod hermitian;
 pub(crate) mod ldl;
 pub(crate) mod pencil;
+pub(crate) mod riccati;
 pub(crate) mod schur;
 pub(crate) mod second_order;
 pub(crate) mod svd;
@@ -17,6 +18,7 @@ use self::factored::FactoredSteps;
 use self::hermitian::HermitianSteps;
 use self::ldl::LdlSteps;
 use self::pencil::PencilSteps;
+use self::riccati::RiccatiSteps;
 use self::schur::SchurSteps;
 use self::second_order::SecondOrderSteps;
 use self::svd::SvdSteps;
@@ -29,6 +31,7 @@ pub(crate) trait Fused:
     + HermitianSteps
     + LdlSteps
     + PencilSteps
+    + RiccatiSteps
     + SchurSteps
     + SecondOrderSteps
     + SvdSteps
@@ -43,6 +46,7 @@ impl<E> Fused for E where
         + HermitianSteps
         + LdlSteps
         + PencilSteps
+        + RiccatiSteps
         + SchurSteps
         + SecondOrderSteps
         + SvdSteps

@@ -24,8 +24,13 @@ pub(crate) trait PencilSteps: Buffers {
         reduced: Self::Buffer<'static>,
     ) -> Self::Buffer<'static>;
 
-    /// Turns each column so that its first largest entry is real and positive.
-    fn orient(&self, batch: Batch, v: Self::Buffer<'static>) -> Self::Buffer<'static>;
+    /// Turns each column so that its first largest entry is real and positive. If it `normalises`, they get unit length too.
+    fn orient(
+        &self,
+        batch: Batch,
+        v: Self::Buffer<'static>,
+        normalises: bool,
+    ) -> Self::Buffer<'static>;
 
     /// `M`, with zero off the diagonal where `|wᵢ − wⱼ|` is at most `tolerance` times the mean of their
     /// `a + |w|·b`, for the growths `a` and `b`. And from that `Nᵢⱼ = −Mᵢⱼ·(wᵢ + wⱼ)/2 − (K + Kᴴ)ᵢⱼ/4`.

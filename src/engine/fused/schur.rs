@@ -1,6 +1,7 @@
 //! The steps that read a [Schur form](eigencube_base::schur) or its eigenvectors entry by entry.
 
 use eigencube_base::Batch;
+use eigencube_base::schur::Region;
 use eigencube_base::ties::Ties;
 
 use crate::engine::Buffers;
@@ -27,6 +28,14 @@ pub(crate) trait SchurSteps: Buffers {
 
     /// The modulus of each eigenvalue of a form.
     fn moduli(&self, batch: Batch, t: &Self::Buffer<'_>) -> Self::Buffer<'static>;
+
+    /// A word for each eigenvalue of a form, which is 1 inside the `region` and 0 outside, and their sum for each matrix.
+    fn choose(
+        &self,
+        batch: Batch,
+        t: &Self::Buffer<'_>,
+        region: Region,
+    ) -> [Self::Buffer<'static>; 2];
 
     /// Diagonal matrices, with a one for each eigenvalue of a form that is exactly zero.
     fn null_diagonal(&self, batch: Batch, t: &Self::Buffer<'_>) -> Self::Buffer<'static>;

@@ -9,6 +9,7 @@ use num_complex::Complex64;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Buffers;
+use crate::types::status::Failure;
 
 /// A function of general matrices that is computed from `T`.
 #[derive(Clone, Serialize, Deserialize)]
@@ -102,13 +103,14 @@ pub(crate) trait TriangularSteps: Buffers {
         scales: [&Self::Buffer<'static>; 2],
     ) -> Self::Buffer<'static>;
 
-    /// The `status`, with `Singular` added for each matrix whose second number is not within `bound` times its first.
+    /// The `status`, with a `failure` added for each matrix whose second number is not within `bound` times its first.
     fn check_growth(
         &self,
         shape: Shape,
         norms: [&Self::Buffer<'static>; 2],
         status: &Self::Buffer<'static>,
         bound: f64,
+        failure: Failure,
     ) -> Self::Buffer<'static>;
 
     /// `f(T)` and the status, for a form that was made for its [domain](eigencube_base::schur::Domain).

@@ -10,6 +10,7 @@ mod lapack;
 mod ldl;
 mod pencil;
 mod pieces;
+mod riccati;
 mod schur;
 mod second_order;
 mod svd;

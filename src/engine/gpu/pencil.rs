@@ -25,8 +25,8 @@ impl PencilSteps for Gpu {
         factors
     }
 
-    fn orient(&self, batch: Batch, v: Buffer) -> Buffer {
-        pencil::orient(self, batch, &v.memory);
+    fn orient(&self, batch: Batch, v: Buffer, normalises: bool) -> Buffer {
+        pencil::orient(self, batch, &v.memory, normalises);
         v
     }
 

@@ -1,6 +1,7 @@
 //! The steps on a Schur form, on the kernels.
 
 use eigencube_base::Batch;
+use eigencube_base::schur::Region;
 use eigencube_base::ties::Ties;
 use eigencube_kernels::decomp::schur;
 use eigencube_kernels::dense::similarity::similarity;
@@ -27,6 +28,10 @@ impl SchurSteps for Gpu {
 
     fn moduli(&self, batch: Batch, t: &Buffer) -> Buffer {
         schur::moduli(self, &t.matrices(batch)).into()
+    }
+
+    fn choose(&self, batch: Batch, t: &Buffer, region: Region) -> [Buffer; 2] {
+        schur::choose(self, &t.matrices(batch), region).map(Buffer::from)
     }
 
     fn null_diagonal(&self, batch: Batch, t: &Buffer) -> Buffer {

@@ -9,6 +9,7 @@ use super::buffer::{Buffer, memory};
 use crate::engine::blas::Blas;
 use crate::engine::fused::triangular::{Analytic, Pass, PerEigenvalue, TriangularSteps};
 use crate::engine::host::{self, Host};
+use crate::types::status::Failure;
 
 impl<'a> From<PerEigenvalue<'a, Buffer>> for triangular::PerEigenvalue<'a> {
     fn from(PerEigenvalue { scales, levels }: PerEigenvalue<'a, Buffer>) -> Self {
@@ -78,8 +79,10 @@ impl TriangularSteps for Gpu {
         norms: [&Buffer; 2],
         status: &Buffer,
         bound: f64,
+        failure: Failure,
     ) -> Buffer {
-        triangular::check_growth(self, shape, memory(norms), &status.memory, bound).into()
+        triangular::check_growth(self, shape, memory(norms), &status.memory, bound, failure as u32)
+            .into()
     }
 
     fn function(

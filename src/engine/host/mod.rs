@@ -21,6 +21,7 @@ mod per_matrix;
 mod probe;
 mod qr;
 mod reductions;
+mod riccati;
 mod scalar;
 mod schur;
 mod second_order;

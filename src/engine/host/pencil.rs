@@ -46,19 +46,19 @@ impl PencilSteps for Host {
         }))
     }
 
-    fn orient(&self, batch: Batch, v: Buffer<'static>) -> Buffer<'static> {
+    fn orient(&self, batch: Batch, v: Buffer<'static>, normalises: bool) -> Buffer<'static> {
         let n = batch.order;
         with_scalar!(batch.dtype, T => T::buffer(tabulate(batch, |index| {
             let v = matrix_at::<T>(v.as_slice(), index, n);
             let pivot = |j| {
                 let sizes: Vec<_> = (0..n).map(|i| v(i, j).norm()).collect();
                 let row = first_largest(&sizes, |&size| size);
-                (row, sizes[row])
+                (row, sizes[row], if normalises { sizes.iter().copied().fold(0.0, f64::hypot) } else { 1.0 })
             };
             let pivots: Vec<_> = (0..n).map(pivot).collect();
             move |i, j| match pivots[j] {
-                (row, size) if row == i => size.into(),
-                (row, size) => v(i, j) * (v(row, j).conj() / size),
+                (row, size, length) if row == i => (size / length).into(),
+                (row, size, length) => v(i, j) * (v(row, j).conj() / size) / length,
             }
         })))
     }

@@ -40,11 +40,9 @@ pub(crate) fn eigh_generalized<F: Framework>(
 ) -> Answer<F, Eigenpairs<F>> {
     let Square { batch: own, arithmetic } = Square::of::<F>(&view.matrix)?;
     check_further::<F>(&view.matrix, &b)?;
-    let [a_dims, b_dims] = misuse::of_one_rank([&F::dims(&view.matrix.re), &F::dims(&b.re)])?;
-    let dims = match misuse::product_dims(&a_dims, &b_dims) {
-        Ok((dims, [.., cols])) if cols == own.order => dims,
-        _ => return Err(Misuse::NotPencil(a_dims, b_dims).into()),
-    };
+    let shapes = misuse::of_one_rank([&F::dims(&view.matrix.re), &F::dims(&b.re)])?;
+    let dims =
+        misuse::common_batch(&shapes, [[own.order; 2]; 2]).ok_or(Misuse::NotTwoSquares(shapes))?;
     let batch = Batch { count: dims.iter().product(), ..own };
     let call = Call::new(&view, Square { batch, arithmetic })?;
     arithmetic.check_size::<F>(&b.re, batch.entries())?;
@@ -104,7 +102,7 @@ impl Op<2, 4> for Pencil {
         drop(reduced);
         let v = algebra.product([Plain; 2], &w, &plain.vectors.expect("vectors were asked for"));
 
-        let v = engine.orient(batch, v);
+        let v = engine.orient(batch, v, false);
         let [of_w, growths] = [&w, &v].map(|x| engine.growths(batch, [&a, &b], x));
         let status =
             engine.first_failures(batch, status, of_w, self.rounding().recip(), plain.status);

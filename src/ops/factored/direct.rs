@@ -11,7 +11,7 @@ use crate::engine::blas::Form::Plain;
 use crate::engine::fused::factored::Solution;
 use crate::engine::lapack::Sides;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
-use crate::ops::operand::{Answer, Square, broadcast, unchanged};
+use crate::ops::operand::{Answer, Square, broadcast, on_vectors, unchanged};
 use crate::ops::solve::{Call, Solver, System as Equations, solve};
 use crate::types::matrix::Operand;
 
@@ -20,6 +20,9 @@ pub(crate) fn solve_directly<F: Framework>(
     a: Operand<F::Tensor>,
     b: Operand<F::Tensor>,
 ) -> Answer<F> {
+    if F::dims(&b.re).len() == 1 {
+        return on_vectors::<F>(b, |b| solve_directly(f, a, b));
+    }
     let Square { batch, arithmetic } = Square::of::<F>(&a)?;
     let call = Call::new::<F>(System::lu(batch), arithmetic.stored, &a.re, &b)?;
     if call.system.group != 1 || call.system.outer_product().is_empty() {
@@ -64,6 +67,16 @@ pub(in crate::ops) fn gesv<E: Engine>(
         let [x, status] = engine.check_output(shape, x, Some(&status), largest_value);
         Solution { x, status, factors: [entries, indices] }
     })
+}
+
+/// `A⁻¹` and its status, as an intermediate result.
+pub(in crate::ops) fn inverse<E: Engine>(
+    engine: &E,
+    batch: Batch,
+    a: &E::Buffer<'_>,
+) -> [E::Buffer<'static>; 2] {
+    let solution = gesv(engine, batch, a, Sides::Identity, batch.dtype.precision.largest(), false);
+    [solution.x, solution.status]
 }
 
 fn solution<E: Engine>(

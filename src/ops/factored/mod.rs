@@ -13,7 +13,7 @@ mod solver;
 
 pub(crate) use cholesky::cholesky;
 pub(crate) use determinant::{det, slogdet};
-pub(super) use direct::gesv;
+pub(super) use direct::{gesv, inverse};
 pub(crate) use direct::{inv_directly, solve_directly};
 pub(crate) use factor::{lu, square, square_lu, triangular, triangular_solve_right};
 pub(crate) use inverse::inv;

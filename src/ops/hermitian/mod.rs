@@ -10,6 +10,7 @@
 //! No gap divides anything, so this is exact at repeated eigenvalues. Higham, *Functions of Matrices*
 //! (2008), Theorem 3.11.
 
+mod combine;
 mod named;
 mod sampled;
 

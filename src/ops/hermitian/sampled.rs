@@ -3,28 +3,33 @@
 use eigencube_base::function::{DividedDifferences, Floor};
 use serde::{Deserialize, Serialize};
 
+use super::combine::Combine;
 use crate::engine::Engine;
-use crate::engine::blas::Core;
 use crate::engine::blas::Form::Plain;
+use crate::engine::blas::{Core, Term};
 use crate::engine::lapack::EighProblem;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
-use crate::ops::operand::{Answer, Square, unchanged};
+use crate::ops::operand::{Answer, Arithmetic, Square, unchanged};
 use crate::types::float::Float;
 use crate::types::matrix::Operand;
 use crate::types::misuse::same;
 use crate::types::view::Hermitian;
 
+/// The function's values are complex if `is_complex`, and so is the result then.
 pub(crate) fn funm<F: Framework>(
     f: &F,
     view: Hermitian<Operand<F::Tensor>>,
-    function: impl FnOnce(F::Tensor) -> Result<F::Tensor, F::Error> + Clone,
-    derivative: impl FnOnce(F::Tensor) -> Result<F::Tensor, F::Error>,
+    is_complex: bool,
+    function: impl FnOnce(F::Tensor) -> Result<Operand<F::Tensor>, F::Error> + Clone,
+    derivative: impl FnOnce(F::Tensor) -> Result<Operand<F::Tensor>, F::Error>,
 ) -> Answer<F> {
     let Square { batch, arithmetic } = Square::of::<F>(&view.matrix)?;
     view.checked_zero_tolerance()?;
+    let dtype = if is_complex { batch.dtype.complexified() } else { batch.dtype };
     if batch.is_empty() {
-        return unchanged::<F>(view.matrix);
+        let Operand { re, im } = view.matrix;
+        return unchanged::<F>(Operand { im: im.or(is_complex.then(|| re.clone())), re });
     }
     let call = Call {
         problem: EighProblem::intermediate(batch, view.uplo),
@@ -34,18 +39,21 @@ pub(crate) fn funm<F: Framework>(
     let a = arithmetic.pack(f, view.matrix)?;
     let [mut arguments, vectors, values, mut status] = f.apply(Arguments(call), [a.clone()])?;
     let like = arguments.clone();
-    let checked = |result: F::Tensor| {
-        let what = "a closure's argument and result";
-        same(what, "shape", F::dims(&like), F::dims(&result))?;
-        F::same_device(what, [&like, &result])?;
-        arithmetic.widen::<F>(result)
+    let checked = |result: Operand<F::Tensor>| {
+        result.try_map(|part| {
+            let what = "a closure's argument and result";
+            same(what, "shape", F::dims(&like), F::dims(&part))?;
+            F::same_device(what, [&like, &part])?;
+            arithmetic.widen::<F>(part)
+        })
     };
 
     let f_values = checked(function.clone()(arguments.clone())?)?;
-    let has_parameters = F::is_tracked(&f_values);
+    let has_parameters = f_values.parts().any(F::is_tracked);
     if has_parameters {
-        [arguments, status] =
-            f.apply(SafeArguments(call), [arguments, f_values.clone(), status])?;
+        let [re, im] =
+            [&f_values.re, f_values.im.as_ref().unwrap_or(&f_values.re)].map(Clone::clone);
+        [arguments, status] = f.apply(SafeArguments(call), [arguments, re, im, status])?;
     }
     let derivatives = checked(derivative(arguments.clone())?)?;
     // The gradient of the parameters flows through a second call. At a zero where the derivative is not finite, the
@@ -53,13 +61,29 @@ pub(crate) fn funm<F: Framework>(
     let source = if has_parameters {
         let beside_zero =
             if call.stored == Float::F64 { f64::MIN_POSITIVE } else { f32::MIN_POSITIVE.into() };
-        checked(function(F::replace_zeros(arguments, &derivatives, beside_zero)?)?)?
+        let moved = derivatives
+            .parts()
+            .try_fold(arguments, |moved, part| F::replace_zeros(moved, part, beside_zero))?;
+        checked(function(moved)?)?
     } else {
         f_values.clone()
     };
-    let [value, status] =
-        f.apply(Assemble(call), [vectors, values, status, f_values, derivatives, a, source])?;
-    Ok((arithmetic.unpack(f, value)?, status))
+
+    let assemble = |status, [f_values, derivatives, source]: [F::Tensor; 3]| {
+        f.apply(
+            Assemble(call),
+            [vectors.clone(), values.clone(), status, f_values, derivatives, a.clone(), source],
+        )
+    };
+    let [mut value, mut status] = assemble(status, [f_values.re, derivatives.re, source.re])?;
+    if let (Some(f_values), Some(derivatives), Some(source)) =
+        (f_values.im, derivatives.im, source.im)
+    {
+        let [imaginary, of_both] = assemble(status, [f_values, derivatives, source])?;
+        let op = Combine { batch, largest_value: call.stored.largest() };
+        [value, status] = f.apply(op, [value, imaginary, of_both])?;
+    }
+    Ok((Arithmetic { dtype, ..arithmetic }.unpack(f, value)?, status))
 }
 
 /// Everything about a call but its tensors and closures.
@@ -100,25 +124,35 @@ impl Op<1, 4> for Arguments {
     }
 }
 
-/// From the arguments, the function's values and the status to arguments that are safe, and their status.
+/// From the arguments, two parts of the function's values and the status to arguments that are safe, and their status. A
+/// real function gives its values twice.
 ///
 /// The backward pass of the function makes NaN of a value that is not finite, even under a gradient of
 /// zero. That would reach the parameters that it shares with the rest of the batch.
 #[derive(Serialize, Deserialize)]
 struct SafeArguments(Call);
 
-impl Op<3, 2> for SafeArguments {
-    fn signature(&self) -> Signature<3, 2> {
+impl Op<4, 2> for SafeArguments {
+    fn signature(&self) -> Signature<4, 2> {
         let [_, row] = self.0.roles();
-        Signature::new([row, row, Role::Status], [row, Role::Status])
+        Signature::new([row, row, row, Role::Status], [row, Role::Status])
     }
 
     fn forward<E: Engine>(
         &self,
         engine: &E,
-        inputs: [E::Buffer<'_>; 3],
+        [arguments, re, im, status]: [E::Buffer<'_>; 4],
     ) -> [E::Buffer<'static>; 2] {
-        engine.safe_arguments(self.0.problem.batch, inputs.each_ref(), self.0.stored.largest())
+        let batch = self.0.problem.batch;
+        let row = batch.shape().real_row();
+        // The mean is finite only where both parts are.
+        let mean =
+            engine.geam(row, None, &[&re, &im].map(|part| Term::new(part, Plain, row).times(0.5)));
+        engine.safe_arguments(
+            batch,
+            [&arguments, E::shortened(&mean), &status],
+            self.0.stored.largest(),
+        )
     }
 }
 

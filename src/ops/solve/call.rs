@@ -9,7 +9,7 @@ use super::system::{Solve, System};
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::graph::{Framework, Op, Role, Signature, register};
-use crate::ops::operand::{Answer, Arithmetic, all_ok, broadcast};
+use crate::ops::operand::{Answer, Arithmetic, all_ok, broadcast, on_vectors};
 use crate::types::factorization::Factorization;
 use crate::types::float::Float;
 use crate::types::matrix::Operand;
@@ -67,6 +67,9 @@ fn in_form<F: Framework, S: Solver>(
     form: Form,
     b: Operand<F::Tensor>,
 ) -> Answer<F> {
+    if F::dims(&b.re).len() == 1 {
+        return on_vectors::<F>(b, |b| in_form(f, factors, form, b));
+    }
     let Call { system, grouping } =
         Call::new::<F>(factors.spec, factors.stored, &factors.entries, &b)?;
     if system.outer_product().is_empty() {

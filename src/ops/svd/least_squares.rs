@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
 use crate::engine::blas::Lines;
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
-use crate::ops::operand::{Answer, all_ok, broadcast, check_further, constant};
+use crate::ops::operand::{Answer, all_ok, broadcast, check_further, constant, on_vectors};
 use crate::ops::solve::grouping::{Grouping, Stack};
 use crate::types::matrix::Operand;
 use crate::types::misuse::{self, Misuse};
@@ -23,6 +23,9 @@ pub(crate) fn lstsq<F: Framework>(
     view: Truncated<Operand<F::Tensor>>,
     b: Operand<F::Tensor>,
 ) -> Answer<F> {
+    if F::dims(&b.re).len() == 1 {
+        return on_vectors::<F>(b, |b| lstsq(f, view, b));
+    }
     let call = Call::thin::<F>(&view.matrix)?;
     let (cutoff, arithmetic) = (call.cutoff(&view)?, call.arithmetic);
     check_further::<F>(&view.matrix, &b)?;

@@ -8,6 +8,7 @@ use eigencube::{Error, Hermitian, Matrix, Status};
 use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
+use super::equation::{Equation, VectorSolver, equation, solve_vector};
 use super::factor_op::factor_op;
 use super::svd_op::{SvdOp, svd_op};
 use super::{
@@ -305,6 +306,70 @@ impl Frontend for Burn {
         })
     }
 
+    fn complex_funm(
+        a: &Operand<Tensor<3>>,
+        f: impl FnOnce(Tensor<3>) -> Complex<Tensor<3>> + Clone,
+        df: impl FnOnce(Tensor<3>) -> Complex<Tensor<3>>,
+    ) -> Result<Outcome<Self>, Refusal> {
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, _| {
+                let outcome = matrix(a).hermitian(Uplo::Lower).funm_with_status(f, df);
+                Outcome { value: outcome.value.into(), status: outcome.status }
+            })
+        })
+    }
+
+    fn sorted_schur(
+        a: &Operand<Tensor<3>>,
+        region: Region,
+    ) -> Result<(FormOf<Self>, Vec<i64>), Refusal> {
+        refusal(|| {
+            on_kind!(a, Tensor<3>, |matrix, operand| {
+                let SortedSchur { t, z, count, status, .. } = matrix(a).sorted_schur(region);
+                (FormOf { t: operand(t), z: operand(z), status }, integers(count))
+            })
+        })
+    }
+
+    fn eig_with_left(a: &Operand<Tensor<3>>) -> Result<Results<Self>, Refusal> {
+        let EigWithLeft { values, vectors, left_vectors, status, .. } =
+            refusal(|| on_kind!(a, Tensor<3>, |matrix, _| matrix(a).eig_with_left()))?;
+        let rows = Operand::from(values).map(Self::as_rows);
+        Ok(Results { outputs: vec![rows, vectors.into(), left_vectors.into()], status })
+    }
+
+    fn equation(
+        equation: Equation,
+        operands: &[Operand<Tensor<3>>],
+    ) -> Result<Outcome<Self>, Refusal> {
+        refusal(|| {
+            on_kind!(operands[0], Tensor<3>, |matrix, operand| {
+                let at = |index: usize| matrix(&operands[index]);
+                let outcome = equation!(equation, at, []);
+                Outcome { value: operand(outcome.value), status: outcome.status }
+            })
+        })
+    }
+
+    fn solve_vector(
+        solver: VectorSolver,
+        a: &Operand<Tensor<3>>,
+        b: &Operand<Tensor<3>>,
+    ) -> Result<Outcome<Self>, Refusal> {
+        let b = b.map(|part| part.clone().squeeze_dim::<2>(2));
+        let (x, status) = refusal(|| match a.to_complex().zip(b.to_complex()) {
+            Some((a, b)) => {
+                let outcome = solve_vector!(solver, a, b, []);
+                (outcome.value.into(), outcome.status)
+            }
+            None => {
+                let outcome = solve_vector!(solver, a.re.clone(), b.re, []);
+                (Operand::real(outcome.value), outcome.status)
+            }
+        })?;
+        Ok(Outcome { value: x.map(|part| part.clone().unsqueeze_dim(2)), status })
+    }
+
     fn ldl(
         a: &Operand<Tensor<3>>,
         symmetry: Symmetry,
@@ -445,6 +510,12 @@ impl Frontend for Burn {
             ComplexOp::Mul => a.mul(b),
             ComplexOp::Adjoint => a.adjoint(),
             ComplexOp::Conj => a.conj(),
+            ComplexOp::MulReal => a.mul_real(b.re),
+            ComplexOp::MulScalar(factor) => a.mul_scalar(factor),
+            ComplexOp::Exp => a.exp(),
+            ComplexOp::Transpose => a.transpose(),
+            ComplexOp::SumRows => a.sum_dim(1),
+            ComplexOp::LastColumn => a.narrow(2, 2, 1),
             ComplexOp::Abs => Complex::new(a.clone().abs(), a.im),
         })
     }

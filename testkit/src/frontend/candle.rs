@@ -6,6 +6,7 @@ use eigencube::{Error, Hermitian, Status};
 use faer::c64;
 
 use super::dispatch::{on_either, on_factors, on_kind};
+use super::equation::{Equation, VectorSolver, equation, solve_vector};
 use super::factor_op::factor_op;
 use super::svd_op::{SvdOp, svd_op};
 use super::{
@@ -271,6 +272,63 @@ impl Frontend for Candle {
         })
     }
 
+    fn complex_funm(
+        a: &Operand<Tensor>,
+        f: impl FnOnce(Tensor) -> Complex<Tensor> + Clone,
+        df: impl FnOnce(Tensor) -> Complex<Tensor>,
+    ) -> Result<Outcome<Self>, Refusal> {
+        on_kind!(a, Tensor, |matrix, _| {
+            let outcome = refusal(viewed(&matrix(a), View::LOWER))?
+                .funm_with_status(|w| Ok(f(w)), |w| Ok(df(w)));
+            refusal(outcome)
+                .map(|outcome| Outcome { value: outcome.value.into(), status: outcome.status })
+        })
+    }
+
+    fn sorted_schur(
+        a: &Operand<Tensor>,
+        region: Region,
+    ) -> Result<(FormOf<Self>, Vec<i64>), Refusal> {
+        on_kind!(a, Tensor, |matrix, operand| {
+            let SortedSchur { t, z, count, status, .. } = refusal(matrix(a).sorted_schur(region))?;
+            Ok((FormOf { t: operand(t), z: operand(z), status }, integers(count)))
+        })
+    }
+
+    fn eig_with_left(a: &Operand<Tensor>) -> Result<Results<Self>, Refusal> {
+        let EigWithLeft { values, vectors, left_vectors, status, .. } =
+            refusal(on_kind!(a, Tensor, |matrix, _| matrix(a).eig_with_left()))?;
+        let rows = Operand::from(values).map(Self::as_rows);
+        Ok(Results { outputs: vec![rows, vectors.into(), left_vectors.into()], status })
+    }
+
+    fn equation(
+        equation: Equation,
+        operands: &[Operand<Tensor>],
+    ) -> Result<Outcome<Self>, Refusal> {
+        on_kind!(operands[0], Tensor, |matrix, operand| {
+            let at = |index: usize| matrix(&operands[index]);
+            let outcome = refusal(equation!(equation, at, [&]))?;
+            Ok(Outcome { value: operand(outcome.value), status: outcome.status })
+        })
+    }
+
+    fn solve_vector(
+        solver: VectorSolver,
+        a: &Operand<Tensor>,
+        b: &Operand<Tensor>,
+    ) -> Result<Outcome<Self>, Refusal> {
+        let b = b.map(|part| part.squeeze(2).unwrap());
+        let call = || {
+            on_kind!(a, Tensor, |matrix, operand| {
+                let outcome = solve_vector!(solver, matrix(a), &matrix(&b), [?])?;
+                let value = operand(outcome.value).map(|part| part.unsqueeze(2).unwrap());
+                Ok(Outcome { value, status: outcome.status })
+            })
+        };
+        refusal(call())
+    }
+
     fn ldl(
         a: &Operand<Tensor>,
         symmetry: Symmetry,
@@ -413,6 +471,12 @@ impl Frontend for Candle {
             ComplexOp::Mul => a.mul(b),
             ComplexOp::Adjoint => a.adjoint(),
             ComplexOp::Conj => a.conj(),
+            ComplexOp::MulReal => a.mul_real(&b.re),
+            ComplexOp::MulScalar(factor) => a.mul_scalar(factor),
+            ComplexOp::Exp => a.exp(),
+            ComplexOp::Transpose => a.t(),
+            ComplexOp::SumRows => a.sum_keepdim(1),
+            ComplexOp::LastColumn => a.narrow(2, 2, 1),
             ComplexOp::Abs => a.abs().map(|modulus| Complex::new(modulus, a.im.clone())),
         })
     }

@@ -6,6 +6,7 @@ pub mod burn;
 pub mod candle;
 #[cfg(any(feature = "burn", feature = "candle"))]
 mod dispatch;
+mod equation;
 mod factor_op;
 mod operand;
 mod options;
@@ -15,9 +16,10 @@ mod svd_op;
 
 use std::fmt::Debug;
 
-use eigencube::{Complex, Error, Failure, MatrixFn, Uplo};
+use eigencube::{Complex, Error, Failure, MatrixFn, Region, Uplo};
 use faer::c64;
 
+pub use self::equation::{Equation, VectorSolver};
 pub use self::factor_op::{FactorOp, Via};
 pub use self::operand::{Factored, Float, Operand};
 pub use self::options::{ComplexOp, EigRequest, Request, View};
@@ -139,6 +141,28 @@ pub trait Frontend: Debug + Sized {
         a: &Operand<Self::Tensor>,
         b: Option<&Operand<Self::Tensor>>,
         c: &Operand<Self::Tensor>,
+    ) -> Result<Outcome<Self>, Refusal>;
+    fn complex_funm(
+        a: &Operand<Self::Tensor>,
+        f: impl FnOnce(Self::Tensor) -> Complex<Self::Tensor> + Clone,
+        df: impl FnOnce(Self::Tensor) -> Complex<Self::Tensor>,
+    ) -> Result<Outcome<Self>, Refusal>;
+    /// With the count of each matrix.
+    fn sorted_schur(
+        a: &Operand<Self::Tensor>,
+        region: Region,
+    ) -> Result<(FormOf<Self>, Vec<i64>), Refusal>;
+    /// The values as rows, the right vectors and the left ones.
+    fn eig_with_left(a: &Operand<Self::Tensor>) -> Result<Results<Self>, Refusal>;
+    fn equation(
+        equation: Equation,
+        operands: &[Operand<Self::Tensor>],
+    ) -> Result<Outcome<Self>, Refusal>;
+    /// `b` and the solution are `[count, n, 1]`, and vectors during the call.
+    fn solve_vector(
+        solver: VectorSolver,
+        a: &Operand<Self::Tensor>,
+        b: &Operand<Self::Tensor>,
     ) -> Result<Outcome<Self>, Refusal>;
 
     /// With `ipiv`, `a` holds LAPACK's factors.

@@ -46,7 +46,15 @@ pub enum ComplexOp {
     Add,
     Sub,
     Mul,
-    /// These three ignore the second operand. `Abs` keeps the first one's imaginary part.
+    /// With the second operand's real part.
+    MulReal,
+    /// These ignore the second operand. `Abs` keeps the first one's imaginary part.
+    MulScalar(faer::c64),
+    Exp,
+    Transpose,
+    SumRows,
+    /// Of three.
+    LastColumn,
     Adjoint,
     Conj,
     Abs,

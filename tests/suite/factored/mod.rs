@@ -7,6 +7,7 @@ mod gradients;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
 mod uses;
+mod vectors;
 
 use eigencube::{Failure, Uplo};
 use eigencube_testkit::dense::{Dense, Dtype, hermitian_part};

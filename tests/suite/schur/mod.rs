@@ -6,3 +6,5 @@ mod gradients;
 mod interface;
 #[cfg(feature = "burn")]
 mod large_on_cpu;
+mod left;
+mod sorted;

@@ -1,5 +1,6 @@
 //! Functions of Hermitian matrices.
 
+mod complex_funm;
 mod conformance;
 mod funm;
 mod gradients;

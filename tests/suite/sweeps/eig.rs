@@ -226,13 +226,24 @@ fn residuals_are_small_in_mixed_units<F: Frontend>(frontend: &F) {
         Units::Independent,
     ];
     sweep(&kinds, in_units, |dtype, batch: &[Dense]| {
-        let eig = F::eig(&frontend.upload(batch, dtype), EigRequest::EIG).unwrap();
+        let a = frontend.upload(batch, dtype);
+        let (eig, with_left) =
+            (F::eig(&a, EigRequest::EIG).unwrap(), F::eig_with_left(&a).unwrap());
         let (w, v) = (F::download(&eig.rows()), F::download(eig.vectors.as_ref().unwrap()));
-        let faults =
-            F::failures(&eig.status).into_iter().enumerate().map(|(k, failure)| match failure {
-                Some(failure) => vec![format!("refused as {failure:?}")],
-                None => eigenpair_faults(dtype, &batch[k], &w[k], &v[k]),
-            });
+        let [w_of_left, u] = [0, 2].map(|at| F::download(&with_left.outputs[at]));
+        let failures = F::failures(&eig.status).into_iter().zip(F::failures(&with_left.status));
+        let faults = failures.enumerate().map(|(k, (right, left))| match right.or(left) {
+            Some(failure) => vec![format!("refused as {failure:?}")],
+            None => {
+                let (adjoint, conjugates) =
+                    (batch[k].adjoint().to_owned(), w_of_left[k].conjugate().to_owned());
+                [
+                    eigenpair_faults(dtype, &batch[k], &w[k], &v[k]),
+                    eigenpair_faults(dtype, &adjoint, &conjugates, &u[k]),
+                ]
+                .concat()
+            }
+        });
         faults.collect()
     });
 }

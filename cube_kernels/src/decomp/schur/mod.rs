@@ -3,6 +3,7 @@
 //! Golub and Van Loan, *Matrix Computations*, 4th ed., §7.4 to §7.6.
 
 mod balance;
+mod choose;
 mod domain;
 mod gradient;
 mod int_workspace;
@@ -18,6 +19,7 @@ mod swap;
 mod vectors;
 mod workspace;
 
+pub use choose::choose;
 use eigencube_base::schur::Request;
 pub use gradient::{Skew, moduli, null_diagonal, project_vector_grads, skew};
 pub use plan::Plan;

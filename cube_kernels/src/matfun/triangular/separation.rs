@@ -75,13 +75,14 @@ fn scale_entries<F: Real, N: Size>(x: Input<F, N>, scales: Scales<F>, output: &m
     }
 }
 
-/// `status`, with `SINGULAR` added for each matrix whose second number is not within `bound` times its first.
+/// `status`, with the word `failure` added for each matrix whose second number is not within `bound` times its first.
 pub fn check_growth(
     gpu: &Gpu,
     shape: Shape,
     norms: [&Buffer; 2],
     status: &Buffer,
     bound: f64,
+    failure: u32,
 ) -> Buffer {
     fn run<F: Real>(
         gpu: &Gpu,
@@ -89,6 +90,7 @@ pub fn check_growth(
         [before, after]: [&Buffer; 2],
         status: &Buffer,
         bound: f64,
+        failure: u32,
     ) -> Buffer {
         assert!(before.len::<F>().min(after.len::<F>()).min(status.len::<u32>()) >= count);
         let checked = gpu.alloc::<u32>(count);
@@ -101,11 +103,12 @@ pub fn check_growth(
                 GrowthLaunch::new(before.arg::<F>(), after.arg::<F>(), count, F::from_f64(bound)),
                 status.arg::<u32>(),
                 checked.arg::<u32>(),
+                failure,
             );
         }
         checked
     }
-    with_precision!(shape.dtype.precision, run(gpu, shape.count, norms, status, bound))
+    with_precision!(shape.dtype.precision, run(gpu, shape.count, norms, status, bound, failure))
 }
 
 /// Two norms for each matrix, and the largest ratio that they may have.
@@ -118,7 +121,7 @@ struct Growth<F: Real> {
 }
 
 #[cube(launch_unchecked)]
-fn compare_norms<F: Real>(growth: Growth<F>, given: &[u32], checked: &mut [u32]) {
+fn compare_norms<F: Real>(growth: Growth<F>, given: &[u32], checked: &mut [u32], failure: u32) {
     let matrix = flat_pos();
     if matrix < growth.count {
         let is_bounded = is_within(
@@ -126,6 +129,6 @@ fn compare_norms<F: Real>(growth: Growth<F>, given: &[u32], checked: &mut [u32])
             growth.before[matrix] * growth.bound,
         );
         checked[matrix] =
-            select(given[matrix] == status::OK && !is_bounded, status::SINGULAR, given[matrix]);
+            select(given[matrix] == status::OK && !is_bounded, failure, given[matrix]);
     }
 }

@@ -12,9 +12,15 @@ use crate::engine::host::grid::Grid;
 use crate::engine::host::reductions::first_largest;
 use crate::engine::host::scalar::{Scalar, Wide};
 
-pub(super) fn moduli<T: Scalar>(Batch { count, order: n, .. }: Batch, t: &[T]) -> Vec<T::Part> {
-    let values = (0..count).flat_map(|index| Rotation::of(&Grid::<T>::read(t, index, n, n)).values);
-    values.map(|value| Scalar::narrow(value.norm().into())).collect()
+pub(super) fn eigenvalues<T: Scalar>(
+    Batch { count, order: n, .. }: Batch,
+    t: &[T],
+) -> Vec<Complex64> {
+    (0..count).flat_map(|index| Rotation::of(&Grid::<T>::read(t, index, n, n)).values).collect()
+}
+
+pub(super) fn moduli<T: Scalar>(batch: Batch, t: &[T]) -> Vec<T::Part> {
+    eigenvalues(batch, t).into_iter().map(|value| Scalar::narrow(value.norm().into())).collect()
 }
 
 pub(super) fn null_diagonal<T: Scalar>(batch: Batch, t: &[T]) -> Vec<T> {

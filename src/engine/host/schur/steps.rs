@@ -1,7 +1,9 @@
 //! The steps that compute from a Schur form or its eigenvectors.
 
+use eigencube_base::schur::Region;
 use eigencube_base::ties::Ties;
 use eigencube_base::{Batch, GemmShape};
+use num_complex::Complex64;
 
 use super::gradient;
 use crate::engine::blas::Blas;
@@ -27,6 +29,16 @@ impl SchurSteps for Host {
 
     fn moduli(&self, batch: Batch, t: &Buffer) -> Buffer<'static> {
         with_scalar!(batch.dtype, T => Scalar::buffer(gradient::moduli::<T>(batch, t.as_slice())))
+    }
+
+    fn choose(&self, batch: Batch, t: &Buffer, region: Region) -> [Buffer<'static>; 2] {
+        let values =
+            with_scalar!(batch.dtype, T => gradient::eigenvalues::<T>(batch, t.as_slice()));
+        let is_stable = |w: Complex64| if region.by_modulus { w.norm() <= 1.0 } else { w.re < 0.0 };
+        let chosen: Vec<_> =
+            values.into_iter().map(|w| i32::from(is_stable(w) == region.is_stable)).collect();
+        let counts = chosen.chunks(batch.order).map(|words| words.iter().sum()).collect();
+        [chosen, counts].map(|words| Buffer::Integers(words.into()))
     }
 
     fn null_diagonal(&self, batch: Batch, t: &Buffer) -> Buffer<'static> {

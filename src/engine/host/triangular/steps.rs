@@ -76,6 +76,7 @@ impl TriangularSteps for Host {
         norms: [&Buffer<'static>; 2],
         status: &Buffer<'static>,
         bound: f64,
+        failure: Failure,
     ) -> Buffer<'static> {
         let is_bounded = |index: usize| {
             with_scalar!(shape.dtype.real(), T => {
@@ -84,7 +85,7 @@ impl TriangularSteps for Host {
             })
         };
         let checked = |(index, &word): (usize, &i32)| {
-            if word == OK && !is_bounded(index) { Failure::Singular as i32 } else { word }
+            if word == OK && !is_bounded(index) { failure as i32 } else { word }
         };
         Buffer::Integers(status.as_slice().iter().enumerate().map(checked).collect())
     }

@@ -15,14 +15,15 @@ use eigencube_base::schur::Request;
 use eigencube_base::{Batch, Shape};
 use serde::{Deserialize, Serialize};
 
-use super::algebra::Algebra;
-use super::operand::{Answer, Square, all_ok, no_values};
-use super::ties;
 use crate::engine::Engine;
+use crate::engine::blas::Exponents;
 use crate::engine::blas::Form::{Adjoint, Plain};
 use crate::engine::fused::triangular::PerEigenvalue;
 use crate::engine::lapack::{Balanced, Eigen, SchurProblem};
 use crate::graph::{Framework, Graph, Op, Pass, Role, Signature, Value, register};
+use crate::ops::algebra::Algebra;
+use crate::ops::operand::{Answer, Square, all_ok, no_values};
+use crate::ops::ties;
 use crate::types::matrix::Operand;
 use crate::types::misuse::Misuse;
 
@@ -69,7 +70,7 @@ pub(crate) fn eigvals<F: Framework>(f: &F, a: Operand<F::Tensor>, balances: bool
     Ok((Operand::complex(re, im).try_map(|part| square.arithmetic.round::<F>(part))?, status))
 }
 
-fn checked<F: Framework>(a: &Operand<F::Tensor>) -> Result<Square, Misuse> {
+pub(super) fn checked<F: Framework>(a: &Operand<F::Tensor>) -> Result<Square, Misuse> {
     let square = Square::of::<F>(a)?;
     // The backward pass works on complex matrices.
     square.arithmetic.check_size::<F>(&a.re, 2 * square.batch.entries())?;
@@ -77,20 +78,20 @@ fn checked<F: Framework>(a: &Operand<F::Tensor>) -> Result<Square, Misuse> {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Call {
-    problem: SchurProblem,
-    balances: bool,
+pub(super) struct Call {
+    pub problem: SchurProblem,
+    pub balances: bool,
 }
 
 impl Call {
     /// One part of the values, and one of the vectors.
-    fn parts(self) -> [Role; 2] {
+    pub fn parts(self) -> [Role; 2] {
         let batch = self.problem.batch;
         [Role::Values(batch.order), Role::matrices(batch.shape().real())]
     }
 
     /// `T`, `Z`, the balance exponents, the scales and the status.
-    fn form(self) -> [Role; 5] {
+    pub fn form(self) -> [Role; 5] {
         let (matrices, n) = (Role::matrices(self.problem.batch), self.problem.batch.order);
         [matrices, matrices, Role::Integers(n), Role::Row(n), Role::Status]
     }
@@ -159,30 +160,56 @@ impl Op<11, 1> for Gradient {
         inputs: [E::Buffer<'_>; 11],
     ) -> [E::Buffer<'static>; 1] {
         let [t, z, exponents, scales, status, gw_re, gw_im, v_re, v_im, gv_re, gv_im] = inputs;
-        let SchurProblem { batch: own, stored_epsilon, .. } = self.call.problem;
+        let own = self.call.problem.batch;
+        let square = Shape { dtype: own.dtype.complexified(), ..own.into() };
+        let [t, z] = engine.complex_form(own, [&t, &z]);
+        let form = Form { t, z, exponents: (&exponents, 1), scales: &scales };
+        let value_grads = engine.join(Shape { rows: 1, ..square }, &gw_re, &gw_im);
+        let vectors = self
+            .has_vector_grads
+            .then(|| [engine.join(square, &v_re, &v_im), engine.join(square, &gv_re, &gv_im)]);
+        [self.call.pull_back(engine, form, &status, value_grads, vectors)]
+    }
+}
+
+/// A complex Schur form, with the balance and the scales that it was made with.
+pub(super) struct Form<'r, 'a, E: Engine> {
+    pub t: E::Buffer<'static>,
+    pub z: E::Buffer<'static>,
+    pub exponents: Exponents<'r, E::Buffer<'a>>,
+    pub scales: &'r E::Buffer<'a>,
+}
+
+impl Call {
+    /// `gA`, from the complex `gw` and, if the loss uses them, the complex `V` and `gV`.
+    pub fn pull_back<E: Engine>(
+        self,
+        engine: &E,
+        Form { t, z, exponents: (exponents, sign), scales }: Form<E>,
+        status: &E::Buffer<'_>,
+        value_grads: E::Buffer<'static>,
+        vectors: Option<[E::Buffer<'static>; 2]>,
+    ) -> E::Buffer<'static> {
+        let SchurProblem { batch: own, stored_epsilon, .. } = self.problem;
         let batch = Batch { dtype: own.dtype.complexified(), ..own };
         let (on, square) = (Algebra { engine, batch }, Shape::from(batch));
         let ties = ties::of_eig(batch, stored_epsilon);
-        let scale_rows = |m: &E::Buffer<'static>, sign| {
-            engine.rescale(square, Plain, m, [(&exponents, sign), (&exponents, 0)])
+        let scale_rows = |m: &E::Buffer<'static>, power: i32| {
+            engine.rescale(square, Plain, m, [(exponents, sign * power), (exponents, 0)])
         };
 
-        let [t, z] = engine.complex_form(own, [&t, &z]);
-        let value_grads = engine.join(Shape { rows: 1, ..square }, &gw_re, &gw_im);
-        let vector_grads = self.has_vector_grads.then(|| engine.join(square, &gv_re, &gv_im));
-        let levels = match &vector_grads {
-            Some(grads) => engine.column_norms(square, Plain, grads),
+        let levels = match &vectors {
+            Some([_, grads]) => engine.column_norms(square, Plain, grads),
             None => engine.geam(square.real_row(), None, &[]),
         };
-        let per_eigenvalue = || PerEigenvalue { scales: &scales, levels: E::shortened(&levels) };
+        let per_eigenvalue = || PerEigenvalue { scales, levels: E::shortened(&levels) };
         let [x, s, scaled] = engine.decouple(batch, [&t, &value_grads], per_eigenvalue(), ties);
         drop(t);
 
         // `D⁻¹ gAᴴ Q`.
         let mut left = on.product([Plain; 2], &z, &scaled);
         drop(scaled);
-        if let Some(grads) = vector_grads {
-            let v = engine.join(square, &v_re, &v_im);
+        if let Some([v, grads]) = vectors {
             let grads = engine.project_vector_grads(batch, [&v, &grads]);
             let q = scale_rows(&on.product([Plain; 2], &z, &x), 1);
             let (c, lengths) =
@@ -195,12 +222,12 @@ impl Op<11, 1> for Gradient {
         drop(s);
 
         // Dividing by `X` solves a Sylvester equation whose other matrix is zero.
-        let [left, _] = engine.trsyl([(batch, &on.sum(&[])), (batch, &x)], [&status; 2], left, 0.0);
-        let mut gradient = on.rescale(&exponents, -1, &on.product([Plain, Adjoint], &z, &left));
+        let [left, _] = engine.trsyl([(batch, &on.sum(&[])), (batch, &x)], [status; 2], left, 0.0);
+        let mut gradient = on.rescale(exponents, -sign, &on.product([Plain, Adjoint], &z, &left));
         if !own.dtype.complex {
             [gradient, _] = engine.split(square, &gradient);
         }
-        [engine.zero_failed(own.into(), gradient, &status)]
+        engine.zero_failed(own.into(), gradient, status)
     }
 }
 
