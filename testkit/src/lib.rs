@@ -25,6 +25,8 @@ pub mod samples;
 pub mod server;
 pub mod solver;
 pub mod symmetry;
+#[cfg(feature = "burn")]
+pub mod twins;
 
 /// Whether the features are those of a real GPU, where larger orders are quick.
 pub const IS_ON_HARDWARE: bool =
