@@ -83,7 +83,8 @@ def kalman(given: Tensors) -> Tensors:
         losses = losses + (surprise * weighted).sum((1, 2)) + log_det
         mean = f @ (mean + cross.mT @ weighted)
         updated = covariance - cross.mT @ torch.cholesky_solve(cross, factor)
-        covariance = f @ updated @ f.mT + of_state
+        moved = f @ updated @ f.mT
+        covariance = (moved + moved.mT) / 2 + of_state
     return {"losses": losses, "gradient": torch.autograd.grad(losses.sum(), f)[0]}
 
 

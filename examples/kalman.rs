@@ -33,8 +33,9 @@ pub fn losses(f: Tensor<3>, h: Tensor<3>, observations: Tensor<3>) -> Tensor<1> 
 
         mean = f.clone().precise_matmul(mean + cross.clone().transpose().precise_matmul(weighted));
         let updated = covariance - cross.clone().transpose().precise_matmul(factor.solve(cross));
-        covariance = f.clone().precise_matmul(updated).precise_matmul(f.clone().transpose())
-            + of_state.clone();
+        let moved = f.clone().precise_matmul(updated).precise_matmul(f.clone().transpose());
+        // No observation damps the skew part that rounding leaves, so an unstable `F` would make it grow.
+        covariance = (moved.clone() + moved.transpose()) / 2.0 + of_state.clone();
     }
     loss.flatten(0, 2)
 }
