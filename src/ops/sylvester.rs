@@ -42,11 +42,8 @@ pub(crate) fn solve_sylvester<F: Framework>(
     let shapes = operands.map(|operand| F::dims(&operand.re));
     let shapes = misuse::of_one_rank(shapes.each_ref().map(Vec::as_slice))?;
     let (rows, cols) = (own.order, misuse::order(&shapes[1])?);
-    let (batch, _) = misuse::product_dims(&shapes[0], &shapes[2])
-        .and_then(|(dims, [.., cols])| {
-            misuse::product_dims(&[&dims[..], &[rows, cols]].concat(), &shapes[1])
-        })
-        .map_err(|_| Misuse::NotSylvester(shapes))?;
+    let batch = misuse::common_batch(&shapes, [[rows; 2], [cols; 2], [rows, cols]])
+        .ok_or(Misuse::NotSylvester(shapes))?;
     let shape = Shape { count: batch.iter().product(), rows, cols, dtype: own.dtype };
     arithmetic.check_size::<F>(&a.re, shape.count * rows.max(cols).pow(2))?;
     if shape.entries() == 0 {
