@@ -24,6 +24,8 @@ mod interface;
 #[cfg(feature = "burn-gpu")]
 mod kernels;
 mod ldl;
+#[cfg(any(feature = "cuda", feature = "rocm", feature = "candle-cuda"))]
+mod products;
 mod schur;
 #[cfg(feature = "candle")]
 mod second_derivatives;

@@ -12,7 +12,7 @@ mod inventory;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use eigencube_kernels::device::profile;
+use eigencube_kernels::device::{TensorCores, profile};
 use rayon::prelude::*;
 
 use self::inventory::{Breadth, Found};
@@ -95,6 +95,9 @@ fn inventory_of(architecture: &str, breadth: Breadth) -> Vec<Found> {
     for found in &found {
         let (function, _struct) = found.name().rsplit_once("::").expect("a kernel is in a module");
         unreached.remove(function);
+    }
+    if profile::limits_of(architecture).tensor_cores == TensorCores::None {
+        unreached.retain(|kernel| !kernel.starts_with("dense::gemm::halves"));
     }
     assert!(unreached.is_empty(), "no call in `calls.rs` launches {unreached:?}");
     found

@@ -35,6 +35,26 @@ impl F64Rate {
     }
 }
 
+/// The tensor cores that products use. Each kind includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TensorCores {
+    None,
+    F16,
+    F64,
+}
+
+impl TensorCores {
+    /// For a CUDA device of this compute capability, such as 90. On cards with slow f64, three products in f16 take as long as
+    /// one on the ordinary units.
+    pub const fn of_cuda(capability: u32, f64_rate: F64Rate) -> Self {
+        match (capability, f64_rate) {
+            (90.., F64Rate::Fast) if cfg!(feature = "ptx") => Self::F64,
+            (80.., F64Rate::Fast) if cfg!(feature = "ptx") => Self::F16,
+            _ => Self::None,
+        }
+    }
+}
+
 /// What a plan may ask of a device. Tests lower these to reach the plans of smaller devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
@@ -51,6 +71,7 @@ pub struct Limits {
     /// How often a cube may look for a word from another before it gives up. Zero where cubes cannot exchange any.
     pub spins: usize,
     pub f64_rate: F64Rate,
+    pub tensor_cores: TensorCores,
     /// The f32 operations that the device could do, at its peak, in the time that one launch may take. A display's watchdog
     /// resets a device whose launch takes about two seconds.
     pub launch_flops: u64,
@@ -86,6 +107,8 @@ impl Limits {
         let multiprocessors = hardware
             .num_streaming_multiprocessors
             .unwrap_or(Self::TYPICAL_MULTIPROCESSORS) as usize;
+        let capability = client.properties().identity.fingerprint.strip_prefix(CUDA_FINGERPRINT);
+        let capability = capability.and_then(|digits| digits.parse().ok()).unwrap_or(0);
         Self {
             vendor,
             plane,
@@ -96,6 +119,7 @@ impl Limits {
             cubes_per_axis: cubes_x.min(cubes_y).min(u16::MAX.into()) as usize,
             spins: if can_exchange { Self::SPINS } else { 0 },
             f64_rate,
+            tensor_cores: TensorCores::of_cuda(capability, f64_rate),
             launch_flops: Self::launch_flops(f64_rate, multiprocessors),
         }
     }
@@ -135,6 +159,9 @@ impl Limits {
         busy.div_ceil(tasks).next_power_of_two().min(self.plane)
     }
 }
+
+/// A CUDA device's compute capability follows it.
+pub(super) const CUDA_FINGERPRINT: &str = "ptx_sm";
 
 /// In one launch, with the one that holds its scalars. The compile check holds every kernel to it.
 pub const MOST_BUFFERS: usize = 16;

@@ -7,8 +7,11 @@ mod launch;
 mod limits;
 #[cfg(feature = "test-hooks")]
 mod meter;
+pub(crate) mod mma;
 #[cfg(feature = "test-hooks")]
 pub mod profile;
+#[cfg(feature = "ptx")]
+mod ptx;
 #[cfg(feature = "record")]
 pub mod record;
 #[cfg(feature = "spirv")]
@@ -22,7 +25,9 @@ pub use gpu::{Gpu, Relay};
 #[cfg(feature = "test-hooks")]
 pub use launch::cube_pos;
 pub(crate) use launch::*;
-pub use limits::{F64Rate, Limits, MOST_BUFFERS, Vendor, largest_buffer, runs_kernels};
+pub use limits::{
+    F64Rate, Limits, MOST_BUFFERS, TensorCores, Vendor, largest_buffer, runs_kernels,
+};
 
 /// The CUDA C++ that a launcher is to compile in place of a kernel's `source`. Only a test's device profile changes it.
 pub fn cuda_source(source: String) -> String {

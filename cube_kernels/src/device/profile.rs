@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::limits::{F64Rate, Limits, Vendor};
+use super::limits::{F64Rate, Limits, TensorCores, Vendor};
 
 const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: usize) -> Limits {
     let f64_rate = F64Rate::guess(vendor, plane, shared_kib << 10);
@@ -15,8 +15,14 @@ const fn card(vendor: Vendor, plane: usize, shared_kib: usize, multiprocessors: 
         cubes_per_axis: 65535,
         spins: Limits::SPINS,
         f64_rate,
+        tensor_cores: TensorCores::None,
         launch_flops: Limits::launch_flops(f64_rate, multiprocessors),
     }
+}
+
+const fn nvidia(capability: u32, shared_kib: usize, multiprocessors: usize) -> Limits {
+    let card = card(Vendor::Nvidia, 32, shared_kib, multiprocessors);
+    Limits { tensor_cores: TensorCores::of_cuda(capability, card.f64_rate), ..card }
 }
 
 /// A card of each architecture: MI250X (one die), MI300X, RX 7900 XTX, T4, A100 and H100.
@@ -24,15 +30,15 @@ pub const ARCHITECTURES: [(&str, Limits); 6] = [
     ("gfx90a", card(Vendor::Amd, 64, 64, 110)),
     ("gfx942", card(Vendor::Amd, 64, 64, 304)),
     ("gfx1100", card(Vendor::Amd, 32, 64, 48)),
-    ("sm_75", card(Vendor::Nvidia, 32, 64, 40)),
-    ("sm_80", card(Vendor::Nvidia, 32, 163, 108)),
-    ("sm_90", card(Vendor::Nvidia, 32, 227, 132)),
+    ("sm_75", nvidia(75, 64, 40)),
+    ("sm_80", nvidia(80, 163, 108)),
+    ("sm_90", nvidia(90, 227, 132)),
 ];
 
 /// Devices that differ from those in their limits alone: an RTX 4090, which has 99 KB of shared memory and slow f64, and the
 /// least that WebGPU promises.
 const SMALLER_DEVICES: [(&str, Limits); 2] = [
-    ("sm_89", card(Vendor::Nvidia, 32, 99, 128)),
+    ("sm_89", nvidia(89, 99, 128)),
     (
         "webgpu",
         Limits { units: 256, spins: 0, f64_rate: F64Rate::Absent, ..card(Vendor::Other, 1, 16, 8) },

@@ -28,7 +28,7 @@ use cubecl_server::server::*;
 use cubecl_server::storage::{ComputeStorage, ManagedResource, StorageHandle, StorageId};
 
 use super::gpu::{Gpu, Relay};
-use super::limits::{F64Rate, Limits, Vendor};
+use super::limits::{CUDA_FINGERPRINT, F64Rate, Limits, TensorCores, Vendor};
 
 const NEVER_POISONED: &str = "nothing panics while it holds the lock";
 
@@ -139,8 +139,12 @@ fn properties(limits: Limits) -> DeviceProperties {
         Vendor::Amd => Some(PciVendor::Amd),
         Vendor::Other => None,
     };
-    let identity =
-        DeviceIdentity { fingerprint: NAME.into(), name: NAME.into(), physical: Some(card) };
+    let fingerprint = match limits.tensor_cores {
+        TensorCores::None => NAME.into(),
+        TensorCores::F16 => format!("{CUDA_FINGERPRINT}80"),
+        TensorCores::F64 => format!("{CUDA_FINGERPRINT}90"),
+    };
+    let identity = DeviceIdentity { fingerprint, name: NAME.into(), physical: Some(card) };
     let memory = MemoryDeviceProperties::new(u64::MAX, 1);
     let mut properties =
         DeviceProperties::new(features, memory, hardware, TimingMethod::System, identity);

@@ -8,7 +8,7 @@ use candle_core::cuda::WrapErr;
 use candle_core::cuda::cudarc::driver::CudaContext;
 use candle_core::cuda::cudarc::driver::sys::CUdevice_attribute::*;
 use eigencube_kernels::device::record::Recorder;
-use eigencube_kernels::device::{F64Rate, Limits, Vendor};
+use eigencube_kernels::device::{F64Rate, Limits, TensorCores, Vendor};
 
 use super::compile::Compiler;
 use super::functions::{Functions, NEVER_POISONED};
@@ -57,6 +57,7 @@ fn limits(context: &CudaContext) -> Result<Limits> {
         ..=4 => F64Rate::Fast,
         _ => F64Rate::Slow,
     };
+    let (major, minor) = context.compute_capability().w()?;
     Ok(Limits {
         vendor: Vendor::Nvidia,
         plane: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,
@@ -66,6 +67,7 @@ fn limits(context: &CudaContext) -> Result<Limits> {
         cubes_per_axis: attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
         spins: Limits::SPINS,
         f64_rate,
+        tensor_cores: TensorCores::of_cuda((10 * major + minor) as u32, f64_rate),
         launch_flops: Limits::launch_flops(f64_rate, multiprocessors),
     })
 }

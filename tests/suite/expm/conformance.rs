@@ -257,9 +257,12 @@ mod large {
     on_each_gpu!(large_orders_are_accurate);
 
     fn large_orders_are_accurate(solver: &dyn ExpmSolver) {
-        for (dtype, n, count) in
-            [(Dtype::F32, 250, 40), (Dtype::C64, 515, 3), (Dtype::F64, 1500, 1)]
-        {
+        for (dtype, n, count) in [
+            (Dtype::F32, 250, 40),
+            (Dtype::F32, 650, 3),
+            (Dtype::C64, 515, 3),
+            (Dtype::F64, 1500, 1),
+        ] {
             let batch: Vec<_> =
                 (0..count).map(|k| skew(dtype, n, 9.0 / (k + 1) as f64, k)).collect();
             let mapped = solver.expm(dtype, &batch);

@@ -199,6 +199,7 @@ mod tests {
         Limits {
             vendor,
             plane,
+            tensor_cores: crate::device::TensorCores::None,
             shared_bytes: 227 << 10,
             units: 1024,
             multiprocessors: 132,

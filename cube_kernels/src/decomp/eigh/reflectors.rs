@@ -23,8 +23,8 @@ pub(super) struct Panels {
 
 impl Panels {
     pub fn of(order: usize) -> Self {
-        // Wide panels make efficient products, but their triangular factors are built serially.
-        let widest = (order / 8).next_power_of_two().clamp(32, 128);
+        // Wide panels make efficient products, but add to the work.
+        let widest = (order / 8).next_power_of_two().clamp(32, 512);
         let reflectors = order.max(2) - 1;
         let count = reflectors.div_ceil(widest);
         Self { count, width: reflectors.div_ceil(count) }

@@ -32,7 +32,7 @@ const NEEDS_REFINING: u32 = 2;
 pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -> Triplets {
     let gram = || {
         let a = a();
-        let lower = mixed_product::<f64, f32, f32, f64>(gpu, &a.adjoint(), &a);
+        let lower = mixed_product::<f32, f32, f64>(gpu, &a.adjoint(), &a);
         eigh::Problem { lower, with_vectors: problem.with_vectors, largest_value: f64::MAX }
     };
     let first = gram();
@@ -55,7 +55,7 @@ pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -
     let Roots { values, scales, needs, status } = roots;
     let vectors = problem.with_vectors.then(|| {
         let [vh, divided] = reorder(gpu, problem, pairs);
-        let mut u = mixed_product::<f64, f32, f64, f32>(gpu, &a(), &divided);
+        let mut u = mixed_product::<f32, f64, f32>(gpu, &a(), &divided);
         drop(divided);
         if need >= NEEDS_QR {
             u = select_matrices::<f32>(gpu, &needs, &orthonormalised(gpu, &u), &u);

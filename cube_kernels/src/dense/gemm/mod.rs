@@ -1,54 +1,77 @@
 //! Batched matrix products, real and complex.
 //!
-//! Products run on the ordinary multiply-add units. The tensor-core routines that Burn selects
-//! round f32 operands to TF32, which would leave three digits.
+//! The tensor-core routines that Burn selects round f32 operands to TF32, which would leave three digits. Ours keep all of them.
 
 mod direct;
+pub(crate) mod halves;
 mod operands;
 mod split;
 mod thin;
-pub(crate) mod tiled;
+pub(crate) mod tile;
+mod tiled;
+pub(crate) mod tiling;
 
 use eigencube_base::{GemmShape, Shape};
 
 use self::operands::Product;
-pub(crate) use self::operands::Update;
+pub(crate) use self::operands::{Accuracy, Update};
 use crate::device::Gpu;
 use crate::scalar::{Real, with_precision};
 use crate::view::Matrices;
 
 /// `A·B`, dense.
 pub fn product(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
-    fn run<F: Real>(gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
-        mixed_product::<F, F, F, F>(gpu, a, b)
-    }
-    with_precision!(a.shape().dtype.precision, run(gpu, a, b))
+    product_to(Accuracy::Componentwise, gpu, a, b)
 }
 
-/// The same for operands and a result in precisions of their own, with sums in `F`.
-pub(crate) fn mixed_product<F: Real, A: Real, B: Real, C: Real>(
+/// The same, to the given `accuracy`.
+pub(crate) fn product_to(accuracy: Accuracy, gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
+    fn run<F: Real>(accuracy: Accuracy, gpu: &Gpu, a: &Matrices, b: &Matrices) -> Matrices {
+        new_product::<F, F, F, F>(accuracy, gpu, a, b)
+    }
+    with_precision!(a.shape().dtype.precision, run(accuracy, gpu, a, b))
+}
+
+/// `A·B` for operands and a result in precisions of their own, with sums in f64.
+pub(crate) fn mixed_product<A: Real, B: Real, C: Real>(
+    gpu: &Gpu,
+    a: &Matrices,
+    b: &Matrices,
+) -> Matrices {
+    new_product::<f64, A, B, C>(Accuracy::Componentwise, gpu, a, b)
+}
+
+fn new_product<F: Real, A: Real, B: Real, C: Real>(
+    accuracy: Accuracy,
     gpu: &Gpu,
     a: &Matrices,
     b: &Matrices,
 ) -> Matrices {
     let (shape, depth) =
         (Shape { cols: b.shape().cols, ..a.shape() }.in_precision(C::PRECISION), a.shape().cols);
-    let chunk = split::chunk(shape.product(depth));
+    let chunk = split::chunk(&gpu.limits, shape.in_precision(F::PRECISION).product(depth));
     let c = Matrices::alloc(gpu, Shape { count: shape.count * depth.div_ceil(chunk), ..shape });
-    launch::<F, A, B, C>(gpu, Product { operands: [a, b, &c], chunk, update: Update::Overwrite });
+    let update = Update::Overwrite;
+    launch::<F, A, B, C>(gpu, Product { operands: [a, b, &c], chunk, update, accuracy });
     if chunk < depth { split::sum(gpu, &c, shape) } else { c }
 }
 
 /// `C = A·B` or `C −= A·B`, on any views. `C` must not share entries with an operand.
 pub(crate) fn gemm(gpu: &Gpu, a: &Matrices, b: &Matrices, c: &Matrices, update: Update) {
-    fn run<F: Real>(gpu: &Gpu, operands: [&Matrices; 3], update: Update) {
-        launch::<F, F, F, F>(gpu, Product { operands, chunk: operands[0].shape().cols, update });
+    gemm_to(Accuracy::Componentwise, gpu, [a, b, c], update);
+}
+
+/// The same, to the given `accuracy`.
+pub(crate) fn gemm_to(accuracy: Accuracy, gpu: &Gpu, [a, b, c]: [&Matrices; 3], update: Update) {
+    fn run<F: Real>(gpu: &Gpu, product: Product) {
+        launch::<F, F, F, F>(gpu, product);
     }
     // The kernels store along rows.
     let flips = c.strides().row < c.strides().col && update != Update::SubtractLower;
     let transposed = [b, a, c].map(Matrices::transposed);
     let operands = if flips { transposed.each_ref() } else { [a, b, c] };
-    with_precision!(c.shape().dtype.precision, run(gpu, operands, update));
+    let product = Product { operands, chunk: a.shape().cols, update, accuracy };
+    with_precision!(c.shape().dtype.precision, run(gpu, product));
 }
 
 fn launch<F: Real, A: Real, B: Real, C: Real>(gpu: &Gpu, product: Product) {

@@ -15,6 +15,15 @@ pub(crate) enum Update {
     SubtractLower,
 }
 
+/// What the error of each entry of a product must be small against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Accuracy {
+    /// That entry of `|A||B|`.
+    Componentwise,
+    /// The norms of its row of `A` and its column of `B`. That is enough for a unitary transformation.
+    Normwise,
+}
+
 #[derive(CubeType, CubeLaunch)]
 pub(super) struct Operands<A: Real, B: Real, C: Real, N: Size> {
     pub a: Operand<A, N>,
@@ -53,6 +62,7 @@ pub(super) struct Product<'a> {
     pub operands: [&'a Matrices; 3],
     pub chunk: usize,
     pub update: Update,
+    pub accuracy: Accuracy,
 }
 
 impl Product<'_> {
@@ -68,7 +78,7 @@ impl Product<'_> {
     }
 
     pub fn arg<A: Real, B: Real, C: Real, N: Size>(self) -> OperandsLaunch<A, B, C, N> {
-        let Self { operands: [a, b, c], chunk, update } = self;
+        let Self { operands: [a, b, c], chunk, update, .. } = self;
         OperandsLaunch::new(a.arg(), b.arg(), c.arg(), chunk, chunk < a.shape().cols, update)
     }
 }

@@ -5,17 +5,24 @@
 use cubecl::prelude::*;
 use eigencube_base::{GemmShape, Shape};
 
-use crate::device::Gpu;
+use super::halves;
+use crate::device::{Gpu, Limits};
 use crate::group::LaneConfig;
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
 /// The steps of the inner dimension that are summed in one run.
-pub(super) fn chunk(GemmShape { rows, cols, depth, .. }: GemmShape) -> usize {
+pub(super) fn chunk(
+    limits: &Limits,
+    shape @ GemmShape { rows, cols, depth, .. }: GemmShape,
+) -> usize {
     const LEAST_CHUNK: usize = 256;
     let is_deep = depth >= 8 * rows.max(cols).max(LEAST_CHUNK);
     // The partial results take no more memory than an operand, and both sums are about as long.
-    if is_deep { LEAST_CHUNK.max(rows.min(cols)).max(depth.isqrt() / 2) } else { depth }
+    let chunk = LEAST_CHUNK.max(rows.min(cols)).max(depth.isqrt() / 2);
+    // Tensor cores sum in two steps already.
+    let has_short_sums = halves::suits(limits, shape) && depth <= chunk * halves::SLAB;
+    if is_deep && !has_short_sums { chunk } else { depth }
 }
 
 /// Dense matrices of this `shape`, each the sum of as many consecutive `partial` ones.

@@ -5,8 +5,11 @@
 //! Unlike LAPACK's, these routines read all of `V`, so its zeros and ones must be stored.
 
 use cubecl::prelude::*;
+use eigencube_base::solve::Triangle;
 
+use crate::dense::gemm::Accuracy::Normwise;
 use crate::dense::gemm::{self, Update};
+use crate::dense::trsm::trsm;
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
@@ -17,15 +20,14 @@ use crate::view::{Matrices, Operand};
 pub(crate) fn larft(gpu: &Gpu, v: &Matrices, taus: &Buffer) -> Matrices {
     fn transposed_factors<F: Real>(gpu: &Gpu, v: &Matrices, taus: &Buffer) -> Matrices {
         let shape = v.shape();
-        let reflectors = shape.count * shape.cols;
-        assert!(taus.len::<F>() >= reflectors * shape.dtype.parts());
-        let gram = gemm::product(gpu, &v.adjoint(), v);
+        assert!(taus.len::<F>() >= shape.count * shape.cols * shape.dtype.parts());
+        let gram = gemm::product_to(Normwise, gpu, &v.adjoint(), v);
         let t_transposed = Matrices::alloc(gpu, gram.shape());
         // SAFETY: both matrices are dense and of one shape, and there is a tau for each of their columns.
         unsafe {
-            triangular_factors::launch_unchecked::<F>(
+            weigh_by_taus::launch_unchecked::<F>(
                 &gpu.client,
-                gpu.flat_cubes(reflectors),
+                gpu.flat_cubes(gram.shape().entries()),
                 gpu.flat_dim(),
                 shape.dtype.parts(),
                 gram.arg(),
@@ -33,42 +35,32 @@ pub(crate) fn larft(gpu: &Gpu, v: &Matrices, taus: &Buffer) -> Matrices {
                 t_transposed.buffer().arg::<F>(),
             );
         }
+        trsm(gpu, Triangle { upper: false, unit: true }, &gram.transposed(), &t_transposed);
         t_transposed
     }
     let t_transposed = with_precision!(v.shape().dtype.precision, transposed_factors(gpu, v, taus));
-    gemm::product(gpu, &t_transposed, &v.transposed()).transposed()
+    gemm::product_to(Normwise, gpu, &t_transposed, &v.transposed()).transposed()
 }
 
 /// `C ← (I − V T Vᴴ) C`, for the `vt` of [`larft`]. With `v` and `vt` exchanged, it applies the adjoint. `C` must not
 /// share entries with either.
 pub(crate) fn larfb(gpu: &Gpu, v: &Matrices, vt: &Matrices, c: &Matrices) {
-    let projection = gemm::product(gpu, &v.adjoint(), c);
-    gemm::gemm(gpu, vt, &projection, c, Update::Subtract);
+    let projection = gemm::product_to(Normwise, gpu, &v.adjoint(), c);
+    gemm::gemm_to(Normwise, gpu, [vt, &projection, c], Update::Subtract);
 }
 
-/// A unit per row of `T`, which depends on no other row: `Tᵢⱼ = −τⱼ Σ Tᵢₖ (VᴴV)ₖⱼ` over `k < j`. The `gram` matrices
-/// `VᴴV` are dense.
+/// Sets up the triangular system `T (I + G D) = D`, where `D` is the `diagonal` of the taus, and `G` is the part of the dense
+/// `gram` matrix `VᴴV` above its diagonal. That matrix is multiplied by `D` in place.
 #[cube(launch_unchecked)]
-fn triangular_factors<F: Real, N: Size>(
-    gram: Operand<F, N>,
+fn weigh_by_taus<F: Real, N: Size>(
+    gram: &mut Operand<F, N>,
     taus: &[Entry<F, N>],
-    t_transposed: &mut [Entry<F, N>],
+    diagonal: &mut [Entry<F, N>],
 ) {
-    let width = gram.rows;
-    let matrix = flat_pos() / width;
-    let row = flat_pos() % width;
+    let (matrix, row, col) = gram.locate(flat_pos());
     if matrix < gram.count {
-        let origin = matrix * width * width;
-        for col in 0..width {
-            let mut sum = kronecker::<F, N>(row, col);
-            for k in 0..col {
-                sum = mul_add(
-                    -t_transposed[origin + k * width + row],
-                    gram.entries[origin + k * width + col],
-                    sum,
-                );
-            }
-            t_transposed[origin + col * width + row] = mul(sum, taus[matrix * width + col]);
-        }
+        let tau = taus[matrix * gram.cols + col];
+        gram.entries[flat_pos()] = mul(gram.entries[flat_pos()], tau);
+        diagonal[flat_pos()] = select(row == col, tau, zero::<F, N>());
     }
 }

@@ -3,6 +3,8 @@
 //! Vectors are dense over the batch, so a node is a range of indices: `matrix·n + row`. Its
 //! eigenvectors are the matching diagonal block of a dense matrix.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
 use eigencube_base::Batch;
 
@@ -22,6 +24,12 @@ impl Level {
 
     pub fn largest_node(self) -> usize {
         self.batch.order.div_ceil(1 << self.depth)
+    }
+
+    /// Those of a matrix that its `node` has.
+    pub fn indices(self, node: usize) -> Range<usize> {
+        let start = |node: usize| (node * self.batch.order) >> self.depth;
+        start(node)..start(node + 1)
     }
 
     /// How many lanes share a pass over a node, when each index makes one.

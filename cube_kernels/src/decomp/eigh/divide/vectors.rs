@@ -1,16 +1,17 @@
 //! The eigenvectors of a merged node.
 
 use cubecl::prelude::*;
-use eigencube_base::GemmShape;
+use eigencube_base::{Batch, GemmShape};
 
 use super::deflation::{Deflated, Rotations, Sorted};
 use super::secular::{Roots, Secular};
 use super::tree::{Level, Node, Tree};
-use crate::dense::gemm::Update;
-use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, multiply_tile};
+use crate::dense::gemm::tile::{Contiguity, multiply_tile};
+use crate::dense::gemm::tiling::{Tile, Tiling, locate_tile};
+use crate::dense::gemm::{Accuracy, Update, gemm_to, halves};
 use crate::device::{Buffer, Gpu, cube_dim, flat_pos};
 use crate::scalar::*;
-use crate::view::View;
+use crate::view::{Matrices, View};
 
 /// Steps of a column whose loads are in flight together.
 const BURST: usize = 4;
@@ -162,6 +163,9 @@ pub(super) fn multiply<F: Real>(
         depth: rows,
         dtype: level.batch.dtype.real(),
     };
+    if halves::suits(&gpu.limits, GemmShape { count: level.batch.count, ..shape }) {
+        return multiply_each(gpu, level, [vectors, mixing, merged]);
+    }
     let tiling = Tiling::choose(&gpu.limits, shape);
     // SAFETY: the three buffers each hold a real matrix for each of the batch, and tiles are cut
     // to their node's block.
@@ -174,6 +178,19 @@ pub(super) fn multiply<F: Real>(
             merged.arg::<F>(),
             tiling,
         );
+    }
+}
+
+/// The same by a call of `gemm` for each child, which lets large ones use tensor cores.
+fn multiply_each(gpu: &Gpu, level: Level, buffers: [&Buffer; 3]) {
+    let batch = Batch { dtype: level.batch.dtype.real(), ..level.batch };
+    let [vectors, mixing, merged] = buffers.map(|buffer| Matrices::dense(buffer.clone(), batch));
+    let children = Level { depth: level.depth + 1, ..level };
+    for child in 0..1 << children.depth {
+        let (rows, cols) = (children.indices(child), level.indices(child / 2));
+        let [mixing, merged] = [&mixing, &merged].map(|x| x.block(rows.clone(), cols.clone()));
+        let operands = [&vectors.block(rows.clone(), rows), &mixing, &merged];
+        gemm_to(Accuracy::Normwise, gpu, operands, Update::Overwrite);
     }
 }
 

@@ -13,7 +13,8 @@ use eigencube_base::{Batch, Dtype, GemmShape};
 
 use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
 use crate::dense::gemm::Update;
-use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, multiply_tile};
+use crate::dense::gemm::tile::{Contiguity, multiply_tile};
+use crate::dense::gemm::tiling::{Tile, Tiling, locate_tile};
 use crate::dense::householder::larfg;
 use crate::device::{Buffer, Gpu, Limits, anchor, cube_dim, cube_pos, flat_pos};
 use crate::scalar::*;

@@ -5,7 +5,8 @@ use eigencube_base::{Batch, GemmShape};
 
 use super::super::form::Form;
 use super::workspace::{Bounds, PANEL, Round, Workspace};
-use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, sum_tile};
+use crate::dense::gemm::tile::{Contiguity, sum_tile};
+use crate::dense::gemm::tiling::{Tile, Tiling, locate_tile};
 use crate::device::{Gpu, cube_dim};
 use crate::scalar::*;
 use crate::view::View;

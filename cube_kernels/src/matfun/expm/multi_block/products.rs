@@ -5,8 +5,10 @@ use eigencube_base::{Batch, GemmShape};
 
 use super::super::squaring::{doubled, rebased};
 use super::dual::{Dual, Split};
-use crate::dense::gemm;
-use crate::dense::gemm::tiled::{Contiguity, Tile, Tiling, locate_tile, sum_tile};
+use crate::dense::gemm::halves::{self, Halves, sum_split_tile};
+use crate::dense::gemm::tile::Contiguity;
+use crate::dense::gemm::tiling::{Tile, Tiling, locate_tile};
+use crate::dense::gemm::{self, Accuracy};
 use crate::device::{Buffer, Gpu, cube_dim};
 use crate::scalar::*;
 use crate::view::{Dims, Matrices, View};
@@ -62,7 +64,7 @@ fn add_product<F: Real>(
             cubes,
             cube_dim(tiling.cube_units()),
             batch.dtype.parts(),
-            factors_arg(factors, tiling),
+            factors_arg(gpu, factors, tiling),
             AccumulatorsLaunch::new(
                 sum.buffer().arg::<F>(),
                 total.map(Matrices::buffer).cloned().unwrap_or_else(unused).arg::<F>(),
@@ -97,7 +99,7 @@ pub(super) fn square<F: Real>(
                 cubes.clone(),
                 cube_dim(tiling.cube_units()),
                 batch.dtype.parts(),
-                factors_arg([left, right], tiling),
+                factors_arg(gpu, [left, right], tiling),
                 SquaringLaunch::new(
                     from.d.arg::<F>(),
                     squarings.arg::<u32>(),
@@ -113,17 +115,19 @@ pub(super) fn square<F: Real>(
 }
 
 fn geometry(gpu: &Gpu, batch: Batch) -> (Tiling, CubeCount) {
-    let tiling = Tiling::choose(&gpu.limits, GemmShape::square(batch));
+    let tiling = halves::tiling(&gpu.limits, GemmShape::square(batch));
     (tiling, gpu.cubes(batch.count * tiling.tiles(batch.order, batch.order)))
 }
 
 fn factors_arg<F: Real, N: Size>(
+    gpu: &Gpu,
     [left, right]: [&Matrices; 2],
     tiling: Tiling,
 ) -> FactorsLaunch<F, N> {
     FactorsLaunch::new(
         left.buffer().arg::<F>(),
         right.buffer().arg::<F>(),
+        halves::split(gpu, tiling, [left, right], Accuracy::Componentwise),
         Dims::of(left.batch()),
         tiling,
     )
@@ -134,9 +138,28 @@ fn factors_arg<F: Real, N: Size>(
 struct Factors<F: Real, N: Size> {
     left: Box<[Entry<F, N>]>,
     right: Box<[Entry<F, N>]>,
+    halves: ComptimeOption<Halves>,
     dims: Dims,
     #[cube(comptime)]
     tiling: Tiling,
+}
+
+#[cube]
+impl<F: Real, N: Size> Factors<F, N> {
+    /// This unit's block of a `tile` of product number `matrix`, whose factors have this `view`.
+    fn sum_tile(&self, matrix: usize, view: &View, tile: &Tile) -> Array<Entry<F, N>> {
+        sum_split_tile::<F, F, F, N>(
+            &self.halves,
+            matrix,
+            &self.left,
+            view,
+            &self.right,
+            view,
+            tile,
+            self.tiling,
+            ROW_MAJOR,
+        )
+    }
 }
 
 /// `sum` gains the product, and then `total` gains `sum`.
@@ -155,15 +178,7 @@ fn add_product_kernel<F: Real, N: Size>(factors: Factors<F, N>, output: &mut Acc
     if matrix < count {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products = sum_tile::<F, F, F, N>(
-            &factors.left,
-            &view,
-            &factors.right,
-            &view,
-            &tile,
-            tiling,
-            ROW_MAJOR,
-        );
+        let products = factors.sum_tile(matrix, &view, &tile);
         #[unroll]
         for i in 0..tiling.block {
             // A row's loads are all in flight before its first store.
@@ -206,15 +221,7 @@ fn square_kernel<F: Real, N: Size>(factors: Factors<F, N>, state: &mut Squaring<
     if matrix < count && step < state.squarings[min(matrix, count - 1)] {
         let view = View::row_major(matrix * n * n, n);
         let tile = Tile { top, left: first_col, rows: n, cols: n, depth: n };
-        let products = sum_tile::<F, F, F, N>(
-            &factors.left,
-            &view,
-            &factors.right,
-            &view,
-            &tile,
-            tiling,
-            ROW_MAJOR,
-        );
+        let products = factors.sum_tile(matrix, &view, &tile);
         let factor = select(part == VALUE, F::new(1.0), F::new(0.5));
         let mut col_d = Array::<F>::new(tiling.block);
         #[unroll]
