@@ -43,27 +43,62 @@ pub(crate) fn send<F: Real, N: Size>(
     }
 }
 
-/// What [`send`] wrote, and whether all of it has arrived.
+/// The words of some entries that one unit is waiting for.
+#[derive(CubeType)]
+pub(crate) struct Inbox {
+    words: Array<u32>,
+    #[cube(comptime)]
+    entries: usize,
+    #[cube(comptime)]
+    words_per_entry: usize,
+}
+
 #[cube]
-pub(crate) fn peek<F: Real, N: Size>(
-    words: &[Atomic<u32>],
-    at: usize,
-    gap: usize,
-) -> (Entry<F, N>, bool) {
-    let parts = N::value();
-    let mut x = zero::<F, N>();
-    let mut largest = 0u32;
-    #[unroll]
-    for part in 0..parts {
-        let high = words[at + part * gap].load();
-        if F::DOUBLE {
-            let low = words[at + (parts + part) * gap].load();
-            largest = max(largest, low);
-            x.insert(part, F::reinterpret(u64::cast_from(high) << 32 | u64::cast_from(low)));
-        } else {
-            x.insert(part, F::reinterpret(high));
-        }
-        largest = max(largest, high);
+impl Inbox {
+    pub fn new(#[comptime] entries: usize, #[comptime] words_per_entry: usize) -> Inbox {
+        Inbox { words: Array::<u32>::new(entries * words_per_entry), entries, words_per_entry }
     }
-    (x, largest != EMPTY)
+
+    /// An entry that is not wanted becomes zero.
+    pub fn expect(&mut self, #[comptime] entry: usize, is_wanted: bool) {
+        #[unroll]
+        for word in 0..self.words_per_entry {
+            self.words[entry * self.words_per_entry + word] = select(is_wanted, EMPTY, 0u32);
+        }
+    }
+
+    /// Looks once for what [`send`] wrote. Only missing words are read, since the cache serves the readers of a word in turn.
+    pub fn poll(&mut self, #[comptime] entry: usize, words: &[Atomic<u32>], at: usize, gap: usize) {
+        #[unroll]
+        for word in 0..self.words_per_entry {
+            if self.words[entry * self.words_per_entry + word] == EMPTY {
+                self.words[entry * self.words_per_entry + word] = words[at + word * gap].load();
+            }
+        }
+    }
+
+    pub fn lacks_any(&self) -> bool {
+        let mut largest = 0u32;
+        #[unroll]
+        for word in 0..comptime![self.entries * self.words_per_entry] {
+            largest = max(largest, self.words[word]);
+        }
+        largest == EMPTY
+    }
+
+    pub fn entry<F: Real, N: Size>(&self, #[comptime] entry: usize) -> Entry<F, N> {
+        let (parts, first) = (N::value(), comptime![entry * self.words_per_entry]);
+        let mut x = zero::<F, N>();
+        #[unroll]
+        for part in 0..parts {
+            let high = self.words[first + part];
+            if F::DOUBLE {
+                let low = self.words[first + parts + part];
+                x.insert(part, F::reinterpret(u64::cast_from(high) << 32 | u64::cast_from(low)));
+            } else {
+                x.insert(part, F::reinterpret(high));
+            }
+        }
+        x
+    }
 }

@@ -118,6 +118,21 @@ impl LaneGroup {
         entry::<F, N>(self.fold::<F>(re(value), Fold::Sum), imaginary)
     }
 
+    /// Four [`loose_sum`](Self::loose_sum)s in the shuffles of about one, for a group that fills a plane of at least four lanes. Each
+    /// lane gets the sum whose number is its own, modulo 4.
+    pub fn four_sums<F: Real, N: Size>(&self, values: &Array<Entry<F, N>>) -> Entry<F, N> {
+        self.gather();
+        let (is_odd, is_high) = (self.lane % 2 == 1, self.lane % 4 >= 2);
+        let low = sum_of_two(values[0], values[1], is_odd, 1u32);
+        let high = sum_of_two(values[2], values[3], is_odd, 1u32);
+        let mut sum = sum_of_two(low, high, is_high, 2u32);
+        #[unroll]
+        for level in 2..comptime![self.plane.ilog2()] {
+            sum += entry_across(sum, comptime![1u32 << level]);
+        }
+        sum
+    }
+
     pub fn product<T: Numeric>(&self, value: T) -> T {
         self.reduce::<T>(value, Fold::Product)
     }
@@ -130,9 +145,7 @@ impl LaneGroup {
         for level in 0..comptime![self.plane.ilog2() as usize] {
             let distance = comptime![1usize << level];
             if self.groups <= distance {
-                let real = plane_shuffle_xor(re(product), distance as u32);
-                let imaginary = plane_shuffle_xor(im(product), distance as u32);
-                product = mul(product, entry::<F, N>(real, imaginary));
+                product = mul(product, entry_across(product, comptime![distance as u32]));
             }
         }
         product
@@ -240,6 +253,27 @@ impl LaneGroup {
         }
         folded
     }
+}
+
+/// The `value` of the lane whose number differs in the bit of this `distance`.
+#[cube]
+fn entry_across<F: Real, N: Size>(value: Entry<F, N>, #[comptime] distance: u32) -> Entry<F, N> {
+    let complex = is_complex::<N>();
+    let imaginary =
+        if comptime![complex] { plane_shuffle_xor(im(value), distance) } else { im(value) };
+    entry::<F, N>(plane_shuffle_xor(re(value), distance), imaginary)
+}
+
+/// Of two such lanes, one gets the sum of their `first` values, and the other of their `second`.
+#[cube]
+fn sum_of_two<F: Real, N: Size>(
+    first: Entry<F, N>,
+    second: Entry<F, N>,
+    takes_second: bool,
+    #[comptime] distance: u32,
+) -> Entry<F, N> {
+    select(takes_second, second, first)
+        + entry_across(select(takes_second, first, second), distance)
 }
 
 /// The second half of a sum over a cube of `planes` planes. Every unit gets the same bits.

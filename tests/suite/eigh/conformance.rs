@@ -93,7 +93,11 @@ mod large {
 
     fn large_orders_are_accurate(solver: &dyn EighSolver) {
         use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};
-        let plans: [(_, _, &[Kind]); 4] = [
+        let plans: [(_, _, &[Kind]); 7] = [
+            // A lone matrix of these orders fills the registers and shared memory of a large card.
+            (Dtype::F32, 3001, &[Clustered]),
+            (Dtype::F64, 1900, &[Random]),
+            (Dtype::C64, 1300, &[RankDeficient]),
             (Dtype::F32, 1025, &Kind::ALL),
             (Dtype::C128, 700, &Kind::ALL),
             (Dtype::F64, 2048, &[Clustered, Glued, GradedDown]),
