@@ -7,10 +7,12 @@ use cubecl::ir::{ElemType, UIntKind};
 use eigencube::MatrixFn;
 use eigencube::prelude::{BurnEigh, Complex};
 use eigencube_base::function::{Floor, Function, Named, ZeroBand};
+use eigencube_base::solve::Triangle;
 use eigencube_base::ties::{Gaps, Ties};
 use eigencube_base::{MAX_ENTRIES, Precision, Shape};
 use eigencube_kernels::decomp::eigh::{Plan, Tier, perturb};
 use eigencube_kernels::dense::gemm;
+use eigencube_kernels::dense::trsm::trsm;
 use eigencube_kernels::device::{largest_buffer, profile, runs_kernels};
 use eigencube_kernels::matfun::hermitian::loewner_derivatives;
 use eigencube_kernels::{Gpu, Limits, Matrices};
@@ -20,6 +22,8 @@ use eigencube_testkit::frontend::burn::{Burn, refusal};
 use eigencube_testkit::frontend::{Frontend, Request, View};
 use eigencube_testkit::gpu;
 use eigencube_testkit::gpu::ForcedEigh;
+use eigencube_testkit::residual;
+use eigencube_testkit::samples::general::{around, noise};
 use eigencube_testkit::samples::hermitian::Kind;
 use eigencube_testkit::solver::eigh::{Call, EighSolver};
 use rand::SeedableRng;
@@ -218,4 +222,41 @@ fn the_steps_of_second_derivatives_agree_with_differences() {
     let vectors = |a: &[Dense]| Burn::eigh(&cpu.upload(a, dtype), Request::EIGH).vectors.unwrap();
     assert_near(download(rotation), along_p(&|a| Burn::download(&vectors(a)).remove(0)));
     assert_eq!(gpu::scalars(changes, dtype), (0..n).map(|i| p[(i, i)].re).collect::<Vec<_>>());
+}
+
+#[test]
+fn each_kind_of_substitution_is_backward_stable() {
+    let device = Gpu::with_limits(gpu::client(), gpu::limits());
+    let shapes = [
+        (Dtype::F32, 600, 1),
+        (Dtype::C128, 150, 3),
+        (Dtype::F32, 101, 130),
+        (Dtype::C64, 70, 129),
+    ];
+    for (dtype, n, cols) in shapes {
+        for (upper, unit, flips) in [0, 3, 5, 6].map(|bits| (bits & 1 > 0, bits & 2 > 0, bits > 3))
+        {
+            let (full, b) = (around(3.0, dtype, n, 0), noise(dtype, n, cols, 1));
+            let with = |outside: f64, on_unit_diagonal: f64| {
+                Dense::from_fn(n, n, |i, j| match i == j {
+                    true if unit => on_unit_diagonal.into(),
+                    false if (i < j) != upper => outside.into(),
+                    _ => full[(i, j)],
+                })
+            };
+            let stored = |x: &Dense| match flips {
+                true => gpu::upload(&[x.adjoint().to_owned(), x.adjoint().to_owned()], dtype),
+                false => gpu::upload(&[x.clone(), x.clone()], dtype),
+            };
+            let (a, x) =
+                (stored(&with(f64::NAN, f64::NAN)), gpu::upload(&[b.clone(), b.clone()], dtype));
+            trsm(&device, Triangle { upper, unit }, &if flips { a.adjoint() } else { a }, &x);
+            let x = gpu::download(x.into_buffer(), dtype, n, cols);
+            let error = residual::solution(&vec![with(0.0, 1.0); 2], &x, &b);
+            assert!(
+                error <= dtype.tolerance(1),
+                "{dtype:?}, {n}×{cols}, {upper} {unit}: {error:e}"
+            );
+        }
+    }
 }

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use eigencube_base::Shape;
 use eigencube_base::solve::Triangle;
 
-use super::trsm::{Triangular, TriangularLaunch};
+use super::trsm::Triangular;
 use crate::device::Gpu;
 use crate::group::LaneConfig;
 use crate::scalar::*;
@@ -22,7 +22,7 @@ pub(crate) fn trmm<F: Real>(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Mat
             gpu.flat_cubes(shape.entries() * lanes),
             gpu.flat_dim(),
             shape.dtype.parts(),
-            TriangularLaunch::new(a.arg(), triangle.upper.into(), triangle.unit.into()),
+            Triangular::of(a, triangle),
             b.arg(),
             product.buffer().arg::<F>(),
             LaneConfig::of(gpu, lanes),

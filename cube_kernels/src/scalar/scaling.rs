@@ -184,6 +184,17 @@ impl<F: Real, N: Size> Divisor<F, N> {
         }
     }
 
+    /// In three entries, from `at` on.
+    pub fn store(&self, cells: &mut [Entry<F, N>], at: usize) {
+        cells[at] = from_real::<F, N>(self.down);
+        cells[at + 1] = self.y;
+        cells[at + 2] = self.inverse;
+    }
+
+    pub fn load(cells: &[Entry<F, N>], at: usize) -> Divisor<F, N> {
+        Divisor::<F, N> { down: re(cells[at]), y: cells[at + 1], inverse: cells[at + 2] }
+    }
+
     pub fn divide(&self, x: Entry<F, N>) -> Entry<F, N> {
         let x = scaled(x, self.down);
         // The correction makes a quotient exact wherever it can be, so that equal rows cancel.

@@ -15,7 +15,8 @@ use super::{VIAS, outputs, sample};
 on_each_frontend!(
     cholesky_factors,
     lu_factors_with_lapacks_pivots,
-    solves_and_inverses_are_backward_stable,
+    real_solves_and_inverses_are_backward_stable,
+    complex_solves_and_inverses_are_backward_stable,
     determinants_and_condition_numbers_are_those_of_faer,
     qr_factors_any_shape,
     q_is_orthonormal_at_any_rank_and_scale,
@@ -156,8 +157,16 @@ fn lu_factors_with_lapacks_pivots<F: Frontend>(frontend: &F) {
     }
 }
 
-fn solves_and_inverses_are_backward_stable<F: Frontend>(frontend: &F) {
-    for (dtype, n) in shapes(frontend) {
+fn real_solves_and_inverses_are_backward_stable<F: Frontend>(frontend: &F) {
+    assert_backward_stable(frontend, false);
+}
+
+fn complex_solves_and_inverses_are_backward_stable<F: Frontend>(frontend: &F) {
+    assert_backward_stable(frontend, true);
+}
+
+fn assert_backward_stable<F: Frontend>(frontend: &F, complex: bool) {
+    for (dtype, n) in shapes(frontend).into_iter().filter(|shape| shape.0.is_complex() == complex) {
         let gaussian = |seed| [(); 2].map(|()| noise(dtype, n, n, seed));
         for (index, via) in VIAS.into_iter().enumerate() {
             let draw = |seed| {

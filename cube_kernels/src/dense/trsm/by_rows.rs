@@ -1,13 +1,11 @@
-//! Triangular solves, by substitution within blocks of rows and products between them.
-
-use std::ops::Range;
+//! Substitution with a unit for each row, and a few columns in each group.
 
 use cubecl::prelude::*;
 use eigencube_base::solve::Triangle;
 use eigencube_base::{Dtype, Shape};
 
-use super::gemm::{self, Update};
-use super::substitution::{Known, Square, TriangleRow, chunk_for, known_len};
+use super::triangular::Triangular;
+use crate::dense::substitution::{Known, Square, TriangleRow, chunk_for, known_len};
 use crate::device::{Gpu, Limits};
 use crate::group::{RowGroup, RowGroupConfig};
 use crate::scalar::*;
@@ -15,9 +13,9 @@ use crate::view::{Matrices, Operand};
 
 /// How one launch substitutes: in up to `side` rows, and for `chunk` columns in each group.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Block {
+pub(super) struct Block {
     group: RowGroupConfig,
-    side: usize,
+    pub side: usize,
     chunk: usize,
 }
 
@@ -25,7 +23,7 @@ impl Block {
     const SIDES: [usize; 4] = [4, 16, 32, 64];
 
     /// The smallest that holds the order, or else the largest that fits the device.
-    fn choose(limits: &Limits, Shape { rows, cols, dtype, .. }: Shape) -> Self {
+    pub fn choose(limits: &Limits, Shape { rows, cols, dtype, .. }: Shape) -> Self {
         let blocks = Self::SIDES.map(|side| Self {
             group: RowGroupConfig::new(limits, side),
             side,
@@ -44,46 +42,7 @@ impl Block {
     }
 }
 
-/// Overwrites `B` with `A⁻¹B`, for a `triangle` of `a`: BLAS's `?trsm` from the left. Its `transa` is a view of `a`, and a
-/// solve from the right takes transposed views of both. They must not share entries. Where the diagonal is zero, so
-/// is that row of the solution.
-pub fn trsm(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
-    let shape = b.shape();
-    assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
-    Solve { gpu, triangle, a, b, block: Block::choose(&gpu.limits, shape) }.rows(0..shape.rows);
-}
-
-struct Solve<'a> {
-    gpu: &'a Gpu,
-    triangle: Triangle,
-    a: &'a Matrices,
-    b: &'a Matrices,
-    block: Block,
-}
-
-impl Solve<'_> {
-    /// Halving makes most of the work a few large products.
-    fn rows(&self, rows: Range<usize>) {
-        let &Self { gpu, triangle, a, b, block } = self;
-        let side = |rows: &Range<usize>| b.block(rows.clone(), 0..b.shape().cols);
-        if rows.len() <= block.side {
-            let (a, b) = (a.block(rows.clone(), rows.clone()), side(&rows));
-            return with_precision!(
-                b.shape().dtype.precision,
-                launch(gpu, triangle, [&a, &b], block)
-            );
-        }
-        let middle = rows.start + rows.len().div_ceil(2).next_multiple_of(block.side);
-        let (top, bottom) = (rows.start..middle, middle..rows.end);
-        let (first, second) = if triangle.upper { (bottom, top) } else { (top, bottom) };
-        self.rows(first.clone());
-        let between = a.block(second.clone(), first.clone());
-        gemm::gemm(gpu, &between, &side(&first), &side(&second), Update::Subtract);
-        self.rows(second);
-    }
-}
-
-fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block: Block) {
+pub(super) fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block: Block) {
     let Shape { count, cols, dtype, .. } = b.shape();
     // SAFETY: `trsm` checked that `a` is square and has the rows of `b`, and the block holds those.
     unsafe {
@@ -92,18 +51,11 @@ fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block:
             block.group.cubes(gpu, count * cols.div_ceil(block.chunk)),
             block.group.dim(),
             dtype.parts(),
-            TriangularLaunch::new(a.arg(), triangle.upper.into(), triangle.unit.into()),
+            Triangular::of(a, triangle),
             b.arg(),
             block,
         );
     }
-}
-
-#[derive(CubeType, CubeLaunch)]
-pub(super) struct Triangular<F: Real, N: Size> {
-    pub matrices: Operand<F, N>,
-    pub is_upper: u32,
-    pub is_unit: u32,
 }
 
 /// A group for each chunk of columns.

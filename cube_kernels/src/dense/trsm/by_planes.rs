@@ -1,0 +1,152 @@
+//! Substitution for a few columns, as in BLAS's `?trsv`, with a unit for each of several hundred rows.
+//!
+//! Each plane in turn solves for its own rows by shuffles, and the later planes then take those out of theirs.
+
+use cubecl::prelude::*;
+use eigencube_base::Shape;
+use eigencube_base::solve::Triangle;
+
+use super::triangular::Triangular;
+use crate::dense::substitution::chunk_for;
+use crate::device::{Gpu, Limits, cube_dim, cube_pos};
+use crate::group::{LaneGroup, longest_row};
+use crate::scalar::*;
+use crate::view::{Matrices, Operand};
+
+const MOST_COLS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Block {
+    pub side: usize,
+    plane: usize,
+    chunk: usize,
+}
+
+impl Block {
+    /// The largest that the order needs and the device holds.
+    pub fn choose(limits: &Limits, Shape { rows, cols, dtype, .. }: Shape) -> Option<Self> {
+        /// With more rows, the units' squares would not fit a multiprocessor's registers.
+        const COLUMN_BYTES: usize = 2048;
+
+        let (plane, chunk, bytes) = (limits.plane, chunk_for(cols, dtype), dtype.entry_bytes());
+        if cols > MOST_COLS || plane < 4 || plane > longest_row(limits, dtype) {
+            return None;
+        }
+        let fits = |&side: &usize| {
+            side <= rows.next_power_of_two().min(limits.units).min(COLUMN_BYTES / bytes)
+                && (side * (plane + 1) + plane * chunk + 4) * bytes <= limits.shared_bytes
+        };
+        [512, 256, 128].into_iter().find(fits).map(|side| Self { side, plane, chunk })
+    }
+}
+
+pub(super) fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, [a, b]: [&Matrices; 2], block: Block) {
+    let Shape { count, dtype, .. } = b.shape();
+    // SAFETY: `trsm` checked that `a` is square and has the rows of `b`, and the block holds those and its columns.
+    unsafe {
+        substitute_by_planes::launch_unchecked::<F>(
+            &gpu.client,
+            gpu.cubes(count),
+            cube_dim(block.side),
+            dtype.parts(),
+            Triangular::of(a, triangle),
+            b.arg(),
+            block,
+        );
+    }
+}
+
+#[cube(launch_unchecked)]
+fn substitute_by_planes<F: Real, N: Size>(
+    a: Triangular<F, N>,
+    b: &mut Operand<F, N>,
+    #[comptime] block: Block,
+) {
+    let (plane, chunk) = (block.plane, block.chunk);
+    let matrix = cube_pos();
+    if matrix >= b.count {
+        terminate!();
+    }
+    let group = LaneGroup::full_plane(plane);
+    let (lane, top) = (group.lane, group.cube_index() * plane);
+    let pitch = comptime![plane + 1];
+    let mut squares = Shared::<[Entry<F, N>]>::new_slice(block.side * pitch);
+    let mut known = Shared::<[Entry<F, N>]>::new_aligned_slice(plane * chunk, 16usize);
+
+    let (view, row, own) = (b.view.matrix(matrix), a.row_of(top + lane), (top + lane) * pitch);
+    let mut x = Array::<Entry<F, N>>::new(chunk);
+    #[unroll]
+    for col in 0..chunk {
+        x[col] = b.entries[view.index(row, min(b.cols - 1, col))];
+    }
+    let divisor = Divisor::<F, N>::pivot(a.matrices.read(matrix, row, row));
+
+    let flips = a.is_column_major();
+    let mut next = Array::<Entry<F, N>>::new(plane);
+    fetch_square(&a, matrix, top, 0usize, lane, &mut next, plane);
+    for first in range_stepped(0usize, b.rows, plane) {
+        if top >= first && top < b.rows {
+            #[unroll]
+            for i in 0..plane {
+                squares[select(flips, own + i, (top + i) * pitch + lane)] = next[i];
+            }
+        }
+        sync_cube();
+        if top == first {
+            #[unroll]
+            for j in 0..plane {
+                #[unroll]
+                for col in 0..chunk {
+                    let solved = select(a.is_unit != 0, x[col], divisor.divide(x[col]));
+                    let passed = group.fetch_entry(solved, j);
+                    let reduced = mul_add(-squares[own + j], passed, x[col]);
+                    x[col] = select(lane > j, reduced, select(lane == j, solved, x[col]));
+                }
+            }
+            #[unroll]
+            for col in 0..chunk {
+                known[lane * chunk + col] = x[col];
+            }
+        } else if top > first && top < b.rows {
+            fetch_square(&a, matrix, top, first + plane, lane, &mut next, plane);
+        }
+        sync_cube();
+        if top > first && top < b.rows {
+            #[unroll]
+            for j in 0..plane {
+                #[unroll]
+                for col in 0..chunk {
+                    x[col] = mul_add(-squares[own + j], known[j * chunk + col], x[col]);
+                }
+            }
+        }
+        sync_cube();
+    }
+
+    #[unroll]
+    for col in 0..chunk {
+        if top + lane < b.rows && b.cols > col {
+            b.entries[view.index(row, col)] = x[col];
+        }
+    }
+}
+
+/// This lane's share of the square whose corner is in the steps `top` and `left`, in the order of memory.
+#[cube]
+fn fetch_square<F: Real, N: Size>(
+    a: &Triangular<F, N>,
+    matrix: usize,
+    top: usize,
+    left: usize,
+    lane: usize,
+    fetched: &mut Array<Entry<F, N>>,
+    #[comptime] plane: usize,
+) {
+    let flips = a.is_column_major();
+    let view = a.matrices.view.matrix(matrix).transposed_if(flips);
+    let (down, across) = (select(flips, left, top), a.row_of(select(flips, top, left) + lane));
+    #[unroll]
+    for i in 0..plane {
+        fetched[i] = view.read(&a.matrices.entries, a.row_of(down + i), across);
+    }
+}

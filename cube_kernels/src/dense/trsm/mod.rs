@@ -1,0 +1,92 @@
+//! Triangular solves, by substitution within blocks of rows and products between them.
+
+mod by_columns;
+mod by_planes;
+mod by_rows;
+mod triangular;
+
+use std::ops::Range;
+
+use eigencube_base::Shape;
+use eigencube_base::solve::Triangle;
+
+pub(super) use self::triangular::Triangular;
+use super::gemm::{self, Update};
+use crate::device::{Gpu, Limits};
+use crate::scalar::{Real, with_precision};
+use crate::view::Matrices;
+
+/// How one launch substitutes.
+#[derive(Clone, Copy)]
+enum Block {
+    Rows(by_rows::Block),
+    Planes(by_planes::Block),
+    Columns,
+}
+
+impl Block {
+    fn choose(limits: &Limits, b: &Matrices) -> Self {
+        let by_rows = by_rows::Block::choose(limits, b.shape());
+        match by_planes::Block::choose(limits, b.shape()) {
+            Some(block) if by_rows.side < block.side.min(b.shape().rows) => Self::Planes(block),
+            _ if by_columns::suits(limits, b) => Self::Columns,
+            _ => Self::Rows(by_rows),
+        }
+    }
+
+    /// The most rows that it takes.
+    fn side(self) -> usize {
+        match self {
+            Self::Rows(block) => block.side,
+            Self::Planes(block) => block.side,
+            Self::Columns => by_columns::SIDE,
+        }
+    }
+}
+
+/// Overwrites `B` with `A⁻¹B`, for a `triangle` of `a`: BLAS's `?trsm` from the left. Its `transa` is a view of `a`, and a
+/// solve from the right takes transposed views of both. They must not share entries. Where the diagonal is zero, so
+/// is that row of the solution.
+pub fn trsm(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
+    let shape = b.shape();
+    assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
+    Solve { gpu, triangle, a, b, block: Block::choose(&gpu.limits, b) }.rows(0..shape.rows);
+}
+
+struct Solve<'a> {
+    gpu: &'a Gpu,
+    triangle: Triangle,
+    a: &'a Matrices,
+    b: &'a Matrices,
+    block: Block,
+}
+
+impl Solve<'_> {
+    /// Halving makes most of the work a few large products.
+    fn rows(&self, rows: Range<usize>) {
+        let &Self { gpu, triangle, a, b, block } = self;
+        let side = |rows: &Range<usize>| b.block(rows.clone(), 0..b.shape().cols);
+        if rows.len() <= block.side() {
+            let (a, b) = (a.block(rows.clone(), rows.clone()), side(&rows));
+            return with_precision!(
+                b.shape().dtype.precision,
+                launch(gpu, triangle, [&a, &b], block)
+            );
+        }
+        let middle = rows.start + rows.len().div_ceil(2).next_multiple_of(block.side());
+        let (top, bottom) = (rows.start..middle, middle..rows.end);
+        let (first, second) = if triangle.upper { (bottom, top) } else { (top, bottom) };
+        self.rows(first.clone());
+        let between = a.block(second.clone(), first.clone());
+        gemm::gemm(gpu, &between, &side(&first), &side(&second), Update::Subtract);
+        self.rows(second);
+    }
+}
+
+fn launch<F: Real>(gpu: &Gpu, triangle: Triangle, operands: [&Matrices; 2], block: Block) {
+    match block {
+        Block::Rows(block) => by_rows::launch::<F>(gpu, triangle, operands, block),
+        Block::Planes(block) => by_planes::launch::<F>(gpu, triangle, operands, block),
+        Block::Columns => by_columns::launch::<F>(gpu, triangle, operands),
+    }
+}
