@@ -7,6 +7,7 @@
 //! Every node is compute-bound and keeps what it needs, so checkpointing never repeats a decomposition.
 
 use std::convert::Infallible;
+use std::mem::take;
 use std::sync::{Arc, Mutex};
 
 use burn::backend::autodiff::checkpoint::base::Checkpointer;
@@ -36,7 +37,7 @@ impl<B: Run + Submit, C: CheckpointStrategy> Run for Autodiff<B, C> {
         }
 
         let mut recorded = backward.map_or_else(Vec::new, |backward| {
-            let saved = backward.save(inputs.iter().chain(&outputs));
+            let saved = Saved(backward.save(inputs.iter().chain(&outputs)));
             // Burn needs a constant, and an exact one: data-parallel training counts each parent's uses.
             let record = match backward.parents.len() {
                 1 => record_outputs::<B, C, 1>,
@@ -56,7 +57,7 @@ impl<B: Run + Submit, C: CheckpointStrategy> Run for Autodiff<B, C> {
     }
 }
 
-fn record_outputs<B: Run, C: CheckpointStrategy, const N: usize>(
+fn record_outputs<B: Run + Submit, C: CheckpointStrategy, const N: usize>(
     inputs: &[Primitive<Autodiff<B, C>>],
     call: Call<B>,
     outputs: &[Primitive<B>],
@@ -97,21 +98,31 @@ type GradSlots<B> = Arc<Mutex<Vec<Option<Primitive<B>>>>>;
 const NEVER_POISONED: &str = "nothing panics while it holds the slots";
 
 #[derive(Clone, Debug)]
-struct Call<B: Backend> {
+struct Call<B: Submit> {
     backward: Backward,
-    saved: Vec<Option<Primitive<B>>>,
+    saved: Saved<B>,
     /// Without them, the node is the op's one output.
     slots: Option<GradSlots<B>>,
+}
+
+/// What a backward pass reads, until it runs.
+#[derive(Clone, Debug)]
+struct Saved<B: Submit>(Vec<Option<Primitive<B>>>);
+
+impl<B: Submit> Drop for Saved<B> {
+    fn drop(&mut self) {
+        B::discard(take(&mut self.0));
+    }
 }
 
 #[derive(Debug)]
 struct Differentiate;
 
-impl<B: Run, const N: usize> ops::Backward<B, N> for Differentiate {
+impl<B: Run + Submit, const N: usize> ops::Backward<B, N> for Differentiate {
     type State = Call<B>;
 
     fn backward(self, ops: Ops<Call<B>, N>, grads: &mut Gradients, _: &mut Checkpointer) {
-        let (Call { backward, saved, slots }, own) = (ops.state, grads.consume::<B>(&ops.node));
+        let (Call { backward, mut saved, slots }, own) = (ops.state, grads.consume::<B>(&ops.node));
         let output_grads = match slots {
             Some(slots) => {
                 slots.lock().expect(NEVER_POISONED).iter_mut().map(Option::take).collect()
@@ -126,7 +137,7 @@ impl<B: Run, const N: usize> ops::Backward<B, N> for Differentiate {
                 like.dtype().into(),
             )))
         };
-        let Ok(gradients) = backward.run(saved, output_grads, zeros, |op, inputs| {
+        let Ok(gradients) = backward.run(take(&mut saved.0), output_grads, zeros, |op, inputs| {
             Ok(B::run(Tensors(inputs), op.clone()).0)
         });
         for (parent, gradient) in ops.parents.into_iter().flatten().zip(gradients) {

@@ -35,13 +35,16 @@ pub(super) fn tensor_data(output: Buffer, role: Role, first: &[usize]) -> Tensor
     }
 }
 
-/// A backend that can be told to start on its queue.
-///
-/// Burn passes work to its fusion thread in batches of 32 tasks. In a training step the GPU would
-/// stand idle until the loss and most of the backward pass were queued behind our op.
+/// A backend that may queue its work.
 pub(super) trait Submit: Backend {
     /// Starts the op that makes `output`, and returns at once.
+    ///
+    /// Burn passes work to its fusion thread in batches of 32 tasks. In a training step the GPU would
+    /// stand idle until the loss and most of the backward pass were queued behind our op.
     fn submit(_output: &Primitive<Self>) {}
+
+    /// Frees tensors whose turn in the queue does not matter.
+    fn discard(_tensors: Vec<Option<Primitive<Self>>>) {}
 }
 
 #[derive(Clone, Debug)]

@@ -17,6 +17,12 @@ impl<B: FusionBackend + Run> Submit for Fusion<B> {
         let (Primitive::Float(output) | Primitive::Int(output)) = output;
         output.client.flush_queue();
     }
+
+    /// Burn drops the nodes that a loss has not used in a random order, and would search each such order anew for ops to fuse,
+    /// at up to a millisecond for each tensor. What another stream drops bypasses the queue.
+    fn discard(tensors: Vec<Option<Primitive<Self>>>) {
+        StreamId { value: u64::MAX }.executes(|| drop(tensors));
+    }
 }
 
 impl<B: FusionBackend + Run> Run for Fusion<B> {
