@@ -38,7 +38,7 @@ pub(crate) fn eig_with_left<F: Framework>(
 }
 
 /// The largest residual of the left vectors, in units of the bound that the Schur form has on its own.
-const MAX_RESIDUAL: f64 = 40.0;
+const MAX_LEFT_RESIDUAL: f64 = 40.0;
 
 /// `U·diag(conj w)`, from the parts of both.
 fn times_conjugates<E: Engine>(
@@ -112,7 +112,7 @@ impl Op<1, 11> for Diagonalize {
         ]);
         let norms = [&adjoint, &residual].map(|m| norm(engine, square, m));
         let bound =
-            MAX_RESIDUAL * (4 * batch.order).max(50) as f64 * batch.dtype.precision.epsilon();
+            MAX_LEFT_RESIDUAL * (4 * batch.order).max(50) as f64 * batch.dtype.precision.epsilon();
         let status =
             engine.check_growth(square, norms.each_ref(), &status, bound, Failure::IllConditioned);
 
