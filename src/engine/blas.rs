@@ -218,4 +218,15 @@ pub(crate) trait Blas: Buffers {
         x: Self::Buffer<'static>,
         status: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
+
+    /// False only if none of `count` matrices has failed. A GPU synchronises to tell.
+    fn may_have_failed(&self, count: usize, status: &Self::Buffer<'static>) -> bool;
+
+    /// The `first` results, with the `second` in the place of each whose status is a failure. Integers count as real f32.
+    fn replace_failed(
+        &self,
+        shape: Shape,
+        first_and_second: [&Self::Buffer<'static>; 2],
+        status: &Self::Buffer<'static>,
+    ) -> Self::Buffer<'static>;
 }

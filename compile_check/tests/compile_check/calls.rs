@@ -12,7 +12,7 @@ use eigencube_kernels::decomp::{cholesky, eigh, factored, ldl, lu, pencil, qr, s
 use eigencube_kernels::dense::congruence::{Core, congruence};
 use eigencube_kernels::dense::{
     check, concat, dgmm, geam, gemm, interleave, larnv, norms, one_norm, parts, rescale, scales,
-    similarity, triangles,
+    select, similarity, triangles,
 };
 use eigencube_kernels::matfun::{expm, hermitian, riccati, triangular};
 use eigencube_kernels::{Buffer, Gpu, Limits, Matrices};
@@ -358,4 +358,5 @@ fn dense(call @ &Call { gpu, batch, ref any }: &Call) {
         check::check_output(gpu, &x, status, LARGEST);
     }
     check::zero_failed(gpu, &x, any);
+    select::replace_failed(gpu, [x.shape().count, 1], [any; 2], any);
 }

@@ -16,7 +16,7 @@ pub mod parts;
 pub(crate) mod quasi_triangular;
 pub mod rescale;
 pub mod scales;
-pub(crate) mod select;
+pub mod select;
 pub mod similarity;
 pub(crate) mod staging;
 pub(crate) mod substitution;

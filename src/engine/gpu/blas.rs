@@ -4,11 +4,11 @@ use eigencube_base::solve::{Triangle, Weights};
 use eigencube_base::{Batch, GemmShape, Shape};
 use eigencube_kernels::Gpu;
 use eigencube_kernels::dense::{
-    check, congruence, dgmm, geam, gemm, interleave, larnv, laswp, norms, parts, rescale,
+    check, congruence, dgmm, geam, gemm, interleave, larnv, laswp, norms, parts, rescale, select,
     triangles, trsm,
 };
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, memory};
 use crate::engine::blas::{Blas, Core, Exponents, Form, Lines, Term};
 
 impl Blas for Gpu {
@@ -116,5 +116,14 @@ impl Blas for Gpu {
     fn zero_failed(&self, shape: Shape, x: Buffer, status: &Buffer) -> Buffer {
         check::zero_failed(self, &x.matrices(shape), &status.memory);
         x
+    }
+
+    fn may_have_failed(&self, count: usize, status: &Buffer) -> bool {
+        select::may_have_failed(self, &status.memory, count)
+    }
+
+    fn replace_failed(&self, shape: Shape, both: [&Buffer; 2], status: &Buffer) -> Buffer {
+        let words = shape.rows * shape.cols * shape.dtype.entry_bytes() / size_of::<u32>();
+        select::replace_failed(self, [shape.count, words], memory(both), &status.memory).into()
     }
 }

@@ -182,6 +182,25 @@ impl Blas for Host {
             T::buffer(x)
         })
     }
+
+    fn may_have_failed(&self, _: usize, status: &Buffer) -> bool {
+        status.as_slice::<i32>().iter().any(|&word| word != OK)
+    }
+
+    fn replace_failed(&self, shape: Shape, both: [&Buffer; 2], status: &Buffer) -> Buffer<'static> {
+        fn replace<T: bytemuck::Pod>(count: usize, both: [&Buffer; 2], status: &[i32]) -> Vec<T> {
+            let [first, second] = both.map(Buffer::as_slice::<T>);
+            let len = first.len() / count;
+            let pick = |at: usize| if status[at / len] == OK { first[at] } else { second[at] };
+            (0..first.len()).map(pick).collect()
+        }
+        let (count, status) = (shape.count, status.as_slice());
+        match both[0] {
+            Buffer::Single(_) => Buffer::Single(replace(count, both, status).into()),
+            Buffer::Double(_) => Buffer::Double(replace(count, both, status).into()),
+            Buffer::Integers(_) => Buffer::Integers(replace(count, both, status).into()),
+        }
+    }
 }
 
 fn geam<T: Scalar>(shape: Shape, identity: Option<usize>, terms: &[Term<Buffer>]) -> Vec<T> {

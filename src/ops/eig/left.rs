@@ -4,7 +4,7 @@
 //! passes share one form, and each left vector belongs to the value and the right vector of its column even at a tie.
 
 use eigencube_base::schur::Request;
-use eigencube_base::{Batch, Shape};
+use eigencube_base::{Batch, Precision, Shape};
 use serde::{Deserialize, Serialize};
 
 use super::right::{Call, Form, checked, eig};
@@ -59,6 +59,61 @@ fn times_conjugates<E: Engine>(
     engine.join(on.batch.into(), &re, &im)
 }
 
+/// The outputs of [`Diagonalize`], with a failure for each matrix whose left vectors have a large residual.
+fn attempt<E: Engine>(
+    engine: &E,
+    Call { problem, balances }: Call,
+    a: &E::Buffer<'_>,
+) -> [E::Buffer<'static>; 11] {
+    let batch = Batch { dtype: problem.batch.dtype.complexified(), ..problem.batch };
+    let (own, on, square) =
+        (Algebra { engine, batch: problem.batch }, Algebra { engine, batch }, Shape::from(batch));
+    let request = Request { balances, with_vectors: true, with_form: true };
+    let Eigen { values: [w_re, w_im], vectors, form, status } = engine.geev(problem, a, request);
+    let ([v_re, v_im], Balanced { t, z, exponents, scales }) =
+        vectors.zip(form).expect("both were asked for");
+
+    let request = Request { balances: false, with_vectors: true, with_form: false };
+    let of_triangle = engine.geev(problem.intermediate(), &own.reversed_adjoint(&t), request);
+    let [y_re, y_im] = of_triangle.vectors.expect("vectors were asked for");
+    let complex = |m: E::Buffer<'static>| {
+        if own.batch == batch { m } else { engine.join(square, &m, &own.sum(&[])) }
+    };
+    let u = on.product(
+        [Plain; 2],
+        &complex(own.reversed_columns(&z)),
+        &engine.join(square, &y_re, &y_im),
+    );
+    let u = engine.rescale(
+        square,
+        Plain,
+        &on.reversed_columns(&u),
+        [(&exponents, -1), (&exponents, 0)],
+    );
+    let u = engine.orient(batch, u, true);
+
+    let adjoint = complex(own.copy(Adjoint, a));
+    let [u_re, u_im] = engine.split(square, &u);
+    let stretched = times_conjugates(&on, [&u_re, &u_im], [&w_re, &w_im]);
+    let residual = on.sum(&[
+        on.term(Plain, &on.product([Plain; 2], &adjoint, &u)),
+        on.term(Plain, &stretched).negated(),
+    ]);
+    let norms = [&adjoint, &residual].map(|m| norm(engine, square, m));
+    let bound =
+        MAX_LEFT_RESIDUAL * (4 * batch.order).max(50) as f64 * batch.dtype.precision.epsilon();
+    let status =
+        engine.check_growth(square, norms.each_ref(), &status, bound, Failure::IllConditioned);
+
+    let blank = |shape, part| {
+        let [part, _] = engine.check_output(shape, part, Some(&status), problem.largest_value);
+        part
+    };
+    let [w_re, w_im] = [w_re, w_im].map(|part| blank(square.real_row(), part));
+    let [v_re, v_im, u_re, u_im] = [v_re, v_im, u_re, u_im].map(|part| blank(square.real(), part));
+    [w_re, w_im, v_re, v_im, u_re, u_im, t, z, exponents, scales, status]
+}
+
 /// From `A` to the parts of `w`, `V` and `U`, and then to the form and the status.
 #[derive(Serialize, Deserialize)]
 struct Diagonalize(Call);
@@ -70,60 +125,20 @@ impl Op<1, 11> for Diagonalize {
     }
 
     fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 11] {
-        let Call { problem, balances } = self.0;
-        let batch = Batch { dtype: problem.batch.dtype.complexified(), ..problem.batch };
-        let (own, on, square) = (
-            Algebra { engine, batch: problem.batch },
-            Algebra { engine, batch },
-            Shape::from(batch),
-        );
-        let request = Request { balances, with_vectors: true, with_form: true };
-        let Eigen { values: [w_re, w_im], vectors, form, status } =
-            engine.geev(problem, &a, request);
-        let ([v_re, v_im], Balanced { t, z, exponents, scales }) =
-            vectors.zip(form).expect("both were asked for");
-
-        let request = Request { balances: false, with_vectors: true, with_form: false };
-        let of_triangle = engine.geev(problem.intermediate(), &own.reversed_adjoint(&t), request);
-        let [y_re, y_im] = of_triangle.vectors.expect("vectors were asked for");
-        let complex = |m: E::Buffer<'static>| {
-            if own.batch == batch { m } else { engine.join(square, &m, &own.sum(&[])) }
-        };
-        let u = on.product(
-            [Plain; 2],
-            &complex(own.reversed_columns(&z)),
-            &engine.join(square, &y_re, &y_im),
-        );
-        let u = engine.rescale(
-            square,
-            Plain,
-            &on.reversed_columns(&u),
-            [(&exponents, -1), (&exponents, 0)],
-        );
-        let u = engine.orient(batch, u, true);
-
+        let (call, square) = (self.0, Shape::from(self.0.problem.batch));
+        let first = attempt(engine, call, &a);
+        let [.., status] = &first;
+        if !call.balances || !engine.may_have_failed(square.count, status) {
+            return first;
+        }
         // `geev` drops a balance that spoils the right vectors. Very rarely one spoils the left vectors alone.
-        let adjoint = complex(own.copy(Adjoint, &a));
-        let [u_re, u_im] = engine.split(square, &u);
-        let stretched = times_conjugates(&on, [&u_re, &u_im], [&w_re, &w_im]);
-        let residual = on.sum(&[
-            on.term(Plain, &on.product([Plain; 2], &adjoint, &u)),
-            on.term(Plain, &stretched).negated(),
-        ]);
-        let norms = [&adjoint, &residual].map(|m| norm(engine, square, m));
-        let bound =
-            MAX_LEFT_RESIDUAL * (4 * batch.order).max(50) as f64 * batch.dtype.precision.epsilon();
-        let status =
-            engine.check_growth(square, norms.each_ref(), &status, bound, Failure::IllConditioned);
-
-        let blank = |shape, part| {
-            let [part, _] = engine.check_output(shape, part, Some(&status), problem.largest_value);
-            part
-        };
-        let [w_re, w_im] = [w_re, w_im].map(|part| blank(square.real_row(), part));
-        let [v_re, v_im, u_re, u_im] =
-            [v_re, v_im, u_re, u_im].map(|part| blank(square.real(), part));
-        [w_re, w_im, v_re, v_im, u_re, u_im, t, z, exponents, scales, status]
+        let second = attempt(engine, Call { balances: false, ..call }, &a);
+        let (w, v) = (square.real_row(), square.real());
+        let integers = w.in_precision(Precision::Single);
+        let shapes = [w, w, v, v, v, v, square, square, integers, w, Shape { cols: 1, ..integers }];
+        std::array::from_fn(|at| {
+            engine.replace_failed(shapes[at], [&first[at], &second[at]], status)
+        })
     }
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<1, 11>) -> [Option<Value>; 1] {
