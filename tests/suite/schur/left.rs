@@ -1,6 +1,5 @@
 //! `eig_with_left`.
 
-use eigencube::Failure;
 use eigencube_testkit::assertions::{assert_oriented, assert_pulls_back};
 use eigencube_testkit::dense::{Dense, Dtype};
 use eigencube_testkit::frontend::{EigRequest, Frontend};
@@ -59,31 +58,27 @@ fn gradients_match_differences<F: Frontend>(frontend: &F) {
 mod scattered {
     use super::*;
 
-    on_each_cpu!(spoiled_vectors_are_refused);
+    on_each_cpu!(a_balance_that_spoils_the_left_vectors_is_dropped);
 
-    fn spoiled_vectors_are_refused<F: Frontend>(frontend: &F) {
+    fn a_balance_that_spoils_the_left_vectors_is_dropped<F: Frontend>(frontend: &F) {
         let (dtype, n, rng) = (Dtype::F32, 4, &mut StdRng::seed_from_u64(0));
         let mut entry =
             |i, j| f64::from(i == j || rng.random()) * 2f64.powf(rng.random_range(-20.0..20.0));
         let batch: Vec<_> = (0..8000)
             .map(|_| dtype.round(&Dense::from_fn(n, n, |i, j| entry(i, j).into())))
             .collect();
-        let results = F::eig_with_left(&frontend.upload(&batch, dtype)).unwrap();
-        let ([w, u], failures) =
-            ([0, 2].map(|at| F::download(&results.outputs[at])), F::failures(&results.status));
+        let a = frontend.upload(&batch, dtype);
+        let results = F::eig_with_left(&a).unwrap();
+        assert!(F::failures(&results.status).iter().all(Option::is_none));
+        let [w, v, u] = [0, 1, 2].map(|at| F::download(&results.outputs[at]));
         for (k, a) in batch.iter().enumerate() {
-            match failures[k] {
-                None => assert!(
-                    residual(a, &w[k], &u[k]) <= 40.0 * dtype.tolerance(n) * a.norm_l2(),
-                    "matrix {k}"
-                ),
-                Some(failure) => assert!(
-                    failure == Failure::IllConditioned && w[k][(0, 0)].is_nan(),
-                    "matrix {k}"
-                ),
-            }
+            let right = residual(&a.adjoint().to_owned(), &w[k].conjugate().to_owned(), &v[k]);
+            let bound = 40.0 * dtype.tolerance(n) * a.norm_l2();
+            assert!(residual(a, &w[k], &u[k]) <= bound && right <= bound, "matrix {k}");
         }
-        let refused = failures.iter().flatten().count();
-        assert!((1..=8).contains(&refused), "{refused} refused");
+        // The others keep the vectors of `eig`.
+        let plain = F::download(&F::eig(&a, EigRequest::EIG).unwrap().vectors.unwrap());
+        let redone = v.iter().zip(&plain).filter(|(v, plain)| v != plain).count();
+        assert!((1..=8).contains(&redone), "{redone} were decomposed again");
     }
 }
