@@ -29,8 +29,8 @@ impl Runtime {
         if let Some(runtime) = runtimes.get(&context.ordinal()) {
             return Ok(runtime.clone());
         }
-        let (pool, limits) = (Pool::new(context)?, limits(context)?);
         let capability = context.compute_capability().w()?;
+        let (pool, limits) = (Pool::new(context)?, limits(context, capability)?);
         let version = nvrtc::version()?;
         // Nothing may fail after this, because a GPU can register only one recorder.
         let recorder = Recorder::new(context.ordinal() as u16, limits);
@@ -50,14 +50,13 @@ fn cache() -> Cache {
     })
 }
 
-fn limits(context: &CudaContext) -> Result<Limits> {
+fn limits(context: &CudaContext, (major, minor): (i32, i32)) -> Result<Limits> {
     let attribute = |attribute| context.attribute(attribute).map(|value| value as usize).w();
     let multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
     let f64_rate = match attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO)? {
         ..=4 => F64Rate::Fast,
         _ => F64Rate::Slow,
     };
-    let (major, minor) = context.compute_capability().w()?;
     Ok(Limits {
         vendor: Vendor::Nvidia,
         plane: attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?,

@@ -35,7 +35,7 @@ pub(crate) fn larft(gpu: &Gpu, v: &Matrices, taus: &Buffer) -> Matrices {
                 t_transposed.buffer().arg::<F>(),
             );
         }
-        trsm(gpu, Triangle { upper: false, unit: true }, &gram.transposed(), &t_transposed);
+        trsm(gpu, Triangle::UNIT_LOWER, &gram.transposed(), &t_transposed);
         t_transposed
     }
     let t_transposed = with_precision!(v.shape().dtype.precision, transposed_factors(gpu, v, taus));

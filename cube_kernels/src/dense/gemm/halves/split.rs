@@ -29,7 +29,7 @@ pub(crate) struct Halves {
     pub lines: Box<[Pair<f32>]>,
 }
 
-/// The operands as a kernel takes them, if the `tiling` is for tensor cores.
+/// The operands as a kernel takes them, if the `tiling` is that of halves.
 pub(crate) fn split(
     gpu: &Gpu,
     tiling: Tiling,

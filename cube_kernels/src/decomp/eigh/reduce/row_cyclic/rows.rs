@@ -48,7 +48,7 @@ pub(super) struct Rows<F: Real, N: Size> {
     registers: Array<Entry<F, N>>,
     /// Each plane's share of each row's product with `x`.
     shares: Shared<[Entry<F, N>]>,
-    /// Each row's entry in column `k + 1`.
+    /// The entry in column `k + 1` of each row in registers.
     heads: Shared<[Entry<F, N>]>,
     #[cube(comptime)]
     layout: RowCyclicLayout,
