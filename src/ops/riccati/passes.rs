@@ -31,7 +31,7 @@ pub(super) struct Riccati {
 struct ClosedLoop<B> {
     /// `K`.
     gain: B,
-    /// The term of the residual that is quadratic in `X`.
+    /// The term of the residual that is quadratic in `K`.
     quadratic: B,
     /// That of the correction, whose `A` is `F` and whose `H` is the residual.
     equation: Equation<B>,
@@ -94,7 +94,7 @@ impl Riccati {
             (Algebra { engine, batch: self.batch }, Algebra { engine, batch: self.of_inputs() });
         let (n, tall) = (self.batch.order, self.tall());
         let xb = engine.gemm(tall.product(n), [Plain; 2], x, b);
-        let (pull, r) = match self.time {
+        let (pull, weight) = match self.time {
             Time::Continuous => (xb, on_inputs.copy(Plain, r)),
             Time::Discrete => {
                 let bxb =
@@ -106,14 +106,21 @@ impl Riccati {
             }
         };
         let ([g, status], [gain, _]) =
-            (self.g_matrix(engine, b, &r), self.divide(engine, &pull, &r));
+            (self.g_matrix(engine, b, &weight), self.divide(engine, &pull, &weight));
         let times_gain = |m: &E::Buffer<'static>| {
             engine.gemm(self.batch.shape().product(self.inputs), [Plain; 2], m, &gain)
         };
         let closed = on.sum(&[on.term(Plain, a), on.term(Plain, &times_gain(b)).negated()]);
-        // Under heavy weights `F` is far larger than `A`, so a residual in `F` would round more.
-        let quadratic = on.sum(&[on.term(Plain, &times_gain(&pull)).negated()]);
-        let h = self.residual(&on, (Plain, a), x, &on.add_hermitian_part(q, &quadratic));
+        let (linear, quadratic) = match self.time {
+            // Under heavy weights `F` is far larger than `A`, so a residual in `F` would round more.
+            Time::Continuous => (a, on.sum(&[on.term(Plain, &times_gain(&pull)).negated()])),
+            // With definite weights no term then exceeds `X`, whereas `Aᴴ X A` may, and would cancel.
+            Time::Discrete => {
+                let cost = engine.gemm(tall.product(self.inputs), [Adjoint, Plain], &gain, r);
+                (&closed, times_gain(&cost))
+            }
+        };
+        let h = self.residual(&on, (Plain, linear), x, &on.add_hermitian_part(q, &quadratic));
         (ClosedLoop { gain, quadratic, equation: Equation { a: closed, g, h } }, status)
     }
 
