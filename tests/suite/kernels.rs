@@ -226,14 +226,16 @@ fn the_steps_of_second_derivatives_agree_with_differences() {
 
 #[test]
 fn each_kind_of_substitution_is_backward_stable() {
-    let device = Gpu::with_limits(gpu::client(), gpu::limits());
+    // Few multiprocessors make many columns go to a unit each.
     let shapes = [
-        (Dtype::F32, 600, 1),
-        (Dtype::C128, 150, 3),
-        (Dtype::F32, 101, 130),
-        (Dtype::C64, 70, 129),
+        (Dtype::F32, 600, 1, 1),
+        (Dtype::C128, 150, 3, 1),
+        (Dtype::F32, 301, 37, 128),
+        (Dtype::F32, 101, 130, 1),
+        (Dtype::C64, 70, 129, 1),
     ];
-    for (dtype, n, cols) in shapes {
+    for (dtype, n, cols, multiprocessors) in shapes {
+        let device = Gpu::with_limits(gpu::client(), Limits { multiprocessors, ..gpu::limits() });
         for (upper, unit, flips) in [0, 3, 5, 6].map(|bits| (bits & 1 > 0, bits & 2 > 0, bits > 3))
         {
             let (full, b) = (around(3.0, dtype, n, 0), noise(dtype, n, cols, 1));

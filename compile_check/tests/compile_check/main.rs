@@ -24,7 +24,7 @@ const IN_REGISTERS: [&str; 10] = [
     "matfun::expm::on_chip",
     "decomp::ldl::plane",
     "decomp::lu::thread",
-    "decomp::cholesky::on_chip",
+    "decomp::cholesky",
     "decomp::qr",
     "decomp::svd::thread",
     "decomp::svd::plane",

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use eigencube_base::{Shape, status};
 
 use crate::device::{Buffer, Gpu};
-use crate::group::LaneConfig;
+use crate::group::{LaneConfig, LaneGroup};
 use crate::scalar::*;
 use crate::view::Matrices;
 
@@ -35,11 +35,22 @@ pub fn check_output(
 
 /// Sets each of the dense `x` to zero if its `status` is a failure.
 pub fn zero_failed(gpu: &Gpu, x: &Matrices, status: &Buffer) {
-    let unused = gpu.alloc::<u32>(x.shape().count);
-    with_precision!(
-        x.shape().dtype.precision,
-        launch(gpu, x, Some(status), &unused, 0, Pass::Zero)
-    );
+    fn run<F: Real>(gpu: &Gpu, x: &Matrices, status: &Buffer) {
+        let (cubes, parts, lanes) = launch_shape(gpu, x, status);
+        // SAFETY: the status was just checked against `x`.
+        unsafe {
+            zero_chunks::launch_unchecked::<F>(
+                &gpu.client,
+                cubes,
+                gpu.flat_dim(),
+                parts,
+                Chunks::of(x, parts),
+                status.arg::<u32>(),
+                LaneConfig::of(gpu, lanes),
+            );
+        }
+    }
+    with_precision!(x.shape().dtype.precision, run(gpu, x, status));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -49,7 +60,16 @@ enum Pass {
     Copy,
     Flag,
     Blank,
-    Zero,
+}
+
+/// The cubes, the scalars of an element and the lanes of a chunk. Panics unless each matrix has a word of `status`.
+fn launch_shape(gpu: &Gpu, x: &Matrices, status: &Buffer) -> (CubeCount, usize, usize) {
+    let count = x.shape().count;
+    assert!(status.len::<u32>() >= count);
+    let scalars = x.shape().scalars() / count;
+    let lanes = (scalars / 4).next_power_of_two().min(gpu.limits.plane);
+    // Complex scalars can outnumber a 32-bit index, but their pairs cannot.
+    (gpu.flat_cubes(count * scalars.div_ceil(CHUNK) * lanes), 2 - scalars % 2, lanes)
 }
 
 fn launch<F: Real>(
@@ -60,21 +80,16 @@ fn launch<F: Real>(
     largest: u32,
     pass: Pass,
 ) {
-    let count = x.shape().count;
-    let scalars = x.shape().scalars() / count;
-    let status = given.cloned().unwrap_or_else(|| gpu.alloc::<u32>(count));
-    assert!(status.len::<u32>() >= count);
-    // Complex scalars can outnumber a 32-bit index, but their pairs cannot.
-    let parts = 2 - scalars % 2;
-    let lanes = (scalars / 4).next_power_of_two().min(gpu.limits.plane);
+    let status = given.cloned().unwrap_or_else(|| gpu.alloc::<u32>(x.shape().count));
+    let (cubes, parts, lanes) = launch_shape(gpu, x, &status);
     // SAFETY: each buffer was checked or allocated for the shape of `x`.
     unsafe {
         check_chunks::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(count * scalars.div_ceil(CHUNK) * lanes),
+            cubes,
             gpu.flat_dim(),
             parts,
-            ChunksLaunch::new(x.buffer().arg::<F>(), count, scalars / parts, CHUNK / parts),
+            Chunks::of(x, parts),
             CheckLaunch::new(
                 status.arg::<u32>(),
                 given.is_some().into(),
@@ -96,6 +111,30 @@ struct Chunks<F: Real, N: Size> {
     chunk: usize,
 }
 
+impl<F: Real, N: Size> Chunks<F, N> {
+    fn of(x: &Matrices, parts: usize) -> ChunksLaunch<F, N> {
+        let count = x.shape().count;
+        let len = x.shape().scalars() / count / parts;
+        ChunksLaunch::new(x.buffer().arg::<F>(), count, len, CHUNK / parts)
+    }
+}
+
+#[cube]
+impl<F: Real, N: Size> Chunks<F, N> {
+    /// The matrix of a group's chunk, this lane's first element, and the chunk's end, which is zero for a surplus group.
+    fn locate(&self, group: &LaneGroup) -> (usize, usize, usize) {
+        let chunks = (self.len + self.chunk - 1) / self.chunk;
+        let matrix = min(group.flat_index() / chunks, self.count - 1);
+        let (start, skipped) = (matrix * self.len, group.flat_index() % chunks * self.chunk);
+        let end = start + min(skipped + self.chunk, self.len);
+        (
+            matrix,
+            start + skipped + group.lane,
+            select(group.flat_index() / chunks == matrix, end, 0usize),
+        )
+    }
+}
+
 #[derive(CubeType, CubeLaunch)]
 struct Check {
     given: Box<[u32]>,
@@ -109,14 +148,8 @@ struct Check {
 
 #[cube(launch_unchecked)]
 fn check_chunks<F: Real, N: Size>(x: &mut Chunks<F, N>, check: &mut Check, lanes: LaneConfig) {
-    let (group, len, chunk) = (lanes.group(), x.len, x.chunk);
-    let pass = comptime![check.pass];
-    let chunks = (len + chunk - 1) / chunk;
-    let is_real = group.flat_index() / chunks < x.count;
-    let (matrix, skipped) =
-        (min(group.flat_index() / chunks, x.count - 1), group.flat_index() % chunks * chunk);
-    let first = matrix * len + skipped + group.lane;
-    let end = select(is_real, matrix * len + min(skipped + chunk, len), 0usize);
+    let (group, pass) = (lanes.group(), comptime![check.pass]);
+    let (matrix, first, end) = x.locate(&group);
     let mut word = if check.is_given != 0 { check.given[matrix] } else { status::OK.runtime() };
     if comptime![pass == Pass::All || pass == Pass::Flag] {
         let mut largest = 0u32;
@@ -128,21 +161,28 @@ fn check_chunks<F: Real, N: Size>(x: &mut Chunks<F, N>, check: &mut Check, lanes
     }
     if comptime![pass == Pass::Blank] {
         word = check.checked[matrix];
-    } else if comptime![pass != Pass::Zero] {
+    } else {
         // Groups that race here all write the same word, and none reads it.
-        if is_real && group.leads() && (word != status::OK || comptime![pass != Pass::Flag]) {
+        if end > 0 && group.leads() && (word != status::OK || comptime![pass != Pass::Flag]) {
             check.checked[matrix] = word;
         }
     }
-    if comptime![pass != Pass::Copy && pass != Pass::Flag] {
+    if comptime![pass == Pass::All || pass == Pass::Blank] {
         if word != status::OK {
             for at in range_stepped(first, end, group.lanes) {
-                x.elements[at] = if comptime![pass == Pass::Zero] {
-                    zero::<F, N>()
-                } else {
-                    not_a_number::<F, N>()
-                };
+                x.elements[at] = not_a_number::<F, N>();
             }
+        }
+    }
+}
+
+#[cube(launch_unchecked)]
+fn zero_chunks<F: Real, N: Size>(x: &mut Chunks<F, N>, words: &[u32], lanes: LaneConfig) {
+    let group = lanes.group();
+    let (matrix, first, end) = x.locate(&group);
+    if words[matrix] != status::OK {
+        for at in range_stepped(first, end, group.lanes) {
+            x.elements[at] = zero::<F, N>();
         }
     }
 }

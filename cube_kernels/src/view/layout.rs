@@ -68,6 +68,16 @@ impl View {
         }
     }
 
+    pub fn adjoint(&self) -> View {
+        View {
+            offset: self.offset,
+            matrix_stride: self.matrix_stride,
+            row_stride: self.col_stride,
+            col_stride: self.row_stride,
+            conjugate: 1 - self.conjugate,
+        }
+    }
+
     pub fn index(&self, row: usize, col: usize) -> usize {
         self.offset + row * self.row_stride + col * self.col_stride
     }

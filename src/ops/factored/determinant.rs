@@ -114,6 +114,11 @@ impl Logarithm {
     fn outputs(&self) -> [Role; 2] {
         [scalars(self.0), scalars(self.0).real()].map(Role::matrices)
     }
+
+    /// Otherwise the sign is a constant, and its gradient is not read.
+    fn has_phase(&self) -> bool {
+        self.0.batch.dtype.complex && self.0.method == Method::Lu
+    }
 }
 
 impl Op<4, 2> for Logarithm {
@@ -133,6 +138,7 @@ impl Op<4, 2> for Logarithm {
 
     fn vjp(&self, graph: &mut Graph, pass: Pass<4, 2>) -> [Option<Value>; 4] {
         let Pass { inputs: [entries, pivots, status, _], grads: [of_sign, of_log], .. } = pass;
+        let of_sign = if self.has_phase() { of_sign } else { of_log };
         let [gradient] =
             graph.apply(LogGradient(Self(self.0)), [entries, pivots, status, of_sign, of_log]);
         [None, None, None, Some(gradient)]
@@ -146,6 +152,7 @@ struct LogGradient(Logarithm);
 impl Op<5, 1> for LogGradient {
     fn signature(&self) -> Signature<5, 1> {
         let ([entries, pivots, status], [signs, logs]) = (self.0.0.roles(), self.0.outputs());
+        let signs = if self.0.has_phase() { signs } else { Role::Source };
         Signature::new([entries, pivots, status, signs, logs], [entries])
     }
 
@@ -158,7 +165,7 @@ impl Op<5, 1> for LogGradient {
             (inputs.each_ref(), self.0.0);
         let (on, mut seed) =
             (Algebra { engine, batch }, engine.determinant_seed(batch, of_log, None));
-        if batch.dtype.complex && system.method == Method::Lu {
+        if self.0.has_phase() {
             let [_, signs, _] = engine.product_of_pivots(system, factors, status);
             let of_phase = engine.determinant_seed(batch, of_sign, Some(signs));
             seed = on.sum(&[on.term(Plain, &seed), on.term(Plain, &of_phase)]);

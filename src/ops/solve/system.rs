@@ -7,6 +7,7 @@ use super::grouping::Stack;
 use super::solver::Solver;
 use crate::engine::Engine;
 use crate::engine::blas::Form::{self, Adjoint, Plain};
+use crate::engine::blas::Term;
 use crate::graph::{Graph, Op, Pass, Role, Signature, Value, register};
 use crate::ops::algebra::Algebra;
 
@@ -174,9 +175,21 @@ impl<S: Solver> Op<4, 1> for OuterProduct<S> {
         inputs: [E::Buffer<'_>; 4],
     ) -> [E::Buffer<'static>; 1] {
         let ([x, y, matrix_status, status], system) = (inputs, self.0);
-        let [x, y] = [(&x, -1.0), (&y, 1.0)]
-            .map(|(x, weight)| system.sides().side_by_side(engine, x, weight, &status));
-        let outer = engine.gemm(system.outer_product(), [Plain, Adjoint], &y, &x);
+        let (sides, shape) = (system.sides(), system.outer_product());
+        let outer = if system.group == 1 {
+            // A failure then spoils only its own product.
+            let x =
+                engine.geam(sides.tall(), None, &[Term::new(&x, Plain, sides.tall()).negated()]);
+            engine.zero_failed(
+                shape.result(),
+                engine.gemm(shape, [Plain, Adjoint], &y, &x),
+                &status,
+            )
+        } else {
+            let [x, y] = [(&x, -1.0), (&y, 1.0)]
+                .map(|(x, weight)| sides.side_by_side(engine, x, weight, &status));
+            engine.gemm(shape, [Plain, Adjoint], &y, &x)
+        };
         [system.solver.project(engine, outer, &matrix_status)]
     }
 

@@ -1,8 +1,9 @@
 //! The kernels with the device's planes in use, which software Vulkan does not advertise, and the memory that they take.
 
+use eigencube::Failure;
 use eigencube_base::solve::System;
-use eigencube_kernels::Gpu;
 use eigencube_kernels::decomp::{cholesky, factored, lu, qr};
+use eigencube_kernels::{Gpu, Limits};
 use eigencube_testkit::dense::{Dense, Dtype};
 use eigencube_testkit::gpu::{client, download, failures, limits, upload};
 use eigencube_testkit::residual;
@@ -32,10 +33,10 @@ fn gaussian([rows, cols]: [usize; 2], seed: u64) -> Dense {
 }
 
 #[test]
-fn cholesky_needs_no_workspace() {
+fn cholesky_needs_one_matrix_of_workspace() {
     check(
         &[[13; 2], [200; 2]],
-        1.01,
+        2.01,
         |[n, _], seed| super::definite(DTYPE, n, seed),
         |gpu, a| {
             let (l, n) = (cholesky::cholesky(gpu, &upload(a, DTYPE)).0, a[0].nrows());
@@ -43,6 +44,25 @@ fn cholesky_needs_no_workspace() {
             residual::product(a, &l, &l.iter().map(|l| l.adjoint().to_owned()).collect::<Vec<_>>())
         },
     );
+}
+
+/// A device with one multiprocessor stops after eight panels to update the rest.
+#[test]
+fn choleskys_panels_fail_only_the_matrix_that_is_indefinite() {
+    let gpu = Gpu::with_limits(client(), Limits { multiprocessors: 1, ..limits() });
+    for (dtype, n) in [(DTYPE, 643), (Dtype::F64, 129), (Dtype::C64, 190), (Dtype::C128, 65)] {
+        let sound = super::definite(dtype, n, 0);
+        let with = |place, x: f64| {
+            Dense::from_fn(n, n, |i, j| if (i, j) == place { x.into() } else { sound[(i, j)] })
+        };
+        let a = [with((n - 1, n - 1), 0.0), with((0, n - 1), f64::NAN), with((n - 1, 0), f64::NAN)];
+        let (l, status) = cholesky::cholesky(&gpu, &upload(&a, dtype));
+        assert_eq!(failures(status), [Some(Failure::Singular), None, Some(Failure::NonFinite)]);
+        let l = download(l.into_buffer(), dtype, n, n).remove(1);
+        let adjoint = l.adjoint().to_owned();
+        let error = residual::product(&[sound], &[l], &[adjoint]);
+        assert!(error <= dtype.tolerance(1), "{dtype:?}: {error:e}");
+    }
 }
 
 #[test]

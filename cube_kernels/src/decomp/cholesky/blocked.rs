@@ -1,58 +1,69 @@
-//! Matrices of any order, a block of columns at a time.
+//! Matrices of any order, a [panel](super::panel) at a time.
 
 use cubecl::prelude::*;
-use eigencube_base::solve::Triangle;
-use eigencube_base::status;
+use eigencube_base::{Batch, status};
 
-use super::on_chip::{self, OnChip, root_exponent};
+use super::on_chip::root_exponent;
+use super::panel;
+use crate::dense::gemm::tiling::Tiling;
 use crate::dense::gemm::{Update, gemm};
-use crate::dense::trsm::trsm;
-use crate::device::{Buffer, Gpu, flat_pos};
+use crate::device::{Buffer, Gpu, Limits, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
 /// From `a` to the dense `l`.
-pub(super) fn factor<F: Real>(gpu: &Gpu, config: OnChip, [a, l]: [&Matrices; 2], status: &Buffer) {
-    let batch = a.batch();
+pub(super) fn factor<F: Real>(gpu: &Gpu, [a, l]: [&Matrices; 2], status: &Buffer) {
+    let batch @ Batch { order, dtype, .. } = a.batch();
     assert!(l.batch() == batch && status.len::<u32>() >= batch.count);
-    let rescale = |is_done: bool| {
-        // SAFETY: each buffer was just checked against `batch`.
+    let rescale = |matrices: &Matrices, is_done: bool| {
+        // SAFETY: each buffer was checked or allocated for `batch`.
         unsafe {
             rescale_triangle::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.flat_cubes(batch.entries()),
                 gpu.flat_dim(),
-                batch.dtype.parts(),
+                dtype.parts(),
                 a.arg(),
-                l.buffer().arg::<F>(),
+                matrices.buffer().arg::<F>(),
                 status.arg::<u32>(),
                 is_done,
             );
         }
     };
-    rescale(false);
-    // The odd columns come first, where they make the narrowest solve.
-    let odd = (batch.order - 1) % config.capacity() + 1;
-    for end in (odd..=batch.order).step_by(config.capacity()) {
-        let first = end.saturating_sub(config.capacity());
-        let (own, rest) = (first..end, end..batch.order);
-        let diagonal = l.block(own.clone(), own.clone());
-        on_chip::factor::<F>(gpu, config, [&diagonal; 2], status, true);
-        if !rest.is_empty() {
-            let below = l.block(rest.clone(), own);
-            trsm(gpu, Triangle::LOWER, &diagonal.conjugated(), &below.transposed());
-            gemm(
-                gpu,
-                &below,
-                &below.adjoint(),
-                &l.block(rest.clone(), rest),
-                Update::SubtractLower,
-            );
-            // The first block can run while the remaining launches are prepared.
-            if first == 0 { gpu.submit() } else { gpu.notify() }
+    let (work, tiling) = (Matrices::alloc(gpu, batch), panel::tiling(&gpu.limits, dtype));
+    rescale(&work, false);
+    let mut start = 0;
+    while start < order {
+        let end = start + block_width(&gpu.limits, Batch { order: order - start, ..batch }, tiling);
+        let [own, factor] = [&work, l].map(|x| x.block(start..order, start..end));
+        for first in (0..end - start).step_by(tiling.side()) {
+            panel::eliminate::<F>(gpu, tiling, [&own, &factor], first, status);
+            // The first panel can run while the remaining launches are prepared.
+            if start + first == 0 { gpu.submit() } else { gpu.notify() }
         }
+        if end < order {
+            let (below, rest) =
+                (l.block(end..order, start..end), work.block(end..order, end..order));
+            gemm(gpu, &below, &below.adjoint(), &rest, Update::SubtractLower);
+            gpu.end_piece();
+        }
+        start = end;
     }
-    rescale(true);
+    rescale(l, true);
+}
+
+/// How many columns of the `rest` the next panels update. The others wait for one deep product, which is more efficient.
+fn block_width(limits: &Limits, rest: Batch, tiling: Tiling) -> usize {
+    const MOST_PANELS: usize = 8;
+    /// An update of so many tiles takes about as long as the panel that it overlaps.
+    const TILES_PER_MULTIPROCESSOR: usize = 4;
+
+    let tiles = rest.count * tiling.tiles(rest.order, rest.order) / 2;
+    if tiles <= TILES_PER_MULTIPROCESSOR * limits.multiprocessors {
+        return rest.order;
+    }
+    let panels = limits.tasks_per_launch(rest.entries() as u64 * tiling.side() as u64, rest.dtype);
+    rest.order.min(panels.clamp(1, MOST_PANELS) * tiling.side())
 }
 
 /// Before the factorisation, copies `A` at the scale of its diagonal. When that `is_done`, takes `L` back to the scale of `A`.

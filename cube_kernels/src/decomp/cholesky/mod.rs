@@ -5,6 +5,7 @@
 
 mod blocked;
 mod on_chip;
+mod panel;
 
 use eigencube_base::Batch;
 
@@ -17,14 +18,13 @@ use crate::view::Matrices;
 pub enum Plan {
     /// One launch, with a row in the registers of each unit.
     OnChip(OnChip),
-    /// That for each diagonal block, with a triangular solve and a product between them.
-    Blocked(OnChip),
+    /// A launch for each panel.
+    Blocked,
 }
 
 impl Plan {
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
-        let block = OnChip::choose(limits, batch);
-        if batch.order <= block.capacity() { Self::OnChip(block) } else { Self::Blocked(block) }
+        OnChip::choose(limits, batch).map_or(Self::Blocked, Self::OnChip)
     }
 }
 
@@ -35,8 +35,8 @@ pub fn cholesky(gpu: &Gpu, a: &Matrices) -> (Matrices, Buffer) {
         let batch = a.batch();
         let (l, status) = (Matrices::alloc(gpu, batch), gpu.alloc::<u32>(batch.count));
         match Plan::choose(&gpu.limits, batch) {
-            Plan::OnChip(config) => on_chip::factor::<F>(gpu, config, [a, &l], &status, false),
-            Plan::Blocked(config) => blocked::factor::<F>(gpu, config, [a, &l], &status),
+            Plan::OnChip(config) => on_chip::factor::<F>(gpu, config, [a, &l], &status),
+            Plan::Blocked => blocked::factor::<F>(gpu, [a, &l], &status),
         }
         (l, status)
     }

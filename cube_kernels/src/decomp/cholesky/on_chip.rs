@@ -18,34 +18,19 @@ pub struct OnChip {
 }
 
 impl OnChip {
-    /// The smallest that holds the order, or else the largest that fits the device.
-    pub(super) fn choose(limits: &Limits, batch: Batch) -> Self {
-        let mut fitting = CAPACITIES
-            .into_iter()
-            .filter(|&capacity| capacity <= longest_row(limits, batch.dtype))
-            .map(|capacity| Self { group: RowGroupConfig::new(limits, capacity), capacity })
-            .filter(|&Self { group, capacity }| {
-                let entries =
-                    group.squares_len(capacity) + 3 * group.groups() * row_pitch(capacity);
-                group.fits(limits, entries * batch.dtype.entry_bytes())
-            });
-        let holding = fitting.clone().find(|config| batch.order <= config.capacity);
-        holding.or(fitting.next_back()).expect("every device holds the smallest")
-    }
-
-    pub(super) fn capacity(self) -> usize {
-        self.capacity
+    /// The smallest that holds the order, if that fits the device.
+    pub(super) fn choose(limits: &Limits, Batch { order, dtype, .. }: Batch) -> Option<Self> {
+        let capacity = CAPACITIES.into_iter().find(|&capacity| order <= capacity)?;
+        let group = RowGroupConfig::new(limits, capacity);
+        let entries = group.squares_len(capacity) + 3 * group.groups() * row_pitch(capacity);
+        let fits = capacity <= longest_row(limits, dtype)
+            && group.fits(limits, entries * dtype.entry_bytes());
+        fits.then_some(Self { group, capacity })
     }
 }
 
-/// From `a` to `l`, which may be the same. A diagonal block of a larger matrix only ever sets the status to `SINGULAR`.
-pub(super) fn factor<F: Real>(
-    gpu: &Gpu,
-    config: OnChip,
-    [a, l]: [&Matrices; 2],
-    status: &Buffer,
-    is_block: bool,
-) {
+/// From `a` to `l`.
+pub(super) fn factor<F: Real>(gpu: &Gpu, config: OnChip, [a, l]: [&Matrices; 2], status: &Buffer) {
     let batch = a.batch();
     assert!(
         l.batch() == batch && batch.order <= config.capacity && status.len::<u32>() >= batch.count
@@ -58,7 +43,7 @@ pub(super) fn factor<F: Real>(
             config.group.dim(),
             batch.dtype.parts(),
             a.arg(),
-            OutputLaunch::new(l.arg(), status.arg::<u32>(), is_block.into()),
+            OutputLaunch::new(l.arg(), status.arg::<u32>()),
             config,
         );
     }
@@ -68,7 +53,6 @@ pub(super) fn factor<F: Real>(
 struct Output<F: Real, N: Size> {
     l: Operand<F, N>,
     status: Box<[u32]>,
-    is_block: u32,
 }
 
 /// Half the exponent of a diagonal entry.
@@ -156,9 +140,8 @@ fn cholesky_on_chip<F: Real, N: Size>(
             let entry = select(i >= col, scaled(entry, scales[group.slot(i)]), zero::<F, N>());
             output.l.entries[view.index(i, col)] = select(succeeded, entry, not_a_number::<F, N>());
         }
-        if col == 0 && (output.is_block == 0 || !succeeded) {
-            let failure =
-                select(is_finite || output.is_block != 0, status::SINGULAR, status::NON_FINITE);
+        if col == 0 {
+            let failure = select(is_finite, status::SINGULAR, status::NON_FINITE);
             output.status[matrix] = select(succeeded, status::OK, failure);
         }
     }

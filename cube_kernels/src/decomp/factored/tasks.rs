@@ -19,7 +19,7 @@ pub(super) struct TrianglesArg<F: Real, N: Size> {
     pub stored: Operand<F, N>,
     pub lower: Factor,
     pub upper: Factor,
-    indices: Indices,
+    pub indices: Indices,
 }
 
 impl<F: Real, N: Size> TrianglesArg<F, N> {

@@ -96,7 +96,7 @@ fn in_strips(gpu: &Gpu, product: Product, shape: GemmShape, launch: fn(&Gpu, Pro
     let GemmShape { count, rows, cols, depth, dtype } = shape;
     let flops = [2 * STRIP, count, cols, depth].iter().map(|&factor| factor as u64).product();
     let height = gpu.limits.tasks_per_launch(flops, dtype).max(1).saturating_mul(STRIP);
-    // A strip has another diagonal. Those updates are only a few panels deep.
+    // A strip has another diagonal. The caller bounds the depth of those updates.
     if rows <= height || product.update == Update::SubtractLower {
         return launch(gpu, product);
     }

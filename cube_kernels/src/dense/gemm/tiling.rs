@@ -1,7 +1,7 @@
 //! How a product is divided into tiles, and a tile among the units of a cube.
 
 use cubecl::prelude::*;
-use eigencube_base::{GemmShape, Precision};
+use eigencube_base::{Dtype, GemmShape, Precision};
 
 use crate::device::{Limits, TensorCores, cube_pos, place_in_square};
 use crate::scalar::*;
@@ -15,10 +15,10 @@ const RUN_BYTES: usize = 16;
 /// How a cube covers its tile: `units` by `units` units, each with `block` by `block` entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Tiling {
-    units: usize,
+    pub units: usize,
     pub block: usize,
     /// Consecutive entries of a block.
-    run: usize,
+    pub run: usize,
     /// Each plane is then 8 by 4 units, as tensor cores hold their sums.
     pub(super) on_tensor_cores: bool,
 }
@@ -36,25 +36,30 @@ impl Tiling {
 
     /// The largest tiling that fits the device, fills it, and is not mostly padding.
     pub(crate) fn choose(limits: &Limits, shape: GemmShape) -> Self {
-        let entry_bytes = shape.dtype.entry_bytes();
-        let suits = |tiling: &Self| {
+        Self::largest(limits, shape.dtype, |tiling| {
             let tiles = tiling.tiles(shape.rows, shape.cols);
-            tiling.block.pow(2) * shape.dtype.parts() <= Self::BLOCK_SCALARS
-                && (tiling.block <= 4 || shape.depth > Self::SHALLOW)
-                && tiling.cube_units() <= limits.units
-                && tiling.shared_bytes(entry_bytes) <= limits.shared_bytes
+            (tiling.block <= 4 || shape.depth > Self::SHALLOW)
                 && 2 * tiles * tiling.side().pow(2) <= 3 * shape.rows * shape.cols
                 && shape.count * tiles >= limits.multiprocessors
+        })
+    }
+
+    /// The largest that fits the device and `suits`, or else the smallest.
+    pub(crate) fn largest(limits: &Limits, dtype: Dtype, suits: impl Fn(Self) -> bool) -> Self {
+        let fits = |tiling: &Self| {
+            tiling.block.pow(2) * dtype.parts() <= Self::BLOCK_SCALARS
+                && tiling.cube_units() <= limits.units
+                && tiling.shared_bytes(dtype.entry_bytes()) <= limits.shared_bytes
         };
         let choices @ [.., smallest] = Self::CHOICES.map(|(units, block)| Self {
             units,
             block,
-            run: block.min(RUN_BYTES / entry_bytes),
+            run: block.min(RUN_BYTES / dtype.entry_bytes()),
             on_tensor_cores: limits.tensor_cores >= TensorCores::F64
-                && shape.dtype.precision == Precision::Double
-                && !shape.dtype.complex,
+                && dtype.precision == Precision::Double
+                && !dtype.complex,
         });
-        choices.into_iter().find(suits).unwrap_or(smallest)
+        choices.into_iter().filter(fits).find(|&tiling| suits(tiling)).unwrap_or(smallest)
     }
 
     pub(crate) fn side(self) -> usize {
@@ -71,7 +76,7 @@ impl Tiling {
 
     /// Where a unit's `i`-th row or column lies, from its first. Neighbouring units take neighbouring
     /// runs, so that their wide loads fall in different banks.
-    pub(super) fn offset(self, i: usize) -> usize {
+    pub(crate) fn offset(self, i: usize) -> usize {
         i / self.run * self.run * self.units + i % self.run
     }
 
@@ -85,7 +90,7 @@ impl Tiling {
         SLAB * self.pitch()
     }
 
-    pub(super) fn shared_bytes(self, entry_bytes: usize) -> usize {
+    pub(crate) fn shared_bytes(self, entry_bytes: usize) -> usize {
         4 * self.slab_len() * entry_bytes
     }
 
@@ -147,6 +152,25 @@ impl Tile {
             entries[j] = matrix[view.index(row, min(self.col(j, tiling), self.cols - 1))];
         }
         entries
+    }
+
+    /// All the rows, which follow each other in `entries`.
+    pub fn write_block<F: Real, N: Size>(
+        &self,
+        matrix: &mut [Entry<F, N>],
+        view: &View,
+        entries: &Array<Entry<F, N>>,
+        #[comptime] tiling: Tiling,
+    ) {
+        #[unroll]
+        for i in 0..tiling.block {
+            let mut row = Array::<Entry<F, N>>::new(tiling.block);
+            #[unroll]
+            for j in 0..tiling.block {
+                row[j] = entries[i * tiling.block + j];
+            }
+            self.write_row(matrix, view, &row, i, tiling);
+        }
     }
 
     pub fn write_row<F: Real, N: Size>(

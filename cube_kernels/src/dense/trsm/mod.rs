@@ -2,7 +2,7 @@
 
 mod by_columns;
 mod by_planes;
-mod by_rows;
+pub(crate) mod by_rows;
 mod triangular;
 
 use std::ops::Range;
@@ -51,6 +51,14 @@ pub fn trsm(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
     let shape = b.shape();
     assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
     Solve { gpu, triangle, a, b, block: Block::choose(&gpu.limits, b) }.rows(0..shape.rows);
+}
+
+/// The block in which [`trsm`] would solve for all of `b`, if it does so by rows in one launch.
+pub(crate) fn whole_block(limits: &Limits, b: &Matrices) -> Option<by_rows::Block> {
+    match Block::choose(limits, b) {
+        Block::Rows(block) if b.shape().rows <= block.side => Some(block),
+        _ => None,
+    }
 }
 
 struct Solve<'a> {
