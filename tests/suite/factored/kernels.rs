@@ -55,9 +55,17 @@ fn choleskys_panels_fail_only_the_matrix_that_is_indefinite() {
         let with = |place, x: f64| {
             Dense::from_fn(n, n, |i, j| if (i, j) == place { x.into() } else { sound[(i, j)] })
         };
-        let a = [with((n - 1, n - 1), 0.0), with((0, n - 1), f64::NAN), with((n - 1, 0), f64::NAN)];
+        let a = [
+            with((n - 1, n - 1), 0.0),
+            with((0, n - 1), f64::NAN),
+            with((n - 1, 0), f64::NAN),
+            with((n - 1, n - 1), f64::INFINITY),
+        ];
         let (l, status) = cholesky::cholesky(&gpu, &upload(&a, dtype));
-        assert_eq!(failures(status), [Some(Failure::Singular), None, Some(Failure::NonFinite)]);
+        assert_eq!(
+            failures(status),
+            [Some(Failure::Singular), None, Some(Failure::NonFinite), Some(Failure::NonFinite)]
+        );
         let l = download(l.into_buffer(), dtype, n, n).remove(1);
         let adjoint = l.adjoint().to_owned();
         let error = residual::product(&[sound], &[l], &[adjoint]);

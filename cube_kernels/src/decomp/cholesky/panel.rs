@@ -130,7 +130,7 @@ fn eliminate_panel<F: Real, N: Size>(
     }
 }
 
-/// Leaves the columns of `L D` in the `own` block, and `D` in the `pivots`. Returns how many of those are not positive.
+/// Leaves the columns of `L D` in the `own` block, and `D` in the `pivots`. Returns how many of those are not positive and finite.
 #[cube]
 fn eliminate_columns<F: Real, N: Size>(
     own: &mut Array<Entry<F, N>>,
@@ -166,7 +166,8 @@ fn eliminate_columns<F: Real, N: Size>(
                     }
                 }
                 sync_cube();
-                let is_positive = pivots[k] > F::new(0.0);
+                let is_positive =
+                    pivots[k] > F::new(0.0) && is_finite::<F>(magnitude::<F>(pivots[k]));
                 failures += u32::cast_from(!is_positive);
                 let divisor = Divisor::<F, N>::new(from_real::<F, N>(pivots[k]));
                 #[unroll]
