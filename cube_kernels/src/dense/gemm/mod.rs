@@ -5,7 +5,7 @@
 mod direct;
 pub(crate) mod halves;
 mod operands;
-mod split;
+mod split_k;
 mod thin;
 pub(crate) mod tile;
 mod tiled;
@@ -49,11 +49,11 @@ fn new_product<F: Real, A: Real, B: Real, C: Real>(
 ) -> Matrices {
     let (shape, depth) =
         (Shape { cols: b.shape().cols, ..a.shape() }.in_precision(C::PRECISION), a.shape().cols);
-    let chunk = split::chunk(&gpu.limits, shape.in_precision(F::PRECISION).product(depth));
+    let chunk = split_k::chunk(&gpu.limits, shape.in_precision(F::PRECISION).product(depth));
     let c = Matrices::alloc(gpu, Shape { count: shape.count * depth.div_ceil(chunk), ..shape });
     let update = Update::Overwrite;
     launch::<F, A, B, C>(gpu, Product { operands: [a, b, &c], chunk, update, accuracy });
-    if chunk < depth { split::sum(gpu, &c, shape) } else { c }
+    if chunk < depth { split_k::sum(gpu, &c, shape) } else { c }
 }
 
 /// `C = A·B` or `C −= A·B`, on any views. `C` must not share entries with an operand.
