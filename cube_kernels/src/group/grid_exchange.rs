@@ -43,6 +43,11 @@ pub(crate) fn send<F: Real, N: Size>(
     }
 }
 
+#[cube]
+pub(crate) fn has_arrived(words: &[Atomic<u32>], at: usize) -> bool {
+    words[at].load() != EMPTY
+}
+
 /// The words of some entries that one unit is waiting for.
 #[derive(CubeType)]
 pub(crate) struct Inbox {
