@@ -39,10 +39,11 @@ const fn indefinite(op: Op) -> Op {
     Op { is_indefinite: true, ..op }
 }
 
-const OPS: [Op; 37] = [
+const OPS: [Op; 38] = [
     op!("eigh", real | a | a.eigh().vectors.abs().square()),
     // Without a gradient, other kernels find the eigenvalues.
     op!("eigvalsh", real | a | (a.clone().eigvalsh() * a.constant().eigvalsh()).unsqueeze()),
+    op!("eigh_subset", real | a | a.eigh_subset(1..2).vectors.abs().square()),
     op!(
         "generalized",
         real | a | {

@@ -8,8 +8,8 @@
 //! It runs on Candle if a Candle feature is on, and otherwise on Burn's default device.
 //!
 //! A selector is the start of a row, such as `eigh,f32,`, or a whole cell, such as `eigh,c64,10,50`,
-//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh`, `hermitian-logm`,
-//! `solve-gaussian`, `inv-gaussian`, `svd-deficient`, `svd-ill-conditioned`,
+//! which need not be on the scoreboard, and whose op may also be `eigvals`, `eigvalsh`, `eigh-subset`,
+//! `hermitian-logm`, `solve-gaussian`, `inv-gaussian`, `svd-deficient`, `svd-ill-conditioned`,
 //! `matmul` or `framework-matmul`. An order such as `4096x32` names a rectangle. Each cell prints `eigencube,op,dtype,batch,n,ms`: the median
 //! wall time of one call on data that is already on the device, synchronisation included. Its first call,
 //! which compiles the kernels, and its residual go to standard error.
@@ -44,6 +44,8 @@ enum Op {
     Eig,
     Eigvals,
     Eigh,
+    /// The highest n/128 pairs.
+    EighSubset,
     Eigvalsh,
     Expm,
     /// The framework's own product.
@@ -131,8 +133,10 @@ fn run<F: Frontend>(
     // As in `peers.py`: Gaussian over √n, symmetrised for a Hermitian op, and shifted for some.
     let sample = |index: usize| {
         let noise = gaussian(&mut StdRng::seed_from_u64(index as u64), dtype, rows, n);
-        let is_hermitian =
-            matches!(op, Op::Cholesky | Op::Eigh | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl);
+        let is_hermitian = matches!(
+            op,
+            Op::Cholesky | Op::Eigh | Op::EighSubset | Op::Eigvalsh | Op::HermitianLogm | Op::Ldl
+        );
         let noise = if is_hermitian { hermitian_part(&noise) } else { noise };
         let mixed = |weight: &dyn Fn(usize) -> f64| {
             let weights: Vec<_> = (0..n).map(weight).collect();
@@ -223,6 +227,18 @@ fn run<F: Frontend>(
             Op::Eigh => {
                 let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGH));
                 (timing, residual::eigh(&matrices, &values_of(&outputs), &vectors_of(&outputs)))
+            }
+            Op::EighSubset => {
+                let kept = n.div_ceil(128);
+                let request = Request { places: Some([n - kept, n]), ..Request::EIGH };
+                let (timing, outputs) = time(frontend, || F::eigh(&a, request));
+                let (values, vectors) = (values_of(&outputs), vectors_of(&outputs));
+                let images: Vec<_> = vectors
+                    .iter()
+                    .zip(values.chunks(kept))
+                    .map(|(v, w)| scale_columns(v, w))
+                    .collect();
+                (timing, residual::product(&images, &matrices, &vectors))
             }
             Op::Eigvalsh => {
                 let (timing, outputs) = time(frontend, || F::eigh(&a, Request::EIGVALSH));

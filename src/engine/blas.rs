@@ -219,6 +219,9 @@ pub(crate) trait Blas: Buffers {
         status: &Self::Buffer<'_>,
     ) -> Self::Buffer<'static>;
 
+    /// Dense real matrices as the host's numbers, if all are finite. A GPU synchronises for them.
+    fn download(&self, shape: Shape, x: &Self::Buffer<'static>) -> Option<Vec<f64>>;
+
     /// False only if none of `count` matrices has failed. A GPU synchronises to tell.
     fn may_have_failed(&self, count: usize, status: &Self::Buffer<'static>) -> bool;
 

@@ -1,5 +1,6 @@
 //! What the ops ask of a tensor framework.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use eigencube_base::{Dtype, Precision};
@@ -38,6 +39,9 @@ pub(crate) trait Framework {
     fn reshape(tensor: Self::Tensor, dims: &[usize]) -> Result<Self::Tensor, Self::Error>;
 
     fn permute(tensor: Self::Tensor, axes: &[usize]) -> Result<Self::Tensor, Self::Error>;
+
+    /// A range of the last axis of floats.
+    fn narrow_last(tensor: Self::Tensor, range: Range<usize>) -> Result<Self::Tensor, Self::Error>;
 
     /// Floats, or else an engine's integers, on the device of `like`. There may be none.
     fn upload(

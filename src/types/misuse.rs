@@ -1,5 +1,7 @@
 //! Calls that no values could make valid. The ops check for them before they run.
 
+use std::ops::Range;
+
 use eigencube_base::MAX_ENTRIES;
 
 /// The largest order `n` that the ops accept.
@@ -67,6 +69,8 @@ pub(crate) enum Misuse {
     NotLeastSquares([Vec<usize>; 2]),
     #[error("got a rank of {rank}, but needs one from 1 to the shorter side, which is {most}")]
     Rank { rank: usize, most: usize },
+    #[error("got the range {places:?}, but needs one that is not empty and lies within 0..{order}")]
+    Places { places: Range<usize>, order: usize },
     #[error("got a view with a `floor`, but needs one without: a floor is for matrix functions")]
     Floored,
     #[error("got nb = {nb}, but needs at most the order, which is {order}")]

@@ -22,7 +22,7 @@ pub struct Eigh<W, M: Matrix> {
     /// `w`: real, `[..., n]`, ascending.
     pub values: W,
     /// `V`: `[..., n, n]`, with orthonormal columns whose largest entry is real and positive. In the
-    /// generalized problem they are orthonormal under `B`.
+    /// generalized problem they are orthonormal under `B`. A subset has fewer columns, and as many values.
     pub vectors: M,
     /// Which matrices failed. Their values and vectors are NaN.
     pub status: Status<M::Codes>,

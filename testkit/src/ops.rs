@@ -49,6 +49,11 @@ pub fn all<F: Frontend>() -> Vec<OpCase<F>> {
     let (op, hermitian) = (OpCase::<F>::new, Symmetry::hermitian(Uplo::Lower));
     vec![
         op("eigh", |a| eigenpairs(F::eigh(a, Request::EIGH))).reading(hermitian),
+        op("eigh_subset", |a| {
+            let n = F::dims(&a.re)[1];
+            eigenpairs(F::eigh(a, Request { places: Some([n / 2, n]), ..Request::EIGH }))
+        })
+        .reading(hermitian),
         op("generalized", |a| {
             eigenpairs(F::eigh_generalized(&a.map(F::transpose), a, Uplo::Lower).unwrap())
         })

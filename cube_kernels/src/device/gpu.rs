@@ -93,7 +93,7 @@ impl Gpu {
 
     /// Whether launches are being captured in a graph, which rules out a [`read`](Self::read). The graph is replayed on other
     /// matrices, so it must hold the launches that any could need, or else fail those that need more.
-    pub(crate) fn is_capturing(&self) -> bool {
+    pub fn is_capturing(&self) -> bool {
         self.relay.is_none() && self.client.is_capturing()
     }
 

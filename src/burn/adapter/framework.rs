@@ -1,12 +1,13 @@
 //! Burn's tensors without their rank, as the drivers take them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 #[cfg(any(feature = "burn-gpu", feature = "remote"))]
 use burn::backend::DispatchDevice;
 use burn::backend::ops::{FloatTensorOps, IntTensorOps};
 use burn::backend::{Dispatch, DispatchTensor, TensorMetadata};
-use burn::tensor::{DType, Tensor, TensorData};
+use burn::tensor::{DType, Slice, Tensor, TensorData};
 use eigencube_base::{Dtype, Precision};
 #[cfg(feature = "burn-gpu")]
 use eigencube_kernels::device::largest_buffer;
@@ -113,6 +114,13 @@ impl Framework for Burn {
         let permute =
             if tensor.dtype().is_float() { Dispatch::float_permute } else { Dispatch::int_permute };
         Ok(permute(tensor, axes))
+    }
+
+    fn narrow_last(tensor: DispatchTensor, range: Range<usize>) -> Result<DispatchTensor, Misuse> {
+        let mut slices: Vec<Slice> =
+            Self::dims(&tensor).into_iter().map(|len| (0..len).into()).collect();
+        *slices.last_mut().expect("it has an axis") = range.into();
+        Ok(Dispatch::float_slice(tensor, &slices))
     }
 
     /// Burn would fuse `zeros` with an empty neighbour, and then launch neither.

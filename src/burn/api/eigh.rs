@@ -1,4 +1,6 @@
-//! `eigh`, `eigvalsh` and `eigh_generalized`.
+//! `eigh`, `eigvalsh`, `eigh_subset` and `eigh_generalized`.
+
+use std::ops::Range;
 
 use burn::backend::DispatchTensor;
 
@@ -6,7 +8,7 @@ use super::call::or_panic;
 use super::matrix::BurnMatrix;
 use super::rank::{Lower, Rows, rows};
 use crate::burn::adapter::Burn;
-use crate::ops::eigh::{eigh, eigh_generalized, eigvalsh};
+use crate::ops::eigh::{eigh, eigh_generalized, eigh_subset, eigvalsh};
 use crate::types::matrix::Matrix;
 use crate::types::results::{Eigh, Outcome};
 use crate::types::sealed::Sealed;
@@ -118,6 +120,24 @@ pub trait BurnEigh: Sealed + Sized {
     #[track_caller]
     fn eigvalsh_with_status(self) -> Outcome<Self::Values, Self::Matrix>;
 
+    /// The eigenpairs at these `places` of the ascending order, as SciPy's `subset_by_index`, but without the range's end.
+    ///
+    /// For `k` places, `values` is `[..., k]` and `vectors` is `[..., n, k]`. They and their gradient are as in
+    /// [`eigh`](Self::eigh). If no gradient is needed, a few pairs at either end of a large matrix's spectrum mostly take
+    /// less time than all. A range that is empty or reaches beyond the order is refused.
+    ///
+    /// ```
+    /// use burn::tensor::{Device, Tensor};
+    /// use eigencube::prelude::*;
+    ///
+    /// let a = Tensor::<2>::from_data([[5.0, 2.0], [2.0, 2.0]], &Device::flex());
+    /// let Eigh { values, vectors, .. } = a.eigh_subset(1..2);
+    /// assert!((values.into_scalar::<f32>() - 6.0).abs() < 1e-5);
+    /// assert_eq!(vectors.dims(), [2, 1]);
+    /// ```
+    #[track_caller]
+    fn eigh_subset(self, places: Range<usize>) -> Eigh<Self::Values, Self::Matrix>;
+
     /// `A V = B V diag(w)`, for a positive definite `B` that is read in the same triangle as `A`. The batch
     /// dimensions of the two broadcast.
     ///
@@ -162,7 +182,7 @@ pub trait BurnEighAnyRank: Sealed {
     /// As [`BurnEigh::eigh`].
     #[track_caller]
     fn eigh(&self) -> Eigh<Rows<Self::Matrix>, Self::Matrix> {
-        decompose(self.lower_view(), None, rows::<Self::Matrix>)
+        decompose(self.lower_view(), Pairs::All, rows::<Self::Matrix>)
     }
 
     /// As [`BurnEigh::eigvalsh`].
@@ -177,10 +197,16 @@ pub trait BurnEighAnyRank: Sealed {
         values(self.lower_view(), rows::<Self::Matrix>)
     }
 
+    /// As [`BurnEigh::eigh_subset`].
+    #[track_caller]
+    fn eigh_subset(&self, places: Range<usize>) -> Eigh<Rows<Self::Matrix>, Self::Matrix> {
+        decompose(self.lower_view(), Pairs::Subset(places), rows::<Self::Matrix>)
+    }
+
     /// As [`BurnEigh::eigh_generalized`].
     #[track_caller]
     fn eigh_generalized(&self, b: Self::Matrix) -> Eigh<Rows<Self::Matrix>, Self::Matrix> {
-        decompose(self.lower_view(), Some(b), rows::<Self::Matrix>)
+        decompose(self.lower_view(), Pairs::Generalized(b), rows::<Self::Matrix>)
     }
 
     /// The view itself, or else that of the lower triangle.
@@ -216,6 +242,10 @@ impl<M: Lower> BurnEigh for M {
         self.hermitian(Uplo::Lower).eigvalsh_with_status()
     }
 
+    fn eigh_subset(self, places: Range<usize>) -> Eigh<M::Floats, M> {
+        self.hermitian(Uplo::Lower).eigh_subset(places)
+    }
+
     fn eigh_generalized(self, b: M) -> Eigh<M::Floats, M> {
         self.hermitian(Uplo::Lower).eigh_generalized(b)
     }
@@ -226,28 +256,41 @@ impl<M: Lower> BurnEigh for Hermitian<M> {
     type Matrix = M;
 
     fn eigh(self) -> Eigh<M::Floats, M> {
-        decompose(self, None, M::floats)
+        decompose(self, Pairs::All, M::floats)
     }
 
     fn eigvalsh_with_status(self) -> Outcome<M::Floats, M> {
         values(self, M::floats)
     }
 
-    fn eigh_generalized(self, b: M) -> Eigh<M::Floats, M> {
-        decompose(self, Some(b), M::floats)
+    fn eigh_subset(self, places: Range<usize>) -> Eigh<M::Floats, M> {
+        decompose(self, Pairs::Subset(places), M::floats)
     }
+
+    fn eigh_generalized(self, b: M) -> Eigh<M::Floats, M> {
+        decompose(self, Pairs::Generalized(b), M::floats)
+    }
+}
+
+enum Pairs<M> {
+    All,
+    Subset(Range<usize>),
+    Generalized(M),
 }
 
 #[track_caller]
 fn decompose<M: BurnMatrix, W>(
     view: Hermitian<M>,
-    b: Option<M>,
+    pairs: Pairs<M>,
     typed: fn(DispatchTensor) -> W,
 ) -> Eigh<W, M> {
     let view = view.map(M::into_operand);
-    let (method, result) = match b {
-        None => ("eigh", eigh(&Burn, view)),
-        Some(b) => ("eigh_generalized", eigh_generalized(&Burn, view, b.into_operand())),
+    let (method, result) = match pairs {
+        Pairs::All => ("eigh", eigh(&Burn, view)),
+        Pairs::Subset(places) => ("eigh_subset", eigh_subset(&Burn, view, places)),
+        Pairs::Generalized(b) => {
+            ("eigh_generalized", eigh_generalized(&Burn, view, b.into_operand()))
+        }
     };
     let ((values, vectors), status) = or_panic(method, result);
     Eigh {

@@ -1,5 +1,6 @@
 //! Candle's tensors as the drivers take them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use candle_core::{DType, Device, Tensor};
@@ -82,6 +83,11 @@ impl Framework for Candle {
     /// Candle's own `matmul` refuses most permuted tensors, so this lays it out.
     fn permute(tensor: Tensor, axes: &[usize]) -> Result<Tensor, Error> {
         Ok(tensor.permute(axes)?.contiguous()?)
+    }
+
+    /// Laid out, as in `permute`.
+    fn narrow_last(tensor: Tensor, range: Range<usize>) -> Result<Tensor, Error> {
+        Ok(tensor.narrow(tensor.rank() - 1, range.start, range.len())?.contiguous()?)
     }
 
     fn upload(

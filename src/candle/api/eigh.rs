@@ -1,11 +1,15 @@
-//! `eigh`, `eigvalsh` and `eigh_generalized`.
+//! `eigh`, `eigvalsh`, `eigh_subset` and `eigh_generalized`.
+
+use std::ops::Range;
 
 use candle_core::{Result, Tensor};
 
 use super::call::call;
 use super::matrix::{CandleMatrix, operand};
-use crate::ops::eigh::{eigh, eigh_generalized, eigvalsh};
-use crate::types::matrix::Matrix;
+use crate::candle::adapter::Candle;
+use crate::ops::eigh::{eigh, eigh_generalized, eigh_subset, eigvalsh};
+use crate::ops::operand::Answer;
+use crate::types::matrix::{Matrix, Operand};
 use crate::types::results::{Eigh, Outcome};
 use crate::types::sealed::Sealed;
 use crate::types::view::{Hermitian, Uplo};
@@ -92,6 +96,23 @@ pub trait CandleEigh: Sealed {
     /// ```
     fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, Self::Matrix>>;
 
+    /// The eigenpairs at these `places` of the ascending order, as SciPy's `subset_by_index`, but without the range's end.
+    ///
+    /// For `k` places, `values` is `[..., k]` and `vectors` is `[..., n, k]`. They and their gradient are as in
+    /// [`eigh`](Self::eigh). If no gradient is needed, a few pairs at either end of a large matrix's spectrum mostly take
+    /// less time than all. A range that is empty or reaches beyond the order is refused.
+    ///
+    /// ```
+    /// # use candle_core::{Device, Tensor};
+    /// # use eigencube::prelude::*;
+    /// let a = Tensor::new(&[[5.0, 2.0], [2.0, 2.0]], &Device::Cpu)?;
+    /// let Eigh { values, vectors, .. } = a.eigh_subset(1..2)?;
+    /// approx::assert_relative_eq!(values.to_vec1::<f64>()?[..], [6.0], epsilon = 1e-12);
+    /// assert_eq!(vectors.dims(), [2, 1]);
+    /// # Ok::<(), candle_core::Error>(())
+    /// ```
+    fn eigh_subset(&self, places: Range<usize>) -> Result<Eigh<Tensor, Self::Matrix>>;
+
     /// `A V = B V diag(w)`, for a positive definite `B` that is read in the same triangle as `A`. The batch
     /// dimensions of the two broadcast.
     ///
@@ -124,6 +145,10 @@ impl<M: CandleMatrix> CandleEigh for M {
         Hermitian::new(self.clone(), Uplo::Lower).eigvalsh_with_status()
     }
 
+    fn eigh_subset(&self, places: Range<usize>) -> Result<Eigh<Tensor, M>> {
+        Hermitian::new(self.clone(), Uplo::Lower).eigh_subset(places)
+    }
+
     fn eigh_generalized(&self, b: &M) -> Result<Eigh<Tensor, M>> {
         Hermitian::new(self.clone(), Uplo::Lower).eigh_generalized(b)
     }
@@ -133,13 +158,7 @@ impl<M: CandleMatrix> CandleEigh for Hermitian<M> {
     type Matrix = M;
 
     fn eigh(&self) -> Result<Eigh<Tensor, M>> {
-        let ((values, vectors), status) =
-            call("eigh", |f| eigh(f, self.clone().map(M::into_operand)))?;
-        Ok(Eigh {
-            values,
-            vectors: M::from_operand(vectors),
-            status: M::status_from_raw("eigh", status),
-        })
+        decompose("eigh", |f| eigh(f, self.clone().map(M::into_operand)))
     }
 
     fn eigvalsh_with_status(&self) -> Result<Outcome<Tensor, M>> {
@@ -147,13 +166,24 @@ impl<M: CandleMatrix> CandleEigh for Hermitian<M> {
         Ok(Outcome { value, status: M::status_from_raw("eigvalsh", status) })
     }
 
-    fn eigh_generalized(&self, b: &M) -> Result<Eigh<Tensor, M>> {
-        let (method, view) = ("eigh_generalized", self.clone().map(M::into_operand));
-        let ((values, vectors), status) = call(method, |f| eigh_generalized(f, view, operand(b)))?;
-        Ok(Eigh {
-            values,
-            vectors: M::from_operand(vectors),
-            status: M::status_from_raw(method, status),
-        })
+    fn eigh_subset(&self, places: Range<usize>) -> Result<Eigh<Tensor, M>> {
+        decompose("eigh_subset", |f| eigh_subset(f, self.clone().map(M::into_operand), places))
     }
+
+    fn eigh_generalized(&self, b: &M) -> Result<Eigh<Tensor, M>> {
+        let view = self.clone().map(M::into_operand);
+        decompose("eigh_generalized", |f| eigh_generalized(f, view, operand(b)))
+    }
+}
+
+fn decompose<M: CandleMatrix>(
+    method: &'static str,
+    op: impl FnOnce(&Candle) -> Answer<Candle, (Tensor, Operand<Tensor>)>,
+) -> Result<Eigh<Tensor, M>> {
+    let ((values, vectors), status) = call(method, op)?;
+    Ok(Eigh {
+        values,
+        vectors: M::from_operand(vectors),
+        status: M::status_from_raw(method, status),
+    })
 }

@@ -1,4 +1,4 @@
-//! The steps of the backward pass of `eigh`.
+//! The steps of `eigh` beside the decomposition, most of them for its backward pass.
 
 use eigencube_base::Batch;
 use eigencube_base::ties::Gaps;
@@ -32,6 +32,10 @@ pub(crate) trait EighSteps: Buffers {
         values_grads_and_scales: [&Self::Buffer<'_>; 3],
         gaps: Gaps,
     ) -> Self::Buffer<'static>;
+
+    /// About how many products of a matrix with a vector take as long as its `heev`, if they come in blocks. It is `None`
+    /// where an iteration that the host steers cannot be the faster.
+    fn cost_of_heev(&self, order: usize) -> Option<usize>;
 
     /// The backward pass of `eigh` in one step, if the engine has one for these matrices.
     fn fused_eigh_gradient(

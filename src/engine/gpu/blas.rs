@@ -10,6 +10,7 @@ use eigencube_kernels::dense::{
 
 use super::buffer::{Buffer, memory};
 use crate::engine::blas::{Blas, Core, Exponents, Form, Lines, Term};
+use crate::engine::host::{self, Host};
 
 impl Blas for Gpu {
     fn gemm(&self, shape: GemmShape, forms: [Form; 2], a: &Buffer, b: &Buffer) -> Buffer {
@@ -116,6 +117,13 @@ impl Blas for Gpu {
     fn zero_failed(&self, shape: Shape, x: Buffer, status: &Buffer) -> Buffer {
         check::zero_failed(self, &x.matrices(shape), &status.memory);
         x
+    }
+
+    fn download(&self, shape: Shape, x: &Buffer) -> Option<Vec<f64>> {
+        Host.download(
+            shape,
+            &host::Buffer::from_words(shape.dtype.precision, &self.read(&x.memory)),
+        )
     }
 
     fn may_have_failed(&self, count: usize, status: &Buffer) -> bool {

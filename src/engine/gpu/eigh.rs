@@ -1,4 +1,4 @@
-//! The steps of the backward pass of `eigh` on the kernels.
+//! The further steps of `eigh` on the kernels.
 
 use eigencube_base::Batch;
 use eigencube_base::ties::Gaps;
@@ -21,6 +21,12 @@ impl EighSteps for Gpu {
 
     fn divide_by_gaps(&self, batch: Batch, k: &Buffer, rows: [&Buffer; 3], gaps: Gaps) -> Buffer {
         eigh::divide_by_gaps(self, &k.matrices(batch), memory(rows), gaps).into()
+    }
+
+    fn cost_of_heev(&self, order: usize) -> Option<usize> {
+        /// Below it, the short launches and the synchronisations of the rounds take as long as `heev`.
+        const LEAST_ORDER: usize = 3072;
+        (order >= LEAST_ORDER && !self.is_capturing()).then_some(8 * order)
     }
 
     fn fused_eigh_gradient(

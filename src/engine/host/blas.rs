@@ -183,6 +183,13 @@ impl Blas for Host {
         })
     }
 
+    fn download(&self, shape: Shape, x: &Buffer<'static>) -> Option<Vec<f64>> {
+        let numbers: Vec<f64> = with_scalar!(shape.dtype, T => {
+            x.as_slice::<T>().get(..shape.entries())?.iter().map(|x| x.widen().re).collect()
+        });
+        numbers.iter().all(|x| x.is_finite()).then_some(numbers)
+    }
+
     fn may_have_failed(&self, _: usize, status: &Buffer) -> bool {
         status.as_slice::<i32>().iter().any(|&word| word != OK)
     }

@@ -54,7 +54,10 @@ where
         .into_iter()
         .fold(a.hermitian(request.uplo)?, Hermitian::tie_tolerance);
     Ok(if request.with_vectors {
-        let Eigh { values, vectors, status, .. } = view.eigh()?;
+        let Eigh { values, vectors, status, .. } = match request.places {
+            Some([start, end]) => view.eigh_subset(start..end)?,
+            None => view.eigh()?,
+        };
         Outputs { values, vectors: Some(operand(vectors)), status }
     } else {
         let eigencube::Outcome { value, status, .. } = view.eigvalsh_with_status()?;

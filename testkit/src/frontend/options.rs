@@ -8,10 +8,13 @@ pub struct Request {
     pub uplo: Uplo,
     pub tie_tolerance: Option<f64>,
     pub with_vectors: bool,
+    /// The start and the end of a subset.
+    pub places: Option<[usize; 2]>,
 }
 
 impl Request {
-    pub const EIGH: Self = Self { uplo: Uplo::Lower, tie_tolerance: None, with_vectors: true };
+    pub const EIGH: Self =
+        Self { uplo: Uplo::Lower, tie_tolerance: None, with_vectors: true, places: None };
     pub const EIGVALSH: Self = Self { with_vectors: false, ..Self::EIGH };
 }
 

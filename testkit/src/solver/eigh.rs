@@ -103,8 +103,7 @@ impl<F: Frontend> EighSolver for Through<'_, F> {
         let Self(frontend, layout) = self;
         let a =
             frontend.upload(&layout.stored(batch), call.dtype).map(|part| layout.view::<F>(part));
-        let request =
-            Request { uplo: call.uplo, tie_tolerance: None, with_vectors: call.with_vectors };
+        let request = Request { uplo: call.uplo, with_vectors: call.with_vectors, ..Request::EIGH };
         Solved::from_outputs(&F::eigh(&a, request))
     }
 

@@ -48,7 +48,7 @@ pub fn loss<F: Frontend>(
         F::mul(output, &frontend.constant(weights, [count, rows, n], F::float(output)))
     };
     let with_vectors = !matches!(sees, Sees::Eigvalsh);
-    let outputs = F::eigh(a, Request { uplo, with_vectors, tie_tolerance: None });
+    let outputs = F::eigh(a, Request { uplo, with_vectors, ..Request::EIGH });
     let mut terms = Vec::new();
     if !matches!(sees, Sees::Vectors) {
         terms.push(weighted(&F::as_rows(&outputs.values)));

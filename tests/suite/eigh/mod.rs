@@ -1,4 +1,4 @@
-//! `eigh`, `eigvalsh` and `eigh_generalized`.
+//! `eigh`, `eigvalsh`, `eigh_subset` and `eigh_generalized`.
 
 mod conformance;
 mod generalized;
@@ -7,3 +7,4 @@ pub mod gradients;
 mod stages;
 #[cfg(any(feature = "cuda", feature = "rocm"))]
 mod strain;
+mod subset;

@@ -1,4 +1,4 @@
-//! The steps of the backward pass of `eigh`.
+//! The further steps of `eigh`.
 
 use eigencube_base::Batch;
 use eigencube_base::ties::Gaps;
@@ -36,6 +36,10 @@ impl EighSteps for Host {
         with_scalar!(batch.dtype, T => {
             T::buffer(divide_by_gaps(batch, k.as_slice(), per_eigenvalue.map(Buffer::as_slice), gaps))
         })
+    }
+
+    fn cost_of_heev(&self, order: usize) -> Option<usize> {
+        Some(7 * order / 2)
     }
 }
 
