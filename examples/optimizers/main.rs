@@ -41,15 +41,17 @@ const MOST_STEPS: usize = 400;
 
 /// The steps until the images that are held out reach the goal, if they do.
 fn train(mut optimizer: ModuleOptimizer, rate: LearningRate) -> Option<usize> {
-    let device = Device::default().autodiff();
-    device.seed(0);
+    let (device, cpu) = (Device::default().autodiff(), Device::flex().autodiff());
     let (pixels, labels) = digits::load();
     let images =
         Tensor::<1>::from_data(&pixels[..], &device).reshape([labels.len(), digits::PIXELS]) / 16.0;
     let labels = Tensor::<1, Int>::from_data(&labels[..], &device);
 
-    let layer = |inputs, outputs| LinearConfig::new(inputs, outputs).init(&device);
-    let mut model = Classifier { hidden: layer(digits::PIXELS, 32), output: layer(32, 10) };
+    // So that every device starts from the same weights. Burn would draw those of the only copy on the destination.
+    cpu.seed(0);
+    let layer = |inputs, outputs| LinearConfig::new(inputs, outputs).init(&cpu);
+    let initial = Classifier { hidden: layer(digits::PIXELS, 32), output: layer(32, 10) };
+    let mut model = initial.clone().fork(&device);
     let criterion = CrossEntropyLossConfig::new().init(&device);
     for step in 1..=MOST_STEPS {
         let first = step * BATCH % TRAINING_IMAGES;
