@@ -6,7 +6,7 @@
 
 use cubecl::prelude::*;
 
-use crate::device::{Buffer, Gpu, filled_words};
+use crate::device::{Buffer, Gpu, Limits, Vendor, filled_words};
 use crate::scalar::*;
 
 /// It is sent as the word below: another NaN if it is a high word, and one ulp less if a low one.
@@ -43,9 +43,22 @@ pub(crate) fn send<F: Real, N: Size>(
     }
 }
 
+/// How long a reader should [`pause`] after its own cube has sent. Polls that come too early delay the words that they wait for.
+pub(crate) fn pause_steps(limits: &Limits) -> usize {
+    /// About as long as a word takes to arrive. No other maker's cards have been timed.
+    const ON_NVIDIA: usize = 128;
+    if limits.vendor == Vendor::Nvidia { ON_NVIDIA } else { 0 }
+}
+
+/// Gives zero after so many dependent `steps`, which are none or at least five. The `turn` keeps it from being computed once for all.
 #[cube]
-pub(crate) fn has_arrived(words: &[Atomic<u32>], at: usize) -> bool {
-    words[at].load() != EMPTY
+pub(crate) fn pause(steps: usize, turn: usize) -> usize {
+    // Each squaring doubles the trailing zeros.
+    let mut even = (2 * turn * steps) as u32;
+    for _ in 0..steps {
+        even *= even;
+    }
+    even as usize
 }
 
 /// The words of some entries that one unit is waiting for.

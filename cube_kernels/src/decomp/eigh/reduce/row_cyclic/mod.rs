@@ -19,7 +19,7 @@ use self::rows::{Owner, Rows, Vectors};
 use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
 use crate::dense::householder::{larfg, reflected, shift_term};
 use crate::device::{Buffer, Gpu, anchor, cube_dim, cube_pos};
-use crate::group::grid_exchange::{Inbox, empty_words, has_arrived, send, words_of};
+use crate::group::grid_exchange::{Inbox, empty_words, pause, pause_steps, send, words_of};
 use crate::group::{LaneGroup, total};
 use crate::scalar::*;
 use crate::view::View;
@@ -58,6 +58,7 @@ pub(super) fn reduce<F: Real>(
                 first,
                 end,
                 gpu.limits.spins,
+                if end > first + 1 { pause_steps(&gpu.limits) } else { 0 },
                 layout,
             ),
         );
@@ -95,6 +96,7 @@ struct Schedule {
     first: usize,
     end: usize,
     spins: usize,
+    pause: usize,
     #[cube(comptime)]
     layout: RowCyclicLayout,
 }
@@ -126,7 +128,7 @@ fn receive<F: Real, N: Size>(
         let row = unit + entry % slots * UNITS;
         inbox.expect(entry, row >= k && row < m);
     }
-    let of_p = anchor(schedule.message(matrix, k, unit, words));
+    let of_p = anchor(schedule.message(matrix, k, unit, words) + pause(schedule.pause, k));
     let of_x = anchor(of_p + words * (m - k));
     let mut is_absent = true;
     let mut spins = 0usize;
@@ -250,10 +252,6 @@ fn reduce_row_cyclic<F: Real, N: Size>(
                     (schedule.message(matrix, k + 1, owner.row(unit), words), m - k - 1);
                 send(&mut work.exchange, at, gap, mul(mul_add(product, h.scale, next), h.tau));
                 send(&mut work.exchange, at + words * gap, gap, next);
-                // Polls that come too early delay the words that they wait for. Once our own is back, most others are there.
-                if !has_arrived(&work.exchange, at) {
-                    work.stalled[0] = 0u32;
-                }
             }
             #[unroll]
             for slot in 0..layout.slots {
