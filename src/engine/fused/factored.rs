@@ -37,6 +37,11 @@ pub(crate) trait FactoredSteps: Buffers {
         status: Option<&Self::Buffer<'_>>,
     ) -> Self::Buffer<'static>;
 
+    /// False only if no matrix is [marginal](eigencube_base::solve::MARGINAL), so that its solutions keep its condition.
+    fn may_be_marginal(&self, _batch: Batch, _conditions: &Self::Buffer<'_>) -> bool {
+        true
+    }
+
     /// The status of each solution `x`, from the condition of its matrix. Consecutive ones may share their factors.
     fn solution_status(
         &self,

@@ -38,6 +38,10 @@ impl FactoredSteps for Gpu {
             .into()
     }
 
+    fn may_be_marginal(&self, batch: Batch, conditions: &Buffer) -> bool {
+        factored::may_be_marginal(self, batch, &conditions.memory)
+    }
+
     fn solution_status(
         &self,
         system: System,

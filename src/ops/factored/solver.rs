@@ -48,6 +48,10 @@ impl Solver for System {
         engine.getrs(in_form(self, form), factors, Sides::Given(b, cols))
     }
 
+    fn judges_solutions<E: Engine>(self, engine: &E, conditions: &E::Buffer<'_>) -> bool {
+        engine.may_be_marginal(self.batch, conditions)
+    }
+
     fn solution_status<E: Engine>(
         self,
         engine: &E,

@@ -27,6 +27,11 @@ pub(crate) trait Solver: Copy + Serialize + Send + Sync + 'static {
         cols: usize,
     ) -> E::Buffer<'static>;
 
+    /// Whether [`solution_status`](Self::solution_status) could say more than these `conditions`.
+    fn judges_solutions<E: Engine>(self, _engine: &E, _conditions: &E::Buffer<'_>) -> bool {
+        false
+    }
+
     /// The status of each solution `x`, if that says more than the `conditions` of their matrices.
     fn solution_status<E: Engine>(
         self,

@@ -108,14 +108,13 @@ impl<S: Solver> Op<6, 2> for Solve<S> {
         inputs: [E::Buffer<'_>; 6],
     ) -> [E::Buffer<'static>; 2] {
         let (&Self(system, form), [factors @ .., conditions, b, _]) = (self, inputs.each_ref());
+        // A GPU may synchronise to tell. Asked first, it need not wait for the solve.
+        let is_judged = system.group > 1 || system.solver.judges_solutions(engine, conditions);
         let x = system.solve(engine, factors, form, b);
-        let own = system.solver.solution_status(
-            engine,
-            factors,
-            form,
-            (system.sides().apart(), &x),
-            conditions,
-        );
+        let solutions = (system.sides().apart(), &x);
+        let own = is_judged
+            .then(|| system.solver.solution_status(engine, factors, form, solutions, conditions))
+            .flatten();
         let status = own.as_ref().map_or(conditions, E::shortened);
         engine.check_output(system.sides().apart(), x, Some(status), system.largest_value)
     }

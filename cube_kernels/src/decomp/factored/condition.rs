@@ -35,6 +35,11 @@ pub fn condition(gpu: &Gpu, factors: &Factors, status: Option<&Buffer>) -> Buffe
     output
 }
 
+/// False only if no matrix needs [`solution_status`]. It synchronises with the device where that would.
+pub fn may_be_marginal(gpu: &Gpu, batch: Batch, conditions: &Buffer) -> bool {
+    !spread::suits(gpu, batch) || spread::has_marginal(gpu, batch, conditions)
+}
+
 /// The status of each solution `x`, from that of its matrix in `conditions`. Consecutive ones may share their factors. For
 /// large matrices it synchronises with the device.
 pub fn solution_status(gpu: &Gpu, factors: &Factors, x: &Matrices, conditions: &Buffer) -> Buffer {

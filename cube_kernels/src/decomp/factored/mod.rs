@@ -12,7 +12,7 @@ mod spread;
 mod tasks;
 
 pub use adjugate::det_gradient;
-pub use condition::{condition, solution_status};
+pub use condition::{condition, may_be_marginal, solution_status};
 pub use determinant::determinant;
 pub use factors::Factors;
 pub use seed::determinant_seed;

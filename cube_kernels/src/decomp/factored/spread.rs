@@ -22,6 +22,11 @@ pub(super) fn suits(gpu: &Gpu, batch: Batch) -> bool {
     batch.order > LARGEST_IN_ONE_CUBE && !gpu.is_capturing()
 }
 
+/// It synchronises with the device.
+pub(super) fn has_marginal(gpu: &Gpu, batch: Batch, status: &Buffer) -> bool {
+    gpu.read(status).into_iter().take(batch.count).any(|word| word == MARGINAL)
+}
+
 #[derive(CubeType, CubeLaunch)]
 struct Round<F: Real> {
     number: u32,
@@ -37,8 +42,6 @@ pub(super) fn spread_rounds<F: Real>(
     x: Option<&Matrices>,
 ) -> Buffer {
     let (batch, triangles) = (factors.system.batch, factors.triangles());
-    let is_marginal =
-        |words: &Buffer| gpu.read(words).into_iter().take(batch.count).any(|word| word == MARGINAL);
     assert!(x.is_none_or(|x| x.shape().count == batch.count));
     let (words, sizes) = (gpu.alloc::<u32>(batch.count), gpu.alloc::<F>(batch.total_rows()));
     let (shape, parts) = (Shape { cols: PROBES, ..batch.shape() }, batch.dtype.parts());
@@ -59,7 +62,9 @@ pub(super) fn spread_rounds<F: Real>(
             sizes.arg::<F>(),
             LaneConfig::of(gpu, per_row),
         );
-        for number in (first..end).take_while(|&number| number == 0 || is_marginal(&words)) {
+        for number in
+            (first..end).take_while(|&number| number == 0 || has_marginal(gpu, batch, &words))
+        {
             let (probes, sides) = (Matrices::alloc(gpu, shape), Matrices::alloc(gpu, shape));
             let (cubes, lanes) =
                 (|| gpu.flat_cubes(batch.count * per_matrix), || LaneConfig::of(gpu, per_matrix));
