@@ -102,6 +102,8 @@ impl<B> Copy for Factors<'_, B> {}
 pub(crate) enum Sides<'a, B> {
     /// Matrices with so many columns.
     Given(&'a B, usize),
+    /// Square matrices that are zero off the diagonal.
+    Diagonal(&'a B),
     Identity,
 }
 
@@ -113,11 +115,19 @@ impl<B> Clone for Sides<'_, B> {
 
 impl<B> Copy for Sides<'_, B> {}
 
-impl<B> Sides<'_, B> {
+impl<'a, B> Sides<'a, B> {
+    /// Nothing for the identity.
+    pub fn stored(self) -> Option<&'a B> {
+        match self {
+            Self::Given(b, _) | Self::Diagonal(b) => Some(b),
+            Self::Identity => None,
+        }
+    }
+
     pub fn cols(self, batch: Batch) -> usize {
         match self {
             Self::Given(_, cols) => cols,
-            Self::Identity => batch.order,
+            Self::Diagonal(_) | Self::Identity => batch.order,
         }
     }
 }

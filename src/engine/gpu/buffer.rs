@@ -85,8 +85,7 @@ pub(super) fn factors_of(system: System, [entries, indices]: [&Buffer; 2]) -> fa
 impl Sides<'_, Buffer> {
     /// Nothing for the identity.
     pub(super) fn matrices(self, batch: Batch) -> Option<Matrices> {
-        let Self::Given(b, cols) = self else { return None };
-        Some(b.matrices(Shape { cols, ..batch.into() }))
+        Some(self.stored()?.matrices(Shape { cols: self.cols(batch), ..batch.into() }))
     }
 }
 

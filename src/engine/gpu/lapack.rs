@@ -32,8 +32,14 @@ impl Lapack for Gpu {
     }
 
     fn getrs(&self, system: System, factors: [&Buffer; 2], b: Sides<Buffer>) -> Buffer {
-        factored::solve(self, &factors_of(system, factors), b.matrices(system.batch).as_ref())
-            .into()
+        let factors = factors_of(system, factors);
+        match b {
+            Sides::Diagonal(b) => {
+                factored::solve_diagonal(self, &factors, &b.matrices(system.batch))
+            }
+            _ => factored::solve(self, &factors, b.matrices(system.batch).as_ref()),
+        }
+        .into()
     }
 
     fn geqrf(&self, shape: Shape, a: &Buffer, depth: usize, largest_value: f64) -> [Buffer; 3] {

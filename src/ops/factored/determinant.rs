@@ -170,8 +170,7 @@ impl Op<5, 1> for LogGradient {
             let of_phase = engine.determinant_seed(batch, of_sign, Some(signs));
             seed = on.sum(&[on.term(Plain, &seed), on.term(Plain, &of_phase)]);
         }
-        let gradient =
-            engine.getrs(in_form(system, Adjoint), factors, Sides::Given(&seed, batch.order));
+        let gradient = engine.getrs(in_form(system, Adjoint), factors, Sides::Diagonal(&seed));
         [engine.zero_failed(batch.into(), system.project(engine, gradient, status), status)]
     }
 }

@@ -39,7 +39,7 @@ fn scaled_inverse<E: Engine>(
     a: &E::Buffer<'_>,
 ) -> E::Buffer<'static> {
     let seed = engine.determinant_seed(system.batch, &engine.mean_norm(system.batch, a), None);
-    engine.getrs(system, factors, Sides::Given(&seed, system.batch.order))
+    engine.getrs(system, factors, Sides::Diagonal(&seed))
 }
 
 /// From the factors and `A` to `r`, the status of its gradient, and its own.

@@ -4,16 +4,17 @@ use eigencube::Uplo;
 use eigencube_testkit::assertions::{assert_near, assert_pulls_back, assert_pulls_back_along};
 use eigencube_testkit::dense::{Dense, Dtype, entries, hermitian_part};
 use eigencube_testkit::frontend::{FactorOp, Frontend, Operand, Via};
-use eigencube_testkit::on_each_frontend;
 use eigencube_testkit::reference::draw::Draw;
 use eigencube_testkit::reference::{table, times};
 use eigencube_testkit::samples::general::noise;
+use eigencube_testkit::{on_each_frontend, residual};
 
 use super::{VIAS, sample};
 
 on_each_frontend!(
     solves_and_inverses_match_differences,
     factors_and_determinants_match_differences,
+    the_gradient_of_a_large_logdet_is_the_inverse,
     a_full_q_has_the_gradient_of_its_projector,
     a_singular_determinant_has_its_cofactors,
     a_dependent_column_leaves_the_gradient_of_the_others,
@@ -95,6 +96,14 @@ fn factors_and_determinants_match_differences<F: Frontend>(frontend: &F) {
                 .for_each(|op| check(op, 2, &a, &direction));
         }
     }
+}
+
+fn the_gradient_of_a_large_logdet_is_the_inverse<F: Frontend>(frontend: &F) {
+    let (dtype, n) = (Dtype::F64, 300);
+    let a = [super::definite(dtype, n, 0)];
+    let leaf = frontend.upload(&a, dtype).map(F::variable);
+    let gradient = F::gradient(&[output::<F>(FactorOp::Logdet, 0, &leaf, &leaf).re], &leaf);
+    assert!(residual::inverse(&a, &gradient) <= dtype.tolerance(1));
 }
 
 fn a_full_q_has_the_gradient_of_its_projector<F: Frontend>(frontend: &F) {

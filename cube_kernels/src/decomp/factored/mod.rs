@@ -16,4 +16,4 @@ pub use condition::{condition, may_be_marginal, solution_status};
 pub use determinant::determinant;
 pub use factors::Factors;
 pub use seed::determinant_seed;
-pub use solve::solve;
+pub use solve::{solve, solve_diagonal};

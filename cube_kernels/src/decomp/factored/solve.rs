@@ -9,7 +9,7 @@ use super::factors::Factors;
 use super::indices::Indices;
 use super::tasks::TrianglesArg;
 use crate::dense::trsm::by_rows::{Block, Chunk};
-use crate::dense::trsm::{trsm, whole_block};
+use crate::dense::trsm::{trsm, trsm_of_triangle, whole_block};
 use crate::device::{Gpu, flat_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand, View};
@@ -26,7 +26,22 @@ enum Move {
 
 /// Dense. Without `b` it is the inverse. It means nothing for a matrix that has failed.
 pub fn solve(gpu: &Gpu, factors: &Factors, b: Option<&Matrices>) -> Matrices {
-    fn run<F: Real>(gpu: &Gpu, factors: &Factors, b: &Matrices, kind: Move) -> Matrices {
+    solve_sides(gpu, factors, b, b.is_none())
+}
+
+/// The same for square matrices that are zero off the diagonal.
+pub fn solve_diagonal(gpu: &Gpu, factors: &Factors, b: &Matrices) -> Matrices {
+    solve_sides(gpu, factors, Some(b), true)
+}
+
+fn solve_sides(gpu: &Gpu, factors: &Factors, b: Option<&Matrices>, is_diagonal: bool) -> Matrices {
+    fn run<F: Real>(
+        gpu: &Gpu,
+        factors: &Factors,
+        b: &Matrices,
+        kind: Move,
+        is_diagonal: bool,
+    ) -> Matrices {
         let shape = b.shape();
         assert_eq!(Shape { cols: shape.rows, ..shape }, factors.system.batch.shape());
         assert!(shape.entries() <= MAX_ENTRIES, "{shape:?} has too many entries");
@@ -36,8 +51,11 @@ pub fn solve(gpu: &Gpu, factors: &Factors, b: Option<&Matrices>) -> Matrices {
             return x;
         }
         move_all::<F>(gpu, factors, [b, &x], kind);
-        for (triangle, a) in factors.triangles().into_iter().flatten() {
-            trsm(gpu, triangle, &a, &x);
+        for (step, (triangle, a)) in factors.triangles().into_iter().flatten().enumerate() {
+            // LU's interchanges scatter the diagonal.
+            let is_triangular = step == 0 && is_diagonal && !factors.is_lu();
+            let substitute = if is_triangular { trsm_of_triangle } else { trsm };
+            substitute(gpu, triangle, &a, &x);
         }
         if !factors.is_lu() {
             return x;
@@ -47,7 +65,7 @@ pub fn solve(gpu: &Gpu, factors: &Factors, b: Option<&Matrices>) -> Matrices {
         solutions
     }
     let (b, kind) = b.map_or((&factors.entries, Move::Identity), |b| (b, Move::Sides));
-    with_precision!(factors.system.batch.dtype.precision, run(gpu, factors, b, kind))
+    with_precision!(factors.system.batch.dtype.precision, run(gpu, factors, b, kind, is_diagonal))
 }
 
 fn move_all<F: Real>(gpu: &Gpu, factors: &Factors, [x, output]: [&Matrices; 2], kind: Move) {

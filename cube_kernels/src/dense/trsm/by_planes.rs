@@ -29,6 +29,8 @@ impl Block {
     pub fn choose(limits: &Limits, Shape { count, rows, cols, dtype }: Shape) -> Option<Self> {
         /// With more rows, the units' squares would not fit a multiprocessor's registers.
         const COLUMN_BYTES: usize = 2048;
+        /// With more entries of `B` in a cube, a product updates the later rows sooner.
+        const CHUNK_BYTES: usize = 16 << 10;
         /// Beyond one chunk, this saves latency but not work. So it is for launches of about one wave.
         const UNITS_PER_MULTIPROCESSOR: usize = 1024;
 
@@ -40,6 +42,7 @@ impl Block {
             (count * cols.div_ceil(chunk), limits.multiprocessors * UNITS_PER_MULTIPROCESSOR);
         let fits = |&side: &usize| {
             side <= rows.next_power_of_two().min(limits.units).min(COLUMN_BYTES / bytes)
+                && side * chunk * bytes <= CHUNK_BYTES
                 && (side * (plane + 1) + plane * chunk + 4) * bytes <= limits.shared_bytes
                 && (cols <= 4 || cubes * side <= wave)
         };

@@ -48,9 +48,12 @@ impl Block {
 /// solve from the right takes transposed views of both. They must not share entries. Where the diagonal is zero, so
 /// is that row of the solution.
 pub fn trsm(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
-    let shape = b.shape();
-    assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
-    Solve { gpu, triangle, a, b, block: Block::choose(&gpu.limits, b) }.rows(0..shape.rows);
+    Solve::new(gpu, triangle, [a, b], false).rows(0..b.shape().rows);
+}
+
+/// The same for a square `B` that is zero outside that triangle, as the solution then is. It skips most of those zeros.
+pub(crate) fn trsm_of_triangle(gpu: &Gpu, triangle: Triangle, a: &Matrices, b: &Matrices) {
+    Solve::new(gpu, triangle, [a, b], true).rows(0..b.batch().order);
 }
 
 /// The block in which [`trsm`] would solve for all of `b`, if it does so by rows in one launch.
@@ -67,15 +70,36 @@ struct Solve<'a> {
     a: &'a Matrices,
     b: &'a Matrices,
     block: Block,
+    is_b_triangular: bool,
 }
 
-impl Solve<'_> {
+impl<'a> Solve<'a> {
+    fn new(
+        gpu: &'a Gpu,
+        triangle: Triangle,
+        [a, b]: [&'a Matrices; 2],
+        is_b_triangular: bool,
+    ) -> Self {
+        let shape = b.shape();
+        assert_eq!(a.shape(), Shape { cols: shape.rows, ..shape });
+        Self { gpu, triangle, a, b, block: Block::choose(&gpu.limits, b), is_b_triangular }
+    }
+
+    /// Those in which these `rows` of the solution may not be zero.
+    fn columns(&self, rows: &Range<usize>) -> Range<usize> {
+        match (self.is_b_triangular, self.triangle.upper) {
+            (false, _) => 0..self.b.shape().cols,
+            (true, false) => 0..rows.end,
+            (true, true) => rows.start..self.b.shape().cols,
+        }
+    }
+
     /// Halving makes most of the work a few large products.
     fn rows(&self, rows: Range<usize>) {
-        let &Self { gpu, triangle, a, b, block } = self;
-        let side = |rows: &Range<usize>| b.block(rows.clone(), 0..b.shape().cols);
+        let &Self { gpu, triangle, a, b, block, .. } = self;
         if rows.len() <= block.side() {
-            let (a, b) = (a.block(rows.clone(), rows.clone()), side(&rows));
+            let (a, b) =
+                (a.block(rows.clone(), rows.clone()), b.block(rows.clone(), self.columns(&rows)));
             return with_precision!(
                 b.shape().dtype.precision,
                 launch(gpu, triangle, [&a, &b], block)
@@ -86,7 +110,9 @@ impl Solve<'_> {
         let (first, second) = if triangle.upper { (bottom, top) } else { (top, bottom) };
         self.rows(first.clone());
         let between = a.block(second.clone(), first.clone());
-        gemm::gemm(gpu, &between, &side(&first), &side(&second), Update::Subtract);
+        let [solved, rest] =
+            [&first, &second].map(|rows| b.block(rows.clone(), self.columns(&first)));
+        gemm::gemm(gpu, &between, &solved, &rest, Update::Subtract);
         self.rows(second);
     }
 }

@@ -72,7 +72,7 @@ pub fn solve<T: Scalar>(system: System, factors: [&Buffer; 2], b: Sides<Buffer>)
             let factors = Factors::<T>::at(system, factors, index);
             for (i, row) in work.chunks_exact_mut(cols).enumerate() {
                 let (origin, exponent) = factors.origin(ROWS, i);
-                if let Sides::Given(b, _) = b {
+                if let Some(b) = b.stored() {
                     shift(row, &b.as_slice()[(index * n + origin) * cols..], -exponent);
                 } else {
                     row.fill(T::zeroed());
