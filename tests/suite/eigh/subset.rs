@@ -109,7 +109,8 @@ fn finds_either_end_by_iteration<F: Frontend>(frontend: &F) {
     let decaying = |i: usize| -1e20 / (i + 1) as f64;
     let tied_across_the_end =
         |i: usize| if i < k + 2 { -1e-20 } else { 1e-20 * without_gaps(i).abs() };
-    let cases: [(_, &[&dyn Fn(usize) -> f64], _, _); 4] = [
+    type Spectrum<'a> = &'a dyn Fn(usize) -> f64;
+    let cases: [(_, &[Spectrum], _, _); 4] = [
         (Dtype::F32, &[&without_gaps, &with_spike], n - k..n, Uplo::Lower),
         (Dtype::F64, &[&decaying], 1..k, Uplo::Upper),
         (Dtype::C64, &[&tied_across_the_end], 0..k, Uplo::Upper),
