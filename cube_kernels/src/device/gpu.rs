@@ -97,7 +97,7 @@ impl Gpu {
         self.relay.is_none() && self.client.is_capturing()
     }
 
-    /// Synchronises with the device, and returns the words in a buffer that this op has written. A relay cannot read an input.
+    /// Synchronises with the device, and returns the words in an input, or in a buffer that this op has written.
     ///
     /// If that fails, this panics with the cause, which Burn reports as a failure of each of the op's outputs. A
     /// relay keeps the cause for its own front end and returns no words, so a loop must end on an empty answer.

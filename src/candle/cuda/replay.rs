@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use candle_core::cuda::cudarc::driver::result::memcpy_dtoh_async;
 use candle_core::cuda::cudarc::driver::sys::CUdeviceptr;
 use candle_core::cuda::cudarc::driver::sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
 use candle_core::cuda::cudarc::driver::{
@@ -129,16 +130,25 @@ impl Replay {
     fn read(&mut self, name: Handle) -> Vec<u32> {
         self.issue_while(|_| true);
         if self.progress.is_ok() {
-            self.progress = self.refuse_capture();
-        }
-        if self.progress.is_ok() {
-            let (_, memory) = &self.allocations[&name.binding().memory.id()];
-            match self.stream.clone_dtoh(memory).w() {
-                Ok(bytes) => return bytemuck::pod_collect_to_vec(&bytes),
+            match self.download(&name.binding()) {
+                Ok(words) => return words,
                 Err(error) => self.progress = Err(error),
             }
         }
         Vec::new()
+    }
+
+    /// It goes by the address, since an input's memory is Candle's.
+    fn download(&self, buffer: &BufferBinding) -> Result<Vec<u32>> {
+        self.refuse_capture()?;
+        let mut words = vec![0; buffer.size_in_used() as usize / size_of::<u32>()];
+        self.stream.context().bind_to_thread().w()?;
+        // SAFETY: the buffer has that many words, and `words` is not touched until the stream has ended the copy. An
+        // input is locked for the whole op, and an allocation lives as long as its name.
+        unsafe { memcpy_dtoh_async(&mut words, self.address(buffer), self.stream.cu_stream()) }
+            .w()?;
+        self.stream.synchronize().w()?;
+        Ok(words)
     }
 
     fn write(&mut self, buffer: &BufferBinding, words: &[u32]) -> Result<()> {
@@ -198,15 +208,16 @@ impl Replay {
         Ok(())
     }
 
+    fn address(&self, buffer: &BufferBinding) -> CUdeviceptr {
+        self.addresses[&buffer.memory.id()] + buffer.offset_start.unwrap_or(0)
+    }
+
     fn launch(&self, launch: &Waiting) -> Result<()> {
         let compiled = launch.function.wait()?;
         let CubeCount::Static(x, y, z) = launch.count else {
             unreachable!("cube counts are known on the host")
         };
-        let address = |buffer: &BufferBinding| {
-            self.addresses[&buffer.memory.id()] + buffer.offset_start.unwrap_or(0)
-        };
-        let addresses: Vec<_> = buffers(launch).map(address).collect();
+        let addresses: Vec<_> = buffers(launch).map(|buffer| self.address(buffer)).collect();
         let scalars = &launch.arguments.info;
         assert_eq!(
             scalars.dynamic_metadata_offset,
