@@ -57,34 +57,62 @@ impl<'a, T: Scalar> Factors<'a, T> {
     pub fn substitute(self, x: &mut [T], par: Par) {
         self.triangles().for_each(|triangle| triangle.apply(x, true, par));
     }
+
+    fn solve(self, x: &mut [T], b: &[T], work: &mut [T], par: Par) {
+        let cols = x.len() / self.order();
+        let shift = |to: &mut [T], from: &[T], power: i32| {
+            to.iter_mut().zip(from).for_each(|(to, &from)| *to = shifted(from, power));
+        };
+        for (i, row) in work.chunks_exact_mut(cols).enumerate() {
+            let (origin, exponent) = self.origin(ROWS, i);
+            shift(row, &b[origin * cols..], -exponent);
+        }
+        self.substitute(work, par);
+        for (i, row) in work.chunks_exact(cols).enumerate() {
+            let (origin, exponent) = self.origin(COLS, i);
+            shift(&mut x[origin * cols..], row, -exponent);
+        }
+    }
+
+    /// Without `b` it is the inverse. The columns are interchanged as the rows are, so that the first solution is a triangle.
+    fn solve_diagonal(self, x: &mut [T], b: Option<&[T]>, work: &mut [T], par: Par) {
+        let n = self.order();
+        work.fill(T::zeroed());
+        for i in 0..n {
+            let (origin, exponent) = self.origin(ROWS, i);
+            let entry = b.map_or(T::narrow(1.0.into()), |b| b[origin * n + origin]);
+            work[i * n + i] = shifted(entry, -exponent);
+        }
+        let mut triangles = self.triangles();
+        triangles.next().expect("a system has a triangle").solve_triangle(work, par);
+        triangles.for_each(|triangle| triangle.apply(work, true, par));
+        for (i, row) in work.chunks_exact_mut(n).enumerate() {
+            let (origin, exponent) = self.origin(COLS, i);
+            row.iter_mut().for_each(|entry| *entry = shifted(*entry, -exponent));
+            let x = &mut x[origin * n..][..n];
+            row.iter().enumerate().for_each(|(j, &entry)| x[self.origin(ROWS, j).0] = entry);
+        }
+    }
 }
 
 /// `A⁻¹B`.
 pub fn solve<T: Scalar>(system: System, factors: [&Buffer; 2], b: Sides<Buffer>) -> Vec<T> {
     let (count, n, cols) = (system.batch.count, system.batch.order, b.cols(system.batch));
     let (mut x, par) = (vec![T::zeroed(); count * n * cols], parallelism(count, n.min(cols)));
-    let shift = |to: &mut [T], from: &[T], power: i32| {
-        to.iter_mut().zip(from).for_each(|(to, from)| *to = T::rounded(from.wide().shifted(power)));
-    };
     x.par_chunks_mut(n * cols).with_min_len(least_share(n * n)).enumerate().for_each_init(
         || vec![T::zeroed(); n * cols],
         |work, (index, x)| {
             let factors = Factors::<T>::at(system, factors, index);
-            for (i, row) in work.chunks_exact_mut(cols).enumerate() {
-                let (origin, exponent) = factors.origin(ROWS, i);
-                if let Some(b) = b.stored() {
-                    shift(row, &b.as_slice()[(index * n + origin) * cols..], -exponent);
-                } else {
-                    row.fill(T::zeroed());
-                    shift(&mut row[origin..], &[T::narrow(1.0.into())], -exponent);
-                }
-            }
-            factors.substitute(work, par);
-            for (i, row) in work.chunks_exact(cols).enumerate() {
-                let (origin, exponent) = factors.origin(COLS, i);
-                shift(&mut x[origin * cols..], row, -exponent);
+            let stored = b.stored().map(|b| &b.as_slice()[index * n * cols..]);
+            match (b, stored) {
+                (Sides::Given(..), Some(b)) => factors.solve(x, b, work, par),
+                _ => factors.solve_diagonal(x, stored, work, par),
             }
         },
     );
     x
+}
+
+fn shifted<T: Scalar>(x: T, power: i32) -> T {
+    T::rounded(x.wide().shifted(power))
 }

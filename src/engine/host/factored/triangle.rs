@@ -2,6 +2,8 @@
 //!
 //! faer's own solve multiplies by the reciprocals of the diagonal, which overflow for a subnormal matrix.
 
+use std::ops::Range;
+
 use eigencube_base::Shape;
 use eigencube_base::solve::{PROBES, Triangle};
 use faer::linalg::matmul::matmul_with_conj;
@@ -64,7 +66,22 @@ impl<'a, T: Scalar> Factor<'a, T> {
 
     /// `X ← A⁻¹X` if it `solves`, and otherwise `X ← A X`. Where the diagonal is zero, so is that row of a solution.
     pub fn apply(self, x: &mut [T], solves: bool, par: Par) {
+        self.apply_rows(x, None, solves, par);
+    }
+
+    /// `X ← A⁻¹X` for a square `X` that is zero outside this triangle, as it then stays. It skips most of those zeros.
+    pub fn solve_triangle(self, x: &mut [T], par: Par) {
+        self.apply_rows(x, Some(0), true, par);
+    }
+
+    /// If `x` holds rows of a triangle, `top` is the index of the first.
+    fn apply_rows(self, x: &mut [T], top: Option<usize>, solves: bool, par: Par) {
         let (n, cols) = (self.a.nrows(), x.len() / self.a.nrows());
+        let nonzero = |top: Option<usize>, rows: usize| match top {
+            None => 0..cols,
+            Some(top) if self.triangle.upper => top..cols,
+            Some(top) => 0..top + rows,
+        };
         let is_narrow = n <= LEAF || (self.is_column_major() && n <= LARGEST_NARROW);
         match cols {
             1 if is_narrow => return self.apply_narrow::<1>(x, solves),
@@ -72,41 +89,45 @@ impl<'a, T: Scalar> Factor<'a, T> {
             _ if n <= LEAF => {
                 return with_simd(
                     #[inline(always)]
-                    || self.apply_leaf(x, cols, solves),
+                    || self.apply_leaf(x, nonzero(top, n), solves),
                 );
             }
             _ => {}
         }
         let half = (n / 2).next_multiple_of(LEAF / 2);
-        let ((top_left, top_right, bottom_left, bottom_right), (top, bottom)) =
+        let ((top_left, top_right, bottom_left, bottom_right), (above, below)) =
             (self.a.split_at(half, half), x.split_at_mut(half * cols));
+        let (above, below) =
+            ((top_left, above, top), (bottom_right, below, top.map(|top| top + half)));
         // The rows that depend on no others, and those that depend on them.
-        let ((free, free_x), between, (bound, bound_x)) = match self.triangle.upper {
-            true => ((bottom_right, bottom), top_right, (top_left, top)),
-            false => ((top_left, top), bottom_left, (bottom_right, bottom)),
-        };
+        let ((free, free_x, free_top), between, (bound, bound_x, bound_top)) =
+            match self.triangle.upper {
+                true => (below, top_right, above),
+                false => (above, bottom_left, below),
+            };
         let add = |sum: &mut [T], known: &[T], weight: f64| {
             let sum = MatMut::from_row_major_slice_mut(sum, between.nrows(), cols);
             let known = MatRef::from_row_major_slice(known, between.ncols(), cols);
+            let columns = nonzero(free_top, free.nrows());
             matmul_with_conj(
-                sum,
+                sum.get_mut(.., columns.clone()),
                 Accum::Add,
                 between,
                 self.conj,
-                known,
+                known.get(.., columns),
                 Conj::No,
                 T::narrow(weight.into()),
                 par,
             );
         };
         if solves {
-            Self { a: free, ..self }.apply(free_x, solves, par);
+            Self { a: free, ..self }.apply_rows(free_x, free_top, solves, par);
             add(bound_x, free_x, -1.0);
-            Self { a: bound, ..self }.apply(bound_x, solves, par);
+            Self { a: bound, ..self }.apply_rows(bound_x, bound_top, solves, par);
         } else {
-            Self { a: bound, ..self }.apply(bound_x, solves, par);
+            Self { a: bound, ..self }.apply_rows(bound_x, bound_top, solves, par);
             add(bound_x, free_x, 1.0);
-            Self { a: free, ..self }.apply(free_x, solves, par);
+            Self { a: free, ..self }.apply_rows(free_x, free_top, solves, par);
         }
     }
 
@@ -172,18 +193,21 @@ impl<'a, T: Scalar> Factor<'a, T> {
 
     /// A column of the triangle at a time, so that no sum waits for the last.
     #[inline(always)]
-    fn apply_leaf(self, x: &mut [T], cols: usize, solves: bool) {
+    fn apply_leaf(self, x: &mut [T], columns: Range<usize>, solves: bool) {
         let (n, Triangle { upper, unit }) = (self.a.nrows(), self.triangle);
+        let cols = x.len() / n;
         for step in 0..n {
             let j = if upper == solves { n - 1 - step } else { step };
             let (above, rest) = x.split_at_mut(j * cols);
             let (own, below) = rest.split_at_mut(cols);
+            let own = &mut own[columns.clone()];
             if solves && !unit {
                 divide(own, self.get(j, j));
             }
             let (first, others) = if upper { (0, above) } else { (j + 1, below) };
             for (i, row) in (first..).zip(others.chunks_exact_mut(cols)) {
-                axpy(row, if solves { -self.get(i, j) } else { self.get(i, j) }, own);
+                let weight = if solves { -self.get(i, j) } else { self.get(i, j) };
+                axpy(&mut row[columns.clone()], weight, own);
             }
             if !solves && !unit {
                 own.iter_mut().for_each(|x| *x *= self.get(j, j));
