@@ -143,7 +143,9 @@ fn lu_factors_with_lapacks_pivots<F: Frontend>(frontend: &F) {
         (Dtype::F32, 70, 3),
         (Dtype::F64, 3, 70),
         (Dtype::C64, 40, 100),
+        (Dtype::F32, 64, 130),
         (Dtype::F32, 300, 40),
+        (Dtype::F32, 570, 100),
         (Dtype::F32, 1100, 5),
     ];
     for (dtype, rows, cols) in

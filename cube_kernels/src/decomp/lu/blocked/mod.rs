@@ -3,7 +3,9 @@
 mod equilibrate;
 mod interchange;
 mod panel;
+mod strip;
 mod summary;
+mod tail;
 mod weights;
 mod workspace;
 
@@ -46,8 +48,9 @@ fn attempt<F: Real>(gpu: &Gpu, work: &Workspace, a: &Matrices) {
     /// An update by one panel is bound by memory, so most of the matrix waits for this many columns.
     const BLOCK: usize = 4 * PANEL;
     equilibrate::copy::<F>(gpu, work, a);
-    for first in (0..work.steps()).step_by(BLOCK) {
-        let block = first..work.steps().min(first + BLOCK);
+    let corner = tail::corner(&gpu.limits, a.shape().rows).min(work.steps());
+    for first in (0..corner).step_by(BLOCK) {
+        let block = first..corner.min(first + BLOCK);
         for first in block.clone().step_by(PANEL) {
             let panel = first..block.end.min(first + PANEL);
             panel::eliminate::<F>(gpu, work, panel.clone());
@@ -60,6 +63,9 @@ fn attempt<F: Real>(gpu: &Gpu, work: &Workspace, a: &Matrices) {
         }
         update(gpu, &work.lu, block, a.shape().cols);
         gpu.notify();
+    }
+    if corner < work.steps() {
+        tail::eliminate::<F>(gpu, work, corner);
     }
     summary::summarise::<F>(gpu, work);
 }
