@@ -2,6 +2,7 @@
 //!
 //! The host must know how many squarings to enqueue, so it reads back a bound from the sizes of the
 //! entries. Each matrix then takes its own number, and the launches beyond that return at once.
+//! Splitting operands for tensor cores does not, so where products do that, the host reads back the numbers too.
 
 mod balance_stats;
 mod direction;
@@ -12,17 +13,21 @@ mod powers;
 mod products;
 mod scaling;
 
+use eigencube_base::GemmShape;
+
 use self::balance_stats::BalanceStats;
 use self::dual::{Dual, Split};
 use super::plan::{Pass, Plan};
 use super::problem::Problem;
+use crate::dense::gemm::halves;
 use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
 
 pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let batch = problem.batch();
     let (stats, most_squarings) = BalanceStats::balancing::<F>(gpu, problem.a);
-    let most_squarings = most_squarings.unwrap_or_else(|| captured_squarings::<F>(gpu, problem));
+    let mut most_squarings =
+        most_squarings.unwrap_or_else(|| captured_squarings::<F>(gpu, problem));
     let direction = problem
         .direction()
         .map(|direction| (direction, direction::exponents::<F>(gpu, direction, &stats)));
@@ -34,6 +39,11 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
             .map(|(direction, exponents)| apply(direction, Some(exponents))),
     };
     let (f, squarings) = polynomial::<F>(gpu, problem, b, &stats);
+    let splits = halves::suits(&gpu.limits, GemmShape::square(batch));
+    if splits && most_squarings > 1 && !gpu.is_capturing() {
+        let counts = gpu.read(&squarings).into_iter().take(batch.count);
+        most_squarings = counts.max().unwrap_or(0) as usize;
+    }
 
     // Step `k` reads copy `k % 2` and writes the other.
     let errors = gpu.alloc::<F>(batch.total_rows());
@@ -52,7 +62,9 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
         if let Some((_, exponents)) = &direction {
             undo(from.f.last(), Some(exponents));
         }
-        products::square::<F>(gpu, from, to, &squarings, step);
+        if step < most_squarings {
+            products::square::<F>(gpu, from, to, &squarings, step);
+        }
     }
     output::write_output::<F>(gpu, problem, &copies, &squarings, most_squarings)
 }
