@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use cubecl::future::reader::read_sync;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
@@ -19,6 +20,11 @@ pub trait Relay: Send + Sync {
 
     /// Synchronises with the launches that were passed on, and returns the words in a buffer.
     fn read(&self, buffer: Handle) -> Vec<u32>;
+
+    /// Whether a [`read`](Self::read) would fail, because the launches go into a graph.
+    fn is_capturing(&self) -> bool {
+        false
+    }
 
     /// Gives a buffer that no launch has named yet its words.
     fn write(&self, buffer: Handle, words: &[u32]);
@@ -83,6 +89,12 @@ impl Gpu {
         self.notify();
     }
 
+    /// Follows each step of a loop of launches. Before the `first` the device may have run dry, and it would stand idle while the
+    /// others are prepared.
+    pub(crate) fn pass_on(&self, first: bool) {
+        if first { self.submit() } else { self.notify() }
+    }
+
     /// Follows a launch that is one piece of a long task. wgpu would pass the pieces on as one job, for a watchdog to time.
     pub fn end_piece(&self) {
         if is_wgpu(self.client.properties()) && !self.is_capturing() {
@@ -97,28 +109,58 @@ impl Gpu {
         self.relay.is_none() && self.client.is_capturing()
     }
 
+    /// Whether a [`read`](Self::read) can succeed. An op asks this if it reads only in order to be faster.
+    pub(crate) fn can_read(&self) -> bool {
+        !self.is_capturing() && !self.relay.as_ref().is_some_and(|relay| relay.is_capturing())
+    }
+
     /// Synchronises with the device, and returns the words in an input, or in a buffer that this op has written.
     ///
     /// If that fails, this panics with the cause, which Burn reports as a failure of each of the op's outputs. A
     /// relay keeps the cause for its own front end and returns no words, so a loop must end on an empty answer.
     pub fn read(&self, buffer: &Buffer) -> Vec<u32> {
+        self.start_read(buffer)()
+    }
+
+    /// Gives a [`read`](Self::read) its place among the launches. The caller waits for it later, and can meanwhile give the
+    /// device more to do. A relay waits at once.
+    pub(crate) fn start_read(&self, buffer: &Buffer) -> Box<dyn FnOnce() -> Vec<u32> + '_> {
         let handle = buffer.clone().into_handle();
         if let Some(relay) = &self.relay {
             self.submit();
-            return relay.read(handle);
+            let words = relay.read(handle);
+            return Box::new(|| words);
         }
         // This holds from the warm-up on. CubeCL would pass the call to CUDA, which fails it with a bare code.
         assert!(
             !self.is_capturing(),
             "at this size the op synchronises with the device, so it cannot be captured in a graph"
         );
-        let bytes = self.client.read_one(handle).unwrap_or_else(|cause| panic!("{cause}"));
-        u32::from_bytes(&bytes).to_vec()
+        let copies = self.client.read_async(vec![handle]);
+        Box::new(|| {
+            let bytes = read_sync(copies).unwrap_or_else(|cause| panic!("{cause}"));
+            u32::from_bytes(&bytes[0]).to_vec()
+        })
+    }
+
+    /// [Reads](Self::read) the largest of `count` words.
+    pub(crate) fn greatest(&self, words: &Buffer, count: usize) -> u32 {
+        self.start_greatest(words, count)()
+    }
+
+    /// [Starts](Self::start_read) to.
+    pub(crate) fn start_greatest(
+        &self,
+        words: &Buffer,
+        count: usize,
+    ) -> impl FnOnce() -> u32 + use<'_> {
+        let wait = self.start_read(words);
+        move || wait().into_iter().take(count).fold(0, u32::max)
     }
 
     /// [Reads](Self::read) whether any of `count` words is not zero.
     pub(crate) fn any(&self, flags: &Buffer, count: usize) -> bool {
-        self.read(flags).into_iter().take(count).any(|word| word != 0)
+        self.greatest(flags, count) != 0
     }
 
     pub fn upload(&self, words: &[u32]) -> Buffer {

@@ -61,6 +61,10 @@ impl Relay for Live {
         self.0.lock().expect(NEVER_POISONED).read(buffer)
     }
 
+    fn is_capturing(&self) -> bool {
+        self.0.lock().expect(NEVER_POISONED).refuse_capture().is_err()
+    }
+
     fn write(&self, buffer: Handle, words: &[u32]) {
         let mut replay = self.0.lock().expect(NEVER_POISONED);
         if replay.progress.is_ok() {

@@ -45,7 +45,7 @@ pub(super) fn decompose(gpu: &Gpu, problem: Problem, a: impl Fn() -> Matrices) -
     let mut roots = Roots::of(gpu, problem, &squares, &pairs, can_refine);
     let need = match gpu.is_capturing() {
         true => NEEDS_REFINING,
-        false => gpu.read(&roots.needs).into_iter().take(problem.shape.count).max().unwrap_or(0),
+        false => gpu.greatest(&roots.needs, problem.shape.count),
     };
     if need >= NEEDS_REFINING && can_refine {
         eigh::refine::<f64>(gpu, batch, &|| kept.clone().unwrap_or_else(gram), &pairs);

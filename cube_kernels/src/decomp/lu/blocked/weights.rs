@@ -43,7 +43,7 @@ pub(super) fn weigh_rows<F: Real>(gpu: &Gpu, work: &Workspace, a: &Matrices) {
     let is_settled = |sweep: u32| {
         sweep % SWEEPS_PER_CHECK == 1
             && !gpu.is_capturing()
-            && gpu.read(&needed).into_iter().take(batch.count).all(|last| last < sweep)
+            && gpu.greatest(&needed, batch.count) < sweep
     };
     let [per_matrix, per_line] = [batch.count, rows].map(|tasks| gpu.limits.lanes_per_task(tasks));
     // SAFETY: each buffer was allocated for `batch`, which was just checked against the workspace.
