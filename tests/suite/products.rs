@@ -17,13 +17,14 @@ const COLS: usize = 1001;
 const DEPTH: usize = 301;
 const F32: Dtype = Dtype::F32;
 
-/// The product in each layout of its operands, as the second of a batch.
-fn products<F: Frontend>(frontend: &F, dtype: Dtype, a: &Dense, b: &Dense) -> [Dense; 2] {
+/// The product in each layout of its operands as the second of a batch, and then alone, which takes smaller tiles.
+fn products<F: Frontend>(frontend: &F, dtype: Dtype, a: &Dense, b: &Dense) -> [Dense; 3] {
     let batch =
         |x: &Dense| frontend.upload(&[noise(dtype, x.nrows(), x.ncols(), 9), x.clone()], dtype);
     let transposed = |x: &Dense| batch(&x.transpose().to_owned()).map(F::transpose);
-    [(batch(a), batch(b)), (transposed(a), transposed(b))]
-        .map(|(a, b)| F::download(&F::precise_matmul(&a, &b).unwrap()).remove(1))
+    let alone = |x: &Dense| frontend.upload(std::slice::from_ref(x), dtype);
+    [(batch(a), batch(b)), (transposed(a), transposed(b)), (alone(a), alone(b))]
+        .map(|(a, b)| F::download(&F::precise_matmul(&a, &b).unwrap()).pop().unwrap())
 }
 
 fn terms(a: &Dense, b: &Dense, (i, j): (usize, usize)) -> impl Iterator<Item = (f64, f64)> {

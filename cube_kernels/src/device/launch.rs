@@ -36,6 +36,25 @@ pub mod cube_pos {
     }
 }
 
+/// Asks that a multiprocessor have the registers for so many `cubes` of this kernel. Only CUDA through LLVM heeds it.
+pub(crate) fn resident(_cubes: usize) {
+    unexpanded!()
+}
+
+pub(crate) mod resident {
+    use cubecl::prelude::*;
+
+    #[allow(unused_variables)]
+    pub fn expand(scope: &Scope, cubes: usize) {
+        #[cfg(feature = "ptx-llvm")]
+        if let Some(device) = scope.state().device_properties.clone()
+            && device.identity.fingerprint.starts_with(crate::device::limits::CUDA_FINGERPRINT)
+        {
+            crate::device::occupancy::demand_resident_cubes(scope, cubes);
+        }
+    }
+}
+
 /// Whether this kernel is being compiled for wgpu, through SPIR-V or WGSL.
 pub(crate) fn targets_wgpu() -> bool {
     unexpanded!()

@@ -8,6 +8,8 @@ mod limits;
 #[cfg(feature = "test-hooks")]
 mod meter;
 pub(crate) mod mma;
+#[cfg(feature = "ptx-llvm")]
+mod occupancy;
 #[cfg(feature = "test-hooks")]
 pub mod profile;
 #[cfg(feature = "ptx")]

@@ -139,48 +139,40 @@ fn eliminate_columns<F: Real, N: Size>(
     tile: &Tile,
     #[comptime] tiling: Tiling,
 ) -> u32 {
-    let (side, block, run) = (tiling.side(), tiling.block, tiling.run);
+    let (side, block) = (tiling.side(), tiling.block);
     // The column of both tiles, which is zero down to the diagonal. With two copies, one barrier per step is enough.
     let mut columns = Shared::<[Entry<F, N>]>::new_aligned_slice(4 * side, 16usize);
     let mut failures = 0u32;
     #[unroll]
-    for runs in 0..block / run {
-        let skipped = comptime![runs * run * tiling.units];
-        for first in
-            range_stepped(skipped.runtime(), min(tile.cols, skipped + run * tiling.units), run)
-        {
-            #[unroll]
-            for step in 0..run {
-                let (j, k) = (comptime![runs * run + step], first + step);
-                let start = k % 2 * 2 * side;
-                if tile.col(j, tiling) == k {
-                    #[unroll]
-                    for i in 0..block {
-                        let (row, at) = (tile.row(i, tiling) - tile.top, comptime![i * block + j]);
-                        columns[start + row] = select(row > k, diagonal[at], zero::<F, N>());
-                        columns[start + side + row] =
-                            select(tile.top + row > k, own[at], zero::<F, N>());
-                        if row == k {
-                            pivots[k] = select(k < tile.cols, re(diagonal[at]), F::new(1.0));
-                        }
+    for j in 0..block {
+        let first = comptime![j * tiling.units];
+        for k in first.runtime()..min(tile.cols, first + tiling.units) {
+            let start = k % 2 * 2 * side;
+            if tile.col(j, tiling) == k {
+                #[unroll]
+                for i in 0..block {
+                    let (row, at) = (tile.row(i, tiling) - tile.top, comptime![i * block + j]);
+                    columns[start + row] = select(row > k, diagonal[at], zero::<F, N>());
+                    columns[start + side + row] =
+                        select(tile.top + row > k, own[at], zero::<F, N>());
+                    if row == k {
+                        pivots[k] = re(diagonal[at]);
                     }
                 }
-                sync_cube();
-                let is_positive =
-                    pivots[k] > F::new(0.0) && is_finite::<F>(magnitude::<F>(pivots[k]));
-                failures += u32::cast_from(!is_positive);
-                let divisor = Divisor::<F, N>::new(from_real::<F, N>(pivots[k]));
+            }
+            sync_cube();
+            let is_positive = pivots[k] > F::new(0.0) && is_finite::<F>(magnitude::<F>(pivots[k]));
+            failures += u32::cast_from(!is_positive);
+            let divisor = Divisor::<F, N>::new(from_real::<F, N>(pivots[k]));
+            #[unroll]
+            for later in j..block {
+                let col = tile.col(later, tiling);
+                let entry = -conj(divisor.divide(columns[start + col]));
                 #[unroll]
-                for later in comptime![runs * run]..block {
-                    let col = tile.col(later, tiling);
-                    let entry = -conj(divisor.divide(columns[start + col]));
-                    #[unroll]
-                    for i in 0..block {
-                        let (row, at) =
-                            (tile.row(i, tiling) - tile.top, comptime![i * block + later]);
-                        diagonal[at] = mul_add(columns[start + row], entry, diagonal[at]);
-                        own[at] = mul_add(columns[start + side + row], entry, own[at]);
-                    }
+                for i in 0..block {
+                    let (row, at) = (tile.row(i, tiling) - tile.top, comptime![i * block + later]);
+                    diagonal[at] = mul_add(columns[start + row], entry, diagonal[at]);
+                    own[at] = mul_add(columns[start + side + row], entry, own[at]);
                 }
             }
         }

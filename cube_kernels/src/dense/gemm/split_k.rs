@@ -1,11 +1,11 @@
-//! Splits the inner dimension of a product that is far deeper than it is wide, such as `XᴴX` of a tall `X`.
+//! Splits the inner dimension of a product that has few tiles for its depth.
 //!
-//! Its few tiles would leave the device idle, and a running sum over a million rows loses three digits.
+//! Those would leave the device idle. And in `XᴴX` of a tall `X`, a running sum over a million rows loses three digits.
 
 use cubecl::prelude::*;
 use eigencube_base::{GemmShape, Shape};
 
-use super::halves;
+use super::{halves, thin};
 use crate::device::{Gpu, Limits};
 use crate::group::LaneConfig;
 use crate::scalar::*;
@@ -22,7 +22,26 @@ pub(super) fn chunk(
     let chunk = LEAST_CHUNK.max(rows.min(cols)).max(depth.isqrt() / 2);
     // Tensor cores sum in two steps already.
     let has_short_sums = halves::suits(limits, shape) && depth <= chunk * halves::SLAB;
-    if is_deep && !has_short_sums { chunk } else { depth }
+    if is_deep && !has_short_sums { chunk } else { depth.div_ceil(pieces(limits, shape)) }
+}
+
+/// How many it takes to fill the device, and to keep each sum short. A cube waits for each slab of its operands, which only other cubes can
+/// hide.
+fn pieces(limits: &Limits, shape @ GemmShape { count, rows, cols, depth, .. }: GemmShape) -> usize {
+    const TILE: usize = 64;
+    const CUBES_PER_MULTIPROCESSOR: usize = 4;
+    /// A shorter one saves less than adding the pieces takes.
+    const LEAST_PIECE: usize = 256;
+    /// The rounding error of a sum grows with the root of its length.
+    const SHORT_PIECE: usize = 512;
+
+    let tiles = count * rows.div_ceil(TILE) * cols.div_ceil(TILE);
+    let to_fill = CUBES_PER_MULTIPROCESSOR * limits.multiprocessors / tiles;
+    // Together, these take no more memory than an operand.
+    let most = depth / LEAST_PIECE.max(rows.min(cols));
+    let pieces = to_fill.max(depth / SHORT_PIECE.max(2 * rows.min(cols))).min(most);
+    let is_tiled = !halves::suits(limits, shape) && !thin::suits(shape);
+    if is_tiled && pieces > 2 { 1 << pieces.ilog2() } else { 1 }
 }
 
 /// Dense matrices of this `shape`, each the sum of as many consecutive `partial` ones.

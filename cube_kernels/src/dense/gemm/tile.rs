@@ -5,9 +5,9 @@
 use cubecl::prelude::*;
 
 use super::operands::Update;
-use super::tiling::{SLAB, Tile, Tiling, block_corner, supplied_lines};
-use crate::device::anchor;
+use super::tiling::{SLAB, Tile, Tiling, block_corner, staged_line, supplied_lines};
 use crate::device::mma::{mma_f64, pair, quad};
+use crate::device::{anchor, resident};
 use crate::scalar::*;
 use crate::view::View;
 
@@ -75,6 +75,10 @@ pub(crate) fn sum_tile<F: Real, A: Real, B: Real, N: Size>(
     #[comptime] tiling: Tiling,
     #[comptime] contiguity: Contiguity,
 ) -> Array<Entry<F, N>> {
+    if comptime![tiling.block == 8 && !tiling.on_tensor_cores && !F::DOUBLE] {
+        // These sums just leave room for a second cube, which hides the loads and stores of the first.
+        resident(comptime![2usize]);
+    }
     let block = tiling.block;
     let slab_len = tiling.slab_len();
     let a_slabs = Slabs::new(tile.top, tile.rows, tile.depth, tiling, contiguity.a_along_depth);
@@ -236,7 +240,7 @@ impl Slabs {
         #[unroll]
         for fetch in 0..comptime![self.tiling.fetches()] {
             let (row, step) = self.place(fetch);
-            let row = self.first_row + row;
+            let row = self.first_row + staged_line(row, self.tiling);
             let k = slab * SLAB + step;
             let mut value = zero::<F, N>();
             if row < self.rows && k < self.depth {

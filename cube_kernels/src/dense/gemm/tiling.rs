@@ -32,15 +32,18 @@ impl Tiling {
     /// registers for more cubes, which hide it.
     const SHALLOW: usize = 64;
 
-    pub(super) const OF_HALVES: Self = Self { units: 16, block: 8, run: 4, on_tensor_cores: true };
+    /// For operands in [halves](super::halves), with a `block` of 4 or 8.
+    pub(super) const fn of_halves(block: usize) -> Self {
+        Self { units: 16, block, run: 4, on_tensor_cores: true }
+    }
 
-    /// The largest tiling that fits the device, fills it, and is not mostly padding.
+    /// The largest tiling that fits the device, nearly fills it, and is not mostly padding.
     pub(crate) fn choose(limits: &Limits, shape: GemmShape) -> Self {
         Self::largest(limits, shape.dtype, |tiling| {
             let tiles = tiling.tiles(shape.rows, shape.cols);
             (tiling.block <= 4 || shape.depth > Self::SHALLOW)
                 && 2 * tiles * tiling.side().pow(2) <= 3 * shape.rows * shape.cols
-                && shape.count * tiles >= limits.multiprocessors
+                && 16 * shape.count * tiles >= 15 * limits.multiprocessors
         })
     }
 
@@ -74,7 +77,7 @@ impl Tiling {
         rows.div_ceil(self.side()) * cols.div_ceil(self.side())
     }
 
-    /// Where a unit's `i`-th row or column lies, from its first. Neighbouring units take neighbouring
+    /// Where a unit's `i`-th row or column is staged, from its first. Neighbouring units take neighbouring
     /// runs, so that their wide loads fall in different banks.
     pub(crate) fn offset(self, i: usize) -> usize {
         i / self.run * self.run * self.units + i % self.run
@@ -128,13 +131,13 @@ pub(crate) struct Tile {
 impl Tile {
     /// The `i`-th row of this unit's block. It may lie beyond the product.
     pub fn row(&self, #[comptime] i: usize, #[comptime] tiling: Tiling) -> usize {
-        let (row, _col) = block_corner(tiling);
-        self.top + row + comptime![tiling.offset(i)]
+        let (row, _col) = block_place(tiling);
+        self.top + row + comptime![i * tiling.units]
     }
 
     pub fn col(&self, #[comptime] j: usize, #[comptime] tiling: Tiling) -> usize {
-        let (_row, col) = block_corner(tiling);
-        self.left + col + comptime![tiling.offset(j)]
+        let (_row, col) = block_place(tiling);
+        self.left + col + comptime![j * tiling.units]
     }
 
     /// Row `i` of this unit's block in a matrix of the product's shape. Entries beyond it repeat its edge.
@@ -192,16 +195,32 @@ impl Tile {
     }
 }
 
+/// The row or column of a tile that is staged in this `place`.
+///
+/// Neighbouring units hold neighbouring columns, so that together they write whole sectors of the result. Yet each reads its own
+/// from shared memory in runs.
+#[cube]
+pub(super) fn staged_line(place: usize, #[comptime] tiling: Tiling) -> usize {
+    let span = comptime![tiling.run * tiling.units];
+    place / span * span + place % tiling.run * tiling.units + place % span / tiling.run
+}
+
 /// This unit's first row and column in its tile.
 #[cube]
-pub(super) fn block_corner(#[comptime] tiling: Tiling) -> (usize, usize) {
+fn block_place(#[comptime] tiling: Tiling) -> (usize, usize) {
     let unit = UNIT_POS as usize;
-    let (row, col) = if comptime![tiling.on_tensor_cores] {
+    if comptime![tiling.on_tensor_cores] {
         let (plane, across) = (unit / 32, comptime![tiling.units / 4]);
         (plane / across * 8 + unit / 4 % 8, plane % across * 4 + unit % 4)
     } else {
         place_in_square(unit, tiling.units)
-    };
+    }
+}
+
+/// Where those are staged.
+#[cube]
+pub(super) fn block_corner(#[comptime] tiling: Tiling) -> (usize, usize) {
+    let (row, col) = block_place(tiling);
     (row * tiling.run, col * tiling.run)
 }
 

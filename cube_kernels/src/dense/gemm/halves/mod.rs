@@ -21,7 +21,13 @@ use crate::device::{Limits, TensorCores};
 
 /// As [`Tiling::choose`], for a kernel that can take its operands in halves.
 pub(crate) fn tiling(limits: &Limits, shape: GemmShape) -> Tiling {
-    if suits(limits, shape) { Tiling::OF_HALVES } else { Tiling::choose(limits, shape) }
+    if !suits(limits, shape) {
+        return Tiling::choose(limits, shape);
+    }
+    let large = Tiling::of_halves(8);
+    let fills_device =
+        4 * shape.count * large.tiles(shape.rows, shape.cols) >= 3 * limits.multiprocessors;
+    if fills_device { large } else { Tiling::of_halves(4) }
 }
 
 /// Whether tensor cores save more time than splitting the operands takes.
@@ -33,7 +39,7 @@ pub(crate) fn suits(limits: &Limits, shape: GemmShape) -> bool {
     const MOST_ENTRIES: usize = 1 << 30;
 
     let GemmShape { count, rows, cols, depth, dtype } = shape;
-    let tiling = Tiling::OF_HALVES;
+    let tiling = Tiling::of_halves(8);
     limits.tensor_cores >= TensorCores::F16
         && dtype.precision == Precision::Single
         && !dtype.complex

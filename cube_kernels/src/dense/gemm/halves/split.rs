@@ -36,7 +36,7 @@ pub(crate) fn split(
     [a, b]: [&Matrices; 2],
     accuracy: Accuracy,
 ) -> ComptimeOptionArgs<Halves> {
-    if tiling != Tiling::OF_HALVES {
+    if tiling != Tiling::of_halves(tiling.block) {
         return ComptimeOptionArgs::None;
     }
     let (left, right) = (a.shape(), b.shape());

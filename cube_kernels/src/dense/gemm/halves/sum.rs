@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 
 use super::split::{Halves, HalvesExpand, LO_SCALE, QUADS, SHARERS, SLAB, UNITS};
 use crate::dense::gemm::tile::{Contiguity, sum_tile};
-use crate::dense::gemm::tiling::{Tile, Tiling, supplied_lines};
+use crate::dense::gemm::tiling::{Tile, Tiling, staged_line, supplied_lines};
 use crate::device::anchor;
 use crate::device::mma::{Quad, mma_f16, pair, quad};
 use crate::scalar::*;
@@ -80,7 +80,9 @@ pub(crate) fn sum_split_tile<F: Real, A: Real, B: Real, N: Size>(
 }
 
 /// The quads of each operand's slab that one unit fetches.
-const FETCHES: usize = 4;
+fn fetches(side: usize) -> usize {
+    side * QUADS / UNITS
+}
 
 /// From a unit's first line. It takes them in pairs.
 fn fetched_line(fetch: usize) -> usize {
@@ -97,19 +99,20 @@ impl Halves {
         let mut staged = Shared::<[Quad<u32>]>::new_aligned_slice(2 * stage_len, 16usize);
 
         // Lines beyond the product repeat its last.
-        let mut sources = Array::<usize>::new(2 * FETCHES);
+        let fetches = comptime![fetches(side)];
+        let mut sources = Array::<usize>::new(2 * fetches);
         #[unroll]
-        for fetch in 0..FETCHES {
-            let line = unit / QUADS * 2 + comptime![fetched_line(fetch)];
+        for fetch in 0..fetches {
+            let line = staged_line(unit / QUADS * 2 + comptime![fetched_line(fetch)], tiling);
             let row = first_row + min(tile.top + line, tile.rows - 1);
             let col = first_row + tile.rows + min(tile.left + line, tile.cols - 1);
             sources[fetch] = row * slabs * QUADS + unit % QUADS;
-            sources[FETCHES + fetch] = col * slabs * QUADS + unit % QUADS;
+            sources[fetches + fetch] = col * slabs * QUADS + unit % QUADS;
         }
-        let mut next = Array::<Quad<u32>>::new(2 * FETCHES);
-        self.fetch(&sources, 0usize, &mut next);
+        let mut next = Array::<Quad<u32>>::new(2 * fetches);
+        self.fetch(&sources, 0usize, &mut next, fetches);
         stage(&next, &mut staged, 0usize, side);
-        self.fetch(&sources, min(1usize, slabs - 1), &mut next);
+        self.fetch(&sources, min(1usize, slabs - 1), &mut next, fetches);
 
         let mut sums = Array::<f32>::new(block * block);
         #[unroll]
@@ -140,7 +143,7 @@ impl Halves {
                 // Arithmetic surrounds these steps, and hides them.
                 if i == 1 {
                     stage(&next, &mut staged, stage_len - base, side);
-                    self.fetch(&sources, min(slab + 2, slabs - 1), &mut next);
+                    self.fetch(&sources, min(slab + 2, slabs - 1), &mut next, fetches);
                 }
                 add_products(&rows, &cols, &mut sums, i, block);
             }
@@ -148,9 +151,15 @@ impl Halves {
         sums
     }
 
-    fn fetch(&self, sources: &Array<usize>, slab: usize, fetched: &mut Array<Quad<u32>>) {
+    fn fetch(
+        &self,
+        sources: &Array<usize>,
+        slab: usize,
+        fetched: &mut Array<Quad<u32>>,
+        #[comptime] fetches: usize,
+    ) {
         #[unroll]
-        for fetch in 0..2 * FETCHES {
+        for fetch in 0..2 * fetches {
             fetched[fetch] = self.quads[sources[fetch] + slab * QUADS];
         }
     }
@@ -165,10 +174,11 @@ fn stage(
     base: usize,
     #[comptime] side: usize,
 ) {
+    let fetches = comptime![fetches(side)];
     let (line, own) = (UNIT_POS as usize / QUADS * 2, base + UNIT_POS as usize % QUADS);
     let (in_a, in_b) = (anchor(own + line * A_PITCH), anchor(own + line * B_PITCH));
     #[unroll]
-    for fetch in 0..FETCHES {
+    for fetch in 0..fetches {
         let skipped = comptime![fetched_line(fetch)];
         let (upper, lower) = (fetched[fetch / 2 * 2], fetched[fetch / 2 * 2 + 1]);
         let word = comptime![fetch % 2 * 2];
@@ -178,7 +188,7 @@ fn stage(
             upper.extract(word + 1),
             lower.extract(word + 1),
         );
-        staged[in_b + comptime![side * A_PITCH + skipped * B_PITCH]] = fetched[FETCHES + fetch];
+        staged[in_b + comptime![side * A_PITCH + skipped * B_PITCH]] = fetched[fetches + fetch];
     }
 }
 
