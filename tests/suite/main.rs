@@ -33,6 +33,8 @@ mod second_derivatives;
 mod servers;
 mod spectral;
 #[cfg(feature = "burn-gpu")]
+mod spread_panels;
+#[cfg(feature = "burn-gpu")]
 mod strict_arithmetic;
 mod svd;
 mod sweeps;

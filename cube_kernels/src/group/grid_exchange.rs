@@ -9,11 +9,23 @@ use cubecl::prelude::*;
 use crate::device::{Buffer, Gpu, Limits, Vendor, filled_words};
 use crate::scalar::*;
 
-/// It is sent as the word below: another NaN if it is a high word, and one ulp less if a low one.
 const EMPTY: u32 = u32::MAX;
+/// An f64 whose low word is [`EMPTY`] is sent as this, and then its high word. Both are the high words of NaNs, for which another NaN is
+/// sent, so every number arrives exactly.
+const ESCAPE: u32 = EMPTY - 1;
 
 pub(crate) fn empty_words(gpu: &Gpu, len: usize) -> Buffer {
     filled_words(gpu, len, EMPTY)
+}
+
+/// How many cubes that each fill a multiprocessor can be expected to run at once.
+pub(crate) fn resident_cubes(limits: &Limits) -> usize {
+    // The shader engines of AMD's CDNA cards differ in size. This is ROCm's count for a cooperative launch on gfx90a.
+    if limits.vendor == Vendor::Amd && limits.plane == 64 {
+        (limits.multiprocessors / 8).saturating_sub(1) * 8
+    } else {
+        limits.multiprocessors
+    }
 }
 
 /// Per entry.
@@ -35,10 +47,13 @@ pub(crate) fn send<F: Real, N: Size>(
     #[unroll]
     for part in 0..parts {
         let scalar = x.extract(part);
-        words[at + part * gap].store(min(high_word::<F>(scalar), EMPTY - 1));
+        let high = min(high_word::<F>(scalar), ESCAPE - 1);
         if F::DOUBLE {
-            words[at + (parts + part) * gap]
-                .store(min(u32::cast_from(u64::reinterpret(scalar)), EMPTY - 1));
+            let low = low_word::<F>(scalar);
+            words[at + part * gap].store(select(low == EMPTY, ESCAPE, high));
+            words[at + (parts + part) * gap].store(select(low == EMPTY, high, low));
+        } else {
+            words[at + part * gap].store(high);
         }
     }
 }
@@ -104,6 +119,10 @@ impl Inbox {
         largest == EMPTY
     }
 
+    pub fn word(&self, #[comptime] word: usize) -> u32 {
+        self.words[word]
+    }
+
     pub fn entry<F: Real, N: Size>(&self, #[comptime] entry: usize) -> Entry<F, N> {
         let (parts, first) = (N::value(), comptime![entry * self.words_per_entry]);
         let mut x = zero::<F, N>();
@@ -111,12 +130,96 @@ impl Inbox {
         for part in 0..parts {
             let high = self.words[first + part];
             if F::DOUBLE {
-                let low = self.words[first + parts + part];
+                let second = self.words[first + parts + part];
+                let low = select(high == ESCAPE, EMPTY, second);
+                let high = select(high == ESCAPE, second, high);
                 x.insert(part, F::reinterpret(u64::cast_from(high) << 32 | u64::cast_from(low)));
             } else {
                 x.insert(part, F::reinterpret(high));
             }
         }
         x
+    }
+}
+
+/// Whether a cube has polled in vain, in any of the launches that share this.
+pub(crate) struct Stall(Buffer);
+
+impl Stall {
+    pub fn new(gpu: &Gpu) -> Self {
+        Self(empty_words(gpu, 1))
+    }
+
+    /// For one launch, whose cubes send so many `bytes` in all.
+    pub fn exchange(&self, gpu: &Gpu, bytes: usize) -> ExchangeLaunch {
+        let words = empty_words(gpu, bytes / size_of::<u32>());
+        ExchangeLaunch::new(words.arg::<u32>(), self.0.arg::<u32>(), gpu.limits.spins)
+    }
+
+    /// It synchronises with the device.
+    pub fn happened(&self, gpu: &Gpu) -> bool {
+        gpu.read(&self.0).first() == Some(&0)
+    }
+}
+
+/// The words of one launch. Once any cube has [stalled](Stall), none waits any more, and what is missing counts as zero. So the
+/// launches end soon and stay within their buffers, but their results are void.
+#[derive(CubeType, CubeLaunch)]
+pub(crate) struct Exchange {
+    words: Box<[Atomic<u32>]>,
+    stalled: Box<[Atomic<u32>]>,
+    spins: usize,
+}
+
+impl Exchange {
+    /// For a launch that sends nothing.
+    pub fn unused(gpu: &Gpu) -> ExchangeLaunch {
+        let [words, stalled] = [(); 2].map(|()| gpu.alloc::<u32>(1).arg::<u32>());
+        ExchangeLaunch::new(words, stalled, 0)
+    }
+}
+
+#[cube]
+impl Exchange {
+    /// Any but `u32::MAX`.
+    pub fn send_word(&mut self, at: usize, word: u32) {
+        self.words[at].store(word);
+    }
+
+    /// In consecutive words.
+    pub fn send<F: Real, N: Size>(&mut self, at: usize, x: Entry<F, N>) {
+        send(&mut self.words, at, 1usize, x);
+    }
+
+    /// Fills an `inbox` whose entries lie `stride` words apart. A barrier must come before, since no unit may spin until its own cube
+    /// has sent.
+    pub fn wait(&mut self, inbox: &mut Inbox, at: usize, stride: usize) {
+        let mut spins = self.spins;
+        while inbox.lacks_any() && spins > 0 {
+            #[unroll]
+            for entry in 0..inbox.entries {
+                inbox.poll(entry, &self.words, at + entry * stride, 1usize);
+            }
+            spins -= 1;
+            // Seldom, since every cube reads this one word.
+            if spins % 64 == 0 {
+                spins = select(self.stalled[0].load() == 0, 0usize, spins);
+            }
+        }
+        if inbox.lacks_any() {
+            self.stalled[0].store(0u32);
+            #[unroll]
+            for entry in 0..inbox.entries {
+                inbox.expect(entry, false);
+            }
+        }
+    }
+
+    /// [Waits](Self::wait) for one entry.
+    pub fn receive<F: Real, N: Size>(&mut self, at: usize) -> Entry<F, N> {
+        let mut inbox = Inbox::new(1usize, words_of::<F, N>());
+        inbox.expect(0usize, true);
+        self.wait(&mut inbox, at, 0usize);
+        inbox.entry::<F, N>(0usize)
     }
 }

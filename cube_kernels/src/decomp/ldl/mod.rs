@@ -36,7 +36,8 @@ use crate::scalar::{Real, with_precision};
 use crate::view::Matrices;
 
 /// Eliminates until at least `columns` columns are done, and leaves the rest as their Schur
-/// complement. Returns the dense entries, the pivots and the status.
+/// complement. Returns the dense entries, the pivots and the status. It synchronises with the device if
+/// several cubes share a panel.
 pub fn factor(gpu: &Gpu, plan: Plan, spec: Spec, a: &Matrices, columns: usize) -> [Buffer; 3] {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: Problem) -> [Buffer; 3] {
         match plan {

@@ -7,10 +7,10 @@ use eigencube_base::{Dtype, status};
 
 use super::blocks::Pair;
 use super::form::*;
-use super::pivoting::{MaxEntry, choose_pivot, is_small, multiplier};
+use super::pivoting::{choose_pivot, is_small, key_of, multiplier, position_of};
 use super::problem::{Input, Output, Problem};
 use crate::device::{Buffer, Gpu, cube_dim, cube_pos, unit_by_plane};
-use crate::group::LaneGroup;
+use crate::group::{LaneGroup, MaxEntry};
 use crate::scalar::*;
 
 /// A group of `width` units works on each matrix of up to `capacity` rows. Narrow groups share a cube of one plane.
@@ -120,7 +120,7 @@ impl<F: Real, N: Size> Triangle<F, N> {
         let mut largest = MaxEntry::<F>::none();
         for i in range_stepped(first + self.lane_group.lane, form.n, self.lane_group.lanes) {
             let x = self.cells[self.cell(max(i, col), min(i, col))];
-            largest.offer(form, select(i == col, zero::<F, N>(), x), i, 0usize);
+            largest.merge(l1_size(select(i == col, zero::<F, N>(), x)), key_of(form, i, 0usize));
         }
         largest.reduce(&self.lane_group);
         largest
@@ -231,7 +231,7 @@ fn choose<F: Real, N: Size>(
     let mut partner = k;
     let mut is_pair = false;
     if triangle.lane_group.any_in_plane(searches) {
-        let candidate = select(searches, column.position(form), k);
+        let candidate = select(searches, position_of(form, column.key), k);
         let row = triangle.max_entry(form, candidate, k);
         let (moves, pairs) =
             choose_pivot(diagonal, triangle.get(form, candidate, candidate), column.size, row.size);

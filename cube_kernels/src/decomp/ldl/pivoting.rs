@@ -4,48 +4,23 @@ use cubecl::prelude::*;
 use eigencube_base::ldl::ALPHA;
 
 use super::form::Form;
-use crate::group::LaneGroup;
 use crate::scalar::*;
 
-/// The largest entry of a row or column, off its diagonal.
-#[derive(CubeType)]
-pub struct MaxEntry<F: Real> {
-    pub size: F,
-    /// The caller's index of the entry in the high half, so that the lowest wins a tie, and its origin in the low half.
-    pub key: u32,
+/// The [key](crate::group::MaxEntry::key) of the entry at the logical index `position`, which a tier that postpones its
+/// interchanges still holds at `origin`. The caller's index is in the high half, so that the lowest wins a tie.
+#[cube]
+pub fn key_of(form: &Form, position: usize, origin: usize) -> u32 {
+    ((form.reindex(position) << 16) | origin) as u32
 }
 
 #[cube]
-impl<F: Real> MaxEntry<F> {
-    pub fn none() -> MaxEntry<F> {
-        MaxEntry::<F> { size: F::new(0.0), key: 0u32.runtime() }
-    }
+pub fn position_of(form: &Form, key: u32) -> usize {
+    form.reindex(key as usize >> 16)
+}
 
-    /// Considers the entry at the logical index `position`. A tier that postpones its interchanges still holds it at `origin`.
-    pub fn offer<N: Size>(&mut self, form: &Form, x: Entry<F, N>, position: usize, origin: usize) {
-        self.merge(l1_size(x), ((form.reindex(position) << 16) | origin) as u32);
-    }
-
-    /// NaN never wins, so a size above zero always belongs to an entry that was offered.
-    pub fn merge(&mut self, size: F, key: u32) {
-        let wins = size > self.size || (size == self.size && key < self.key);
-        self.size = select(wins, size, self.size);
-        self.key = select(wins, key, self.key);
-    }
-
-    pub fn reduce(&mut self, group: &LaneGroup) {
-        let size = group.greatest::<F>(self.size);
-        self.key = group.least::<u32>(select(self.size == size, self.key, u32::MAX));
-        self.size = size;
-    }
-
-    pub fn position(&self, form: &Form) -> usize {
-        form.reindex(self.key as usize >> 16)
-    }
-
-    pub fn origin(&self) -> usize {
-        self.key as usize % 0x1_0000usize
-    }
+#[cube]
+pub fn origin_of(key: u32) -> usize {
+    key as usize % 0x1_0000usize
 }
 
 /// Whether a `diagonal` entry is so small beside the largest in its `column` that another pivot must be considered.

@@ -9,10 +9,10 @@ use eigencube_base::{Dtype, status};
 
 use super::blocks::Pair;
 use super::form::*;
-use super::pivoting::{MaxEntry, choose_pivot, is_small, multiplier};
+use super::pivoting::{choose_pivot, is_small, key_of, multiplier, origin_of, position_of};
 use super::problem::{Input, Output, Problem};
 use crate::device::{Buffer, Gpu, cube_dim, cube_pos, unit_by_plane};
-use crate::group::LaneGroup;
+use crate::group::{LaneGroup, MaxEntry};
 use crate::scalar::*;
 
 /// A cube is one plane, which gives `capacity` lanes to each matrix.
@@ -104,16 +104,14 @@ fn ldl_in_plane<F: Real, N: Size>(
         let (in_first, diagonal) =
             (copies[first_start + col], input.form.diagonal(copies[first_start + first]));
         let mut max_entry = MaxEntry::<F>::none();
-        max_entry.offer(
-            &input.form,
-            select(is_open && col != first, in_first, nothing),
-            min(position, n - 1),
-            col,
+        max_entry.merge(
+            l1_size(select(is_open && col != first, in_first, nothing)),
+            key_of(&input.form, min(position, n - 1), col),
         );
         max_entry.reduce(&group);
 
         let searches = is_active && is_small(diagonal, max_entry.size);
-        let candidate = select(searches, max_entry.origin(), first);
+        let candidate = select(searches, origin_of(max_entry.key), first);
         let candidate_start = start(&group, candidate, lanes);
         let (in_candidate, candidate_diagonal) = (
             copies[candidate_start + col],
@@ -131,8 +129,10 @@ fn ldl_in_plane<F: Real, N: Size>(
         let last = select(moves, candidate, first);
         let last_start = select(moves, candidate_start, first_start);
         let last_diagonal = select(moves, candidate_diagonal, diagonal);
-        let (partner, last_position) =
-            (select(moves, max_entry.position(&input.form), k), k + usize::cast_from(is_pair));
+        let (partner, last_position) = (
+            select(moves, position_of(&input.form, max_entry.key), k),
+            k + usize::cast_from(is_pair),
+        );
         let coupling = copies[first_start + last];
         let mut of_first = nothing;
         let mut of_last = select(moves, in_candidate, in_first);

@@ -6,6 +6,8 @@
 
 mod interchange;
 mod panel;
+mod plan;
+mod rows;
 mod update;
 mod workspace;
 
@@ -17,17 +19,22 @@ use super::form::{NOT_ELIMINATED, pivot};
 use super::problem::{Input, Problem};
 use super::summary::factor_status;
 use crate::device::{Buffer, Gpu, flat_pos};
+use crate::group::pivot_exchange::PivotSearch;
 use crate::scalar::*;
 use crate::view::{Matrices, locate};
 
 pub(super) fn factor<F: Real>(gpu: &Gpu, problem: Problem) -> [Buffer; 3] {
+    PivotSearch::with_retry(gpu, problem.batch().count, |search| attempt::<F>(gpu, problem, search))
+}
+
+fn attempt<F: Real>(gpu: &Gpu, problem: Problem, search: &PivotSearch) -> [Buffer; 3] {
     let (Problem { spec, columns, .. }, batch) = (problem, problem.batch());
     let work = Workspace {
         spec,
+        columns,
         entries: Matrices::alloc(gpu, batch),
         pivots: gpu.alloc::<u32>(batch.total_rows()),
         products: Matrices::alloc(gpu, Shape { rows: PANEL, ..batch.shape() }),
-        positions: gpu.alloc::<u32>(batch.total_rows()),
         moves: gpu.alloc::<u32>(batch.count * 2 * PANEL),
     };
     let mut round =
@@ -48,11 +55,11 @@ pub(super) fn factor<F: Real>(gpu: &Gpu, problem: Problem) -> [Buffer; 3] {
         );
     }
     for done in (0..columns).step_by(PANEL - 1) {
-        panel::eliminate::<F>(gpu, &work, &round, columns);
+        panel::eliminate::<F>(gpu, &work, &round, search, batch.order - done);
         interchange::apply::<F>(gpu, &work, &round);
         update::subtract::<F>(gpu, &work, &round, batch.order - columns.min(done + PANEL - 1));
         std::mem::swap(&mut round.start, &mut round.end);
-        gpu.notify();
+        gpu.pass_on(done == 0);
     }
     let status = factor_status(gpu, spec, &work.entries, &work.pivots);
     [work.entries.into_buffer(), work.pivots, status]

@@ -12,12 +12,12 @@ pub(super) const PANEL: usize = 32;
 /// Everything is dense over the batch.
 pub(super) struct Workspace {
     pub spec: Spec,
+    /// How many all rounds together must eliminate.
+    pub columns: usize,
     pub entries: Matrices,
     pub pivots: Buffer,
     /// The panel's `PANEL` columns of `L·D`, each as a row.
     pub products: Matrices,
-    /// Where each column has got to within the panel.
-    pub positions: Buffer,
     /// For each column of the panel, the one that has come to its place. Then for each, where it went itself.
     pub moves: Buffer,
 }

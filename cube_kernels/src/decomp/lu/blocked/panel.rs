@@ -6,17 +6,32 @@ use std::ops::Range;
 
 use cubecl::prelude::*;
 
+use super::spread;
 use super::strip::{Config, Strip};
 use super::workspace::{Elimination, PANEL, Workspace};
 use crate::device::Gpu;
 use crate::group::RowGroup;
+use crate::group::pivot_exchange::PivotSearch;
 use crate::scalar::*;
 
 /// Leaves the interchanges to the caller, also in these columns.
-pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Workspace, cols: Range<usize>) {
+pub(super) fn eliminate<F: Real>(
+    gpu: &Gpu,
+    work: &Workspace,
+    search: &PivotSearch,
+    cols: Range<usize>,
+) {
+    /// With no more columns in a strip, repeating the earlier steps costs more than an exchange between cubes.
+    const NARROW: usize = 8;
+
     let shape = work.lu.shape();
     assert!(cols.len() <= PANEL && cols.end <= work.steps());
     let config = Config::new(&gpu.limits, shape.dtype, shape.rows - cols.start);
+    if config.cols <= NARROW
+        && (2..=search.most_cubes).contains(&spread::cubes(shape.rows - cols.start))
+    {
+        return spread::eliminate::<F>(gpu, work, search, cols);
+    }
     // SAFETY: the columns were just checked against the workspace, and each unit stops at its last row.
     unsafe {
         eliminate_panel::launch_unchecked::<F>(

@@ -47,7 +47,7 @@ pub(super) struct Strip<F: Real, N: Size> {
     pub multipliers: Array<Entry<F, N>>,
     pub positions: Array<usize>,
     /// The pivot rows of a panel, each from its diagonal on and followed by leftovers.
-    upper: Shared<[Entry<F, N>]>,
+    pub upper: Shared<[Entry<F, N>]>,
     view: View,
     first_pivot: usize,
     corner: usize,
@@ -138,8 +138,15 @@ impl<F: Real, N: Size> Strip<F, N> {
 
     /// Takes step `k` on the first column, stores its pivot and its multipliers, and shifts it out.
     pub fn eliminate(&mut self, group: &mut RowGroup, work: &mut Elimination<F, N>, k: usize) {
-        let (cols, unrolls) = (comptime![self.config.cols], comptime![self.config.unrolls()]);
         let chosen = self.choose_pivot(group, k);
+        self.interchange(work, k, chosen);
+        self.post(k, k % PANEL * PANEL);
+        self.subtract_pivot_row(work, k);
+    }
+
+    /// Stores the pivot of step `k`, and brings up the row at that position.
+    pub fn interchange(&mut self, work: &mut Elimination<F, N>, k: usize, chosen: usize) {
+        let unrolls = comptime![self.config.unrolls()];
         if self.unit == 0 {
             work.pivots[self.first_pivot + k] = (self.corner + chosen) as u32;
         }
@@ -149,9 +156,12 @@ impl<F: Real, N: Size> Strip<F, N> {
             self.positions[slot] =
                 select(position == chosen, k, select(position == k, chosen, position));
         }
-        let start = k % PANEL * PANEL;
-        self.post(k, start);
+    }
 
+    /// The rest of step `k`, once its row has been posted.
+    pub fn subtract_pivot_row(&mut self, work: &mut Elimination<F, N>, k: usize) {
+        let (cols, unrolls) = (comptime![self.config.cols], comptime![self.config.unrolls()]);
+        let start = k % PANEL * PANEL;
         let divisor = Divisor::<F, N>::pivot(self.upper[start]);
         #[unroll(unrolls)]
         for slot in 0..comptime![self.config.slots] {
@@ -180,7 +190,7 @@ impl<F: Real, N: Size> Strip<F, N> {
     }
 
     /// The position of the first row from `k` on whose entry in the first column is the largest.
-    fn choose_pivot(&self, group: &mut RowGroup, k: usize) -> usize {
+    pub fn choose_pivot(&self, group: &mut RowGroup, k: usize) -> usize {
         let (cols, unrolls) = (comptime![self.config.cols], comptime![self.config.unrolls()]);
         let mut best = F::new(0.0);
         let mut best_row = self.rows;
@@ -197,7 +207,7 @@ impl<F: Real, N: Size> Strip<F, N> {
     }
 
     /// Copies the row at `position` to shared memory. It ends with a barrier.
-    fn post(&mut self, position: usize, start: usize) {
+    pub fn post(&mut self, position: usize, start: usize) {
         let (cols, unrolls) = (comptime![self.config.cols], comptime![self.config.unrolls()]);
         #[unroll(unrolls)]
         for slot in 0..comptime![self.config.slots] {

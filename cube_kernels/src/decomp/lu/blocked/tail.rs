@@ -45,10 +45,7 @@ pub(super) fn eliminate<F: Real>(gpu: &Gpu, work: &Workspace, corner: usize) {
                 config,
             );
             positions.reverse();
-            if corner + first == 0 {
-                // The device has just been synchronised, and would stand idle while the remaining launches are prepared.
-                gpu.submit();
-            }
+            gpu.pass_on(corner + first == 0);
         }
         move_to_positions::launch_unchecked::<F>(
             &gpu.client,

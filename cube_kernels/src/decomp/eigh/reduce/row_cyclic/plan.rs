@@ -2,7 +2,8 @@
 
 use eigencube_base::Dtype;
 
-use crate::device::{Limits, Vendor};
+use crate::device::Limits;
+use crate::group::grid_exchange::resident_cubes;
 
 pub(super) const UNITS: usize = 256;
 /// Rows whose sums are under way together.
@@ -65,15 +66,5 @@ impl RowCyclicPlan {
         let in_shared = rows - in_registers;
         let fits = in_shared * order <= cells && rows <= layout.most_rows();
         fits.then_some(Self { order, cubes: order.div_ceil(rows), in_shared, layout })
-    }
-}
-
-/// How many cubes that each fill a multiprocessor can be expected to run at once.
-fn resident_cubes(limits: &Limits) -> usize {
-    // The shader engines of AMD's CDNA cards differ in size. This is ROCm's count for a cooperative launch on gfx90a.
-    if limits.vendor == Vendor::Amd && limits.plane == 64 {
-        (limits.multiprocessors / 8).saturating_sub(1) * 8
-    } else {
-        limits.multiprocessors
     }
 }
