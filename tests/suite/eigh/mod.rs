@@ -8,3 +8,5 @@ mod stages;
 #[cfg(any(feature = "cuda", feature = "rocm"))]
 mod strain;
 mod subset;
+#[cfg(feature = "cuda")]
+mod two_stages;

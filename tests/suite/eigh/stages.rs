@@ -38,6 +38,22 @@ fn a_whole_panel_may_leave_less_than_one_cube_holds() {
 }
 
 #[test]
+fn a_large_batch_takes_its_panels_in_one_cube_each_once_they_fit() {
+    // So little shared memory makes the first panels too long, and the tail short.
+    let limits = Limits { multiprocessors: 0, spins: 0, shared_bytes: 32 << 10, ..gpu::limits() };
+    solve_each(limits, Dtype::F32, 345, &[Kind::Random, Kind::RankDeficient]);
+    solve_each(limits, Dtype::C128, 141, &Kind::ALL);
+    let limits = Limits { multiprocessors: 0, spins: 0, ..gpu::limits() };
+    if eigencube_testkit::IS_ON_HARDWARE {
+        for (dtype, n) in
+            [(Dtype::F32, 701), (Dtype::F64, 555), (Dtype::C64, 403), (Dtype::C128, 290)]
+        {
+            solve_each(limits, dtype, n, &Kind::ALL);
+        }
+    }
+}
+
+#[test]
 fn reflectors_are_not_padded_beyond_what_an_index_reaches() {
     let limits = Limits { plane: 1, ..gpu::limits() };
     let tier = |count| Plan::choose(&limits, gpu::batch(Dtype::F32, count, 9)).tier();

@@ -30,7 +30,7 @@ pub use self::perturbation::perturb;
 pub use self::plan::{Plan, Tier};
 pub use self::problem::{Decomposition, Problem};
 use self::problem::{ForFunction, Fused};
-use self::solve::solve;
+use self::solve::{solve, solve_with};
 pub use self::thread::tiny_gradient;
 use crate::device::{Buffer, Gpu};
 use crate::scalar::{Real, with_precision};
@@ -44,8 +44,11 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 /// Decomposes by a plan made for the same batch and limits.
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
-        let output = solve::<F>(gpu, plan, problem.clone(), None);
-        refine_by::<F>(gpu, plan, (problem.batch(), &|| problem.clone()), &output);
+        let again = || problem.clone();
+        let (output, finish) = solve_with::<F, _>(gpu, plan, problem.clone(), None, |output| {
+            graded::refine::<F>(gpu, plan, (problem.batch(), &again), None, output.clone())
+        });
+        finish();
         gpu.submit();
         output
     }
@@ -54,7 +57,7 @@ pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
 
 /// [`eigh`] in two steps, for a caller that may not need the second. Here each eigenvalue errs by ε times the largest.
 pub(super) fn unrefined<F: Real>(gpu: &Gpu, problem: Problem) -> Decomposition {
-    solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem, None)
+    solve::<F>(gpu, Plan::choose(&gpu.limits, problem.batch()), problem)
 }
 
 /// Whether [`refine`] can do its work while launches are being captured.
@@ -69,19 +72,13 @@ pub(super) fn refine<F: Real>(
     problem: &dyn Fn() -> Problem,
     output: &Decomposition,
 ) {
-    refine_by::<F>(gpu, Plan::choose(&gpu.limits, batch), (batch, problem), output);
-}
-
-fn refine_by<F: Real>(
-    gpu: &Gpu,
-    plan: Plan,
-    problem: (Batch, &dyn Fn() -> Problem),
-    output: &Decomposition,
-) {
-    // The thread tier is Jacobi's method already.
-    if plan != Plan::Thread {
-        graded::refine::<F>(gpu, plan, problem, None, output);
-    }
+    graded::refine::<F>(
+        gpu,
+        Plan::choose(&gpu.limits, batch),
+        (batch, problem),
+        None,
+        output.clone(),
+    )();
 }
 
 /// The decomposition that a function is applied to, and the [scale](eigencube_base::eigh) of each eigenvalue. If the
@@ -97,9 +94,12 @@ pub(crate) fn for_function<F: Real>(
         .then(|| Fused { function: *function, value: gpu.alloc::<F>(batch.scalars()) });
     let problem =
         Problem { with_vectors: problem.with_vectors || fused.is_none(), ..problem.clone() };
-    let output = solve::<F>(gpu, plan, problem.clone(), fused.as_ref());
     let scales = gpu.alloc::<F>(batch.total_rows());
     let wanted = ForFunction { function, scales: &scales, fused: fused.as_ref() };
-    graded::refine::<F>(gpu, plan, (batch, &|| problem.clone()), Some(&wanted), &output);
+    let again = || problem.clone();
+    let (output, finish) = solve_with::<F, _>(gpu, plan, again(), fused.as_ref(), |output| {
+        graded::refine::<F>(gpu, plan, (batch, &again), Some(&wanted), output.clone())
+    });
+    finish();
     (output, scales, fused.map(|fused| fused.value))
 }

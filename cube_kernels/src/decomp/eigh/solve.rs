@@ -8,12 +8,18 @@ use crate::device::Gpu;
 use crate::scalar::Real;
 
 /// Each eigenvalue errs by about ε times the largest. The matrices are let go as soon as they are reduced.
-pub(super) fn solve<F: Real>(
+pub(super) fn solve<F: Real>(gpu: &Gpu, plan: Plan, problem: Problem) -> Decomposition {
+    solve_with::<F, _>(gpu, plan, problem, None, |_| ()).0
+}
+
+/// The same, with what `on_values` gives. It is called as soon as the eigenvalues and the status have been launched.
+pub(super) fn solve_with<F: Real, T>(
     gpu: &Gpu,
     plan: Plan,
     problem: Problem,
     fused: Option<&Fused>,
-) -> Decomposition {
+    on_values: impl FnOnce(&Decomposition) -> T,
+) -> (Decomposition, T) {
     let batch = problem.batch();
     assert_eq!(Some(plan), Plan::forced(plan.tier(), &gpu.limits, batch));
     let output = Decomposition {
@@ -25,24 +31,39 @@ pub(super) fn solve<F: Real>(
         }),
         status: gpu.alloc::<u32>(batch.count),
     };
-    match plan {
-        Plan::Thread => thread::launch::<F>(gpu, &problem, fused, &output),
-        Plan::Plane(layout) => plane::launch::<F>(gpu, layout, &problem, fused, &output),
-        Plan::Block(layout) => {
-            let reduced = reduce::in_one_cube::<F>(gpu, layout, &problem.lower);
-            solve_reduced::<F>(gpu, reduced, problem, &output);
+    let in_one_stage =
+        || reduce::in_stages::<F>(gpu, plan::stages(&gpu.limits, batch), &problem.lower);
+    let reduced = match plan {
+        Plan::Thread => {
+            thread::launch::<F>(gpu, &problem, fused, &output);
+            None
         }
-        Plan::MultiBlock => {
-            let stages = plan::stages(&gpu.limits, batch);
-            let reduced = reduce::in_stages::<F>(gpu, stages, &problem.lower);
-            solve_reduced::<F>(gpu, reduced, problem, &output);
+        Plan::Plane(layout) => {
+            plane::launch::<F>(gpu, layout, &problem, fused, &output);
+            None
         }
-    }
-    output
+        Plan::Block(layout) => Some(reduce::in_one_cube::<F>(gpu, layout, &problem.lower)),
+        // Only the host could start again after a stall, so a captured graph takes one stage.
+        Plan::TwoStage if !problem.with_vectors && !gpu.is_capturing() => {
+            Some(reduce::in_two_stages::<F>(gpu, &problem.lower).unwrap_or_else(in_one_stage))
+        }
+        Plan::TwoStage | Plan::MultiBlock => Some(in_one_stage()),
+    };
+    let result = match reduced {
+        Some(reduced) => solve_reduced::<F, T>(gpu, reduced, problem, &output, on_values),
+        None => on_values(&output),
+    };
+    (output, result)
 }
 
 /// Solves the tridiagonal problems and fills `output`.
-fn solve_reduced<F: Real>(gpu: &Gpu, reduced: Reduced, problem: Problem, output: &Decomposition) {
+fn solve_reduced<F: Real, T>(
+    gpu: &Gpu,
+    reduced: Reduced,
+    problem: Problem,
+    output: &Decomposition,
+    on_values: impl FnOnce(&Decomposition) -> T,
+) -> T {
     // The reduction can run while the remaining launches are prepared.
     gpu.submit();
     let (batch, Problem { lower, with_vectors, largest_value }) = (problem.batch(), problem);
@@ -51,10 +72,12 @@ fn solve_reduced<F: Real>(gpu: &Gpu, reduced: Reduced, problem: Problem, output:
     if !with_vectors {
         let values = bisection::eigenvalues::<F>(gpu, batch, &tridiagonal);
         output::sort_values::<F>(gpu, batch, largest_value, &tridiagonal, &values, output);
-        return;
+        return on_values(output);
     }
     // The output is not needed yet, so it serves as one of the three matrices that merges take.
     let (values, vectors) = divide::solve::<F>(gpu, batch, &tridiagonal, &output.vectors);
     let ranks = output::sort_values::<F>(gpu, batch, largest_value, &tridiagonal, &values, output);
+    let result = on_values(output);
     back_transform::apply::<F>(gpu, batch, &reflectors, vectors, &ranks, output);
+    result
 }

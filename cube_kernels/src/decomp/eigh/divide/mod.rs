@@ -32,6 +32,7 @@ pub(super) fn solve<F: Real>(
     tridiagonal: &Tridiagonal,
     scratch: &Buffer,
 ) -> (Buffer, Buffer) {
+    const LARGE: usize = 256;
     assert!(scratch.len::<F>() >= batch.entries());
     let depth = batch.order.div_ceil(LEAF).next_power_of_two().ilog2();
     let (values, mut vectors) = leaves::solve::<F>(gpu, Level { batch, depth }, tridiagonal);
@@ -40,7 +41,7 @@ pub(super) fn solve<F: Real>(
     }
 
     let mut merged = gpu.alloc::<F>(batch.entries());
-    for depth in (0..depth).rev() {
+    for (merges, depth) in (0..depth).rev().enumerate() {
         let level = Level { batch, depth };
         if on_chip::fits::<F>(&gpu.limits, level) {
             on_chip::merge::<F>(gpu, level, tridiagonal, &values, &vectors, scratch);
@@ -52,6 +53,8 @@ pub(super) fn solve<F: Real>(
         }
         vectors::multiply::<F>(gpu, level, &vectors, scratch, &merged);
         std::mem::swap(&mut vectors, &mut merged);
+        // A large reduction ends with a synchronisation.
+        gpu.pass_on(merges == 0 && batch.order > LARGE);
     }
     (values, vectors)
 }

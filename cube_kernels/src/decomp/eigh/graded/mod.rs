@@ -20,17 +20,23 @@ pub(super) fn fits_on_chip(limits: &Limits, batch: Batch) -> bool {
     jacobi::choose_groups(limits, batch).is_some()
 }
 
-/// Replaces the `output` of each graded matrix. Unless it [fits on the chip](fits_on_chip), it synchronises with
-/// the device, or fails those matrices if launches are being captured. It may ask for the `problem` of this `batch` several times.
-pub(super) fn refine<F: Real>(
-    gpu: &Gpu,
+/// Begins, once the `output` has its eigenvalues. What this returns replaces that of each graded matrix, once it has its vectors too.
+///
+/// Unless they [fit on the chip](fits_on_chip), that waits for the device to get as far as this call, or fails those matrices if
+/// launches are being captured. It may ask for the `problem` of this `batch` several times.
+pub(super) fn refine<'a, F: Real>(
+    gpu: &'a Gpu,
     plan: Plan,
-    (batch, problem): (Batch, &dyn Fn() -> Problem),
-    function: Option<&ForFunction>,
-    output: &Decomposition,
-) {
+    (batch, problem): (Batch, &'a dyn Fn() -> Problem),
+    function: Option<&'a ForFunction>,
+    output: Decomposition,
+) -> Box<dyn FnOnce() + 'a> {
     match jacobi::choose_groups(&gpu.limits, batch) {
-        Some(config) => jacobi::launch::<F>(gpu, config, &problem(), function, output),
-        None => ritz::refine::<F>(gpu, plan, problem, function, output),
+        // The thread tier is Jacobi's method already, but gives no scales.
+        _ if plan == Plan::Thread && function.is_none() => Box::new(|| ()),
+        Some(config) => {
+            Box::new(move || jacobi::launch::<F>(gpu, config, &problem(), function, &output))
+        }
+        None => Box::new(ritz::begin::<F>(gpu, plan, problem, function, output)),
     }
 }

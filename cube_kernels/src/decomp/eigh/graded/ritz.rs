@@ -64,14 +64,15 @@ struct Work<'a> {
     levels: Buffer,
 }
 
-/// It asks for the `problem` each time that it reads the matrices, and lets them go in between.
-pub(super) fn refine<F: Real>(
-    gpu: &Gpu,
+/// Asks the device whether any matrix may be graded, which takes only the eigenvalues of the `output`. What this returns does the rest,
+/// once that has its vectors. It asks for the `problem` each time that it reads the matrices, and lets them go in between.
+pub(super) fn begin<'a, F: Real>(
+    gpu: &'a Gpu,
     plan: Plan,
-    problem: &dyn Fn() -> Problem,
-    function: Option<&ForFunction>,
-    output: &Decomposition,
-) {
+    problem: &'a dyn Fn() -> Problem,
+    function: Option<&'a ForFunction>,
+    output: Decomposition,
+) -> impl FnOnce() + 'a {
     let Problem { lower, with_vectors, largest_value } = problem();
     let batch = lower.batch();
     let work = Work {
@@ -82,29 +83,38 @@ pub(super) fn refine<F: Real>(
         problem,
         levels: filled_words(gpu, batch.count, 0),
     };
-    let measure = |step, matrices: &Matrices, rows: &Buffer, result: &Buffer| {
-        work.measure::<F>(step, matrices, [&output.values, rows, result], has_pole(function));
-    };
-    let most_levels = || gpu.read(&work.levels).into_iter().take(batch.count).max().unwrap_or(0);
-    let rows = gpu.alloc::<F>(batch.total_rows());
-    measure(Measure::Candidates, &lower, &output.values, &rows);
-    if gpu.is_capturing() || most_levels() > 0 {
-        // `rows` holds the maxima until it gets the final scales.
-        let unfloored = gpu.alloc::<F>(batch.total_rows());
-        measure(Measure::RowMaxima, &lower, &output.values, &rows);
-        measure(Measure::RowScales, &lower, &rows, &unfloored);
-        measure(Measure::Levels, &lower, &unfloored, &rows);
-        if gpu.is_capturing() {
-            // Each level costs more than the decomposition, and a matrix may need dozens.
-            work.step::<F>(Step::Refuse, 0, [&lower; 2], [&rows; 2], (output, with_vectors));
-        } else if let levels @ 1.. = most_levels() {
-            drop(lower);
-            work.descend::<F>(levels, output, with_vectors);
+    let (rows, has_pole) = (gpu.alloc::<F>(batch.total_rows()), has_pole(function));
+    work.measure::<F>(
+        Measure::Candidates,
+        &lower,
+        [&output.values, &output.values, &rows],
+        has_pole,
+    );
+    let candidates = (!gpu.is_capturing()).then(|| gpu.start_greatest(&work.levels, batch.count));
+    move || {
+        let measure = |step, matrices: &Matrices, rows: &Buffer, result: &Buffer| {
+            work.measure::<F>(step, matrices, [&output.values, rows, result], has_pole);
+        };
+        // Launches that wait for company would not start before the answer comes.
+        gpu.submit();
+        if candidates.is_none_or(|wait| wait() > 0) {
+            // `rows` holds the maxima until it gets the final scales.
+            let unfloored = gpu.alloc::<F>(batch.total_rows());
+            measure(Measure::RowMaxima, &lower, &output.values, &rows);
+            measure(Measure::RowScales, &lower, &rows, &unfloored);
+            measure(Measure::Levels, &lower, &unfloored, &rows);
+            if gpu.is_capturing() {
+                // Each level costs more than the decomposition, and a matrix may need dozens.
+                work.step::<F>(Step::Refuse, 0, [&lower; 2], [&rows; 2], (&output, with_vectors));
+            } else if let levels @ 1.. = gpu.greatest(&work.levels, batch.count) {
+                drop(lower);
+                work.descend::<F>(levels, &output, with_vectors);
+            }
         }
-    }
-    if let Some(ForFunction { scales, .. }) = function {
-        assert!(with_vectors);
-        measure(Measure::EigenvalueScales, &work.dense(&output.vectors), &rows, scales);
+        if let Some(ForFunction { scales, .. }) = function {
+            assert!(with_vectors);
+            measure(Measure::EigenvalueScales, &work.dense(&output.vectors), &rows, scales);
+        }
     }
 }
 
@@ -118,7 +128,7 @@ impl Work<'_> {
         let new_values = || gpu.alloc::<F>(batch.total_rows());
         let decompose = |lower| {
             let problem = Problem { lower, with_vectors: true, largest_value: self.largest_value };
-            solve::<F>(gpu, self.plan, problem, None)
+            solve::<F>(gpu, self.plan, problem)
         };
         let first = if with_vectors { output.clone() } else { decompose((self.problem)().lower) };
         // Each iterate overwrites the first vectors, so that only one lies beside the workspace of a decomposition.

@@ -1,24 +1,18 @@
-//! Tridiagonalisation a panel at a time, for matrices whose traffic outweighs their launches.
+//! A panel in two launches for each column, each of which spreads over the device.
 //!
-//! Within a panel the matrix is `A − V Wᴴ − W Vᴴ`, and only `V` and `W` are written. So a column costs one read
-//! of the upper triangle, a quarter of what [`streamed`](super::streamed) moves: Dongarra, Sorensen and
-//! Hammarling, "Block reduction of matrices to condensed forms", J. Comput. Appl. Math. 27 (1989).
-//!
-//! A column takes two launches. The reflector is `v = e₁ + σx`, where `x` is the column under its first entry.
+//! The reflector is `v = e₁ + σx`, where `x` is the column under its first entry.
 //! The first launch forms every sum that involves `x`, before `σ` is known. The second derives `v`, `w` and the
 //! next column from them, row by row.
 
 use cubecl::prelude::*;
-use eigencube_base::{Batch, Dtype, GemmShape};
+use eigencube_base::{Batch, Dtype};
 
+use super::update::{self, panel_rows};
 use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
-use crate::dense::gemm::Update;
-use crate::dense::gemm::tile::{Contiguity, multiply_tile};
-use crate::dense::gemm::tiling::{Tile, Tiling, locate_tile};
 use crate::dense::householder::larfg;
-use crate::device::{Buffer, Gpu, Limits, anchor, cube_dim, cube_pos, flat_pos};
+use crate::device::{Buffer, Gpu, Limits, anchor, cube_dim, cube_pos};
 use crate::scalar::*;
-use crate::view::{Dims, View, locate};
+use crate::view::View;
 
 /// The columns of a panel.
 pub(in crate::decomp::eigh) const PANEL: usize = 32;
@@ -58,7 +52,7 @@ struct Layout {
 impl Layout {
     /// The rows are those of `V`, of `W`, of `V` again, and then the current column.
     fn panel(&self, matrix: usize) -> View {
-        View::row_major(matrix * comptime![3 * PANEL + 1] * self.n, self.n)
+        View::row_major(matrix * comptime![panel_rows(PANEL)] * self.n, self.n)
     }
 
     fn dot(&self, matrix: usize, index: usize) -> usize {
@@ -92,7 +86,7 @@ pub(in crate::decomp::eigh) fn panels_fit(limits: &Limits, dtype: Dtype) -> bool
         && SIDE * (SIDE * run_of(dtype) + 1) * dtype.entry_bytes() <= limits.shared_bytes
 }
 
-/// Reduces the first `columns` columns of the dense `a`, a multiple of [`PANEL`], and leaves the rest up to date.
+/// Reduces the first `columns` columns of the dense `a`, a multiple of [`PANEL`], and leaves the rest of its upper triangle up to date.
 pub(super) fn reduce<F: Real>(
     gpu: &Gpu,
     batch: Batch,
@@ -106,7 +100,7 @@ pub(super) fn reduce<F: Real>(
     let tiles_from = |top: usize| (n - top).div_ceil(SIDE * run);
     let sums_len = DOTS + tiles_from(0) * (tiles_from(0) + n);
     let (panel, sums) = (
-        gpu.alloc::<F>(batch.total_rows() * (COLUMN + 1) * dtype.parts()),
+        gpu.alloc::<F>(batch.total_rows() * panel_rows(PANEL) * dtype.parts()),
         gpu.alloc::<F>(count * sums_len * dtype.parts()),
     );
 
@@ -138,35 +132,11 @@ pub(super) fn reduce<F: Real>(
                 reduced.arg(),
                 layout(),
             );
-            if done + 1 == PANEL {
-                let tiling = Tiling::choose(
-                    &gpu.limits,
-                    GemmShape { count, rows: n - top, cols: n - top, depth: 2 * PANEL, dtype },
-                );
-                subtract_panel::launch_unchecked::<F>(
-                    &gpu.client,
-                    gpu.cubes(count * tiling.tiles(n - top, n - top)),
-                    cube_dim(tiling.cube_units()),
-                    dtype.parts(),
-                    OperandsLaunch::new(a.arg::<F>(), panel.arg::<F>()),
-                    layout(),
-                    tiling,
-                );
-            }
+        }
+        if done + 1 == PANEL {
+            update::subtract::<F>(gpu, batch, [a, &panel], PANEL, top);
         }
         gpu.notify();
-    }
-    // SAFETY: as above.
-    unsafe {
-        fill_lower::launch_unchecked::<F>(
-            &gpu.client,
-            gpu.flat_cubes(count * (n - columns).pow(2)),
-            gpu.flat_dim(),
-            dtype.parts(),
-            a.arg::<F>(),
-            Dims::of(batch),
-            columns,
-        );
     }
 }
 
@@ -477,56 +447,5 @@ fn extend_panel<F: Real, N: Size>(
                 output.t.off[matrix * n + top - 1] = h.beta;
             }
         }
-    }
-}
-
-/// The part of the [`Workspace`] that the update of the trailing matrix takes.
-#[derive(CubeType, CubeLaunch)]
-struct Operands<F: Real, N: Size> {
-    a: Box<[Entry<F, N>]>,
-    panel: Box<[Entry<F, N>]>,
-}
-
-/// `A −= [V W] [W V]ᴴ`, in the tiles that reach the upper triangle.
-#[cube(launch_unchecked)]
-fn subtract_panel<F: Real, N: Size>(
-    operands: &mut Operands<F, N>,
-    layout: Layout,
-    #[comptime] tiling: Tiling,
-) {
-    let (n, size) = (layout.n, layout.n - layout.top);
-    let (matrix, top, left) = locate_tile(size, size, tiling);
-    if matrix < layout.count && top <= left {
-        let view = layout.panel(matrix);
-        let right = View {
-            offset: view.index(PANEL, layout.top),
-            matrix_stride: 0,
-            row_stride: n,
-            col_stride: 1,
-            conjugate: 1,
-        };
-        multiply_tile::<F, F, F, F, _>(
-            &operands.panel,
-            &View::row_major(view.index(0usize, layout.top), n).transposed(),
-            &operands.panel,
-            &right,
-            &mut operands.a,
-            &View::row_major((matrix * n + layout.top) * n + layout.top, n),
-            &Tile { top, left, rows: size, cols: size, depth: comptime![2 * PANEL].runtime() },
-            tiling,
-            comptime![Contiguity { a_along_depth: false, b_along_depth: false }],
-            Update::Subtract,
-        );
-    }
-}
-
-#[cube(launch_unchecked)]
-fn fill_lower<F: Real, N: Size>(a: &mut [Entry<F, N>], dims: Dims, top: usize) {
-    let (count, n) = (dims.count, dims.n);
-    let (matrix, i, j) = locate(flat_pos(), n - top);
-    let view = View::row_major((matrix * n + top) * n + top, n);
-    if matrix < count && i >= j {
-        let upper = a[view.index(j, i)];
-        a[view.index(i, j)] = select(i == j, real_part(upper), conj(upper));
     }
 }
