@@ -55,13 +55,15 @@ impl<F: Real, N: Size> Shifts<F, N> {
     }
 }
 
-/// Whether the entry left of `(k, k)` can be dropped, in a matrix that is active before row `end`.
+/// Whether the entry left of `(k, k)` can be dropped, in a matrix that is active before row `end`. The `tolerance` is
+/// relative, and the `floor` absolute.
 #[cube]
 pub fn is_negligible<F: Real, N: Size>(
     cells: &[Entry<F, N>],
     h: &View,
     k: usize,
     end: usize,
+    tolerance: F,
     floor: F,
 ) -> bool {
     let (a, d) = (cells[h.index(k - 1, k - 1)], cells[h.index(k, k)]);
@@ -72,49 +74,82 @@ pub fn is_negligible<F: Real, N: Size>(
             + l1_size(cells[h.index(min(k + 1, end - 1), k)]);
     }
     let mut is_small = below <= floor;
-    if !is_small && below <= epsilon::<F>() * beside {
+    if !is_small && below <= tolerance * beside {
         let (above, gap) = (l1_size(cells[h.index(k - 1, k)]), l1_size(a - d));
         let (off, on) = (max(below, above), max(l1_size(d), gap));
-        let bound = epsilon::<F>() * min(l1_size(d), gap) * (on / (on + off));
+        let bound = tolerance * min(l1_size(d), gap) * (on / (on + off));
         is_small = min(below, above) * (off / (on + off)) <= max(floor, bound);
     }
     is_small
 }
 
+/// How far the iteration has got.
+#[derive(CubeType)]
+pub struct Progress {
+    /// The rows from this one on are in Schur form.
+    pub end: usize,
+    /// Since a block last split off.
+    sweeps: usize,
+    max_sweeps: usize,
+}
+
+#[cube]
+impl Progress {
+    pub fn new(n: usize) -> Progress {
+        Progress { end: n, sweeps: 0usize.runtime(), max_sweeps: 30 * max(n, 10usize) }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.sweeps > self.max_sweeps
+    }
+
+    pub fn goes_on(&self) -> bool {
+        self.end > 1 && !self.has_failed()
+    }
+}
+
 #[cube]
 impl<F: Real, N: Size> SchurWorkspace<F, N> {
     /// From Hessenberg to Schur form, for entries of up to about `size`. Returns whether it converged.
-    pub fn iterate(&mut self, size: F) -> bool {
-        let max_sweeps = 30 * max(self.n, 10usize);
-        let mut end = self.n;
-        let mut sweeps = 0usize;
-        while end > 1 && sweeps <= max_sweeps {
-            let floor = max(
-                tiny::<F>(),
-                select(sweeps >= NORMWISE_DEFLATION_SWEEPS, epsilon::<F>() * size, F::new(0.0)),
-            );
-            let mut split = 0usize;
-            for k in range_stepped(1 + self.group.unit, end, self.group.width) {
-                split = select(is_negligible(&self.cells, &self.h, k, end, floor), k, split);
-            }
-            let start = self.group.greatest(split as u32) as usize;
-            if start > 0 && self.group.leads() {
-                self.set(start, start - 1, zero::<F, N>());
-            }
-            if end - start > 2 {
-                sweeps += 1;
-                let shifts = self.shifts(start, end, sweeps);
-                self.sweep(start, end, &shifts);
-            } else {
-                if end - start == 2 {
-                    self.standardize(start);
-                }
-                self.group.sync();
-                end = start;
-                sweeps = 0;
-            }
+    pub fn iterate(&mut self, size: F, tolerance: F) -> bool {
+        let mut progress = Progress::new(self.n);
+        while progress.goes_on() {
+            self.advance(&mut progress, size, tolerance);
         }
-        end <= 1
+        progress.end <= 1
+    }
+
+    /// Finishes the last block if it has split off, and otherwise takes a sweep.
+    pub fn advance(&mut self, progress: &mut Progress, size: F, tolerance: F) {
+        let end = progress.end;
+        let floor = max(
+            tiny::<F>(),
+            select(
+                progress.sweeps >= NORMWISE_DEFLATION_SWEEPS,
+                epsilon::<F>() * size,
+                F::new(0.0),
+            ),
+        );
+        let mut split = 0usize;
+        for k in range_stepped(1 + self.group.unit, end, self.group.width) {
+            split = select(is_negligible(&self.cells, &self.h, k, end, tolerance, floor), k, split);
+        }
+        let start = self.group.greatest(split as u32) as usize;
+        if start > 0 && self.group.leads() {
+            self.set(start, start - 1, zero::<F, N>());
+        }
+        if end - start > 2 {
+            progress.sweeps += 1;
+            let shifts = self.shifts(start, end, progress.sweeps);
+            self.sweep(start, end, &shifts);
+        } else {
+            if end - start == 2 {
+                self.standardize(start);
+            }
+            self.group.sync();
+            progress.end = start;
+            progress.sweeps = 0;
+        }
     }
 
     /// The last block's conjugate pair, or twice its eigenvalue that is nearer to the last entry.
@@ -138,7 +173,7 @@ impl<F: Real, N: Size> SchurWorkspace<F, N> {
     }
 
     /// The reflector on the rows from `k` that moves a bulge out of the column before, and its β.
-    pub fn bulge_reflector(&self, k: usize, is_full: bool) -> (SmallReflector<F, N>, F) {
+    fn bulge_reflector(&self, k: usize, is_full: bool) -> (SmallReflector<F, N>, F) {
         let third = self.get(select(is_full, k + 2, k + 1), k - 1);
         SmallReflector::<F, N>::of(
             self.get(k, k - 1),
@@ -148,7 +183,7 @@ impl<F: Real, N: Size> SchurWorkspace<F, N> {
     }
 
     /// Writes what that reflector makes of its column.
-    pub fn clear_bulge(&mut self, k: usize, is_full: bool, beta: F) {
+    fn clear_bulge(&mut self, k: usize, is_full: bool, beta: F) {
         self.set(k, k - 1, from_real::<F, N>(beta));
         self.set(k + 1, k - 1, zero::<F, N>());
         self.set(select(is_full, k + 2, k + 1), k - 1, zero::<F, N>());

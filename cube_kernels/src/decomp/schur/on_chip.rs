@@ -338,7 +338,7 @@ fn decompose<F: Real, N: Size>(
     }
     workspace.group.sync();
     workspace.reduce(n);
-    let converged = workspace.iterate(iwork.active_size::<F>(&*words));
+    let converged = workspace.iterate(iwork.active_size::<F>(&*words), epsilon::<F>());
     for index in range_stepped(unit, n, width) {
         iwork.record_failure(words, index, select(converged, status::OK, status::NO_CONVERGENCE));
     }

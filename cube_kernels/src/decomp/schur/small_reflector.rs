@@ -73,6 +73,12 @@ impl<F: Real, N: Size> SmallReflector<F, N> {
         }
     }
 
+    /// This one, or else the identity.
+    pub fn only_if(&self, condition: bool) -> SmallReflector<F, N> {
+        let tau = select(condition, self.tau, zero::<F, N>());
+        SmallReflector::<F, N> { tau, second: self.second, third: self.third }
+    }
+
     pub fn conjugated_if(&self, condition: bool) -> SmallReflector<F, N> {
         let conjugated = self.conjugated();
         SmallReflector::<F, N> {

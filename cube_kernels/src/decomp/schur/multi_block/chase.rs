@@ -1,156 +1,217 @@
-//! Moves a packed chain of small bulges through one window.
+//! Moves a [chain](super::chain) through one window.
 //!
-//! Braman, Byers and Mathias, "The multishift QR algorithm, part I", SIMAX 23 (2002). At `time`, bulge `b`
-//! is reflected on the rows from `start + time − 3b`. Three rows apart, all can step at once.
+//! A step waits only for the square that the chain covers, whose 3×3 blocks take both reflections at once. The columns after it
+//! are reflected while the next reflectors are made. The rows above it are left to [`far_from_diagonal`](super::far_from_diagonal).
 
 use cubecl::prelude::*;
 
-use super::sweep::{BULGES, END, PROGRESS, START, Sweep, SweepBuffers};
-use super::window::{Similarities, WindowConfig, Windows, window_of};
+use super::chain::{Chain, REFLECTOR, load_reflector, store_reflector};
+use super::sweep::{Sweep, SweepBuffers};
+use super::window::WindowConfig;
 use super::work::Work;
 use crate::decomp::schur::small_reflector::SmallReflector;
-use crate::decomp::schur::workspace::SchurWorkspace;
-use crate::device::{cube_dim, cube_pos};
-use crate::group::UnitGroupConfig;
+use crate::device::{Buffer, cube_dim, cube_pos};
 use crate::scalar::*;
+use crate::view::{Operand, View};
 
-/// The units that make and apply the reflectors of a chain.
-fn chain_units(config: WindowConfig) -> UnitGroupConfig {
-    UnitGroupConfig { capacity: config.capacity, width: config.bulges() * (config.lanes + 1) }
+/// The last block of the chain reaches so many rows below the window.
+const SPARE_ROWS: usize = 2;
+
+/// Those that apply reflectors, and then one to make each.
+fn units(config: WindowConfig) -> usize {
+    config.bulges() * (config.lanes + 1)
 }
 
 impl Work<'_> {
-    pub(super) fn chase<F: Real>(
-        &self,
-        similarities: &Similarities,
-        sweep: &SweepBuffers,
-        time: usize,
-    ) {
+    /// Fills the `reflectors`, which have room for a window's of each matrix.
+    pub(super) fn chase<F: Real>(&self, sweep: &SweepBuffers, reflectors: &Buffer, time: usize) {
         let Self { gpu, batch, .. } = *self;
-        // SAFETY: the buffers were allocated for `batch` and one capacity, and the sweep's progress lies within both.
+        // SAFETY: the buffers were allocated for `batch` and one configuration, and the kernel skips what lies beyond `H`.
         unsafe {
             chase_window::launch_unchecked::<F>(
                 &gpu.client,
                 gpu.cubes(batch.count),
-                cube_dim(chain_units(sweep.config).width),
+                cube_dim(units(sweep.config)),
                 batch.dtype.parts(),
-                similarities.arg(self),
+                self.h.arg(),
                 sweep.arg(),
+                reflectors.arg::<F>(),
                 time,
             );
         }
     }
 }
 
-#[cube(launch_unchecked)]
-fn chase_window<F: Real, N: Size>(
-    windows: &mut Windows<F, N>,
-    sweep: Sweep<F, N>,
-    first_time: usize,
-) {
-    let config = comptime![sweep.config];
-    let (count, n) = (windows.count, windows.n);
-    let matrix = min(cube_pos(), count - 1);
-    let (start, end) = (
-        sweep.progress[matrix * PROGRESS + START] as usize,
-        sweep.progress[matrix * PROGRESS + END] as usize,
-    );
-    let bulges = sweep.progress[matrix * PROGRESS + BULGES] as usize;
-    let tail = 3 * (max(bulges, 1usize) - 1);
-    let end_time = min(
-        first_time + comptime![config.stride()],
-        select(bulges == 0, 0usize, end - start - 1 + tail),
-    );
-    let top = start + max(first_time, tail + 1) - tail - 1;
-    let size = select(first_time < end_time, min(end, start + end_time + 3) - top, 0usize);
-    let mut workspace = SchurWorkspace::<F, N>::new(size, comptime![chain_units(config)], true);
-    if cube_pos() < count {
-        let (view, unit) = (window_of(matrix, n, top), UNIT_POS as usize);
-        // The last units make the reflectors, while the others still apply the previous ones to `Z`.
-        let appliers = comptime![config.bulges() * config.lanes];
-        let is_maker = unit >= appliers;
-        let bulge = select(is_maker, unit - appliers, unit / config.lanes);
-        let lane = unit % config.lanes;
-        let first_row = start + max(first_time, 3 * bulge) - 3 * bulge - top;
-        workspace.load(&windows.h, &view, 0usize);
-        for time in first_time..end_time {
-            let is_active =
-                bulge < bulges && time >= 3 * bulge && start + time + 1 < end + 3 * bulge;
-            let k = start + time - 3 * bulge - top;
-            let is_full = top + k + 2 < end;
-            if is_active && is_maker {
-                if time == 3 * bulge {
-                    let shifts = sweep.load_shifts(matrix, bulge);
-                    let (x, y, z) = shifts.first_column(&workspace.cells, &workspace.h, k);
-                    let (reflector, _beta) = SmallReflector::<F, N>::of(x, y, z);
-                    store_reflector(&mut workspace, bulge, &reflector);
-                } else {
-                    let (reflector, beta) = workspace.bulge_reflector(k, is_full);
-                    workspace.clear_bulge(k, is_full, beta);
-                    store_reflector(&mut workspace, bulge, &reflector);
-                }
-            }
-            sync_cube();
-            let applies = is_active && !is_maker;
-            let reflector = SmallReflector::<F, N> {
-                tau: workspace.get(size, 3 * bulge),
-                second: workspace.get(size, 3 * bulge + 1),
-                third: workspace.get(size, 3 * bulge + 2),
-            };
-            let (down, along) = (workspace.h.row_stride, workspace.h.col_stride);
-            if applies {
-                let conjugated = reflector.conjugated();
-                for col in range_stepped(k + lane, size, config.lanes) {
-                    conjugated.apply(
-                        &mut workspace.cells,
-                        workspace.h.index(k, col),
-                        down,
-                        is_full,
-                    );
-                }
-            }
-            sync_cube();
-            if applies {
-                for row in range_stepped(lane, min(k + 4, size), config.lanes) {
-                    reflector.apply(
-                        &mut workspace.cells,
-                        workspace.h.index(row, k),
-                        along,
-                        is_full,
-                    );
-                }
-            }
-            sync_cube();
-            if applies {
-                // `Z` began as the identity, and each bulge ahead has filled two more rows of these columns.
-                let filled = min(k + 3 + 2 * bulge, size);
-                for row in range_stepped(first_row + lane, filled, config.lanes) {
-                    reflector.apply(
-                        &mut workspace.cells,
-                        workspace.z.index(row, k),
-                        along,
-                        is_full,
-                    );
-                }
+/// A diagonal block of `H` in shared memory.
+#[derive(CubeType)]
+struct Window<F: Real, N: Size> {
+    cells: Shared<[Entry<F, N>]>,
+    view: View,
+    #[cube(comptime)]
+    config: WindowConfig,
+}
+
+#[cube]
+impl<F: Real, N: Size> Window<F, N> {
+    fn load(
+        h: &Operand<F, N>,
+        matrix: usize,
+        top: usize,
+        #[comptime] config: WindowConfig,
+    ) -> Window<F, N> {
+        let (side, units) = (comptime![config.capacity], comptime![units(config)]);
+        let area = comptime![(side + SPARE_ROWS) * side];
+        let mut cells = Shared::<[Entry<F, N>]>::new_slice(comptime![area + side + SPARE_ROWS]);
+        let (view, source) =
+            (View::row_major(0usize, comptime![side + 1].runtime()), h.view.matrix(matrix));
+        // Unrolled, so that many reads are under way at once.
+        #[unroll]
+        for round in 0..comptime![area.div_ceil(units)] {
+            let position = UNIT_POS as usize + round * units;
+            let (i, j) = (position / side, position % side);
+            let is_stored = i <= j + 3 && max(top + i, top + j) < h.rows;
+            let x = h.entries[select(is_stored, source.index(top + i, top + j), 0usize)];
+            if position < area {
+                cells[view.index(i, j)] = select(is_stored, x, zero::<F, N>());
             }
         }
-        sync_cube();
-        windows.store(&workspace, &view, matrix, 0usize);
-        if unit == 0 {
-            windows.set_span(matrix, top, size);
+        Window::<F, N> { cells, view, config }
+    }
+
+    fn store(&self, h: &mut Operand<F, N>, matrix: usize, top: usize) {
+        let (side, target) = (comptime![self.config.capacity], h.view.matrix(matrix));
+        for position in range_stepped(UNIT_POS as usize, side * side, comptime![units(self.config)])
+        {
+            let (i, j) = (position / side, position % side);
+            if i <= j + 3 && max(top + i, top + j) < h.rows {
+                h.entries[target.index(top + i, top + j)] = self.cells[self.view.index(i, j)];
+            }
+        }
+    }
+
+    /// The bulge in the column before row `k`.
+    fn bulge(&self, k: usize) -> (Entry<F, N>, Entry<F, N>, Entry<F, N>) {
+        let (at, down) = (self.view.index(k, k - 1), self.view.row_stride);
+        (self.cells[at], self.cells[at + down], self.cells[at + 2 * down])
+    }
+
+    /// Writes what its reflector makes of it.
+    fn clear_bulge(&mut self, k: usize, beta: F) {
+        let (at, down) = (self.view.index(k, k - 1), self.view.row_stride);
+        self.cells[at] = from_real::<F, N>(beta);
+        self.cells[at + down] = zero::<F, N>();
+        self.cells[at + 2 * down] = zero::<F, N>();
+    }
+
+    /// Reflects the 3×3 block that starts at this `row` and `col`, from both sides.
+    fn reflect_block(
+        &mut self,
+        row: usize,
+        col: usize,
+        left: &SmallReflector<F, N>,
+        right: &SmallReflector<F, N>,
+    ) {
+        let (at, down) = (self.view.index(row, col), self.view.row_stride);
+        let mut block = Array::<Entry<F, N>>::new(9usize);
+        #[unroll]
+        for j in 0..3usize {
+            let (x, y, z) = left.conjugated().reflected(
+                self.cells[at + j],
+                self.cells[at + down + j],
+                self.cells[at + 2 * down + j],
+            );
+            block[j] = x;
+            block[3 + j] = y;
+            block[6 + j] = z;
+        }
+        #[unroll]
+        for i in 0..3usize {
+            let (x, y, z) = right.reflected(block[3 * i], block[3 * i + 1], block[3 * i + 2]);
+            self.cells[at + i * down] = x;
+            self.cells[at + i * down + 1] = y;
+            self.cells[at + i * down + 2] = z;
         }
     }
 }
 
-/// The spare row takes the reflectors.
+/// The row and column of the entry at `position` in a lower triangle that is counted row by row.
 #[cube]
-fn store_reflector<F: Real, N: Size>(
-    workspace: &mut SchurWorkspace<F, N>,
-    bulge: usize,
-    reflector: &SmallReflector<F, N>,
+fn locate_in_triangle(position: usize) -> (usize, usize) {
+    let mut row = 0usize;
+    let mut col = position;
+    while col > row {
+        row += 1;
+        col -= row;
+    }
+    (row, col)
+}
+
+#[cube(launch_unchecked)]
+fn chase_window<F: Real, N: Size>(
+    h: &mut Operand<F, N>,
+    sweep: Sweep<F, N>,
+    reflectors: &mut [Entry<F, N>],
+    first_time: usize,
 ) {
-    let spare = workspace.n;
-    workspace.set(spare, 3 * bulge, reflector.tau);
-    workspace.set(spare, 3 * bulge + 1, reflector.second);
-    workspace.set(spare, 3 * bulge + 2, reflector.third);
+    let config = comptime![sweep.config];
+    let (bulges, matrix) = (comptime![config.bulges()], min(cube_pos(), h.count - 1));
+    let chain = Chain::new(&sweep, matrix, first_time);
+    let mut current =
+        Shared::<[Entry<F, N>]>::new_aligned_slice(comptime![2 * bulges * REFLECTOR], 16usize);
+    if cube_pos() < h.count && chain.steps > 0 {
+        let mut window = Window::<F, N>::load(&*h, matrix, chain.top, config);
+        let (unit, appliers) = (UNIT_POS as usize, comptime![bulges * config.lanes]);
+        let bulge = select(unit >= appliers, unit - appliers, unit / config.lanes);
+        // A block has the columns of one bulge, and the rows of the bulge before `after_left`. The lowest block of each column
+        // has the row that its bulge moves into, and is reflected from the right alone.
+        let (after_left, right) = locate_in_triangle(unit);
+        sync_cube();
+        for step in 0..chain.steps + 1 {
+            let slot = step % 2 * bulges;
+            if unit >= appliers && step < chain.steps {
+                let (time, k) = (first_time + step, chain.row(bulge, step));
+                let is_active =
+                    bulge < chain.bulges && time >= 3 * bulge && chain.top + k + 1 < chain.end;
+                let (first, second, third) = window.bulge(k);
+                let mut x = first;
+                let mut y = second;
+                let mut z = third;
+                if is_active && time == 3 * bulge {
+                    let shifts = sweep.load_shifts(matrix, bulge);
+                    let (first, second, third) =
+                        shifts.first_column(&window.cells, &window.view, k);
+                    x = first;
+                    y = second;
+                    z = third;
+                }
+                let (reflector, beta) = SmallReflector::<F, N>::of(x, y, z);
+                if is_active && time > 3 * bulge {
+                    window.clear_bulge(k, beta);
+                }
+                let made = reflector.only_if(is_active);
+                store_reflector(&mut current, slot + bulge, &made);
+                let stored = (matrix * comptime![config.stride()] + step) * bulges + bulge;
+                store_reflector(reflectors, stored, &made);
+            } else if unit < appliers && step > 0 {
+                let last = load_reflector(&current, bulges - slot + bulge).conjugated();
+                let first = chain.row(0usize, step) + 2 + unit % config.lanes;
+                for col in range_stepped(first, config.capacity, config.lanes) {
+                    let at = window.view.index(chain.row(bulge, step - 1), col);
+                    last.apply(&mut window.cells, at, window.view.row_stride, true);
+                }
+            }
+            sync_cube();
+            if after_left <= bulges && right < bulges && step < chain.steps {
+                let left = load_reflector(&current, slot + max(after_left, 1usize) - 1);
+                window.reflect_block(
+                    chain.row(after_left, step + 3),
+                    chain.row(right, step),
+                    &left.only_if(after_left > right),
+                    &load_reflector(&current, slot + right),
+                );
+            }
+            sync_cube();
+        }
+        window.store(h, matrix, chain.top);
+    }
 }

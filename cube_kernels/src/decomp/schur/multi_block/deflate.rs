@@ -6,11 +6,12 @@
 use cubecl::prelude::*;
 use eigencube_base::status;
 
+use super::chain::{duration, reflectors_len};
 use super::sweep::{BULGES, END, PROGRESS, STALLS, START, Sweep, SweepBuffers};
 use super::window::{Similarities, WindowConfig, Windows, unit_per_row, window_of};
 use super::work::Work;
 use crate::decomp::schur::int_workspace::IntWorkspace;
-use crate::decomp::schur::iteration::{Shifts, is_negligible};
+use crate::decomp::schur::iteration::{Progress, Shifts, is_negligible};
 use crate::decomp::schur::workspace::SchurWorkspace;
 use crate::dense::quasi_triangular::{Block, opens_pair};
 use crate::device::{cube_dim, cube_pos};
@@ -25,16 +26,21 @@ const NORMWISE_DEFLATION_STALLS: usize = 6;
 const MAX_STALLS: usize = 120;
 /// As in LAPACK's `xLAQR0`, which also counts at least ten rows.
 const MAX_ROUNDS_PER_ROW: usize = 30;
+/// So many windows of a sweep are launched before the host knows its length, and keep the device busy while it finds out. Those
+/// beyond the end do nothing.
+const EARLY_WINDOWS: usize = 6;
 
 impl Work<'_> {
     pub(super) fn iterate<F: Real>(&self) {
         let Self { gpu, batch, .. } = *self;
         let config = WindowConfig::choose(&gpu.limits, batch.dtype, batch.order.max(16));
-        let similarities = Similarities::alloc::<F>(self, config.capacity);
+        let similarities = Similarities::alloc::<F>(self, config.deflation().next_multiple_of(8));
+        let reflectors = gpu.alloc::<F>(batch.count * reflectors_len(config) * batch.dtype.parts());
         let sweep = SweepBuffers::alloc::<F>(self, config);
         let deflated = gpu.alloc::<u32>(batch.count * PROGRESS);
         let units = unit_per_row(config.deflation() + 1).width;
         let rounds = MAX_ROUNDS_PER_ROW * batch.order.max(10);
+        let mut unfinished = batch.order;
         for round in 0..rounds {
             let is_last = u32::from(round + 1 == rounds);
             // SAFETY: the buffers were allocated for `batch` and `config`. The first round reads no
@@ -60,18 +66,25 @@ impl Work<'_> {
                     deflated.arg::<u32>(),
                 );
             }
-            let words = gpu.read(&sweep.progress);
+            let wait = gpu.start_read(&sweep.progress);
+            let take_window = |window: usize| {
+                self.chase::<F>(&sweep, &reflectors, window * config.stride());
+                self.follow_chain::<F>(&sweep, &reflectors, window * config.stride());
+            };
+            let early = (unfinished / config.stride()).min(EARLY_WINDOWS);
+            (0..early).for_each(take_window);
+            gpu.submit();
+
+            let words = wait();
             let matrices = || words.chunks_exact(PROGRESS).take(batch.count);
-            if matrices().all(|words| words[END] == 0) {
+            unfinished = matrices().map(|words| words[END] as usize).max().unwrap_or(0);
+            if unfinished == 0 {
                 return;
             }
-            let sweeping = matrices().filter(|words| words[BULGES] > 0);
-            let steps =
-                sweeping.map(|words| words[END] - words[START] - 1 + 3 * (words[BULGES] - 1)).max();
-            for time in (0..steps.unwrap_or(0) as usize).step_by(config.stride()) {
-                self.chase::<F>(&similarities, &sweep, time);
-                self.spread::<F>(&similarities);
-            }
+            let durations = matrices().map(|words| {
+                duration((words[END] - words[START]) as usize, words[BULGES] as usize)
+            });
+            (early..durations.fold(0, usize::max).div_ceil(config.stride())).for_each(take_window);
         }
     }
 }
@@ -87,8 +100,8 @@ struct Deflation<F: Real, N: Size> {
     is_last_round: u32,
 }
 
-/// Brings the last unfinished rows to Schur form. Those whose coupling to the rest, the *spike*, has
-/// become negligible are finished, and the others give the next shifts.
+/// Splits blocks off the last unfinished rows, for as long as their coupling to the rest, the *spike*, is negligible. A copy of
+/// the other rows gives the next shifts.
 #[cube(launch_unchecked)]
 fn deflate_window<F: Real, N: Size>(
     windows: &mut Windows<F, N>,
@@ -121,16 +134,24 @@ fn deflate_window<F: Real, N: Size>(
         let coupling = select(top > 0, windows.h[subdiagonal], zero::<F, N>());
         let own_largest = workspace.load(&windows.h, &view, 1usize);
         let largest = from_high_word::<F>(workspace.group.greatest(own_largest));
-        let converged = workspace.iterate(largest);
-
         let floor = max(
             tiny::<F>(),
             select(stalls >= NORMWISE_DEFLATION_STALLS, epsilon::<F>() * largest, F::new(0.0)),
         );
-        let kept = unfinished(&workspace, l1_size(coupling), floor);
+        let mut progress = Progress::new(size + 1);
+        let mut kept = size;
+        while progress.goes_on() && progress.end > kept {
+            workspace.advance(&mut progress, largest, epsilon::<F>());
+            kept = unfinished(&workspace, progress.end, kept, l1_size(coupling), floor);
+        }
         let mut bulges = 0usize;
-        if workspace.group.leads() && 2 * kept > size {
-            bulges = collect_shifts(&workspace, kept, &mut deflation.sweep, matrix);
+        if 2 * kept > size {
+            let mut rest = copy_of(&workspace, kept + 1, config);
+            let tolerance = select(stalls == 0, shift_tolerance::<F>(), epsilon::<F>());
+            let converged = rest.iterate(largest, tolerance);
+            if converged && rest.group.leads() {
+                bulges = collect_shifts(&rest, kept, &mut deflation.sweep, matrix);
+            }
         }
         workspace.group.sync();
         for row in range_stepped(1 + unit, kept + 1, width) {
@@ -142,7 +163,7 @@ fn deflate_window<F: Real, N: Size>(
         windows.store(&workspace, &view, matrix, 1usize);
 
         let has_failed =
-            !converged || stalls >= MAX_STALLS || (is_last_round != 0 && top + kept > 0);
+            progress.has_failed() || stalls >= MAX_STALLS || (is_last_round != 0 && top + kept > 0);
         if has_failed {
             for row in range_stepped(unit, n, width) {
                 IntWorkspace::of(matrix, n).record_failure(words, row, status::NO_CONVERGENCE);
@@ -162,12 +183,19 @@ fn deflate_window<F: Real, N: Size>(
     }
 }
 
-/// How many rows remain, once the blocks with a negligible spike are taken off the end.
+/// How many of the `kept` rows remain, once the blocks with a negligible spike are taken off the end. The rows before `converged`
+/// are not in Schur form.
 #[cube]
-fn unfinished<F: Real, N: Size>(workspace: &SchurWorkspace<F, N>, coupling: F, floor: F) -> usize {
-    let mut last = workspace.n - 1;
+fn unfinished<F: Real, N: Size>(
+    workspace: &SchurWorkspace<F, N>,
+    converged: usize,
+    kept: usize,
+    coupling: F,
+    floor: F,
+) -> usize {
+    let mut last = kept;
     let mut deflates = true;
-    while last > 0 && deflates {
+    while last >= converged && deflates {
         let first = last
             - usize::cast_from(opens_pair(&workspace.cells, &workspace.h, last - 1, workspace.n));
         let size = l1_size(Block::<F>::at::<N>(&workspace.cells, &workspace.h, first, last).first);
@@ -181,6 +209,32 @@ fn unfinished<F: Real, N: Size>(workspace: &SchurWorkspace<F, N>, coupling: F, f
         last = select(deflates, first - 1, last);
     }
     last
+}
+
+/// Shifts bear only on the speed of convergence, and more digits than these would gain less time than they take. After a stall
+/// they get all.
+#[cube]
+fn shift_tolerance<F: Real>() -> F {
+    constant::<F>(comptime![F::EPS.powf(0.25)])
+}
+
+/// The first `n` rows and columns of `H`, without `Z`.
+#[cube]
+fn copy_of<F: Real, N: Size>(
+    workspace: &SchurWorkspace<F, N>,
+    n: usize,
+    #[comptime] config: WindowConfig,
+) -> SchurWorkspace<F, N> {
+    let mut copy =
+        SchurWorkspace::<F, N>::new(n, comptime![unit_per_row(config.deflation() + 1)], false);
+    let col = copy.group.unit;
+    if col < n {
+        for row in 0..n {
+            copy.set(row, col, workspace.get(row, col));
+        }
+    }
+    copy.group.sync();
+    copy
 }
 
 /// Pairs the eigenvalues from row `kept` upwards. Returns how many pairs it saved.
@@ -236,7 +290,11 @@ fn plan_sweep<F: Real, N: Size>(h: &mut Operand<F, N>, sweep: &mut Sweep<F, N>, 
         let (end, stalls) = (deflated[words + END] as usize, deflated[words + STALLS] as usize);
         let mut split = 0usize;
         for k in range_stepped(1 + group.unit, end, group.width) {
-            split = select(is_negligible(&h.entries, &view, k, end, tiny::<F>()), k, split);
+            split = select(
+                is_negligible(&h.entries, &view, k, end, epsilon::<F>(), tiny::<F>()),
+                k,
+                split,
+            );
         }
         let start = group.greatest(split as u32) as usize;
         let mut bulges = 0usize;

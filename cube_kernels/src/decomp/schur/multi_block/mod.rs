@@ -1,18 +1,21 @@
 //! Matrices of any order, in global memory.
 //!
-//! One cube works on a diagonal window at a time and gathers its similarities, which another launch
+//! One cube works on a diagonal window at a time and keeps its similarity, which another launch
 //! spreads over the rest of `H` and `Z`. Only the device knows how far each matrix has got, so the host
 //! reads that back once per sweep.
 
+mod chain;
 mod chase;
 mod deflate;
 mod eigenvectors;
+mod far_from_diagonal;
 mod finish;
 mod inspect;
 mod prepare;
 mod reduce;
 mod sort;
 mod spread;
+mod strip;
 mod sweep;
 mod window;
 mod work;

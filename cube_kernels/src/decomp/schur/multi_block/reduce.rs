@@ -3,6 +3,10 @@
 //! A panel's reflectors multiply to `Q = I − U Vᴴ`. With `Y = H U`, a column of `Qᴴ H Q` costs only products
 //! with the panel, so `H` is read once per column and written once per panel: Dongarra, Sorensen and
 //! Hammarling, "Block reduction of matrices to condensed forms", J. Comput. Appl. Math. 27 (1989).
+//!
+//! A column takes two launches. Its reflector is `v = e₁ + σx`, where `x` is the column of `Qᴴ H Q` under its first entry. The first
+//! launch forms `x` and every sum that involves it, before `σ` is known. The second derives `v`, `u`, `y` and the next column of `H Q`
+//! from them, row by row.
 
 use cubecl::prelude::*;
 use eigencube_base::{Batch, Shape};
@@ -10,51 +14,76 @@ use eigencube_base::{Batch, Shape};
 use super::work::Work;
 use crate::dense::gemm::{self, Update};
 use crate::dense::householder::larfg;
-use crate::device::{Buffer, cube_dim, cube_pos};
-use crate::group::LaneGroup;
+use crate::device::{cube_dim, cube_pos};
 use crate::scalar::*;
 use crate::view::{Matrices, Strides, View};
 
 const PANEL: usize = 32;
-const MAX_PLANES: usize = 16;
+/// A cube takes `PANEL` sums at a time, with so many units for each.
+const SHARERS: usize = 8;
+/// This is also the length of a block of `x`.
+const UNITS: usize = PANEL * SHARERS;
+
+// The first rows of a matrix's scratch. The panel has a row for each of its columns.
+const U: usize = 0;
+/// Between the launches, its next column holds the scaled `x`.
+const V: usize = PANEL;
+const Y: usize = 2 * PANEL;
+/// The next column of `H Q`, and each strip's share of its product with `Uᴴ`.
+const COLUMN: usize = 3 * PANEL;
+const PROJECTIONS: usize = COLUMN + 1;
+const RECORDS: usize = COLUMN + 2;
+
+// A block's record has its share of `H x`, and then these.
+/// Its share of `Vᴴx`, which ends with that of `‖x‖²`.
+const DOTS: usize = 0;
+/// What undoes the scaling of the block, without which a small column would count as negligible.
+const UP: usize = PANEL;
+/// The entry above `x`, in the first block.
+const HEAD: usize = PANEL + 1;
+const RECORD: usize = PANEL + 2;
 
 impl Work<'_> {
     pub(super) fn reduce<F: Real>(&self) {
+        /// With more, the cubes would spend most of their time forming the same `x`.
+        const CUBES_PER_MULTIPROCESSOR: usize = 4;
+
         let Self { gpu, batch: batch @ Batch { count, order: n, dtype }, .. } = *self;
-        let plane = gpu.limits.plane;
-        let units = (MAX_PLANES * plane).max(PANEL).min(gpu.limits.units);
-        let [u, v, y] =
-            [(); 3].map(|()| gpu.alloc::<F>(batch.total_rows() * PANEL * dtype.parts()));
+        // One buffer holds all the scratch, since the host spends time on each buffer of a launch.
+        let scratch_len = RECORDS * n + PANEL + n.div_ceil(UNITS) * (n + RECORD);
+        assert!(count * scratch_len <= u32::MAX as usize, "{batch:?} is too large to index");
+        let scratch = gpu.alloc::<F>(count * scratch_len * dtype.parts());
+        let most_cubes = CUBES_PER_MULTIPROCESSOR * gpu.limits.multiprocessors;
         for first in (0..n.saturating_sub(2)).step_by(PANEL) {
             let (width, top) = (PANEL.min(n - 2 - first), first + 1);
+            let strips = (n - top).div_ceil(PANEL);
             for j in 0..width {
-                // SAFETY: `h` was allocated for `batch`, and each panel for `PANEL` of its columns.
+                let blocks = (n - top - j).div_ceil(UNITS);
+                let bands = (most_cubes / (count * blocks)).clamp(1, strips);
+                let layout = || LayoutLaunch::new(count, n, top, j, strips, blocks, scratch_len);
+                // SAFETY: every buffer was allocated for `batch`, and the column lies within the panel and the matrix.
                 unsafe {
-                    next_reflector::launch_unchecked::<F>(
+                    multiply_column::launch_unchecked::<F>(
                         &gpu.client,
-                        gpu.cubes(count),
-                        cube_dim(units),
+                        gpu.cubes(count * blocks * (bands + 1)),
+                        cube_dim(UNITS),
                         dtype.parts(),
-                        self.panel([&u, &y], first, j),
-                        v.arg::<F>(),
-                        units,
+                        PanelLaunch::new(self.h.buffer().arg::<F>(), scratch.arg::<F>(), layout()),
+                        bands,
                     );
-                    if j + 1 < width {
-                        times_column::launch_unchecked::<F>(
-                            &gpu.client,
-                            gpu.flat_cubes(count * (n - top) * plane),
-                            gpu.flat_dim(),
-                            dtype.parts(),
-                            self.panel([&u, &y], first, j),
-                        );
-                    }
+                    extend_panel::launch_unchecked::<F>(
+                        &gpu.client,
+                        gpu.cubes(count * strips),
+                        cube_dim(UNITS),
+                        dtype.parts(),
+                        PanelLaunch::new(self.h.buffer().arg::<F>(), scratch.arg::<F>(), layout()),
+                    );
                 }
             }
-            let [u, v] = [&u, &v].map(|columns| {
-                let shape = Shape { cols: PANEL, ..batch.shape() };
-                let strides = Strides { matrix: PANEL * n, row: 1, col: n };
-                Matrices::strided(columns.clone(), shape, strides).block(top..n, 0..width)
-            });
+            let shape = Shape { cols: Y, ..batch.shape() };
+            let strides = Strides { matrix: scratch_len, row: 1, col: n };
+            let columns = Matrices::strided(scratch.clone(), shape, strides);
+            let [u, v] = [U, V].map(|first| columns.block(top..n, first..first + width));
             // `M ← M − (M U) Vᴴ`.
             for m in std::iter::once(&self.h).chain(&self.z) {
                 let right = m.block(0..n, top..n);
@@ -68,206 +97,286 @@ impl Work<'_> {
             gpu.notify();
         }
     }
-
-    fn panel<F: Real, N: Size>(
-        &self,
-        [u, y]: [&Buffer; 2],
-        first: usize,
-        j: usize,
-    ) -> PanelLaunch<F, N> {
-        PanelLaunch::new(
-            self.h.buffer().arg::<F>(),
-            u.arg::<F>(),
-            y.arg::<F>(),
-            self.batch.count,
-            self.batch.order,
-            first,
-            j,
-            self.gpu.limits.plane,
-        )
-    }
 }
 
-/// The panel of dense `H` that starts at column `first`, and whose column `j` is next. `U` and `Y` are column-major, as
-/// is `V`.
+/// The dense `H`, and what the two launches pass each other.
 #[derive(CubeType, CubeLaunch)]
 struct Panel<F: Real, N: Size> {
     h: Box<[Entry<F, N>]>,
-    u: Box<[Entry<F, N>]>,
-    y: Box<[Entry<F, N>]>,
-    count: usize,
-    n: usize,
-    first: usize,
-    j: usize,
-    #[cube(comptime)]
-    plane: usize,
+    scratch: Box<[Entry<F, N>]>,
+    layout: Layout,
 }
 
-/// Sums over a cube, one for each column of a panel.
-#[derive(CubeType)]
-struct Sums<F: Real, N: Size> {
-    own: Array<Entry<F, N>>,
-    of_planes: Shared<[Entry<F, N>]>,
-    totals: Shared<[Entry<F, N>]>,
-    #[cube(comptime)]
-    plane: usize,
-    #[cube(comptime)]
-    planes: usize,
+#[derive(CubeType, CubeLaunch)]
+struct Layout {
+    count: usize,
+    n: usize,
+    /// The panel's first row, and how many of its columns are done.
+    top: usize,
+    done: usize,
+    /// Strips of `PANEL` rows from `top`, and blocks of `UNITS` from the row of `e₁`.
+    strips: usize,
+    blocks: usize,
+    scratch_len: usize,
 }
 
 #[cube]
-impl<F: Real, N: Size> Sums<F, N> {
-    fn new(#[comptime] plane: usize, #[comptime] units: usize) -> Sums<F, N> {
-        let planes = comptime![units / plane];
-        let mut own = Array::<Entry<F, N>>::new(PANEL);
-        #[unroll]
-        for q in 0..PANEL {
-            own[q] = zero::<F, N>();
-        }
-        Sums::<F, N> {
-            own,
-            of_planes: Shared::<[Entry<F, N>]>::new_slice(planes * PANEL),
-            totals: Shared::<[Entry<F, N>]>::new_slice(PANEL),
-            plane,
-            planes,
-        }
+impl Layout {
+    fn dense(&self, matrix: usize) -> View {
+        View::row_major(matrix * self.n * self.n, self.n)
     }
 
-    /// Adds `x` times the conjugate of a row of a panel. Columns after the `last` repeat it.
-    fn add(&mut self, panel: &[Entry<F, N>], view: &View, row: usize, last: usize, x: Entry<F, N>) {
-        #[unroll]
-        for q in 0..PANEL {
-            self.own[q] = mul_add(conj(panel[view.index(min(last, q), row)]), x, self.own[q]);
-        }
+    /// Its rows have `n` entries.
+    fn scratch(&self, matrix: usize) -> View {
+        View::row_major(matrix * self.scratch_len, self.n)
     }
 
-    /// Leaves the totals up to the `last`, and starts again.
-    fn finish(&mut self, last: usize) {
-        let group = LaneGroup::full_plane(self.plane);
-        let unit = UNIT_POS as usize;
-        #[unroll]
-        for q in 0..PANEL {
-            if q <= last {
-                let sum = group.loose_sum(self.own[q]);
-                if group.leads() {
-                    self.of_planes[group.cube_index() * PANEL + q] = sum;
-                }
-            }
-            self.own[q] = zero::<F, N>();
-        }
-        sync_cube();
-        if unit <= last {
-            let mut total = zero::<F, N>();
-            for plane in 0..self.planes {
-                total += self.of_planes[plane * PANEL + unit];
-            }
-            self.totals[unit] = total;
-        }
-        sync_cube();
+    /// A row for each strip.
+    fn projections(&self, matrix: usize) -> View {
+        View::row_major(self.scratch(matrix).index(PROJECTIONS, 0usize), PANEL)
+    }
+
+    /// A row for each block.
+    fn records(&self, matrix: usize) -> View {
+        View::row_major(self.scratch(matrix).index(RECORDS, PANEL), self.n + RECORD)
     }
 }
 
-/// Fills column `j` of `U` and `V`. A unit keeps the same rows throughout, so no unit reads what another wrote.
-#[cube(launch_unchecked)]
-fn next_reflector<F: Real, N: Size>(
-    panel: &mut Panel<F, N>,
-    v: &mut [Entry<F, N>],
-    #[comptime] units: usize,
-) {
-    let plane = comptime![panel.plane];
-    let (count, n, first, j) = (panel.count, panel.n, panel.first, panel.j);
-    let mut sums = Sums::<F, N>::new(plane, units);
-    let mut plane_maxima = Shared::<[u32]>::new_slice(comptime![units / plane]);
-    let mut heads = Shared::<[Entry<F, N>]>::new_slice(1usize);
-    if cube_pos() < count {
-        let (dense, columns) =
-            (View::row_major(cube_pos() * n * n, n), View::row_major(cube_pos() * PANEL * n, n));
-        let (col, own, earlier) = (first + j, first + 1 + UNIT_POS as usize, max(j, 1usize) - 1);
-        // The column of `H Q`, which is kept in its own place in `V`.
-        for row in range_stepped(own, n, units) {
-            let mut x = panel.h[dense.index(row, col)];
-            for q in 0..j {
-                x = mul_add(-panel.y[columns.index(q, row)], conj(v[columns.index(q, col)]), x);
-            }
-            if j > 0 {
-                sums.add(&panel.u, &columns, row, earlier, x);
-            }
-            v[columns.index(j, row)] = x;
-        }
-        sums.finish(earlier);
-
-        let mut largest = 0u32;
-        for row in range_stepped(own, n, units) {
-            let mut x = v[columns.index(j, row)];
-            for q in 0..j {
-                x = mul_add(-v[columns.index(q, row)], sums.totals[q], x);
-            }
-            largest = max(largest, select(row > col, entry_magnitude(x), 0u32));
-            if row == col + 1 {
-                heads[0] = x;
-            }
-            v[columns.index(j, row)] = select(row > col + 1, x, zero::<F, N>());
-        }
-        let group = LaneGroup::full_plane(plane);
-        largest = group.greatest::<u32>(largest);
-        if group.leads() {
-            plane_maxima[group.cube_index()] = largest;
-        }
-        sync_cube();
-        for other in 0..comptime![units / plane] {
-            largest = max(largest, plane_maxima[other]);
-        }
-        let (down, _up) = unit_scales::<F>(largest);
-
-        // The last of these sums is the tail's squared norm.
-        for row in range_stepped(own, n, units) {
-            let x = scaled(v[columns.index(j, row)], down);
-            v[columns.index(j, row)] = x;
-            sums.add(&*v, &columns, row, j, x);
-        }
-        sums.finish(j);
-        let reflector = larfg(scaled(heads[0], down), re(sums.totals[j]));
-        for row in range_stepped(own, n, units) {
-            let own_v =
-                mul_add(v[columns.index(j, row)], reflector.scale, kronecker::<F, N>(row, col + 1));
-            let mut x = own_v;
-            for q in 0..j {
-                let overlap =
-                    mul_add(sums.totals[q], reflector.scale, conj(v[columns.index(q, col + 1)]));
-                x = mul_add(-panel.u[columns.index(q, row)], overlap, x);
-            }
-            v[columns.index(j, row)] = own_v;
-            panel.u[columns.index(j, row)] = mul(x, reflector.tau);
-        }
+/// Gives every unit the total of sum number `UNIT_POS % PANEL`, when each has a share of some `sum` as one of its sharers.
+#[cube]
+fn total<F: Real, N: Size>(
+    shares: &mut [Entry<F, N>],
+    own: Entry<F, N>,
+    sum: usize,
+    sharer: usize,
+) -> Entry<F, N> {
+    sync_cube();
+    shares[sharer * (PANEL + 1) + sum] = own;
+    sync_cube();
+    let mut total = zero::<F, N>();
+    #[unroll]
+    for other in 0..SHARERS {
+        total += shares[other * (PANEL + 1) + UNIT_POS as usize % PANEL];
     }
+    total
 }
 
-/// Fills column `j` of `Y` below row `first`, with a plane per row.
+/// A cube forms one block of `x`. The first band multiplies it by the panel, and the others by some strips of `H`.
 #[cube(launch_unchecked)]
-fn times_column<F: Real, N: Size>(panel: &mut Panel<F, N>) {
-    let plane = comptime![panel.plane];
-    let (count, n, top, j) = (panel.count, panel.n, panel.first + 1, panel.j);
-    let group = LaneGroup::full_plane(plane);
-    let (matrix, row) = (group.flat_index() / (n - top), top + group.flat_index() % (n - top));
-    if matrix < count {
-        let (row_start, col_start) = ((matrix * n + row) * n, (matrix * PANEL + j) * n);
-        let mut sum = zero::<F, N>();
-        for first in range_stepped(top + group.lane, n, 8 * plane) {
-            // In bursts, so that several loads are under way.
+fn multiply_column<F: Real, N: Size>(panel: &mut Panel<F, N>, bands: usize) {
+    let mut shares = Shared::<[Entry<F, N>]>::new_slice(comptime![SHARERS * (PANEL + 1)]);
+    let mut projection = Shared::<[Entry<F, N>]>::new_slice(PANEL);
+    let mut block_of_x = Shared::<[Entry<F, N>]>::new_slice(UNITS);
+    let mut sizes = Shared::<[u32]>::new_aligned_slice(comptime![UNITS + PANEL], 16usize);
+    let (n, top, done) = (panel.layout.n, panel.layout.top, panel.layout.done);
+    let (block, rest) = (cube_pos() % panel.layout.blocks, cube_pos() / panel.layout.blocks);
+    let (matrix, band) = (rest / (bands + 1), rest % (bands + 1));
+    if matrix >= panel.layout.count {
+        terminate!();
+    }
+    let (dense, scratch) = (panel.layout.dense(matrix), panel.layout.scratch(matrix));
+    let (unit, nothing, left) = (UNIT_POS as usize, zero::<F, N>(), top + done + block * UNITS);
+    let own = min(left + unit, n - 1);
+
+    let mut x = if done == 0 {
+        panel.h[dense.index(own, top - 1)]
+    } else {
+        panel.scratch[scratch.index(COLUMN, own)]
+    };
+    if done > 0 {
+        let mut row_of_v = Array::<Entry<F, N>>::new(PANEL);
+        #[unroll]
+        for q in 0..PANEL {
+            row_of_v[q] = panel.scratch[scratch.index(V + min(done - 1, q), own)];
+        }
+        let (projections, strips) = (panel.layout.projections(matrix), panel.layout.strips);
+        let mut share = nothing;
+        for first in range_stepped(unit / PANEL, strips, 4 * SHARERS) {
             #[unroll]
-            for step in 0..8usize {
-                let k = first + step * plane;
-                let term = mul_add(
-                    panel.h[row_start + min(k, n - 1)],
-                    panel.u[col_start + min(k, n - 1)],
-                    sum,
-                );
-                sum = select(k < n, term, sum);
+            for step in 0..4usize {
+                let strip = first + step * SHARERS;
+                let at = projections.index(min(strip, strips - 1), unit % PANEL);
+                share += select(strip < strips, panel.scratch[at], nothing);
             }
         }
-        let total = group.loose_sum(sum);
-        if group.leads() {
-            panel.y[col_start + row] = total;
+        let sum = total(&mut shares, share, unit % PANEL, unit / PANEL);
+        if unit < PANEL {
+            projection[unit] = select(unit < done, sum, nothing);
         }
+        sync_cube();
+        #[unroll]
+        for q in 0..PANEL {
+            x = mul_add(-row_of_v[q], projection[q], x);
+        }
+    }
+
+    sizes[unit] = entry_magnitude(x);
+    sync_cube();
+    let mut largest = 0u32;
+    if unit < PANEL {
+        #[unroll]
+        for other in 0..SHARERS {
+            largest = max(largest, sizes[other * PANEL + unit]);
+        }
+        sizes[UNITS + unit] = largest;
+    }
+    sync_cube();
+    #[unroll]
+    for other in 0..PANEL {
+        largest = max(largest, sizes[UNITS + other]);
+    }
+    let (down, up) = unit_scales::<F>(largest);
+    block_of_x[unit] = select(block + unit > 0 && left + unit < n, scaled(x, down), nothing);
+    sync_cube();
+
+    let record = panel.layout.records(matrix).index(block, 0usize);
+    let (sum, sharer) = (unit / SHARERS, unit % SHARERS);
+    if band == 0 {
+        let mut share = nothing;
+        #[unroll]
+        for step in 0..PANEL {
+            let i = sharer + step * SHARERS;
+            let mut factor = block_of_x[i];
+            if sum < done {
+                factor = panel.scratch[scratch.index(V + sum, min(left + i, n - 1))];
+            }
+            share = mul_add(conj(factor), block_of_x[i], share);
+        }
+        let dot = total(&mut shares, share, sum, sharer);
+        if unit < PANEL {
+            panel.scratch[record + n + DOTS + unit] = dot;
+        }
+        if left + unit < n {
+            panel.scratch[scratch.index(V + done, own)] = block_of_x[unit];
+        }
+        if unit == 0 {
+            panel.scratch[record + n + UP] = from_real::<F, N>(up);
+            panel.scratch[record + n + HEAD] = x;
+        }
+    } else {
+        for first in range_stepped(top + (band - 1) * PANEL, n, bands * PANEL) {
+            let start = dense.index(min(first + sum, n - 1), 0usize);
+            let mut share = nothing;
+            #[unroll]
+            for step in 0..PANEL {
+                let i = sharer + step * SHARERS;
+                share = mul_add(panel.h[start + min(left + i, n - 1)], block_of_x[i], share);
+            }
+            let product = total(&mut shares, share, sum, sharer);
+            if unit < PANEL && first + unit < n {
+                panel.scratch[record + first + unit] = product;
+            }
+        }
+    }
+}
+
+/// A cube per strip. The sharers of a row take the panel's columns in turn.
+#[cube(launch_unchecked)]
+fn extend_panel<F: Real, N: Size>(panel: &mut Panel<F, N>) {
+    let mut shares = Shared::<[Entry<F, N>]>::new_slice(comptime![SHARERS * (PANEL + 1)]);
+    let mut dots = Shared::<[Entry<F, N>]>::new_slice(PANEL);
+    let mut new_rows = Shared::<[Entry<F, N>]>::new_slice(comptime![2 * PANEL]);
+    let (n, top, done) = (panel.layout.n, panel.layout.top, panel.layout.done);
+    let (matrix, strip) = (cube_pos() / panel.layout.strips, cube_pos() % panel.layout.strips);
+    if matrix >= panel.layout.count {
+        terminate!();
+    }
+    let (scratch, records) = (panel.layout.scratch(matrix), panel.layout.records(matrix));
+    let (unit, nothing, blocks) = (UNIT_POS as usize, zero::<F, N>(), panel.layout.blocks);
+    let (slot, sharer, first) = (unit % PANEL, unit / PANEL, top + strip * PANEL);
+    let (row, first_of_v) = (min(first + slot, n - 1), top + done);
+
+    // These come first, so that their loads are under way together.
+    let turns = comptime![PANEL / SHARERS];
+    let mut earlier = Array::<Entry<F, N>>::new(4 * turns);
+    #[unroll]
+    for turn in 0..4 * turns {
+        earlier[turn] = nothing;
+    }
+    #[unroll]
+    for turn in 0..turns {
+        let q = sharer + turn * SHARERS;
+        if q < done {
+            earlier[turn] = panel.scratch[scratch.index(U + q, row)];
+            earlier[turns + turn] = panel.scratch[scratch.index(Y + q, row)];
+            earlier[2 * turns + turn] = conj(panel.scratch[scratch.index(V + q, first_of_v)]);
+        }
+        if unit / SHARERS < done {
+            let other = min(first + unit % SHARERS + turn * SHARERS, n - 1);
+            earlier[3 * turns + turn] = panel.scratch[scratch.index(U + unit / SHARERS, other)];
+        }
+    }
+    let head = panel.scratch[records.index(0usize, n + HEAD)];
+    let of_h = panel.h[panel.layout.dense(matrix).index(row, first_of_v)];
+    let own_up = panel.scratch[records.index((max(row, first_of_v) - first_of_v) / UNITS, n + UP)];
+    let mut x = nothing;
+    if sharer == 0 && row > first_of_v {
+        x = panel.scratch[scratch.index(V + done, row)];
+    }
+
+    let mut largest = 0u32;
+    for block in range_stepped(0usize, blocks, 8usize) {
+        #[unroll]
+        for step in 0..8usize {
+            let up = panel.scratch[records.index(min(block + step, blocks - 1), n + UP)];
+            largest = max(largest, entry_magnitude(up));
+        }
+    }
+    let (down, _up) = unit_scales::<F>(largest);
+    let mut dot = nothing;
+    let mut product = nothing;
+    for block in range_stepped(sharer, blocks, SHARERS) {
+        let ratio = re(panel.scratch[records.index(block, n + UP)]) * down;
+        let weight = select(slot == done, ratio * ratio, ratio);
+        dot = scaled_add(panel.scratch[records.index(block, n + DOTS + slot)], weight, dot);
+        product = scaled_add(panel.scratch[records.index(block, row)], ratio, product);
+    }
+    let dot = total(&mut shares, dot, slot, sharer);
+    if sharer == 0 {
+        dots[slot] = dot;
+    }
+    sync_cube();
+
+    let reflector = larfg(scaled(head, down), re(dots[done]));
+    let mut of_u = nothing;
+    let mut of_y = mul(product, reflector.scale);
+    let mut of_column = nothing;
+    #[unroll]
+    for turn in 0..turns {
+        let first_entry = earlier[2 * turns + turn];
+        let overlap = mul_add(dots[sharer + turn * SHARERS], reflector.scale, first_entry);
+        of_u = mul_add(-earlier[turn], overlap, of_u);
+        of_y = mul_add(-earlier[turns + turn], overlap, of_y);
+        of_column = mul_add(-earlier[turns + turn], first_entry, of_column);
+    }
+    let of_u = total(&mut shares, of_u, slot, sharer);
+    let of_y = total(&mut shares, of_y, slot, sharer);
+    let of_column = total(&mut shares, of_column, slot, sharer);
+    if sharer == 0 {
+        let x = scaled(x, re(own_up) * down);
+        let v = mul_add(x, reflector.scale, kronecker::<F, N>(row, first_of_v));
+        let (u, y) = (mul(v + of_u, reflector.tau), mul(of_h + of_y, reflector.tau));
+        let next = of_h + of_column - y;
+        new_rows[slot] = u;
+        new_rows[PANEL + slot] = select(first + slot < n, next, nothing);
+        if first + slot < n {
+            panel.scratch[scratch.index(V + done, row)] = v;
+            panel.scratch[scratch.index(U + done, row)] = u;
+            panel.scratch[scratch.index(Y + done, row)] = y;
+            panel.scratch[scratch.index(COLUMN, row)] = next;
+        }
+    }
+    sync_cube();
+
+    let mut share = nothing;
+    #[unroll]
+    for turn in 0..turns {
+        let other = unit % SHARERS + turn * SHARERS;
+        let u = select(unit / SHARERS == done, new_rows[other], earlier[3 * turns + turn]);
+        share = mul_add(conj(u), new_rows[PANEL + other], share);
+    }
+    let projection = total(&mut shares, share, unit / SHARERS, unit % SHARERS);
+    if sharer == 0 {
+        panel.scratch[panel.layout.projections(matrix).index(strip, slot)] = projection;
     }
 }

@@ -31,7 +31,7 @@ impl WindowConfig {
             .find(|&capacity| capacity > order)
             .or(fitting.max())
             .expect("every device has a few kilobytes");
-        Self { capacity, lanes: (limits.units / (capacity / 6) - 1).min(32) }
+        Self { capacity, lanes: (limits.units / (capacity / 6) - 1).min(16) }
     }
 
     /// A chain of these fills half of the window.
@@ -57,9 +57,9 @@ pub(super) fn unit_per_row(capacity: usize) -> UnitGroupConfig {
 
 /// What a window's launch leaves for each matrix.
 pub(super) struct Similarities {
-    capacity: usize,
+    pub capacity: usize,
     /// A unitary matrix, in a square of that side.
-    unitaries: Buffer,
+    pub unitaries: Buffer,
     /// The window's first row, and how many it has. With none, nothing happens.
     pub spans: Buffer,
 }
