@@ -9,7 +9,7 @@ use cubecl::prelude::*;
 use eigencube_base::Batch;
 use eigencube_base::ties::Ties;
 
-use super::wavefront::{UNITS, Unknown, Wave, dot, waves};
+use super::wavefront::{Products, Terms, UNITS, Unknown, Wave, waves};
 use crate::device::{Buffer, Gpu, cube_dim};
 use crate::group::LaneConfig;
 use crate::scalar::ties::TieRule;
@@ -109,10 +109,15 @@ fn decouple_tiles<F: Real>(factors: &mut Factors<F>, criteria: Criteria<F>, wave
     let mut own_s = Unknown::<F>::new(&view, top, left, side);
 
     let is_active = place.has_tile && i <= j && j < n;
+    let mut products = Products::<F>::new(&wave, &place);
     let mut rest = origin::<F>();
-    if is_active {
-        rest = dot::<F>(&factors.t, &view, &factors.x, &view, i, j, below, j + 1)
-            - dot::<F>(&factors.x, &view, &factors.s, &view, i, j, below, left);
+    // A tile that takes sums has its cube to itself.
+    if place.has_tile {
+        let all = Terms { first: below, end: min(left + side, n) };
+        let (own, between) =
+            (Terms { first: below, end: min(j + 1, n) }, Terms { first: below, end: left });
+        rest = products.dot(&factors.t, &view, &factors.x, &view, &all, &own);
+        rest -= products.dot(&factors.x, &view, &factors.s, &view, &between, &between);
     }
     for antidiagonal in 0..comptime![2 * side - 1] {
         if is_active && antidiagonal == place.antidiagonal {

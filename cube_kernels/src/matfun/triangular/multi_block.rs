@@ -66,7 +66,7 @@ pub(super) fn function<F: Real>(basis: &Basis, method: Method) -> Buffer {
     let mut rounds = 0;
     while rounds < max_roots(F::PRECISION) as usize {
         run(Step::Measure, &x, &unused, rounds);
-        if gpu.read(&roots).iter().take(shape.count).all(|&needed| needed as usize <= rounds) {
+        if gpu.greatest(&roots, shape.count) as usize <= rounds {
             break;
         }
         System {

@@ -10,7 +10,7 @@ use eigencube_base::ties::Ties;
 
 use super::power::{diagonal_root, root_entry};
 use super::rotation::Basis;
-use super::wavefront::{UNITS, Unknown, Wave, dot, waves};
+use super::wavefront::{Products, Terms, UNITS, Unknown, Wave, waves};
 use crate::device::{Buffer, cube_dim};
 use crate::scalar::ties::TieRule;
 use crate::scalar::*;
@@ -152,41 +152,51 @@ fn substitute_tiles<F: Real>(operands: &mut Operands<F>, round: RootRound, wave:
     let mut given = origin::<F>();
     if is_active {
         given = operands.x[view.index(i, j)];
+    }
+    let mut products = Products::<F>::new(&wave, &place);
+    // A tile that takes sums has its cube to itself.
+    if is_wanted {
         if has_left {
-            from_left = dot::<F>(&operands.l, &l_view, &operands.x, &view, i, j, below, end);
+            let all = Terms { first: below, end: select(is_full, rows, min(left + side, rows)) };
+            let own = Terms { first: below, end: min(end, rows) };
+            from_left = products.dot(&operands.l, &l_view, &operands.x, &view, &all, &own);
         }
         if has_right {
-            from_right = dot::<F>(&operands.x, &view, &operands.r, &r_view, i, j, first, left);
+            let all = Terms { first: select(is_full, 0usize, top), end: left };
+            let own = Terms { first, end: left };
+            from_right = products.dot(&operands.x, &view, &operands.r, &r_view, &all, &own);
         }
         if has_square {
-            from_square = dot::<F>(&operands.x, &view, &operands.x, &view, i, j, below, left);
+            let all = Terms { first: below, end: left };
+            from_square = products.dot(&operands.x, &view, &operands.x, &view, &all, &all);
         }
     }
 
     for antidiagonal in 0..comptime![2 * side - 1] {
+        // An entry takes its terms from its own tile as soon as they are known, so that no step has a loop.
+        let lag = place.antidiagonal + 1 - antidiagonal;
+        if is_active && antidiagonal > 0 && antidiagonal <= place.antidiagonal {
+            let (k_below, k_left) = (i + lag, j - lag);
+            let (has_below, has_beside) = (k_below < min(below, end), lag <= j - max(left, first));
+            if has_left && has_below {
+                let factor = operands.l[l_view.index(i, k_below)];
+                from_left = mul_add(factor, unknown.own(k_below, j), from_left);
+            }
+            if has_right && has_beside {
+                let factor = operands.r[r_view.index(k_left, j)];
+                from_right = mul_add(unknown.own(i, k_left), factor, from_right);
+            }
+            // On the diagonal both factors are in the tile, and a term waits for the later one.
+            if has_square && has_below && (top < left || k_below <= k_left) && k_below < j {
+                let factor = unknown.get(&operands.x, i, k_below);
+                from_square = mul_add(factor, unknown.own(k_below, j), from_square);
+            }
+            if has_square && has_beside && (top < left || k_below < k_left) {
+                let factor = unknown.get(&operands.x, k_left, j);
+                from_square = mul_add(unknown.own(i, k_left), factor, from_square);
+            }
+        }
         if is_active && antidiagonal == place.antidiagonal {
-            if has_left {
-                for k in i + 1..min(below, end) {
-                    from_left =
-                        mul_add(operands.l[l_view.index(i, k)], unknown.own(k, j), from_left);
-                }
-            }
-            if has_right {
-                for k in max(left, first)..j {
-                    from_right =
-                        mul_add(unknown.own(i, k), operands.r[r_view.index(k, j)], from_right);
-                }
-            }
-            if has_square {
-                for k in i + 1..min(below, j) {
-                    from_square =
-                        mul_add(unknown.get(&operands.x, i, k), unknown.own(k, j), from_square);
-                }
-                for k in max(left, below)..j {
-                    from_square =
-                        mul_add(unknown.own(i, k), operands.x[view.index(k, j)], from_square);
-                }
-            }
             let mut value = origin::<F>();
             if comptime![equation == Equation::Root] {
                 let is_null = is_zero(operands.l[matrix * rows + i])

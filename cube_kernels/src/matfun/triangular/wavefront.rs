@@ -10,7 +10,9 @@ use crate::device::{Gpu, cube_pos};
 use crate::scalar::*;
 use crate::view::View;
 
-pub(super) const UNITS: usize = 256;
+pub(super) const UNITS: usize = SIDE * SIDE;
+/// The side of a tile that fills a cube. A matrix of several tiles always has it.
+const SIDE: usize = 16;
 
 /// The cubes and tiles of each launch, for an `X` of this shape. Unless it `is_full`, it is upper triangular.
 pub(super) fn waves(
@@ -18,7 +20,7 @@ pub(super) fn waves(
     Shape { count, rows, cols, .. }: Shape,
     is_full: bool,
 ) -> impl Iterator<Item = (CubeCount, WaveLaunch)> {
-    let side = rows.max(cols).next_power_of_two().clamp(4, UNITS.isqrt());
+    let side = rows.max(cols).next_power_of_two().clamp(4, SIDE);
     let (down, across) = (rows.div_ceil(side), cols.div_ceil(side));
     (if is_full { 0 } else { down - 1 }..down + across - 1).map(move |wave| {
         // The tile in column `j` of a wave is `wave − j` rows up from the last.
@@ -115,30 +117,83 @@ impl<F: Real> Unknown<F> {
     }
 }
 
-/// The terms from `first` to `end` of entry (`i`, `j`) of a product.
+/// Some of the terms of a product's entry.
+#[derive(CubeType)]
+pub(super) struct Terms {
+    pub first: usize,
+    pub end: usize,
+}
+
+/// Sums over the tiles that are finished, which pass through shared memory.
+#[derive(CubeType)]
+pub(super) struct Products<F: Real> {
+    staged: Shared<[Point<F>]>,
+    /// This unit's, cut to the matrix.
+    row: usize,
+    col: usize,
+    #[cube(comptime)]
+    side: usize,
+}
+
 #[cube]
-#[allow(clippy::too_many_arguments)]
-pub(super) fn dot<F: Real>(
-    a: &[Point<F>],
-    a_view: &View,
-    b: &[Point<F>],
-    b_view: &View,
-    i: usize,
-    j: usize,
-    first: usize,
-    end: usize,
-) -> Point<F> {
-    let mut sum = origin::<F>();
-    for chunk in range_stepped(first, end, 4usize) {
-        #[unroll]
-        for step in 0..4usize {
-            let k = min(chunk + step, end - 1);
-            sum = select(
-                chunk + step < end,
-                mul_add(a[a_view.index(i, k)], b[b_view.index(k, j)], sum),
-                sum,
-            );
+impl<F: Real> Products<F> {
+    pub fn new(wave: &Wave, place: &Place) -> Products<F> {
+        let side = comptime![wave.side];
+        Products::<F> {
+            staged: Shared::<[Point<F>]>::new_slice(comptime![if side == SIDE {
+                2 * UNITS
+            } else {
+                1
+            }]),
+            row: min(place.row, wave.rows - 1),
+            col: min(place.col, wave.cols - 1),
+            side,
         }
     }
-    sum
+
+    /// The `own` terms of this unit's entry of `A·B`. The whole cube must call it, with `all` the terms that any unit takes. The
+    /// first of its own may depend on its row, and their end on its column.
+    pub fn dot(
+        &mut self,
+        a: &[Point<F>],
+        a_view: &View,
+        b: &[Point<F>],
+        b_view: &View,
+        all: &Terms,
+        own: &Terms,
+    ) -> Point<F> {
+        let mut sum = origin::<F>();
+        if comptime![self.side == SIDE] {
+            let unit = UNIT_POS as usize;
+            let (down, across) = (unit / SIDE, unit % SIDE);
+            let mut of_a = origin::<F>();
+            let mut of_b = origin::<F>();
+            // Each round fetches the tiles of the next, and the first does nothing else.
+            let end = select(all.first < all.end, all.end + SIDE, 0usize);
+            for start in range_stepped(all.first, end, SIDE) {
+                if start > all.first {
+                    sync_cube();
+                    self.staged[unit] = of_a;
+                    self.staged[UNITS + unit] = of_b;
+                    sync_cube();
+                }
+                of_a = origin::<F>();
+                of_b = origin::<F>();
+                if start + across >= own.first && start + across < all.end {
+                    of_a = a[a_view.index(self.row, start + across)];
+                }
+                if start + down < own.end {
+                    of_b = b[b_view.index(start + down, self.col)];
+                }
+                if start > all.first {
+                    #[unroll]
+                    for k in 0..SIDE {
+                        let right = self.staged[across + comptime![UNITS + k * SIDE]];
+                        sum = mul_add(self.staged[down * SIDE + k], right, sum);
+                    }
+                }
+            }
+        }
+        sum
+    }
 }
