@@ -19,6 +19,8 @@ const MOVED: usize = 3;
 const MOST_SQUARINGS: usize = 4;
 const ROW_WORDS: usize = 4;
 const MATRIX_WORDS: usize = 5;
+/// The entries of a row whose loads a lane has under way together.
+const BURST: usize = 8;
 
 pub struct BalanceStats {
     batch: Batch,
@@ -30,22 +32,30 @@ pub struct BalanceStats {
 }
 
 impl BalanceStats {
-    /// Sweeps until no exponent changes, and synchronises with the device after each sweep. Also returns a number
-    /// of squarings that no matrix exceeds.
+    /// Sweeps until no exponent changes, and synchronises with the device after each sweep. Also returns what `begin` makes of the
+    /// result, and a number of squarings that no matrix exceeds.
     ///
-    /// While launches are being captured, it takes every sweep and knows no such number.
-    pub fn balancing<F: Real>(gpu: &Gpu, a: &Matrices) -> (Self, Option<usize>) {
+    /// Most matrices need no balance, so `begin` is first called before that is known, and keeps the device busy meanwhile.
+    /// While launches are being captured, this takes every sweep and knows no such number.
+    pub fn balancing<F: Real, T>(
+        gpu: &Gpu,
+        a: &Matrices,
+        begin: impl Fn(&Self) -> T,
+    ) -> (Self, T, Option<usize>) {
         let mut stats = Self::alloc(gpu, a.batch());
         let mut sweeps = 0;
         loop {
             let next = stats.sweep::<F>(gpu, a);
-            let words = (!gpu.is_capturing()).then(|| gpu.read(&stats.summaries));
+            let read = (!gpu.is_capturing()).then(|| gpu.start_read(&stats.summaries));
+            let begun = (sweeps == 0 && read.is_some()).then(|| begin(&stats));
+            let words = read.map(|wait| wait());
             let most = |word| {
                 let own = words.as_ref()?.iter().skip(word).step_by(MATRIX_WORDS);
                 Some(own.copied().fold(0, u32::max) as usize)
             };
             if most(MOVED) == Some(0) || sweeps == MAX_BALANCE_SWEEPS {
-                return (stats, most(MOST_SQUARINGS));
+                let begun = begun.unwrap_or_else(|| begin(&stats));
+                return (stats, begun, most(MOST_SQUARINGS));
             }
             (stats.exponents, stats.has_moved) = (next, true);
             sweeps += 1;
@@ -173,11 +183,15 @@ fn sweep_indices<F: Real, N: Size>(a: Operand<F, N>, sweep: &mut Sweep, lanes: L
     if sweep.is_first != 0 {
         // Without exponents, the largest entry has the largest logarithm.
         let mut col_largest = 0u32;
-        for other in range_stepped(group.lane, n, group.lanes) {
-            let (in_row, in_col) =
-                balance::row_and_col_magnitudes(&a.entries, &view, batch_row - first, other);
-            largest = max(largest, in_row);
-            col_largest = max(col_largest, in_col);
+        for start in range_stepped(group.lane, n, BURST * group.lanes) {
+            #[unroll]
+            for step in 0..BURST {
+                let other = min(start + step * group.lanes, n - 1);
+                let (in_row, in_col) =
+                    balance::row_and_col_magnitudes(&a.entries, &view, batch_row - first, other);
+                largest = max(largest, in_row);
+                col_largest = max(col_largest, in_col);
+            }
         }
         row_max = balance::clamped_log2::<F>(largest, own, own);
         col_max = balance::clamped_log2::<F>(col_largest, own, own);

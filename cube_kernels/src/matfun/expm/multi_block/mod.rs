@@ -1,49 +1,48 @@
 //! Matrices of any order: a launch per product, with the sums between products fused into them.
 //!
-//! The host must know how many squarings to enqueue, so it reads back a bound from the sizes of the
-//! entries. Each matrix then takes its own number, and the launches beyond that return at once.
-//! Splitting operands for tensor cores does not, so where products do that, the host reads back the numbers too.
+//! The host must know how many squarings to enqueue, so it reads back the number of each matrix while the polynomial is
+//! evaluated. A matrix that needs fewer than another returns at once from the further launches.
 
 mod balance_stats;
 mod direction;
 mod dual;
+mod entrywise;
 mod norms;
 mod output;
 mod powers;
 mod products;
 mod scaling;
 
-use eigencube_base::GemmShape;
-
 use self::balance_stats::BalanceStats;
 use self::dual::{Dual, Split};
 use super::plan::{Pass, Plan};
 use super::problem::Problem;
-use crate::dense::gemm::halves;
 use crate::device::{Buffer, Gpu};
 use crate::scalar::Real;
 
 pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
     let batch = problem.batch();
-    let (stats, most_squarings) = BalanceStats::balancing::<F>(gpu, problem.a);
-    let mut most_squarings =
-        most_squarings.unwrap_or_else(|| captured_squarings::<F>(gpu, problem));
-    let direction = problem
-        .direction()
-        .map(|direction| (direction, direction::exponents::<F>(gpu, direction, &stats)));
-    let apply = |input, exponents| scaling::apply::<F>(gpu, input, &stats, exponents);
-    let b = Dual {
-        value: apply(problem.a, None),
-        derivative: direction
-            .as_ref()
-            .map(|(direction, exponents)| apply(direction, Some(exponents))),
-    };
-    let (f, squarings) = polynomial::<F>(gpu, problem, b, &stats);
-    let splits = halves::suits(&gpu.limits, GemmShape::square(batch));
-    if splits && most_squarings > 1 && !gpu.is_capturing() {
-        let counts = gpu.read(&squarings).into_iter().take(batch.count);
-        most_squarings = counts.max().unwrap_or(0) as usize;
-    }
+    let (stats, (exponents, b, second), bound) =
+        BalanceStats::balancing::<F, _>(gpu, problem.a, |stats| {
+            let direction = problem.direction();
+            let exponents =
+                direction.map(|direction| direction::exponents::<F>(gpu, direction, stats));
+            let apply = |input| scaling::apply::<F>(gpu, input, stats, exponents.as_ref());
+            let value = scaling::apply::<F>(gpu, problem.a, stats, None);
+            let b = Dual { value, derivative: direction.map(apply) };
+            let second = products::product::<F>(gpu, &b, &b);
+            gpu.submit();
+            (exponents, b, second)
+        });
+    let third = products::product::<F>(gpu, &second, &b);
+    let sixth = products::product::<F>(gpu, &third, &third);
+    let powers = [b, second, third, sixth];
+    let squarings = norms::squarings::<F>(gpu, problem, &powers, &stats);
+    let counts =
+        bound.filter(|&bound| bound > 1).map(|_| gpu.start_greatest(&squarings, batch.count));
+    let f = polynomial::<F>(gpu, powers, &squarings, &stats);
+    let bound = bound.unwrap_or_else(|| captured_squarings::<F>(gpu, problem));
+    let most_squarings = counts.map_or(bound, |wait| wait() as usize);
 
     // Step `k` reads copy `k % 2` and writes the other.
     let errors = gpu.alloc::<F>(batch.total_rows());
@@ -59,14 +58,14 @@ pub(super) fn solve<F: Real>(gpu: &Gpu, problem: &Problem) -> Buffer {
         if stats.has_moved {
             undo(&from.f.value, None);
         }
-        if let Some((_, exponents)) = &direction {
+        if let Some(exponents) = &exponents {
             undo(from.f.last(), Some(exponents));
         }
         if step < most_squarings {
             products::square::<F>(gpu, from, to, &squarings, step);
         }
     }
-    output::write_output::<F>(gpu, problem, &copies, &squarings, most_squarings)
+    output::write_output::<F>(gpu, problem, &copies, &squarings, bound)
 }
 
 /// The squarings in a captured graph, each of which costs a few launches that are mostly idle.
@@ -86,24 +85,16 @@ fn captured_squarings<F: Real>(gpu: &Gpu, problem: &Problem) -> usize {
     forward + batch.order.next_power_of_two().ilog2() as usize
 }
 
-/// `exp(B/2ˢ) − I`, and how often each matrix is to be squared.
+/// `exp(B/2ˢ) − I`.
 fn polynomial<F: Real>(
     gpu: &Gpu,
-    problem: &Problem,
-    b: Dual,
+    powers: [Dual; 4],
+    squarings: &Buffer,
     stats: &BalanceStats,
-) -> (Dual, Buffer) {
-    let second = products::product::<F>(gpu, &b, &b);
-    // The device has stood idle since the sizes were read.
-    gpu.submit();
-    let third = products::product::<F>(gpu, &second, &b);
-    let sixth = products::product::<F>(gpu, &third, &third);
-    let powers = [b, second, third, sixth];
-    let squarings = norms::squarings::<F>(gpu, problem, &powers, stats);
-
-    let [p, q, right, left, f] = powers::combine::<F>(gpu, powers, &squarings, stats);
+) -> Dual {
+    let [p, q, right, left, f] = powers::combine::<F>(gpu, powers, squarings, stats);
     products::accumulate::<F>(gpu, [&p, &q], &right, Some(&left));
     products::accumulate::<F>(gpu, [&left, &right], &f, None);
     gpu.submit();
-    (f, squarings)
+    f
 }

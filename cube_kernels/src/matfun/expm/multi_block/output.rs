@@ -7,10 +7,11 @@ use eigencube_base::status;
 use super::super::problem::{Output, Problem};
 use super::super::squaring::has_digits;
 use super::dual::Split;
+use super::entrywise::{self, ENTRIES, Share};
 use crate::device::{Buffer, Gpu, flat_pos};
 use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::view::{Dims, locate};
+use crate::view::Dims;
 
 pub(super) fn write_output<F: Real>(
     gpu: &Gpu,
@@ -35,7 +36,7 @@ pub(super) fn write_output<F: Real>(
         }
         write_entries::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(batch.entries()),
+            entrywise::cubes(gpu, batch),
             gpu.flat_dim(),
             batch.dtype.parts(),
             CopiesLaunch::new(
@@ -92,7 +93,7 @@ struct Copies<F: Real, N: Size> {
     even_d: Box<[F]>,
     odd_d: Box<[F]>,
     squarings: Box<[u32]>,
-    /// Those that were launched. Only in a captured graph can a matrix need more.
+    /// No more were launched. Only in a captured graph can a matrix need more.
     most_squarings: u32,
     dims: Dims,
 }
@@ -103,29 +104,37 @@ fn write_entries<F: Real, N: Size>(
     output: &mut Output<F, N>,
     #[comptime] is_derivative: bool,
 ) {
-    let (at, n) = (flat_pos(), copies.dims.n);
-    let (matrix, row, col) = locate(at, n);
+    let (n, share) = (copies.dims.n, Share::new(copies.dims.n));
+    let (matrix, row) = (share.matrix, share.row);
     if matrix < copies.dims.count {
         let times = copies.squarings[matrix];
-        let mut entry = if times & 1 == 0 { copies.even[at] } else { copies.odd[at] };
-        let is_cut_short = times > copies.most_squarings;
-        if is_derivative {
-            entry = select(is_cut_short, not_a_number::<F, N>(), entry);
-            output.entries[at] = select(output.status[matrix] == status::OK, entry, zero::<F, N>());
-        } else {
-            if row == col {
-                let batch_row = matrix * n + row;
-                let d =
-                    if times & 1 == 0 { copies.even_d[batch_row] } else { copies.odd_d[batch_row] };
-                entry += from_real::<F, N>(select(times == 0, F::new(1.0), d));
+        let (is_even, is_cut_short) = (times & 1 == 0, times > copies.most_squarings);
+        let mut entries = Array::<Entry<F, N>>::new(ENTRIES);
+        #[unroll]
+        for i in 0..ENTRIES {
+            entries[i] = if is_even { copies.even[share.at(i)] } else { copies.odd[share.at(i)] };
+        }
+        #[unroll]
+        for i in 0..ENTRIES {
+            let mut entry = entries[i];
+            if is_derivative {
+                entry = select(is_cut_short, not_a_number::<F, N>(), entry);
+                entry = select(output.status[matrix] == status::OK, entry, zero::<F, N>());
+            } else {
+                if row == share.col(i) {
+                    let batch_row = matrix * n + row;
+                    let d =
+                        if is_even { copies.even_d[batch_row] } else { copies.odd_d[batch_row] };
+                    entry += from_real::<F, N>(select(times == 0, F::new(1.0), d));
+                }
+                // Units that race here all write the same word, and none reads it.
+                if is_cut_short {
+                    output.status[matrix] = status::NOT_CAPTURABLE;
+                } else if !is_within(entry, output.largest_value) {
+                    output.status[matrix] = status::NON_FINITE;
+                }
             }
-            output.entries[at] = entry;
-            // Units that race here all write the same word, and none reads it.
-            if is_cut_short {
-                output.status[matrix] = status::NOT_CAPTURABLE;
-            } else if !is_within(entry, output.largest_value) {
-                output.status[matrix] = status::NON_FINITE;
-            }
+            output.entries[share.at(i)] = entry;
         }
     }
 }

@@ -4,10 +4,11 @@ use cubecl::prelude::*;
 
 use super::super::balance::undo_step;
 use super::balance_stats::{BalanceStats, Stats};
-use crate::device::{Buffer, Gpu, flat_pos};
+use super::entrywise::{self, ENTRIES, Share};
+use crate::device::{Buffer, Gpu};
 use crate::group::LaneGroup;
 use crate::scalar::*;
-use crate::view::{Matrices, Operand, locate};
+use crate::view::{Matrices, Operand};
 
 /// `input` as `stats` scale it, dense. With [exponents](super::direction::exponents) of its own, it is a direction.
 pub(super) fn apply<F: Real>(
@@ -23,7 +24,7 @@ pub(super) fn apply<F: Real>(
     unsafe {
         apply_scaling::launch_unchecked::<F>(
             &gpu.client,
-            gpu.flat_cubes(batch.entries()),
+            entrywise::cubes(gpu, batch),
             gpu.flat_dim(),
             batch.dtype.parts(),
             input.arg(),
@@ -83,17 +84,24 @@ fn apply_scaling<F: Real, N: Size>(
     exponents: Exponents,
     output: &mut [Entry<F, N>],
 ) {
-    let n = input.rows;
-    let (matrix, row, col) = locate(flat_pos(), n);
+    let (n, share) = (input.rows, Share::new(input.rows));
+    let (matrix, row) = (share.matrix, share.row);
     if matrix < input.count {
-        let entry = input.read(matrix, row, col);
+        let mut entries = Array::<Entry<F, N>>::new(ENTRIES);
+        #[unroll]
+        for i in 0..ENTRIES {
+            entries[i] = input.read(matrix, row, share.col(i));
+        }
         let scaling = exponents.stats.scaling::<F>(matrix);
-        let shift = exponents.stats.balance_exponent(&scaling, matrix * n, row, col);
-        output[flat_pos()] = if comptime![exponents.is_direction] {
-            shifted(entry, shift - exponents.of_directions[matrix])
-        } else {
-            scaling.apply(entry, shift)
-        };
+        #[unroll]
+        for i in 0..ENTRIES {
+            let shift = exponents.stats.balance_exponent(&scaling, matrix * n, row, share.col(i));
+            output[share.at(i)] = if comptime![exponents.is_direction] {
+                shifted(entries[i], shift - exponents.of_directions[matrix])
+            } else {
+                scaling.apply(entries[i], shift)
+            };
+        }
     }
 }
 
