@@ -99,6 +99,10 @@ fn inventory_of(architecture: &str, breadth: Breadth) -> Vec<Found> {
     if profile::limits_of(architecture).tensor_cores == TensorCores::None {
         unreached.retain(|kernel| !kernel.starts_with("dense::gemm::halves"));
     }
+    // With no more, a panel fits shared memory only where the whole matrix fits the registers.
+    if profile::limits_of(architecture).shared_bytes <= 64 << 10 {
+        unreached.retain(|kernel| !kernel.starts_with("decomp::eigh::reduce::panels::in_cube"));
+    }
     assert!(unreached.is_empty(), "no call in `calls.rs` launches {unreached:?}");
     found
 }
