@@ -51,6 +51,19 @@ fn every_kind_has_its_eigenvalues_on_both_sides_of_each_block() {
     }
 }
 
+/// Rounding errors that grow from panel to panel show only after dozens.
+#[test]
+fn every_kind_stays_accurate_over_many_panels() {
+    let (dtype, n) = (Dtype::F32, 2500);
+    for kind in Kind::ALL {
+        let batch = [kind.sample(dtype, n, 0)];
+        let solved = solve(Tier::TwoStage, Limits::SPINS, dtype, &batch);
+        let error = error(&solved[0], &exact(&batch[0]));
+        println!("{kind:?}: {:.1} ε", error / dtype.epsilon());
+        assert!(error <= dtype.tolerance(n), "{kind:?}: {error:e}");
+    }
+}
+
 #[test]
 fn a_matrix_that_is_not_finite_fails_alone() {
     let (dtype, n) = (Dtype::F32, 200);

@@ -19,33 +19,34 @@ pub(super) fn reduce<F: Real>(gpu: &Gpu, stall: &Stall, a: &Matrices) {
     for top in (BAND..n - 1).step_by(BAND) {
         let (v, taus) = panel::factor::<F>(gpu, stall, &a.block(top - BAND..top, top..n));
         let rest = a.block(top..n, top..n);
-        // With `Q = I − U Vᴴ` and `X = A U`, the rest becomes `A − V Xᴴ − (X − V UᴴX) Vᴴ`.
+        // With `Q = I − U Vᴴ`, `X = A U` and `W = X − V UᴴX/2`, the rest becomes `A − V Wᴴ − W Vᴴ`. That update is Hermitian even where
+        // rounding has left `A` less so. One that is not would magnify the difference in every panel, once a rank is exhausted.
         let u = larft(gpu, &v, &taus);
         let x = product_to(Normwise, gpu, &rest, &u);
         let core = product_to(Normwise, gpu, &u.adjoint(), &x);
-        let factors = side_by_side::<F>(gpu, &x, &v);
-        let columns =
-            |first: usize, end: usize| factors.block(0..n - top, first * BAND..end * BAND);
-        gemm_to(Normwise, gpu, [&v, &core, &columns(2, 3)], Update::Subtract);
-        gemm_to(Normwise, gpu, [&columns(1, 3), &columns(0, 2).adjoint(), &rest], Update::Subtract);
+        let factors = update_factors::<F>(gpu, [&v, &x, &product_to(Normwise, gpu, &v, &core)]);
+        let [right, left] =
+            [0, BAND].map(|first| factors.block(0..n - top, first..first + 2 * BAND));
+        gemm_to(Normwise, gpu, [&left, &right.adjoint(), &rest], Update::Subtract);
         gpu.pass_on(top == BAND);
     }
 }
 
-/// `[X V X]`, dense.
-fn side_by_side<F: Real>(gpu: &Gpu, x: &Matrices, v: &Matrices) -> Matrices {
-    let shape = x.shape();
-    assert_eq!(v.shape(), shape);
+/// `[W V W]`, dense, from `V`, `X` and `V UᴴX`.
+fn update_factors<F: Real>(gpu: &Gpu, operands @ [v, x, correction]: [&Matrices; 3]) -> Matrices {
+    let shape = v.shape();
+    assert!(operands.iter().all(|operand| operand.shape() == shape));
     let output = Matrices::alloc(gpu, Shape { cols: 3 * shape.cols, ..shape });
     // SAFETY: the operands were just checked to be of one shape, and the output allocated for three of that.
     unsafe {
-        copy_factors::launch_unchecked::<F>(
+        form_factors::launch_unchecked::<F>(
             &gpu.client,
             gpu.flat_cubes(shape.entries()),
             gpu.flat_dim(),
             shape.dtype.parts(),
-            x.arg(),
             v.arg(),
+            x.arg(),
+            correction.arg(),
             output.buffer().arg::<F>(),
         );
     }
@@ -53,12 +54,19 @@ fn side_by_side<F: Real>(gpu: &Gpu, x: &Matrices, v: &Matrices) -> Matrices {
 }
 
 #[cube(launch_unchecked)]
-fn copy_factors<F: Real, N: Size>(x: Operand<F, N>, v: Operand<F, N>, output: &mut [Entry<F, N>]) {
-    let (matrix, row, col) = x.locate(flat_pos());
-    if matrix < x.count {
-        let (at, entry) = ((matrix * x.rows + row) * 3 * x.cols + col, x.read(matrix, row, col));
-        output[at] = entry;
-        output[at + x.cols] = v.read(matrix, row, col);
-        output[at + 2 * x.cols] = entry;
+fn form_factors<F: Real, N: Size>(
+    v: Operand<F, N>,
+    x: Operand<F, N>,
+    correction: Operand<F, N>,
+    output: &mut [Entry<F, N>],
+) {
+    let (matrix, row, col) = v.locate(flat_pos());
+    if matrix < v.count {
+        let at = (matrix * v.rows + row) * 3 * v.cols + col;
+        let w =
+            scaled_add(correction.read(matrix, row, col), F::new(-0.5), x.read(matrix, row, col));
+        output[at] = w;
+        output[at + v.cols] = v.read(matrix, row, col);
+        output[at + 2 * v.cols] = w;
     }
 }
