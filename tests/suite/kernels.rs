@@ -68,8 +68,7 @@ fn products_keep_full_precision() {
 
 #[test]
 fn workspace_is_at_most_four_matrices() {
-    // Two stages are for large orders, at which `two_stages.rs` measures them.
-    for tier in Tier::ALL.into_iter().filter(|&tier| tier != Tier::TwoStage) {
+    for tier in Tier::ALL {
         let solver = ForcedEigh::new(tier);
         for (dtype, n) in [(Dtype::F32, 64), (Dtype::F32, 66), (Dtype::C64, 64), (Dtype::F64, 130)]
         {

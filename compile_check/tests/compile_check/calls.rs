@@ -108,11 +108,6 @@ fn symmetric(call @ &Call { gpu, batch, ref any }: &Call) {
         let problem =
             eigh::Problem { lower: call.matrices(), with_vectors, largest_value: LARGEST };
         eigh::eigh(gpu, &problem);
-        // No card of AMD's chooses two stages, but they must compile there too.
-        let two_stages = eigh::Plan::forced(eigh::Tier::TwoStage, gpu.limits(), batch);
-        if let Some(plan) = two_stages.filter(|_| (100..400).contains(&batch.order)) {
-            eigh::eigh_with(gpu, plan, &problem);
-        }
         for named in [Named::Log, Named::Sqrt] {
             hermitian::apply(
                 gpu,

@@ -8,5 +8,3 @@ mod stages;
 #[cfg(any(feature = "cuda", feature = "rocm"))]
 mod strain;
 mod subset;
-#[cfg(feature = "cuda")]
-mod two_stages;

@@ -5,10 +5,9 @@ use eigencube_base::{Batch, Dtype};
 use super::interleaved::InterleavedLayout;
 use super::reduce::{
     Grid, OnChipLayout, PANEL, Packing, Rest, RowCyclicPlan, Stages, Storage, panels_fit,
-    two_stages_fit,
 };
 use super::{plane, thread};
-use crate::device::{ANCHOR_BOUND, Limits, TensorCores};
+use crate::device::{ANCHOR_BOUND, Limits};
 
 /// How much of the device works on one matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,15 +18,12 @@ pub enum Tier {
     Plane,
     /// One cube reduces the matrix on chip, and divide and conquer follows.
     Block,
-    /// As the next, but through a band if no vectors are wanted.
-    TwoStage,
     /// Many cubes reduce the matrix, and divide and conquer follows.
     MultiBlock,
 }
 
 impl Tier {
-    pub const ALL: [Self; 5] =
-        [Self::Thread, Self::Plane, Self::Block, Self::TwoStage, Self::MultiBlock];
+    pub const ALL: [Self; 4] = [Self::Thread, Self::Plane, Self::Block, Self::MultiBlock];
 }
 
 /// A tier with its launch geometry.
@@ -36,7 +32,6 @@ pub enum Plan {
     Thread,
     Plane(InterleavedLayout),
     Block(OnChipLayout),
-    TwoStage,
     MultiBlock,
 }
 
@@ -59,12 +54,11 @@ const PLANE_BUCKETS: [usize; 4] = [8, 16, 24, 32];
 const BLOCK_BUCKETS: [usize; 12] = [32, 48, 64, 80, 96, 128, 160, 192, 224, 256, 288, 320];
 
 impl Plan {
-    /// The first tier that fits, but for two that gain only at some sizes.
+    /// The first tier that fits, unless the matrices are few and nearly fit a cube's registers.
     pub fn choose(limits: &Limits, batch: Batch) -> Self {
         Tier::ALL
             .into_iter()
             .filter(|&tier| tier != Tier::Block || nearby_registers(limits, batch).is_none())
-            .filter(|&tier| tier != Tier::TwoStage || gains_by_two_stages(limits, batch))
             .find_map(|tier| Self::forced(tier, limits, batch))
             .expect("the last tier fits every batch")
     }
@@ -91,7 +85,6 @@ impl Plan {
                 let can_index = batch.total_rows() * capacity <= ANCHOR_BOUND;
                 on_chip(limits, capacity, dtype).filter(|_| can_index).map(Self::Block)
             }
-            Tier::TwoStage => two_stages_fit(limits, batch).then_some(Self::TwoStage),
             Tier::MultiBlock => Some(Self::MultiBlock),
         }
     }
@@ -106,16 +99,9 @@ impl Plan {
             Self::Thread => Tier::Thread,
             Self::Plane(_) => Tier::Plane,
             Self::Block(_) => Tier::Block,
-            Self::TwoStage => Tier::TwoStage,
             Self::MultiBlock => Tier::MultiBlock,
         }
     }
-}
-
-/// Two stages save most of the reduction's traffic, for more arithmetic. That pays on the cards whose tensor cores we use.
-fn gains_by_two_stages(limits: &Limits, batch: Batch) -> bool {
-    const LEAST_ORDER: usize = 4096;
-    batch.order >= LEAST_ORDER && limits.tensor_cores > TensorCores::None
 }
 
 /// How [`Plan::MultiBlock`] reduces a batch.
@@ -213,7 +199,7 @@ mod tests {
         Limits {
             vendor,
             plane,
-            tensor_cores: TensorCores::None,
+            tensor_cores: crate::device::TensorCores::None,
             shared_bytes: 227 << 10,
             units: 1024,
             multiprocessors: 132,

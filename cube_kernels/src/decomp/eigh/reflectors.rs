@@ -22,9 +22,6 @@ pub(super) struct Panels {
 }
 
 impl Panels {
-    /// For a reduction that keeps no reflectors.
-    pub const NONE: Self = Self { count: 0, width: 0 };
-
     pub fn of(order: usize) -> Self {
         // Wide panels make efficient products, but add to the work.
         let widest = (order / 8).next_power_of_two().clamp(32, 512);

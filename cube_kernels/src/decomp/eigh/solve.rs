@@ -31,8 +31,6 @@ pub(super) fn solve_with<F: Real, T>(
         }),
         status: gpu.alloc::<u32>(batch.count),
     };
-    let in_one_stage =
-        || reduce::in_stages::<F>(gpu, plan::stages(&gpu.limits, batch), &problem.lower);
     let reduced = match plan {
         Plan::Thread => {
             thread::launch::<F>(gpu, &problem, fused, &output);
@@ -43,11 +41,9 @@ pub(super) fn solve_with<F: Real, T>(
             None
         }
         Plan::Block(layout) => Some(reduce::in_one_cube::<F>(gpu, layout, &problem.lower)),
-        // Only the host could start again after a stall, so a captured graph takes one stage.
-        Plan::TwoStage if !problem.with_vectors && !gpu.is_capturing() => {
-            Some(reduce::in_two_stages::<F>(gpu, &problem.lower).unwrap_or_else(in_one_stage))
+        Plan::MultiBlock => {
+            Some(reduce::in_stages::<F>(gpu, plan::stages(&gpu.limits, batch), &problem.lower))
         }
-        Plan::TwoStage | Plan::MultiBlock => Some(in_one_stage()),
     };
     let result = match reduced {
         Some(reduced) => solve_reduced::<F, T>(gpu, reduced, problem, &output, on_values),

@@ -10,7 +10,6 @@ mod row_cyclic;
 mod staged;
 mod streamed;
 mod tail;
-mod two_stage;
 
 pub(super) use self::one_cube::{OnChipLayout, Storage, in_one_cube};
 pub(super) use self::packed::Packing;
@@ -18,4 +17,3 @@ pub(super) use self::panels::{PANEL, panels_fit};
 pub(super) use self::registers::Grid;
 pub(super) use self::row_cyclic::RowCyclicPlan;
 pub(super) use self::staged::{Rest, Stages, in_stages};
-pub(super) use self::two_stage::{in_two_stages, two_stages_fit};

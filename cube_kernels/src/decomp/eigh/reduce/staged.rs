@@ -34,7 +34,10 @@ pub(in crate::decomp::eigh) fn in_stages<F: Real>(
     lower: &Matrices,
 ) -> Reduced {
     let batch = lower.batch();
-    let (reduced, a, pending) = load::<F>(gpu, lower, Panels::of(batch.order));
+    let reduced = Reduced::alloc::<F>(gpu, batch, BackTransform::Panels(Panels::of(batch.order)));
+    let (a, pending) = (gpu.alloc::<F>(batch.scalars()), streamed::alloc_pending::<F>(gpu, batch));
+    load::<F>(gpu, lower, &reduced, &a, &pending);
+    gpu.submit();
 
     let Stages { in_panels, rest } = stages;
     if in_panels > 0 {
@@ -53,20 +56,13 @@ pub(in crate::decomp::eigh) fn in_stages<F: Real>(
     reduced
 }
 
-/// A reduction with room for these `panels`, the normalised matrices, dense and whole, and no [pending](pending_len) reflector.
-pub(super) fn load<F: Real>(
-    gpu: &Gpu,
-    lower: &Matrices,
-    panels: Panels,
-) -> (Reduced, Buffer, Buffer) {
+fn load<F: Real>(gpu: &Gpu, lower: &Matrices, reduced: &Reduced, a: &Buffer, pending: &Buffer) {
     let batch = lower.batch();
-    let reduced = Reduced::alloc::<F>(gpu, batch, BackTransform::Panels(panels));
-    let (a, pending) = (gpu.alloc::<F>(batch.scalars()), streamed::alloc_pending::<F>(gpu, batch));
-    let Reduced { tridiagonal, reflectors } = &reduced;
+    let Reduced { tridiagonal, reflectors } = reduced;
     let plane = gpu.limits.plane;
     let row_largest = gpu.alloc::<u32>(batch.total_rows());
     let rows = reflectors.count.max(batch.order);
-    // SAFETY: the other buffers were just allocated for the batch of `lower`.
+    // SAFETY: `in_stages` allocated the other buffers for the batch of `lower`.
     unsafe {
         find_row_maxima::launch_unchecked::<F>(
             &gpu.client,
@@ -83,12 +79,10 @@ pub(super) fn load<F: Real>(
             gpu.flat_dim(),
             batch.dtype.parts(),
             InputLaunch::new(lower.arg(), row_largest.arg::<u32>(), plane),
-            Trailing::of(batch, &a, &pending),
+            Trailing::of(batch, a, pending),
             InitialLaunch::new(tridiagonal.state_arg(), reflectors.arg()),
         );
     }
-    gpu.submit();
-    (reduced, a, pending)
 }
 
 /// A plane per row: its largest magnitude up to the diagonal.
