@@ -150,10 +150,15 @@ impl Stall {
         Self(empty_words(gpu, 1))
     }
 
+    /// One word, which a cube that gives up sets to zero.
+    pub fn arg(&self) -> BufferArg {
+        self.0.arg::<u32>()
+    }
+
     /// For one launch, whose cubes send so many `bytes` in all.
     pub fn exchange(&self, gpu: &Gpu, bytes: usize) -> ExchangeLaunch {
         let words = empty_words(gpu, bytes / size_of::<u32>());
-        ExchangeLaunch::new(words.arg::<u32>(), self.0.arg::<u32>(), gpu.limits.spins)
+        ExchangeLaunch::new(words.arg::<u32>(), self.arg(), gpu.limits.spins)
     }
 
     /// It synchronises with the device.
@@ -191,15 +196,13 @@ impl Exchange {
         send(&mut self.words, at, 1usize, x);
     }
 
-    /// Fills an `inbox` whose entries lie `stride` words apart. A barrier must come before, since no unit may spin until its own cube
-    /// has sent.
-    pub fn wait(&mut self, inbox: &mut Inbox, at: usize, stride: usize) {
+    /// Gives `len` consecutive words as one entry. A barrier must come before, since no unit may spin until its own cube has sent.
+    pub fn wait(&mut self, at: usize, #[comptime] len: usize) -> Inbox {
+        let mut inbox = Inbox::new(1usize, len);
+        inbox.expect(0usize, true);
         let mut spins = self.spins;
         while inbox.lacks_any() && spins > 0 {
-            #[unroll]
-            for entry in 0..inbox.entries {
-                inbox.poll(entry, &self.words, at + entry * stride, 1usize);
-            }
+            inbox.poll(0usize, &self.words, at, 1usize);
             spins -= 1;
             // Seldom, since every cube reads this one word.
             if spins % 64 == 0 {
@@ -208,18 +211,14 @@ impl Exchange {
         }
         if inbox.lacks_any() {
             self.stalled[0].store(0u32);
-            #[unroll]
-            for entry in 0..inbox.entries {
-                inbox.expect(entry, false);
-            }
+            inbox.expect(0usize, false);
         }
+        inbox
     }
 
     /// [Waits](Self::wait) for one entry.
     pub fn receive<F: Real, N: Size>(&mut self, at: usize) -> Entry<F, N> {
-        let mut inbox = Inbox::new(1usize, words_of::<F, N>());
-        inbox.expect(0usize, true);
-        self.wait(&mut inbox, at, 0usize);
+        let inbox = self.wait(at, words_of::<F, N>());
         inbox.entry::<F, N>(0usize)
     }
 }

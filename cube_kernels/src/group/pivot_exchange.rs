@@ -10,7 +10,7 @@ use std::cell::OnceCell;
 use cubecl::prelude::*;
 use eigencube_base::Dtype;
 
-use super::grid_exchange::{Exchange, Inbox, Stall, resident_cubes, words_of};
+use super::grid_exchange::{Exchange, Stall, resident_cubes, words_of};
 use super::lanes::LaneGroup;
 use super::max_entry::MaxEntry;
 use crate::device::{Gpu, cube_pos};
@@ -94,10 +94,14 @@ impl PivotExchange {
         ((self.matrix() * self.turns + turn) * self.cubes + rank) * comptime![message_len(words)]
     }
 
+    /// The row follows the size and the key.
+    fn row_entry(&self, turn: usize, rank: usize, j: usize, #[comptime] words: usize) -> usize {
+        self.message(turn, rank, words) + 1 + (1 + j) * words
+    }
+
     /// Entry `j` of this cube's row.
     pub fn send_entry<F: Real, N: Size>(&mut self, turn: usize, j: usize, x: Entry<F, N>) {
-        let words = words_of::<F, N>();
-        let at = self.message(turn, self.rank(), words) + 1 + (1 + j) * words;
+        let at = self.row_entry(turn, self.rank(), j, words_of::<F, N>());
         self.words.send(at, x);
     }
 
@@ -116,8 +120,7 @@ impl PivotExchange {
         rank: usize,
         j: usize,
     ) -> Entry<F, N> {
-        let words = words_of::<F, N>();
-        let at = self.message(turn, rank, words) + 1 + (1 + j) * words;
+        let at = self.row_entry(turn, rank, j, words_of::<F, N>());
         self.words.receive::<F, N>(at)
     }
 }
@@ -147,9 +150,7 @@ impl<F: Real> Candidates<F> {
         if unit < exchange.cubes {
             let words = words_of::<F, N>();
             let at = exchange.message(turn, unit, words);
-            let mut inbox = Inbox::new(1usize, comptime![words + 1]);
-            inbox.expect(0usize, true);
-            exchange.words.wait(&mut inbox, at, 0usize);
+            let inbox = exchange.words.wait(at, comptime![words + 1]);
             self.sizes[unit] = re(inbox.entry::<F, N>(0usize));
             self.keys[unit] = inbox.word(words);
         }

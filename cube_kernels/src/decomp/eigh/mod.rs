@@ -44,15 +44,26 @@ pub fn eigh(gpu: &Gpu, problem: &Problem) -> Decomposition {
 /// Decomposes by a plan made for the same batch and limits.
 pub fn eigh_with(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
     fn run<F: Real>(gpu: &Gpu, plan: Plan, problem: &Problem) -> Decomposition {
-        let again = || problem.clone();
-        let (output, finish) = solve_with::<F, _>(gpu, plan, problem.clone(), None, |output| {
-            graded::refine::<F>(gpu, plan, (problem.batch(), &again), None, output.clone())
-        });
-        finish();
+        let output = refined::<F>(gpu, plan, problem, None);
         gpu.submit();
         output
     }
     with_precision!(problem.batch().dtype.precision, run(gpu, plan, problem))
+}
+
+/// Solves, and then replaces the output of each graded matrix.
+fn refined<F: Real>(
+    gpu: &Gpu,
+    plan: Plan,
+    problem: &Problem,
+    wanted: Option<&ForFunction>,
+) -> Decomposition {
+    let (again, fused) = (|| problem.clone(), wanted.and_then(|wanted| wanted.fused));
+    let (output, finish) = solve_with::<F, _>(gpu, plan, again(), fused, |output| {
+        graded::refine::<F>(gpu, plan, (problem.batch(), &again), wanted, output.clone())
+    });
+    finish();
+    output
 }
 
 /// [`eigh`] in two steps, for a caller that may not need the second. Here each eigenvalue errs by ε times the largest.
@@ -96,10 +107,6 @@ pub(crate) fn for_function<F: Real>(
         Problem { with_vectors: problem.with_vectors || fused.is_none(), ..problem.clone() };
     let scales = gpu.alloc::<F>(batch.total_rows());
     let wanted = ForFunction { function, scales: &scales, fused: fused.as_ref() };
-    let again = || problem.clone();
-    let (output, finish) = solve_with::<F, _>(gpu, plan, again(), fused.as_ref(), |output| {
-        graded::refine::<F>(gpu, plan, (batch, &again), Some(&wanted), output.clone())
-    });
-    finish();
+    let output = refined::<F>(gpu, plan, &problem, Some(&wanted));
     (output, scales, fused.map(|fused| fused.value))
 }

@@ -11,12 +11,14 @@ use crate::group::LaneConfig;
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
+/// A shorter one saves less than adding the partial results takes.
+const LEAST_CHUNK: usize = 256;
+
 /// The steps of the inner dimension that are summed in one run.
 pub(super) fn chunk(
     limits: &Limits,
     shape @ GemmShape { rows, cols, depth, .. }: GemmShape,
 ) -> usize {
-    const LEAST_CHUNK: usize = 256;
     let is_deep = depth >= 8 * rows.max(cols).max(LEAST_CHUNK);
     // The partial results take no more memory than an operand, and both sums are about as long.
     let chunk = LEAST_CHUNK.max(rows.min(cols)).max(depth.isqrt() / 2);
@@ -30,15 +32,13 @@ pub(super) fn chunk(
 fn pieces(limits: &Limits, shape @ GemmShape { count, rows, cols, depth, .. }: GemmShape) -> usize {
     const TILE: usize = 64;
     const CUBES_PER_MULTIPROCESSOR: usize = 4;
-    /// A shorter one saves less than adding the pieces takes.
-    const LEAST_PIECE: usize = 256;
     /// The rounding error of a sum grows with the root of its length.
     const SHORT_PIECE: usize = 512;
 
     let tiles = count * rows.div_ceil(TILE) * cols.div_ceil(TILE);
     let to_fill = CUBES_PER_MULTIPROCESSOR * limits.multiprocessors / tiles;
     // Together, these take no more memory than an operand.
-    let most = depth / LEAST_PIECE.max(rows.min(cols));
+    let most = depth / LEAST_CHUNK.max(rows.min(cols));
     let pieces = to_fill.max(depth / SHORT_PIECE.max(2 * rows.min(cols))).min(most);
     let is_tiled = !halves::suits(limits, shape) && !thin::suits(shape);
     if is_tiled && pieces > 2 { 1 << pieces.ilog2() } else { 1 }

@@ -95,7 +95,6 @@ pub(super) fn reduce<F: Real>(
     columns: usize,
 ) {
     let Batch { count, order: n, dtype } = batch;
-    assert!(columns.is_multiple_of(PANEL) && columns < n);
     let run = run_of(dtype);
     let tiles_from = |top: usize| (n - top).div_ceil(SIDE * run);
     let sums_len = DOTS + tiles_from(0) * (tiles_from(0) + n);

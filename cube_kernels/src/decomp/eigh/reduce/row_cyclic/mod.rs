@@ -19,7 +19,7 @@ use self::rows::{Owner, Rows, Vectors};
 use crate::decomp::eigh::tridiagonal::{Reduced, Reduction};
 use crate::dense::householder::{larfg, reflected, shift_term};
 use crate::device::{Buffer, Gpu, anchor, cube_dim, cube_pos};
-use crate::group::grid_exchange::{Inbox, empty_words, pause, pause_steps, send, words_of};
+use crate::group::grid_exchange::{Inbox, Stall, empty_words, pause, pause_steps, send, words_of};
 use crate::group::{LaneGroup, total};
 use crate::scalar::*;
 use crate::view::View;
@@ -38,7 +38,7 @@ pub(super) fn reduce<F: Real>(
         gpu,
         batch.count * order * (order + 1) * batch.dtype.entry_bytes() / size_of::<u32>(),
     );
-    let stalled = empty_words(gpu, 1);
+    let stall = Stall::new(gpu);
     // SAFETY: `a` and `reduced` were allocated for `batch`, `exchange` for `order`, and `RowCyclicPlan::new` checked
     // that `layout` holds a cube's rows.
     let launch = |first: usize, end: usize| unsafe {
@@ -47,7 +47,7 @@ pub(super) fn reduce<F: Real>(
             gpu.cubes(batch.count * cubes),
             cube_dim(UNITS),
             batch.dtype.parts(),
-            WorkspaceLaunch::new(a.arg::<F>(), exchange.arg::<u32>(), stalled.arg::<u32>()),
+            WorkspaceLaunch::new(a.arg::<F>(), exchange.arg::<u32>(), stall.arg()),
             reduced.arg(),
             ScheduleLaunch::new(
                 batch.count,
@@ -65,7 +65,7 @@ pub(super) fn reduce<F: Real>(
     };
     let is_done = !gpu.is_capturing() && {
         launch(0, order);
-        gpu.read(&stalled).first() != Some(&0)
+        !stall.happened(gpu)
     };
     if !is_done {
         for column in 0..order {
