@@ -89,7 +89,16 @@ mod large {
 
     use super::*;
 
-    on_each_gpu!(large_orders_are_accurate);
+    on_each_gpu!(large_orders_are_accurate, vectors_of_a_large_order_have_unit_length);
+
+    /// Errors that lean one way grow with the order, and not with its root.
+    fn vectors_of_a_large_order_have_unit_length(solver: &dyn EighSolver) {
+        let (dtype, n) = (Dtype::F32, 4096);
+        let solved = solver.solve(Call::eigh(dtype), &[Kind::Random.sample(dtype, n, 0)]);
+        let mean_square = solved[0].vectors.as_ref().unwrap().squared_norm_l2() / n as f64;
+        let bias = (mean_square - 1.0) / dtype.epsilon();
+        assert!(bias.abs() <= 16.0, "the squared lengths are off by {bias} ε on average");
+    }
 
     fn large_orders_are_accurate(solver: &dyn EighSolver) {
         use Kind::{Clustered, Glued, GradedDown, Random, RankDeficient};

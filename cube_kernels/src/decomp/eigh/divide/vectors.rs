@@ -15,6 +15,9 @@ use crate::view::{Matrices, View};
 
 /// Steps of a column whose loads are in flight together.
 const BURST: usize = 4;
+/// Squares that are summed apart. A vector's entries fall off from its own pole, and thousands of them would each be rounded away
+/// from one running sum in f32, which would leave the vector too long.
+const SUM_BLOCK: usize = 64;
 
 /// Writes each node's eigenvectors, in the basis of its children's, to its diagonal block of `mixing`.
 ///
@@ -105,9 +108,13 @@ pub(super) fn write_column<F: Real>(
     // A root's vector has entries zᵢ/(dᵢ − λ) at the weighted poles. A deflated pole keeps its own.
     let support_end = select(column.index < weighted_end, weighted_end, node.start);
     let mut length_sqr = F::new(0.0);
-    for i in node.start..support_end {
-        let entry = weights[i] * reciprocal::<F>(poles[i] - column.origin - column.offset);
-        length_sqr = fma(entry, entry, length_sqr);
+    for first in range_stepped(node.start, support_end, SUM_BLOCK) {
+        let mut partial = F::new(0.0);
+        for i in first..min(first + SUM_BLOCK, support_end) {
+            let entry = weights[i] * reciprocal::<F>(poles[i] - column.origin - column.offset);
+            partial = fma(entry, entry, partial);
+        }
+        length_sqr += partial;
     }
     let inverse_length = inverse_sqrt::<F>(length_sqr);
 
