@@ -12,4 +12,4 @@ pub(crate) use lanes::{LaneConfig, LaneGroup, total};
 pub(crate) use max_entry::MaxEntry;
 pub(crate) use registers::{CAPACITIES, SEGMENT, longest_row, row_pitch};
 pub(crate) use rows::{RowGroup, RowGroupConfig};
-pub(crate) use units::{UnitGroup, UnitGroupConfig};
+pub(crate) use units::{UnitGroup, UnitGroupConfig, order_of};

@@ -14,6 +14,8 @@ pub struct UnitGroupConfig {
     pub(crate) capacity: usize,
     /// Units per matrix.
     pub(crate) width: usize,
+    /// Whether the matrices fill the capacity.
+    is_exact: bool,
 }
 
 impl UnitGroupConfig {
@@ -21,6 +23,10 @@ impl UnitGroupConfig {
     const SINGLE_UNIT_GROUPS: usize = 32;
     /// Orders are rounded up to these capacities.
     const CAPACITIES: [usize; 9] = [4, 8, 16, 32, 48, 64, 96, 128, 160];
+
+    pub(crate) fn new(capacity: usize, width: usize) -> Self {
+        Self { capacity, width, is_exact: false }
+    }
 
     /// A unit per matrix if there are enough tiny ones to fill the device, and otherwise
     /// `units_per_row` for each row. `bytes` is the shared memory that one group needs.
@@ -36,10 +42,16 @@ impl UnitGroupConfig {
         let width =
             (capacity * units_per_row).next_multiple_of(limits.plane.max(32)).min(limits.units);
         let widths = fills_device.then_some(1).into_iter().chain([width]);
-        widths.map(|width| Self { capacity, width }).find(|&config| {
+        widths.map(|width| Self::new(capacity, width)).find(|&config| {
             let votes = config.width * size_of::<u32>();
             config.groups() * bytes(config) + votes <= limits.shared_bytes
         })
+    }
+
+    /// Gives lone units a kernel for just this `order`. Their time is one chain of instructions, most of which count and index
+    /// short loops unless the compiler can unroll them.
+    pub(crate) fn specialized(self, order: usize) -> Self {
+        if self.width == 1 { Self { capacity: order, is_exact: true, ..self } } else { self }
     }
 
     /// Per cube.
@@ -55,6 +67,12 @@ impl UnitGroupConfig {
     pub(crate) fn pitch(self) -> usize {
         self.capacity | 1
     }
+}
+
+/// The order of matrices with so many `rows`, as a constant if the `config` is [specialized](UnitGroupConfig::specialized).
+#[cube]
+pub(crate) fn order_of(rows: usize, #[comptime] config: UnitGroupConfig) -> usize {
+    if comptime![config.is_exact] { comptime![config.capacity].runtime() } else { rows }
 }
 
 #[derive(CubeType)]

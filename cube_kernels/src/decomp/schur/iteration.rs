@@ -68,19 +68,17 @@ pub fn is_negligible<F: Real, N: Size>(
 ) -> bool {
     let (a, d) = (cells[h.index(k - 1, k - 1)], cells[h.index(k, k)]);
     let below = l1_size(cells[h.index(k, k - 1)]);
-    let mut beside = l1_size(a) + l1_size(d);
-    if beside == F::new(0.0) {
-        beside = l1_size(cells[h.index(k - 1, max(k, 2usize) - 2)])
-            + l1_size(cells[h.index(min(k + 1, end - 1), k)]);
-    }
-    let mut is_small = below <= floor;
-    if !is_small && below <= tolerance * beside {
-        let (above, gap) = (l1_size(cells[h.index(k - 1, k)]), l1_size(a - d));
-        let (off, on) = (max(below, above), max(l1_size(d), gap));
-        let bound = tolerance * min(l1_size(d), gap) * (on / (on + off));
-        is_small = min(below, above) * (off / (on + off)) <= max(floor, bound);
-    }
-    is_small
+    let (above, gap) = (l1_size(cells[h.index(k - 1, k)]), l1_size(a - d));
+    let diagonal = l1_size(a) + l1_size(d);
+    let subdiagonal = l1_size(cells[h.index(k - 1, max(k, 2usize) - 2)])
+        + l1_size(cells[h.index(min(k + 1, end - 1), k)]);
+    let beside = select(diagonal == F::new(0.0), subdiagonal, diagonal);
+    // LAPACK divides both sides by `on + off`. A power of two keeps them in range too, and has no slow path to branch to.
+    let (off, on) = (max(below, above), max(l1_size(d), gap));
+    let (down, _up) = unit_scales::<F>(magnitude::<F>(on + off));
+    let bound = max(floor * ((on + off) * down), tolerance * min(l1_size(d), gap) * (on * down));
+    let keeps_digits = min(below, above) * (off * down) <= bound;
+    below <= floor || (below <= tolerance * beside && keeps_digits)
 }
 
 /// How far the iteration has got.
@@ -131,8 +129,10 @@ impl<F: Real, N: Size> SchurWorkspace<F, N> {
             ),
         );
         let mut split = 0usize;
-        for k in range_stepped(1 + self.group.unit, end, self.group.width) {
-            split = select(is_negligible(&self.cells, &self.h, k, end, tolerance, floor), k, split);
+        // Up to the order, so that a lone unit has a fixed number of tests to overlap.
+        for k in range_stepped(1 + self.group.unit, self.n, self.group.width) {
+            let splits = is_negligible(&self.cells, &self.h, k, end, tolerance, floor);
+            split = select(splits && k < end, k, split);
         }
         let start = self.group.greatest(split as u32) as usize;
         if start > 0 && self.group.leads() {

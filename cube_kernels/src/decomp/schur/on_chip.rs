@@ -11,7 +11,7 @@ use super::problem::{
 use super::sensitivity::Scratch;
 use super::workspace::SchurWorkspace;
 use crate::device::{Gpu, cube_dim};
-use crate::group::{LaneGroup, UnitGroupConfig};
+use crate::group::{LaneGroup, UnitGroupConfig, order_of};
 use crate::scalar::*;
 use crate::view::{Operand, View};
 
@@ -110,7 +110,7 @@ fn schur_on_chip<F: Real, N: Size>(
     let config = comptime![options.config];
     let balances = comptime![options.balances];
     let domain = comptime![options.domain];
-    let (count, n) = (a.count, a.rows);
+    let (count, n) = (a.count, order_of(a.rows, config));
     let (largest, tolerance) = (options.largest, options.tolerance);
     let mut workspace = SchurWorkspace::<F, N>::new(n, config, true);
     let mut words =
@@ -201,7 +201,7 @@ fn eig_on_chip<F: Real, N: Size>(
 ) {
     let config = comptime![options.config];
     let with_z = comptime![options.with_z];
-    let (count, n, largest) = (a.count, a.rows, options.largest);
+    let (count, n, largest) = (a.count, order_of(a.rows, config), options.largest);
     let (balances, with_vectors, with_form) =
         (options.balances, options.with_vectors, options.with_form);
     let mut workspace = SchurWorkspace::<F, N>::new(n, config, with_z);

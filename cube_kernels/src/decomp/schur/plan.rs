@@ -21,7 +21,7 @@ impl Plan {
         };
         UnitGroupConfig::choose(limits, batch, 1, bytes)
             .filter(|&config| can_reflect(config))
-            .map_or(Self::MultiBlock, Self::OnChip)
+            .map_or(Self::MultiBlock, |config| Self::OnChip(config.specialized(batch.order)))
     }
 
     /// Panics unless it can decompose the batch.

@@ -31,7 +31,7 @@ pub fn padding(config: UnitGroupConfig) -> usize {
 }
 
 /// A lone unit can, and so can a unit for each row, in whole planes of up to 128.
-pub fn can_reflect(UnitGroupConfig { capacity, width }: UnitGroupConfig) -> bool {
+pub fn can_reflect(UnitGroupConfig { capacity, width, .. }: UnitGroupConfig) -> bool {
     width == 1 || (capacity..=capacity.next_multiple_of(128)).contains(&width)
 }
 

@@ -6,7 +6,7 @@ use eigencube_base::function::{max_roots, pade_degree};
 use super::power::*;
 use crate::dense::quasi_triangular::{Rotation, RowRotation};
 use crate::device::{Buffer, Gpu, cube_dim};
-use crate::group::{UnitGroup, UnitGroupConfig};
+use crate::group::{UnitGroup, UnitGroupConfig, order_of};
 use crate::scalar::*;
 use crate::view::{Matrices, Operand};
 
@@ -268,7 +268,7 @@ fn function_on_chip<F: Real, N: Size>(
     steps: Steps<F>,
     #[comptime] config: UnitGroupConfig,
 ) {
-    let n = operands.t.rows;
+    let n = order_of(operands.t.rows, config);
     let kind = comptime![steps.kind];
     let cells = Shared::<[Point<F>]>::new_slice(comptime![
         shared_points(config.capacity, kind) * config.groups()

@@ -22,6 +22,6 @@ impl Plan {
             shared_points(config.capacity, Kind::Power) * 2 * batch.dtype.scalar_bytes()
         };
         UnitGroupConfig::choose(limits, batch, UNITS_PER_ROW, bytes)
-            .map_or(Self::MultiBlock, Self::OnChip)
+            .map_or(Self::MultiBlock, |config| Self::OnChip(config.specialized(batch.order)))
     }
 }

@@ -52,7 +52,7 @@ impl WindowConfig {
 
 /// A cube with a unit for each of `capacity` rows.
 pub(super) fn unit_per_row(capacity: usize) -> UnitGroupConfig {
-    UnitGroupConfig { capacity, width: capacity.next_multiple_of(32) }
+    UnitGroupConfig::new(capacity, capacity.next_multiple_of(32))
 }
 
 /// What a window's launch leaves for each matrix.
