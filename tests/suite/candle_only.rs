@@ -135,6 +135,36 @@ mod streams {
     }
 }
 
+#[cfg(feature = "candle-cuda")]
+#[test]
+fn a_large_ldl_can_be_captured_in_a_graph() {
+    use candle_core::cuda::cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    use candle_core::cuda::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+
+    // A capture forbids other work on the device's default stream.
+    eigencube_testkit::process::run_alone(&[], || {
+        let candle = Candle(Device::new_cuda_with_stream(0).unwrap());
+        let device = candle.0.as_cuda_device().unwrap();
+        // SAFETY: this device has only one stream.
+        unsafe { device.disable_event_tracking() };
+        // Outside a graph, several cubes share each panel of this order.
+        let a = random(&candle, 1, 1100, Dtype::F64).re;
+        let contents = |ldl: Ldl<Tensor>| {
+            let (factors, ipiv) = ldl.to_lapack().unwrap();
+            (Candle::scalars(&factors), Candle::scalars(&ipiv))
+        };
+        let plain = contents(a.ldl().unwrap());
+
+        let stream = device.cuda_stream();
+        stream.begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
+        let captured = a.ldl().unwrap();
+        let graph = stream.end_capture(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH).unwrap();
+        let graph = graph.expect("the op has launched kernels");
+        graph.launch().unwrap();
+        assert!(contents(captured) == plain);
+    });
+}
+
 #[test]
 fn each_status_names_its_function() -> candle_core::Result<()> {
     let a = Tensor::new(&[[f32::NAN]], &Device::Cpu)?;
