@@ -1,5 +1,6 @@
 //! A device to launch on.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use cubecl::future::reader::read_sync;
@@ -9,6 +10,7 @@ use cubecl::server::Handle;
 use super::buffer::Buffer;
 use super::launch::{FLAT_UNITS, cube_dim};
 use super::limits::{Limits, is_wgpu, largest_buffer};
+use super::queue::flush_queue;
 #[cfg(feature = "test-hooks")]
 use super::{meter::Meter, profile};
 
@@ -81,12 +83,26 @@ impl Gpu {
         self.meter.as_ref().expect("only `with_limits` counts bytes").peak()
     }
 
-    /// Has the launches so far issued to the device, where CubeCL would first gather 32 tasks. This
-    /// blocks on its server thread, not on the device.
+    /// Has the launches so far issued to the device, where CubeCL would first gather 32 tasks.
     pub fn submit(&self) {
-        // A server that is gone is reported by whoever reads the results.
-        self.client.exclusive(|| ()).ok();
-        self.notify();
+        match &self.relay {
+            None => flush_queue(&self.client),
+            Some(relay) => {
+                // It can issue only what the server has noted. A server that is gone is reported by whoever reads the results.
+                self.client.exclusive(|| ()).ok();
+                relay.catch_up();
+            }
+        }
+    }
+
+    /// Runs `work` on CubeCL's server thread, and waits until it has made its launches. That costs some microseconds once, but no launch
+    /// then waits for others to gather, and no [`read`](Self::read) passes between threads.
+    pub fn on_server_thread<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send) -> T {
+        // CubeCL would bury the message of a panic in an error of its own.
+        let outcome = self.client.exclusive(|| catch_unwind(AssertUnwindSafe(work)));
+        outcome
+            .unwrap_or_else(|cause| panic!("{cause}"))
+            .unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Follows each step of a loop of launches. Before the `first` the device may have run dry, and it would stand idle while the

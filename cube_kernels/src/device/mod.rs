@@ -14,6 +14,7 @@ mod occupancy;
 pub mod profile;
 #[cfg(feature = "ptx")]
 mod ptx;
+mod queue;
 #[cfg(feature = "record")]
 pub mod record;
 #[cfg(feature = "spirv")]

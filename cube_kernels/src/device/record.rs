@@ -50,7 +50,7 @@ thread_local! {
 }
 
 pub struct Recorder {
-    client: Client,
+    pub(super) client: Client,
     inbox: Inbox,
 }
 

@@ -12,12 +12,21 @@ use super::extension::{Primitive, Run, Tensors};
 use crate::engine::gpu::{Buffer, entry_strides};
 use crate::graph::{DynOp, Role};
 
+/// An op on so many keeps the device busy while Burn prepares what follows. The launches of smaller ones are cheaper in batches.
+const SUBMITTED_SCALARS: usize = 1 << 18;
+
 impl Run for CubeBackend {
     fn run(inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self> {
         let inputs: Vec<CubeTensor> = inputs.0.into_iter().map(Primitive::into_inner).collect();
         let first = inputs[0].clone();
         let buffers = inputs.into_iter().zip(&op.inputs).map(buffer).collect();
-        let outputs = op.on_gpu(&Gpu::new(first.client.clone()), buffers);
+        let gpu = Gpu::new(first.client.clone());
+        let work = || op.on_gpu(&gpu, buffers);
+        let is_long = takes_many_launches(&op);
+        let outputs = if is_long { gpu.on_server_thread(work) } else { work() };
+        if !is_long && first.meta.shape().num_elements() >= SUBMITTED_SCALARS {
+            gpu.submit();
+        }
         let tensor = |(buffer, role): (Buffer, &Role)| {
             CubeTensor::new_contiguous(
                 first.client.clone(),
@@ -29,6 +38,15 @@ impl Run for CubeBackend {
         };
         Tensors::outputs(&op, outputs.into_iter().zip(&op.outputs).map(tensor))
     }
+}
+
+/// A guess, which bears only on speed. Burn's fusion thread had better go on to the next op than wait for a short one.
+fn takes_many_launches(op: &DynOp) -> bool {
+    /// Up to this order, most ops take a launch or two.
+    const SMALL_ORDER: usize = 64;
+    let is_large = |role: &Role| matches!(*role, Role::Matrices { rows, cols, .. } if rows.max(cols) > SMALL_ORDER);
+    // An op without a status is a short step beside one that has.
+    op.outputs.contains(&Role::Status) && op.inputs.iter().any(is_large)
 }
 
 /// Even a fresh tensor may have padded rows, so following the strides of matrices saves most calls a copy.

@@ -81,10 +81,7 @@ impl Lapack for Gpu {
         let purpose = schur::Purpose { domain, tolerance: problem.tolerance() };
         in_schur_pieces(self, problem, a, |plan, piece| {
             let (form, balance) = schur::balanced(self, plan, piece, purpose);
-            // A function's few launches follow at once, and are submitted together.
-            if domain == Domain::Everywhere {
-                self.submit();
-            }
+            self.submit();
             balanced(form, balance)
         })
     }
