@@ -44,12 +44,19 @@ pub(crate) struct Signature<const IN: usize, const OUT: usize> {
     outputs: [Role; OUT],
     differentiable: usize,
     is_twice_differentiable: bool,
+    calls_closure: bool,
 }
 
 impl<const IN: usize, const OUT: usize> Signature<IN, OUT> {
     /// Of an op whose outputs have no gradient.
     pub fn new(inputs: [Role; IN], outputs: [Role; OUT]) -> Self {
-        Self { inputs, outputs, differentiable: 0, is_twice_differentiable: false }
+        Self {
+            inputs,
+            outputs,
+            differentiable: 0,
+            is_twice_differentiable: false,
+            calls_closure: false,
+        }
     }
 
     /// The first `outputs` have a gradient. A second derivative through them is an error.
@@ -60,6 +67,11 @@ impl<const IN: usize, const OUT: usize> Signature<IN, OUT> {
     /// The same, for an op whose [`vjp`](Op::vjp) applies differentiable ops to all that its result depends on.
     pub fn twice_differentiable(self, outputs: usize) -> Self {
         Self { is_twice_differentiable: true, ..self.differentiable(outputs) }
+    }
+
+    /// Whether the pass runs a user's code, which may take any time and use the device.
+    pub fn calls_closure(self, calls_closure: bool) -> Self {
+        Self { calls_closure, ..self }
     }
 }
 
@@ -127,18 +139,22 @@ pub(crate) struct DynOp {
     // Burn differentiates only once.
     #[cfg_attr(not(feature = "candle"), allow(dead_code))]
     pub is_twice_differentiable: bool,
+    #[cfg_attr(not(feature = "burn-gpu"), allow(dead_code))]
+    pub calls_closure: bool,
     passes: Box<dyn Passes>,
 }
 
 impl DynOp {
     pub fn new<const IN: usize, const OUT: usize, O: Op<IN, OUT>>(op: O) -> Arc<Self> {
-        let Signature { inputs, outputs, differentiable, is_twice_differentiable } = op.signature();
+        let Signature { inputs, outputs, differentiable, is_twice_differentiable, calls_closure } =
+            op.signature();
         Arc::new(Self {
             name: std::any::type_name::<O>(),
             inputs: inputs.into(),
             outputs: outputs.into(),
             differentiable,
             is_twice_differentiable,
+            calls_closure,
             passes: Box::new(Typed::<O, IN, OUT>(op)),
         })
     }

@@ -29,6 +29,10 @@ pub(super) struct SchurFunction {
 }
 
 impl SchurFunction {
+    fn calls_closure(&self) -> bool {
+        matches!(self.function, Analytic::Sampled(_))
+    }
+
     fn domain(&self) -> Domain {
         match self.function {
             Analytic::Sampled(_) => Domain::Everywhere,
@@ -45,6 +49,7 @@ impl Op<1, 5> for SchurFunction {
             (Role::matrices(self.problem.batch), Role::Integers(self.problem.batch.order));
         Signature::new([matrices], [matrices, matrices, matrices, exponents, Role::Status])
             .differentiable(1)
+            .calls_closure(self.calls_closure())
     }
 
     fn forward<E: Engine>(&self, engine: &E, [a]: [E::Buffer<'_>; 1]) -> [E::Buffer<'static>; 5] {
@@ -75,6 +80,7 @@ impl Op<5, 1> for Gradient {
         let batch = self.0.problem.batch;
         let (matrices, exponents) = (Role::matrices(batch), Role::Integers(batch.order));
         Signature::new([matrices, matrices, exponents, Role::Status, matrices], [matrices])
+            .calls_closure(self.0.calls_closure())
     }
 
     fn forward<E: Engine>(

@@ -138,7 +138,7 @@ mod streams {
 #[cfg(feature = "candle-cuda")]
 #[test]
 fn a_large_ldl_can_be_captured_in_a_graph() {
-    use candle_core::cuda::cudarc::driver::sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
+    use candle_core::cuda::cudarc::driver::sys::CUgraphInstantiate_flags;
     use candle_core::cuda::cudarc::driver::sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
 
     // A capture forbids other work on the device's default stream.
@@ -158,7 +158,7 @@ fn a_large_ldl_can_be_captured_in_a_graph() {
         let stream = device.cuda_stream();
         stream.begin_capture(CU_STREAM_CAPTURE_MODE_RELAXED).unwrap();
         let captured = a.ldl().unwrap();
-        let graph = stream.end_capture(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH).unwrap();
+        let graph = stream.end_capture(CUgraphInstantiate_flags(0)).unwrap();
         let graph = graph.expect("the op has launched kernels");
         graph.launch().unwrap();
         assert!(contents(captured) == plain);

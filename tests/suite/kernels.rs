@@ -1,11 +1,13 @@
 //! What only the kernel crate can be asked: its products, its memory, and plans under other limits.
 
 use std::slice::from_ref;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::time::Duration;
 
 use burn::tensor::{DType, Tensor};
 use cubecl::ir::{ElemType, UIntKind};
 use eigencube::MatrixFn;
-use eigencube::prelude::{BurnEigh, Complex};
+use eigencube::prelude::{BurnEigh, BurnMatrixFn, Complex};
 use eigencube_base::function::{Floor, Function, Named, ZeroBand};
 use eigencube_base::solve::Triangle;
 use eigencube_base::ties::{Gaps, Ties};
@@ -261,4 +263,23 @@ fn each_kind_of_substitution_is_backward_stable() {
             );
         }
     }
+}
+
+/// Other ops of this order occupy CubeCL's server thread.
+#[test]
+fn the_device_serves_other_threads_while_funm_calls_its_closure() {
+    let a = Burn::gpu().upload(&[around(3.0, Dtype::F32, 65, 0)], Dtype::F32).re;
+    let served = Arc::new(OnceLock::new());
+    let seen = served.clone();
+    let outcome = a.funm_with_status(move |z| {
+        seen.get_or_init(|| {
+            let (report, reported) = mpsc::channel();
+            std::thread::spawn(move || report.send(gpu::client().flush().is_ok()));
+            // This bounds a failure, which would otherwise hang.
+            reported.recv_timeout(Duration::from_secs(60))
+        });
+        z * z
+    });
+    outcome.status.check().unwrap();
+    assert_eq!(served.get(), Some(&Ok(true)));
 }

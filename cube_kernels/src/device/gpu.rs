@@ -40,6 +40,7 @@ pub struct Gpu {
     #[cfg(feature = "test-hooks")]
     meter: Option<Arc<Meter>>,
     relay: Option<Arc<dyn Relay>>,
+    is_on_server_thread: bool,
 }
 
 impl Gpu {
@@ -54,13 +55,14 @@ impl Gpu {
             #[cfg(feature = "test-hooks")]
             meter: None,
             relay: None,
+            is_on_server_thread: false,
         }
     }
 
     /// A device that plans by other `limits`, and counts its [peak bytes](Self::peak_bytes).
     #[cfg(feature = "test-hooks")]
     pub fn with_limits(client: Client, limits: Limits) -> Self {
-        Self { client, limits, meter: Some(Arc::default()), relay: None }
+        Self { limits, meter: Some(Arc::default()), ..Self::new(client) }
     }
 
     pub fn with_relay(self, relay: Arc<dyn Relay>) -> Self {
@@ -86,6 +88,7 @@ impl Gpu {
     /// Has the launches so far issued to the device, where CubeCL would first gather 32 tasks.
     pub fn submit(&self) {
         match &self.relay {
+            None if self.is_on_server_thread => {}
             None => flush_queue(&self.client),
             Some(relay) => {
                 // It can issue only what the server has noted. A server that is gone is reported by whoever reads the results.
@@ -96,10 +99,11 @@ impl Gpu {
     }
 
     /// Runs `work` on CubeCL's server thread, and waits until it has made its launches. That costs some microseconds once, but no launch
-    /// then waits for others to gather, and no [`read`](Self::read) passes between threads.
-    pub fn on_server_thread<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send) -> T {
+    /// then waits for others to gather, and no [`read`](Self::read) passes between threads. The device serves no other thread meanwhile.
+    pub fn on_server_thread<T: Send + 'static>(&self, work: impl FnOnce(&Self) -> T + Send) -> T {
+        let gpu = Self { is_on_server_thread: true, ..self.clone() };
         // CubeCL would bury the message of a panic in an error of its own.
-        let outcome = self.client.exclusive(|| catch_unwind(AssertUnwindSafe(work)));
+        let outcome = self.client.exclusive(|| catch_unwind(AssertUnwindSafe(|| work(&gpu))));
         outcome
             .unwrap_or_else(|cause| panic!("{cause}"))
             .unwrap_or_else(|panic| resume_unwind(panic))

@@ -3,10 +3,8 @@
 //! Each method of a client that does so also sleeps until the server answers, and waking a thread takes longer than a small
 //! kernel. But the services of a device share one queue, and the handle of any service can flush it.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::sync::Arc;
+use std::sync::{Arc, RwLock};
 
 use cubecl::prelude::Client;
 use cubecl_common::device::{DeviceId, DeviceService, ServerUtilitiesHandle};
@@ -26,20 +24,19 @@ impl DeviceService for Queue {
 }
 
 pub(super) fn flush_queue(client: &Client) {
-    thread_local! {
-        static HANDLES: RefCell<BTreeMap<DeviceId, DeviceHandle<Queue>>> = RefCell::default();
-    }
+    const NEVER_POISONED: &str = "nothing panics while it holds the handles";
+    static HANDLES: RwLock<BTreeMap<DeviceId, DeviceHandle<Queue>>> = RwLock::new(BTreeMap::new());
+
     let device = client.service_id().device;
-    HANDLES.with_borrow_mut(|handles| match handles.entry(device) {
-        Entry::Occupied(handle) => handle.get().flush_queue(),
-        // This flushes too. From another thread, CubeCL would register the service under a lock that the tasks ahead of it may
-        // need. A server that is gone is reported by whoever reads the results.
-        Entry::Vacant(slot) => {
-            if let Ok(handle) = client.exclusive(|| DeviceHandle::new(device)) {
-                slot.insert(handle);
-            }
-        }
-    });
+    if let Some(handle) = HANDLES.read().expect(NEVER_POISONED).get(&device) {
+        return handle.flush_queue();
+    }
+    // CubeCL registers a service under a global lock, and other threads hold that lock while they wait for a server. So this
+    // takes it on the server thread, and only once the queue is empty. A server that is gone is reported by whoever reads the results.
+    let drained = client.exclusive(|| ());
+    if let Ok(handle) = drained.and_then(|()| client.exclusive(|| DeviceHandle::new(device))) {
+        HANDLES.write().expect(NEVER_POISONED).insert(device, handle);
+    }
 }
 
 #[cfg(all(test, feature = "record", feature = "test-hooks"))]

@@ -21,12 +21,15 @@ impl Run for CubeBackend {
         let first = inputs[0].clone();
         let buffers = inputs.into_iter().zip(&op.inputs).map(buffer).collect();
         let gpu = Gpu::new(first.client.clone());
-        let work = || op.on_gpu(&gpu, buffers);
-        let is_long = takes_many_launches(&op);
-        let outputs = if is_long { gpu.on_server_thread(work) } else { work() };
-        if !is_long && first.meta.shape().num_elements() >= SUBMITTED_SCALARS {
-            gpu.submit();
-        }
+        let outputs = if takes_many_launches(&op) && !op.calls_closure {
+            gpu.on_server_thread(|gpu| op.on_gpu(gpu, buffers))
+        } else {
+            let outputs = op.on_gpu(&gpu, buffers);
+            if first.meta.shape().num_elements() >= SUBMITTED_SCALARS {
+                gpu.submit();
+            }
+            outputs
+        };
         let tensor = |(buffer, role): (Buffer, &Role)| {
             CubeTensor::new_contiguous(
                 first.client.clone(),

@@ -50,7 +50,7 @@ impl SchurSolver for ForcedSchur {
     fn shapes(&self) -> Vec<(Dtype, usize)> {
         shapes(
             crate::IS_ON_WGPU,
-            if self.is_multi_block { &[67, 35, 2, 26] } else { &[8, 4, 3, 2, 5, 1] },
+            if self.is_multi_block { &[67, 35, 2, 26] } else { &[8, 4, 3, 2, 1, 5, 6, 7] },
         )
     }
 
