@@ -9,10 +9,14 @@
 use eigencube_kernels::Limits;
 use eigencube_kernels::device::profile::{self, Profile};
 
+/// Software Vulkan runs planes that it does not advertise. Where advertised ones go unused, as through WGSL, the kernels cannot work with them.
 #[cfg(feature = "burn-gpu")]
 pub fn with_planes(client: &cubecl::prelude::Client) -> Limits {
-    let plane = client.properties().hardware.plane_size_min as usize;
-    Limits { plane, ..Limits::reported_by(client) }
+    let reported = Limits::reported_by(client);
+    if client.features().plane.contains(cubecl::ir::features::Plane::Ops) {
+        return reported;
+    }
+    Limits { plane: client.properties().hardware.plane_size_min as usize, ..reported }
 }
 
 /// `own` gives the device's limits with its planes in use.
