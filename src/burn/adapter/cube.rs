@@ -12,23 +12,20 @@ use super::extension::{Primitive, Run, Tensors};
 use crate::engine::gpu::{Buffer, entry_strides};
 use crate::graph::{DynOp, Role};
 
-/// An op on so many keeps the device busy while Burn prepares what follows. The launches of smaller ones are cheaper in batches.
-const SUBMITTED_SCALARS: usize = 1 << 18;
-
 impl Run for CubeBackend {
     fn run(inputs: Tensors<Self>, op: Arc<DynOp>) -> Tensors<Self> {
         let inputs: Vec<CubeTensor> = inputs.0.into_iter().map(Primitive::into_inner).collect();
         let first = inputs[0].clone();
         let buffers = inputs.into_iter().zip(&op.inputs).map(buffer).collect();
         let gpu = Gpu::new(first.client.clone());
-        let outputs = if takes_many_launches(&op) && !op.calls_closure {
-            gpu.on_server_thread(|gpu| op.on_gpu(gpu, buffers))
-        } else {
-            let outputs = op.on_gpu(&gpu, buffers);
-            if first.meta.shape().num_elements() >= SUBMITTED_SCALARS {
+        let outputs = match Launching::choose(&op, first.meta.shape().num_elements()) {
+            Launching::InBatches => op.on_gpu(&gpu, buffers),
+            Launching::AtTheEnd => {
+                let outputs = op.on_gpu(&gpu, buffers);
                 gpu.submit();
+                outputs
             }
-            outputs
+            Launching::OnServerThread => gpu.on_server_thread(|gpu| op.on_gpu(gpu, buffers)),
         };
         let tensor = |(buffer, role): (Buffer, &Role)| {
             CubeTensor::new_contiguous(
@@ -43,13 +40,40 @@ impl Run for CubeBackend {
     }
 }
 
-/// A guess, which bears only on speed. Burn's fusion thread had better go on to the next op than wait for a short one.
-fn takes_many_launches(op: &DynOp) -> bool {
-    /// Up to this order, most ops take a launch or two.
-    const SMALL_ORDER: usize = 64;
-    let is_large = |role: &Role| matches!(*role, Role::Matrices { rows, cols, .. } if rows.max(cols) > SMALL_ORDER);
-    // An op without a status is a short step beside one that has.
-    op.outputs.contains(&Role::Status) && op.inputs.iter().any(is_large)
+/// How an op's launches reach the device, unless it submits them itself.
+enum Launching {
+    /// With those of the ops around it, which costs the host least.
+    InBatches,
+    /// Once they are all made, while Burn's fusion thread goes on.
+    AtTheEnd,
+    /// Each as it is made, while the fusion thread waits.
+    OnServerThread,
+}
+
+impl Launching {
+    /// For an op whose first input has so many `scalars`.
+    fn choose(op: &DynOp, scalars: usize) -> Self {
+        /// Up to this order, most ops take a launch or two.
+        const SMALL_ORDER: usize = 64;
+        /// So many keep the device busy while the fusion thread wakes, or prepares what follows.
+        const MANY_SCALARS: usize = 1 << 18;
+
+        let is_large = |role: &Role| matches!(*role, Role::Matrices { rows, cols, .. } if rows.max(cols) > SMALL_ORDER);
+        // An op without a status is a short step beside one that has. A backward pass takes the status as an input.
+        let [takes_status, gives_status] =
+            [&op.inputs, &op.outputs].map(|roles| roles.contains(&Role::Status));
+        let is_long = match scalars >= MANY_SCALARS {
+            true => gives_status || takes_status,
+            false => gives_status && op.inputs.iter().any(is_large),
+        };
+        if is_long && !op.calls_closure {
+            Self::OnServerThread
+        } else if scalars >= MANY_SCALARS {
+            Self::AtTheEnd
+        } else {
+            Self::InBatches
+        }
+    }
 }
 
 /// Even a fresh tensor may have padded rows, so following the strides of matrices saves most calls a copy.
