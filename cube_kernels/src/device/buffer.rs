@@ -27,6 +27,13 @@ impl Buffer {
         self.handle
     }
 
+    /// What follows the first `bytes`, which must be a multiple of the device's alignment.
+    pub(crate) fn skip(&self, bytes: usize) -> Self {
+        let mut rest = self.clone();
+        rest.handle = rest.handle.offset_start(bytes as u64);
+        rest
+    }
+
     /// How many scalars of type `T` fit.
     pub(crate) fn len<T>(&self) -> usize {
         self.handle.size_in_used() as usize / size_of::<T>()

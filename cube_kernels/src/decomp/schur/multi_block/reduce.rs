@@ -8,6 +8,8 @@
 //! launch forms `x` and every sum that involves it, before `σ` is known. The second derives `v`, `u`, `y` and the next column of `H Q`
 //! from them, row by row.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
 use eigencube_base::{Batch, Shape};
 
@@ -43,15 +45,32 @@ const UP: usize = PANEL;
 const HEAD: usize = PANEL + 1;
 const RECORD: usize = PANEL + 2;
 
+/// The entries of one matrix's scratch. One buffer holds it all, since the host spends time on each buffer of a launch.
+fn scratch_len(n: usize) -> usize {
+    RECORDS * n + PANEL + n.div_ceil(UNITS) * (n + RECORD)
+}
+
 impl Work<'_> {
     pub(super) fn reduce<F: Real>(&self) {
+        /// So many matrices end at an offset that every device can bind.
+        const ALIGNMENT: usize = 256;
+
+        // At small orders the scratch is larger than `H`, and that of a whole batch may be beyond an index.
+        let Batch { count, order, .. } = self.batch;
+        let most = u32::MAX as usize / scratch_len(order) / ALIGNMENT * ALIGNMENT;
+        for first in (0..count).step_by(most) {
+            self.reduce_items::<F>(first..count.min(first + most));
+        }
+    }
+
+    fn reduce_items<F: Real>(&self, items: Range<usize>) {
         /// With more, the cubes would spend most of their time forming the same `x`.
         const CUBES_PER_MULTIPROCESSOR: usize = 4;
 
-        let Self { gpu, batch: batch @ Batch { count, order: n, dtype }, .. } = *self;
-        // One buffer holds all the scratch, since the host spends time on each buffer of a launch.
-        let scratch_len = RECORDS * n + PANEL + n.div_ceil(UNITS) * (n + RECORD);
-        assert!(count * scratch_len <= u32::MAX as usize, "{batch:?} is too large to index");
+        let (h, z) = (self.h.items(items.clone()), self.z.as_ref().map(|z| z.items(items.clone())));
+        let (gpu, batch @ Batch { count, order: n, dtype }) = (self.gpu, h.batch());
+        let entries = self.h.buffer().skip(items.start * n * n * dtype.entry_bytes());
+        let scratch_len = scratch_len(n);
         let scratch = gpu.alloc::<F>(count * scratch_len * dtype.parts());
         let most_cubes = CUBES_PER_MULTIPROCESSOR * gpu.limits.multiprocessors;
         for first in (0..n.saturating_sub(2)).step_by(PANEL) {
@@ -61,14 +80,14 @@ impl Work<'_> {
                 let blocks = (n - top - j).div_ceil(UNITS);
                 let bands = (most_cubes / (count * blocks)).clamp(1, strips);
                 let layout = || LayoutLaunch::new(count, n, top, j, strips, blocks, scratch_len);
-                // SAFETY: every buffer was allocated for `batch`, and the column lies within the panel and the matrix.
+                // SAFETY: every buffer holds `batch`, and the column lies within the panel and the matrix.
                 unsafe {
                     multiply_column::launch_unchecked::<F>(
                         &gpu.client,
                         gpu.cubes(count * blocks * (bands + 1)),
                         cube_dim(UNITS),
                         dtype.parts(),
-                        PanelLaunch::new(self.h.buffer().arg::<F>(), scratch.arg::<F>(), layout()),
+                        PanelLaunch::new(entries.arg::<F>(), scratch.arg::<F>(), layout()),
                         bands,
                     );
                     extend_panel::launch_unchecked::<F>(
@@ -76,7 +95,7 @@ impl Work<'_> {
                         gpu.cubes(count * strips),
                         cube_dim(UNITS),
                         dtype.parts(),
-                        PanelLaunch::new(self.h.buffer().arg::<F>(), scratch.arg::<F>(), layout()),
+                        PanelLaunch::new(entries.arg::<F>(), scratch.arg::<F>(), layout()),
                     );
                 }
             }
@@ -85,13 +104,13 @@ impl Work<'_> {
             let columns = Matrices::strided(scratch.clone(), shape, strides);
             let [u, v] = [U, V].map(|first| columns.block(top..n, first..first + width));
             // `M ← M − (M U) Vᴴ`.
-            for m in std::iter::once(&self.h).chain(&self.z) {
+            for m in std::iter::once(&h).chain(&z) {
                 let right = m.block(0..n, top..n);
                 let product = gemm::product(gpu, &right, &u);
                 gemm::gemm(gpu, &product, &v.adjoint(), &right, Update::Subtract);
             }
             // `H ← H − V (Uᴴ H)`.
-            let lower = self.h.block(top..n, first..n);
+            let lower = h.block(top..n, first..n);
             let product = gemm::product(gpu, &u.adjoint(), &lower);
             gemm::gemm(gpu, &v, &product, &lower, Update::Subtract);
             gpu.notify();
